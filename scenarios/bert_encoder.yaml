@@ -1,0 +1,434 @@
+# An encoder the size of BERT-base (Devlin et al. 2019): 12 layers, 768 wide, 12 heads, 128 tokens, 435 MB of weights.
+#
+# The GPU is given room for only some of them, so the question is which layers to keep there. Every layer reads the one
+# attention mask, which crosses each link once. Try `--set devices.GPU.memory=1GB`.
+cost_model:
+  extends: phone
+  devices:
+    GPU: {memory: 200 MB}
+graph:
+  inputs:
+    - {name: tokens, type: tensor<1x128xi32>}
+    - {name: mask, type: tensor<1x1x128xf32>}
+  constants:
+    - {name: vocabulary, type: tensor<30522x768xf32>}
+  ops:
+    - {name: embed/words, op: tfl.embedding_lookup, inputs: [tokens, vocabulary], type: tensor<1x128x768xf32>}
+    - {name: embed/positions, op: tfl.add, inputs: [embed/words], type: tensor<1x128x768xf32>, weights: 393216}
+    - {name: embed/norm/mean, op: tfl.mean, inputs: [embed/positions], type: tensor<1x128x1xf32>}
+    - {name: embed/norm/center, op: tfl.sub, inputs: [embed/positions, embed/norm/mean], type: tensor<1x128x768xf32>}
+    - {name: embed/norm/square, op: tfl.square, inputs: [embed/norm/center], type: tensor<1x128x768xf32>}
+    - {name: embed/norm/variance, op: tfl.mean, inputs: [embed/norm/square], type: tensor<1x128x1xf32>}
+    - {name: embed/norm/rsqrt, op: tfl.rsqrt, inputs: [embed/norm/variance], type: tensor<1x128x1xf32>}
+    - {name: embed/norm/normalize, op: tfl.mul, inputs: [embed/norm/center, embed/norm/rsqrt], type: tensor<1x128x768xf32>}
+    - {name: embed/norm/scale, op: tfl.mul, inputs: [embed/norm/normalize], type: tensor<1x128x768xf32>, weights: 3072}
+    - {name: embed/norm/shift, op: tfl.add, inputs: [embed/norm/scale], type: tensor<1x128x768xf32>, weights: 3072}
+
+    - {name: layer0/query, op: tfl.fully_connected, inputs: [embed/norm/shift], type: tensor<1x128x768xf32>, weights: 2362368, flops: 150994944}
+    - {name: layer0/query_heads, op: tfl.transpose, inputs: [layer0/query], type: tensor<12x128x64xf32>}
+    - {name: layer0/key, op: tfl.fully_connected, inputs: [embed/norm/shift], type: tensor<1x128x768xf32>, weights: 2362368, flops: 150994944}
+    - {name: layer0/key_heads, op: tfl.transpose, inputs: [layer0/key], type: tensor<12x64x128xf32>}
+    - {name: layer0/value, op: tfl.fully_connected, inputs: [embed/norm/shift], type: tensor<1x128x768xf32>, weights: 2362368, flops: 150994944}
+    - {name: layer0/value_heads, op: tfl.transpose, inputs: [layer0/value], type: tensor<12x128x64xf32>}
+    - {name: layer0/scores, op: tfl.batch_matmul, inputs: [layer0/query_heads, layer0/key_heads], type: tensor<12x128x128xf32>}
+    - {name: layer0/masked, op: tfl.add, inputs: [layer0/scores, mask], type: tensor<12x128x128xf32>}
+    - {name: layer0/softmax, op: tfl.softmax, inputs: [layer0/masked], type: tensor<12x128x128xf32>}
+    - {name: layer0/context, op: tfl.batch_matmul, inputs: [layer0/softmax, layer0/value_heads], type: tensor<12x128x64xf32>}
+    - {name: layer0/merge, op: tfl.transpose, inputs: [layer0/context], type: tensor<1x128x768xf32>}
+    - {name: layer0/output, op: tfl.fully_connected, inputs: [layer0/merge], type: tensor<1x128x768xf32>, weights: 2362368, flops: 150994944}
+    - {name: layer0/residual1, op: tfl.add, inputs: [layer0/output, embed/norm/shift], type: tensor<1x128x768xf32>}
+    - {name: layer0/norm1/mean, op: tfl.mean, inputs: [layer0/residual1], type: tensor<1x128x1xf32>}
+    - {name: layer0/norm1/center, op: tfl.sub, inputs: [layer0/residual1, layer0/norm1/mean], type: tensor<1x128x768xf32>}
+    - {name: layer0/norm1/square, op: tfl.square, inputs: [layer0/norm1/center], type: tensor<1x128x768xf32>}
+    - {name: layer0/norm1/variance, op: tfl.mean, inputs: [layer0/norm1/square], type: tensor<1x128x1xf32>}
+    - {name: layer0/norm1/rsqrt, op: tfl.rsqrt, inputs: [layer0/norm1/variance], type: tensor<1x128x1xf32>}
+    - {name: layer0/norm1/normalize, op: tfl.mul, inputs: [layer0/norm1/center, layer0/norm1/rsqrt], type: tensor<1x128x768xf32>}
+    - {name: layer0/norm1/scale, op: tfl.mul, inputs: [layer0/norm1/normalize], type: tensor<1x128x768xf32>, weights: 3072}
+    - {name: layer0/norm1/shift, op: tfl.add, inputs: [layer0/norm1/scale], type: tensor<1x128x768xf32>, weights: 3072}
+    - {name: layer0/expand, op: tfl.fully_connected, inputs: [layer0/norm1/shift], type: tensor<1x128x3072xf32>, weights: 9449472, flops: 603979776}
+    - {name: layer0/gelu, op: tfl.gelu, inputs: [layer0/expand], type: tensor<1x128x3072xf32>}
+    - {name: layer0/contract, op: tfl.fully_connected, inputs: [layer0/gelu], type: tensor<1x128x768xf32>, weights: 9440256, flops: 603979776}
+    - {name: layer0/residual2, op: tfl.add, inputs: [layer0/contract, layer0/norm1/shift], type: tensor<1x128x768xf32>}
+    - {name: layer0/norm2/mean, op: tfl.mean, inputs: [layer0/residual2], type: tensor<1x128x1xf32>}
+    - {name: layer0/norm2/center, op: tfl.sub, inputs: [layer0/residual2, layer0/norm2/mean], type: tensor<1x128x768xf32>}
+    - {name: layer0/norm2/square, op: tfl.square, inputs: [layer0/norm2/center], type: tensor<1x128x768xf32>}
+    - {name: layer0/norm2/variance, op: tfl.mean, inputs: [layer0/norm2/square], type: tensor<1x128x1xf32>}
+    - {name: layer0/norm2/rsqrt, op: tfl.rsqrt, inputs: [layer0/norm2/variance], type: tensor<1x128x1xf32>}
+    - {name: layer0/norm2/normalize, op: tfl.mul, inputs: [layer0/norm2/center, layer0/norm2/rsqrt], type: tensor<1x128x768xf32>}
+    - {name: layer0/norm2/scale, op: tfl.mul, inputs: [layer0/norm2/normalize], type: tensor<1x128x768xf32>, weights: 3072}
+    - {name: layer0/norm2/shift, op: tfl.add, inputs: [layer0/norm2/scale], type: tensor<1x128x768xf32>, weights: 3072}
+
+    - {name: layer1/query, op: tfl.fully_connected, inputs: [layer0/norm2/shift], type: tensor<1x128x768xf32>, weights: 2362368, flops: 150994944}
+    - {name: layer1/query_heads, op: tfl.transpose, inputs: [layer1/query], type: tensor<12x128x64xf32>}
+    - {name: layer1/key, op: tfl.fully_connected, inputs: [layer0/norm2/shift], type: tensor<1x128x768xf32>, weights: 2362368, flops: 150994944}
+    - {name: layer1/key_heads, op: tfl.transpose, inputs: [layer1/key], type: tensor<12x64x128xf32>}
+    - {name: layer1/value, op: tfl.fully_connected, inputs: [layer0/norm2/shift], type: tensor<1x128x768xf32>, weights: 2362368, flops: 150994944}
+    - {name: layer1/value_heads, op: tfl.transpose, inputs: [layer1/value], type: tensor<12x128x64xf32>}
+    - {name: layer1/scores, op: tfl.batch_matmul, inputs: [layer1/query_heads, layer1/key_heads], type: tensor<12x128x128xf32>}
+    - {name: layer1/masked, op: tfl.add, inputs: [layer1/scores, mask], type: tensor<12x128x128xf32>}
+    - {name: layer1/softmax, op: tfl.softmax, inputs: [layer1/masked], type: tensor<12x128x128xf32>}
+    - {name: layer1/context, op: tfl.batch_matmul, inputs: [layer1/softmax, layer1/value_heads], type: tensor<12x128x64xf32>}
+    - {name: layer1/merge, op: tfl.transpose, inputs: [layer1/context], type: tensor<1x128x768xf32>}
+    - {name: layer1/output, op: tfl.fully_connected, inputs: [layer1/merge], type: tensor<1x128x768xf32>, weights: 2362368, flops: 150994944}
+    - {name: layer1/residual1, op: tfl.add, inputs: [layer1/output, layer0/norm2/shift], type: tensor<1x128x768xf32>}
+    - {name: layer1/norm1/mean, op: tfl.mean, inputs: [layer1/residual1], type: tensor<1x128x1xf32>}
+    - {name: layer1/norm1/center, op: tfl.sub, inputs: [layer1/residual1, layer1/norm1/mean], type: tensor<1x128x768xf32>}
+    - {name: layer1/norm1/square, op: tfl.square, inputs: [layer1/norm1/center], type: tensor<1x128x768xf32>}
+    - {name: layer1/norm1/variance, op: tfl.mean, inputs: [layer1/norm1/square], type: tensor<1x128x1xf32>}
+    - {name: layer1/norm1/rsqrt, op: tfl.rsqrt, inputs: [layer1/norm1/variance], type: tensor<1x128x1xf32>}
+    - {name: layer1/norm1/normalize, op: tfl.mul, inputs: [layer1/norm1/center, layer1/norm1/rsqrt], type: tensor<1x128x768xf32>}
+    - {name: layer1/norm1/scale, op: tfl.mul, inputs: [layer1/norm1/normalize], type: tensor<1x128x768xf32>, weights: 3072}
+    - {name: layer1/norm1/shift, op: tfl.add, inputs: [layer1/norm1/scale], type: tensor<1x128x768xf32>, weights: 3072}
+    - {name: layer1/expand, op: tfl.fully_connected, inputs: [layer1/norm1/shift], type: tensor<1x128x3072xf32>, weights: 9449472, flops: 603979776}
+    - {name: layer1/gelu, op: tfl.gelu, inputs: [layer1/expand], type: tensor<1x128x3072xf32>}
+    - {name: layer1/contract, op: tfl.fully_connected, inputs: [layer1/gelu], type: tensor<1x128x768xf32>, weights: 9440256, flops: 603979776}
+    - {name: layer1/residual2, op: tfl.add, inputs: [layer1/contract, layer1/norm1/shift], type: tensor<1x128x768xf32>}
+    - {name: layer1/norm2/mean, op: tfl.mean, inputs: [layer1/residual2], type: tensor<1x128x1xf32>}
+    - {name: layer1/norm2/center, op: tfl.sub, inputs: [layer1/residual2, layer1/norm2/mean], type: tensor<1x128x768xf32>}
+    - {name: layer1/norm2/square, op: tfl.square, inputs: [layer1/norm2/center], type: tensor<1x128x768xf32>}
+    - {name: layer1/norm2/variance, op: tfl.mean, inputs: [layer1/norm2/square], type: tensor<1x128x1xf32>}
+    - {name: layer1/norm2/rsqrt, op: tfl.rsqrt, inputs: [layer1/norm2/variance], type: tensor<1x128x1xf32>}
+    - {name: layer1/norm2/normalize, op: tfl.mul, inputs: [layer1/norm2/center, layer1/norm2/rsqrt], type: tensor<1x128x768xf32>}
+    - {name: layer1/norm2/scale, op: tfl.mul, inputs: [layer1/norm2/normalize], type: tensor<1x128x768xf32>, weights: 3072}
+    - {name: layer1/norm2/shift, op: tfl.add, inputs: [layer1/norm2/scale], type: tensor<1x128x768xf32>, weights: 3072}
+
+    - {name: layer2/query, op: tfl.fully_connected, inputs: [layer1/norm2/shift], type: tensor<1x128x768xf32>, weights: 2362368, flops: 150994944}
+    - {name: layer2/query_heads, op: tfl.transpose, inputs: [layer2/query], type: tensor<12x128x64xf32>}
+    - {name: layer2/key, op: tfl.fully_connected, inputs: [layer1/norm2/shift], type: tensor<1x128x768xf32>, weights: 2362368, flops: 150994944}
+    - {name: layer2/key_heads, op: tfl.transpose, inputs: [layer2/key], type: tensor<12x64x128xf32>}
+    - {name: layer2/value, op: tfl.fully_connected, inputs: [layer1/norm2/shift], type: tensor<1x128x768xf32>, weights: 2362368, flops: 150994944}
+    - {name: layer2/value_heads, op: tfl.transpose, inputs: [layer2/value], type: tensor<12x128x64xf32>}
+    - {name: layer2/scores, op: tfl.batch_matmul, inputs: [layer2/query_heads, layer2/key_heads], type: tensor<12x128x128xf32>}
+    - {name: layer2/masked, op: tfl.add, inputs: [layer2/scores, mask], type: tensor<12x128x128xf32>}
+    - {name: layer2/softmax, op: tfl.softmax, inputs: [layer2/masked], type: tensor<12x128x128xf32>}
+    - {name: layer2/context, op: tfl.batch_matmul, inputs: [layer2/softmax, layer2/value_heads], type: tensor<12x128x64xf32>}
+    - {name: layer2/merge, op: tfl.transpose, inputs: [layer2/context], type: tensor<1x128x768xf32>}
+    - {name: layer2/output, op: tfl.fully_connected, inputs: [layer2/merge], type: tensor<1x128x768xf32>, weights: 2362368, flops: 150994944}
+    - {name: layer2/residual1, op: tfl.add, inputs: [layer2/output, layer1/norm2/shift], type: tensor<1x128x768xf32>}
+    - {name: layer2/norm1/mean, op: tfl.mean, inputs: [layer2/residual1], type: tensor<1x128x1xf32>}
+    - {name: layer2/norm1/center, op: tfl.sub, inputs: [layer2/residual1, layer2/norm1/mean], type: tensor<1x128x768xf32>}
+    - {name: layer2/norm1/square, op: tfl.square, inputs: [layer2/norm1/center], type: tensor<1x128x768xf32>}
+    - {name: layer2/norm1/variance, op: tfl.mean, inputs: [layer2/norm1/square], type: tensor<1x128x1xf32>}
+    - {name: layer2/norm1/rsqrt, op: tfl.rsqrt, inputs: [layer2/norm1/variance], type: tensor<1x128x1xf32>}
+    - {name: layer2/norm1/normalize, op: tfl.mul, inputs: [layer2/norm1/center, layer2/norm1/rsqrt], type: tensor<1x128x768xf32>}
+    - {name: layer2/norm1/scale, op: tfl.mul, inputs: [layer2/norm1/normalize], type: tensor<1x128x768xf32>, weights: 3072}
+    - {name: layer2/norm1/shift, op: tfl.add, inputs: [layer2/norm1/scale], type: tensor<1x128x768xf32>, weights: 3072}
+    - {name: layer2/expand, op: tfl.fully_connected, inputs: [layer2/norm1/shift], type: tensor<1x128x3072xf32>, weights: 9449472, flops: 603979776}
+    - {name: layer2/gelu, op: tfl.gelu, inputs: [layer2/expand], type: tensor<1x128x3072xf32>}
+    - {name: layer2/contract, op: tfl.fully_connected, inputs: [layer2/gelu], type: tensor<1x128x768xf32>, weights: 9440256, flops: 603979776}
+    - {name: layer2/residual2, op: tfl.add, inputs: [layer2/contract, layer2/norm1/shift], type: tensor<1x128x768xf32>}
+    - {name: layer2/norm2/mean, op: tfl.mean, inputs: [layer2/residual2], type: tensor<1x128x1xf32>}
+    - {name: layer2/norm2/center, op: tfl.sub, inputs: [layer2/residual2, layer2/norm2/mean], type: tensor<1x128x768xf32>}
+    - {name: layer2/norm2/square, op: tfl.square, inputs: [layer2/norm2/center], type: tensor<1x128x768xf32>}
+    - {name: layer2/norm2/variance, op: tfl.mean, inputs: [layer2/norm2/square], type: tensor<1x128x1xf32>}
+    - {name: layer2/norm2/rsqrt, op: tfl.rsqrt, inputs: [layer2/norm2/variance], type: tensor<1x128x1xf32>}
+    - {name: layer2/norm2/normalize, op: tfl.mul, inputs: [layer2/norm2/center, layer2/norm2/rsqrt], type: tensor<1x128x768xf32>}
+    - {name: layer2/norm2/scale, op: tfl.mul, inputs: [layer2/norm2/normalize], type: tensor<1x128x768xf32>, weights: 3072}
+    - {name: layer2/norm2/shift, op: tfl.add, inputs: [layer2/norm2/scale], type: tensor<1x128x768xf32>, weights: 3072}
+
+    - {name: layer3/query, op: tfl.fully_connected, inputs: [layer2/norm2/shift], type: tensor<1x128x768xf32>, weights: 2362368, flops: 150994944}
+    - {name: layer3/query_heads, op: tfl.transpose, inputs: [layer3/query], type: tensor<12x128x64xf32>}
+    - {name: layer3/key, op: tfl.fully_connected, inputs: [layer2/norm2/shift], type: tensor<1x128x768xf32>, weights: 2362368, flops: 150994944}
+    - {name: layer3/key_heads, op: tfl.transpose, inputs: [layer3/key], type: tensor<12x64x128xf32>}
+    - {name: layer3/value, op: tfl.fully_connected, inputs: [layer2/norm2/shift], type: tensor<1x128x768xf32>, weights: 2362368, flops: 150994944}
+    - {name: layer3/value_heads, op: tfl.transpose, inputs: [layer3/value], type: tensor<12x128x64xf32>}
+    - {name: layer3/scores, op: tfl.batch_matmul, inputs: [layer3/query_heads, layer3/key_heads], type: tensor<12x128x128xf32>}
+    - {name: layer3/masked, op: tfl.add, inputs: [layer3/scores, mask], type: tensor<12x128x128xf32>}
+    - {name: layer3/softmax, op: tfl.softmax, inputs: [layer3/masked], type: tensor<12x128x128xf32>}
+    - {name: layer3/context, op: tfl.batch_matmul, inputs: [layer3/softmax, layer3/value_heads], type: tensor<12x128x64xf32>}
+    - {name: layer3/merge, op: tfl.transpose, inputs: [layer3/context], type: tensor<1x128x768xf32>}
+    - {name: layer3/output, op: tfl.fully_connected, inputs: [layer3/merge], type: tensor<1x128x768xf32>, weights: 2362368, flops: 150994944}
+    - {name: layer3/residual1, op: tfl.add, inputs: [layer3/output, layer2/norm2/shift], type: tensor<1x128x768xf32>}
+    - {name: layer3/norm1/mean, op: tfl.mean, inputs: [layer3/residual1], type: tensor<1x128x1xf32>}
+    - {name: layer3/norm1/center, op: tfl.sub, inputs: [layer3/residual1, layer3/norm1/mean], type: tensor<1x128x768xf32>}
+    - {name: layer3/norm1/square, op: tfl.square, inputs: [layer3/norm1/center], type: tensor<1x128x768xf32>}
+    - {name: layer3/norm1/variance, op: tfl.mean, inputs: [layer3/norm1/square], type: tensor<1x128x1xf32>}
+    - {name: layer3/norm1/rsqrt, op: tfl.rsqrt, inputs: [layer3/norm1/variance], type: tensor<1x128x1xf32>}
+    - {name: layer3/norm1/normalize, op: tfl.mul, inputs: [layer3/norm1/center, layer3/norm1/rsqrt], type: tensor<1x128x768xf32>}
+    - {name: layer3/norm1/scale, op: tfl.mul, inputs: [layer3/norm1/normalize], type: tensor<1x128x768xf32>, weights: 3072}
+    - {name: layer3/norm1/shift, op: tfl.add, inputs: [layer3/norm1/scale], type: tensor<1x128x768xf32>, weights: 3072}
+    - {name: layer3/expand, op: tfl.fully_connected, inputs: [layer3/norm1/shift], type: tensor<1x128x3072xf32>, weights: 9449472, flops: 603979776}
+    - {name: layer3/gelu, op: tfl.gelu, inputs: [layer3/expand], type: tensor<1x128x3072xf32>}
+    - {name: layer3/contract, op: tfl.fully_connected, inputs: [layer3/gelu], type: tensor<1x128x768xf32>, weights: 9440256, flops: 603979776}
+    - {name: layer3/residual2, op: tfl.add, inputs: [layer3/contract, layer3/norm1/shift], type: tensor<1x128x768xf32>}
+    - {name: layer3/norm2/mean, op: tfl.mean, inputs: [layer3/residual2], type: tensor<1x128x1xf32>}
+    - {name: layer3/norm2/center, op: tfl.sub, inputs: [layer3/residual2, layer3/norm2/mean], type: tensor<1x128x768xf32>}
+    - {name: layer3/norm2/square, op: tfl.square, inputs: [layer3/norm2/center], type: tensor<1x128x768xf32>}
+    - {name: layer3/norm2/variance, op: tfl.mean, inputs: [layer3/norm2/square], type: tensor<1x128x1xf32>}
+    - {name: layer3/norm2/rsqrt, op: tfl.rsqrt, inputs: [layer3/norm2/variance], type: tensor<1x128x1xf32>}
+    - {name: layer3/norm2/normalize, op: tfl.mul, inputs: [layer3/norm2/center, layer3/norm2/rsqrt], type: tensor<1x128x768xf32>}
+    - {name: layer3/norm2/scale, op: tfl.mul, inputs: [layer3/norm2/normalize], type: tensor<1x128x768xf32>, weights: 3072}
+    - {name: layer3/norm2/shift, op: tfl.add, inputs: [layer3/norm2/scale], type: tensor<1x128x768xf32>, weights: 3072}
+
+    - {name: layer4/query, op: tfl.fully_connected, inputs: [layer3/norm2/shift], type: tensor<1x128x768xf32>, weights: 2362368, flops: 150994944}
+    - {name: layer4/query_heads, op: tfl.transpose, inputs: [layer4/query], type: tensor<12x128x64xf32>}
+    - {name: layer4/key, op: tfl.fully_connected, inputs: [layer3/norm2/shift], type: tensor<1x128x768xf32>, weights: 2362368, flops: 150994944}
+    - {name: layer4/key_heads, op: tfl.transpose, inputs: [layer4/key], type: tensor<12x64x128xf32>}
+    - {name: layer4/value, op: tfl.fully_connected, inputs: [layer3/norm2/shift], type: tensor<1x128x768xf32>, weights: 2362368, flops: 150994944}
+    - {name: layer4/value_heads, op: tfl.transpose, inputs: [layer4/value], type: tensor<12x128x64xf32>}
+    - {name: layer4/scores, op: tfl.batch_matmul, inputs: [layer4/query_heads, layer4/key_heads], type: tensor<12x128x128xf32>}
+    - {name: layer4/masked, op: tfl.add, inputs: [layer4/scores, mask], type: tensor<12x128x128xf32>}
+    - {name: layer4/softmax, op: tfl.softmax, inputs: [layer4/masked], type: tensor<12x128x128xf32>}
+    - {name: layer4/context, op: tfl.batch_matmul, inputs: [layer4/softmax, layer4/value_heads], type: tensor<12x128x64xf32>}
+    - {name: layer4/merge, op: tfl.transpose, inputs: [layer4/context], type: tensor<1x128x768xf32>}
+    - {name: layer4/output, op: tfl.fully_connected, inputs: [layer4/merge], type: tensor<1x128x768xf32>, weights: 2362368, flops: 150994944}
+    - {name: layer4/residual1, op: tfl.add, inputs: [layer4/output, layer3/norm2/shift], type: tensor<1x128x768xf32>}
+    - {name: layer4/norm1/mean, op: tfl.mean, inputs: [layer4/residual1], type: tensor<1x128x1xf32>}
+    - {name: layer4/norm1/center, op: tfl.sub, inputs: [layer4/residual1, layer4/norm1/mean], type: tensor<1x128x768xf32>}
+    - {name: layer4/norm1/square, op: tfl.square, inputs: [layer4/norm1/center], type: tensor<1x128x768xf32>}
+    - {name: layer4/norm1/variance, op: tfl.mean, inputs: [layer4/norm1/square], type: tensor<1x128x1xf32>}
+    - {name: layer4/norm1/rsqrt, op: tfl.rsqrt, inputs: [layer4/norm1/variance], type: tensor<1x128x1xf32>}
+    - {name: layer4/norm1/normalize, op: tfl.mul, inputs: [layer4/norm1/center, layer4/norm1/rsqrt], type: tensor<1x128x768xf32>}
+    - {name: layer4/norm1/scale, op: tfl.mul, inputs: [layer4/norm1/normalize], type: tensor<1x128x768xf32>, weights: 3072}
+    - {name: layer4/norm1/shift, op: tfl.add, inputs: [layer4/norm1/scale], type: tensor<1x128x768xf32>, weights: 3072}
+    - {name: layer4/expand, op: tfl.fully_connected, inputs: [layer4/norm1/shift], type: tensor<1x128x3072xf32>, weights: 9449472, flops: 603979776}
+    - {name: layer4/gelu, op: tfl.gelu, inputs: [layer4/expand], type: tensor<1x128x3072xf32>}
+    - {name: layer4/contract, op: tfl.fully_connected, inputs: [layer4/gelu], type: tensor<1x128x768xf32>, weights: 9440256, flops: 603979776}
+    - {name: layer4/residual2, op: tfl.add, inputs: [layer4/contract, layer4/norm1/shift], type: tensor<1x128x768xf32>}
+    - {name: layer4/norm2/mean, op: tfl.mean, inputs: [layer4/residual2], type: tensor<1x128x1xf32>}
+    - {name: layer4/norm2/center, op: tfl.sub, inputs: [layer4/residual2, layer4/norm2/mean], type: tensor<1x128x768xf32>}
+    - {name: layer4/norm2/square, op: tfl.square, inputs: [layer4/norm2/center], type: tensor<1x128x768xf32>}
+    - {name: layer4/norm2/variance, op: tfl.mean, inputs: [layer4/norm2/square], type: tensor<1x128x1xf32>}
+    - {name: layer4/norm2/rsqrt, op: tfl.rsqrt, inputs: [layer4/norm2/variance], type: tensor<1x128x1xf32>}
+    - {name: layer4/norm2/normalize, op: tfl.mul, inputs: [layer4/norm2/center, layer4/norm2/rsqrt], type: tensor<1x128x768xf32>}
+    - {name: layer4/norm2/scale, op: tfl.mul, inputs: [layer4/norm2/normalize], type: tensor<1x128x768xf32>, weights: 3072}
+    - {name: layer4/norm2/shift, op: tfl.add, inputs: [layer4/norm2/scale], type: tensor<1x128x768xf32>, weights: 3072}
+
+    - {name: layer5/query, op: tfl.fully_connected, inputs: [layer4/norm2/shift], type: tensor<1x128x768xf32>, weights: 2362368, flops: 150994944}
+    - {name: layer5/query_heads, op: tfl.transpose, inputs: [layer5/query], type: tensor<12x128x64xf32>}
+    - {name: layer5/key, op: tfl.fully_connected, inputs: [layer4/norm2/shift], type: tensor<1x128x768xf32>, weights: 2362368, flops: 150994944}
+    - {name: layer5/key_heads, op: tfl.transpose, inputs: [layer5/key], type: tensor<12x64x128xf32>}
+    - {name: layer5/value, op: tfl.fully_connected, inputs: [layer4/norm2/shift], type: tensor<1x128x768xf32>, weights: 2362368, flops: 150994944}
+    - {name: layer5/value_heads, op: tfl.transpose, inputs: [layer5/value], type: tensor<12x128x64xf32>}
+    - {name: layer5/scores, op: tfl.batch_matmul, inputs: [layer5/query_heads, layer5/key_heads], type: tensor<12x128x128xf32>}
+    - {name: layer5/masked, op: tfl.add, inputs: [layer5/scores, mask], type: tensor<12x128x128xf32>}
+    - {name: layer5/softmax, op: tfl.softmax, inputs: [layer5/masked], type: tensor<12x128x128xf32>}
+    - {name: layer5/context, op: tfl.batch_matmul, inputs: [layer5/softmax, layer5/value_heads], type: tensor<12x128x64xf32>}
+    - {name: layer5/merge, op: tfl.transpose, inputs: [layer5/context], type: tensor<1x128x768xf32>}
+    - {name: layer5/output, op: tfl.fully_connected, inputs: [layer5/merge], type: tensor<1x128x768xf32>, weights: 2362368, flops: 150994944}
+    - {name: layer5/residual1, op: tfl.add, inputs: [layer5/output, layer4/norm2/shift], type: tensor<1x128x768xf32>}
+    - {name: layer5/norm1/mean, op: tfl.mean, inputs: [layer5/residual1], type: tensor<1x128x1xf32>}
+    - {name: layer5/norm1/center, op: tfl.sub, inputs: [layer5/residual1, layer5/norm1/mean], type: tensor<1x128x768xf32>}
+    - {name: layer5/norm1/square, op: tfl.square, inputs: [layer5/norm1/center], type: tensor<1x128x768xf32>}
+    - {name: layer5/norm1/variance, op: tfl.mean, inputs: [layer5/norm1/square], type: tensor<1x128x1xf32>}
+    - {name: layer5/norm1/rsqrt, op: tfl.rsqrt, inputs: [layer5/norm1/variance], type: tensor<1x128x1xf32>}
+    - {name: layer5/norm1/normalize, op: tfl.mul, inputs: [layer5/norm1/center, layer5/norm1/rsqrt], type: tensor<1x128x768xf32>}
+    - {name: layer5/norm1/scale, op: tfl.mul, inputs: [layer5/norm1/normalize], type: tensor<1x128x768xf32>, weights: 3072}
+    - {name: layer5/norm1/shift, op: tfl.add, inputs: [layer5/norm1/scale], type: tensor<1x128x768xf32>, weights: 3072}
+    - {name: layer5/expand, op: tfl.fully_connected, inputs: [layer5/norm1/shift], type: tensor<1x128x3072xf32>, weights: 9449472, flops: 603979776}
+    - {name: layer5/gelu, op: tfl.gelu, inputs: [layer5/expand], type: tensor<1x128x3072xf32>}
+    - {name: layer5/contract, op: tfl.fully_connected, inputs: [layer5/gelu], type: tensor<1x128x768xf32>, weights: 9440256, flops: 603979776}
+    - {name: layer5/residual2, op: tfl.add, inputs: [layer5/contract, layer5/norm1/shift], type: tensor<1x128x768xf32>}
+    - {name: layer5/norm2/mean, op: tfl.mean, inputs: [layer5/residual2], type: tensor<1x128x1xf32>}
+    - {name: layer5/norm2/center, op: tfl.sub, inputs: [layer5/residual2, layer5/norm2/mean], type: tensor<1x128x768xf32>}
+    - {name: layer5/norm2/square, op: tfl.square, inputs: [layer5/norm2/center], type: tensor<1x128x768xf32>}
+    - {name: layer5/norm2/variance, op: tfl.mean, inputs: [layer5/norm2/square], type: tensor<1x128x1xf32>}
+    - {name: layer5/norm2/rsqrt, op: tfl.rsqrt, inputs: [layer5/norm2/variance], type: tensor<1x128x1xf32>}
+    - {name: layer5/norm2/normalize, op: tfl.mul, inputs: [layer5/norm2/center, layer5/norm2/rsqrt], type: tensor<1x128x768xf32>}
+    - {name: layer5/norm2/scale, op: tfl.mul, inputs: [layer5/norm2/normalize], type: tensor<1x128x768xf32>, weights: 3072}
+    - {name: layer5/norm2/shift, op: tfl.add, inputs: [layer5/norm2/scale], type: tensor<1x128x768xf32>, weights: 3072}
+
+    - {name: layer6/query, op: tfl.fully_connected, inputs: [layer5/norm2/shift], type: tensor<1x128x768xf32>, weights: 2362368, flops: 150994944}
+    - {name: layer6/query_heads, op: tfl.transpose, inputs: [layer6/query], type: tensor<12x128x64xf32>}
+    - {name: layer6/key, op: tfl.fully_connected, inputs: [layer5/norm2/shift], type: tensor<1x128x768xf32>, weights: 2362368, flops: 150994944}
+    - {name: layer6/key_heads, op: tfl.transpose, inputs: [layer6/key], type: tensor<12x64x128xf32>}
+    - {name: layer6/value, op: tfl.fully_connected, inputs: [layer5/norm2/shift], type: tensor<1x128x768xf32>, weights: 2362368, flops: 150994944}
+    - {name: layer6/value_heads, op: tfl.transpose, inputs: [layer6/value], type: tensor<12x128x64xf32>}
+    - {name: layer6/scores, op: tfl.batch_matmul, inputs: [layer6/query_heads, layer6/key_heads], type: tensor<12x128x128xf32>}
+    - {name: layer6/masked, op: tfl.add, inputs: [layer6/scores, mask], type: tensor<12x128x128xf32>}
+    - {name: layer6/softmax, op: tfl.softmax, inputs: [layer6/masked], type: tensor<12x128x128xf32>}
+    - {name: layer6/context, op: tfl.batch_matmul, inputs: [layer6/softmax, layer6/value_heads], type: tensor<12x128x64xf32>}
+    - {name: layer6/merge, op: tfl.transpose, inputs: [layer6/context], type: tensor<1x128x768xf32>}
+    - {name: layer6/output, op: tfl.fully_connected, inputs: [layer6/merge], type: tensor<1x128x768xf32>, weights: 2362368, flops: 150994944}
+    - {name: layer6/residual1, op: tfl.add, inputs: [layer6/output, layer5/norm2/shift], type: tensor<1x128x768xf32>}
+    - {name: layer6/norm1/mean, op: tfl.mean, inputs: [layer6/residual1], type: tensor<1x128x1xf32>}
+    - {name: layer6/norm1/center, op: tfl.sub, inputs: [layer6/residual1, layer6/norm1/mean], type: tensor<1x128x768xf32>}
+    - {name: layer6/norm1/square, op: tfl.square, inputs: [layer6/norm1/center], type: tensor<1x128x768xf32>}
+    - {name: layer6/norm1/variance, op: tfl.mean, inputs: [layer6/norm1/square], type: tensor<1x128x1xf32>}
+    - {name: layer6/norm1/rsqrt, op: tfl.rsqrt, inputs: [layer6/norm1/variance], type: tensor<1x128x1xf32>}
+    - {name: layer6/norm1/normalize, op: tfl.mul, inputs: [layer6/norm1/center, layer6/norm1/rsqrt], type: tensor<1x128x768xf32>}
+    - {name: layer6/norm1/scale, op: tfl.mul, inputs: [layer6/norm1/normalize], type: tensor<1x128x768xf32>, weights: 3072}
+    - {name: layer6/norm1/shift, op: tfl.add, inputs: [layer6/norm1/scale], type: tensor<1x128x768xf32>, weights: 3072}
+    - {name: layer6/expand, op: tfl.fully_connected, inputs: [layer6/norm1/shift], type: tensor<1x128x3072xf32>, weights: 9449472, flops: 603979776}
+    - {name: layer6/gelu, op: tfl.gelu, inputs: [layer6/expand], type: tensor<1x128x3072xf32>}
+    - {name: layer6/contract, op: tfl.fully_connected, inputs: [layer6/gelu], type: tensor<1x128x768xf32>, weights: 9440256, flops: 603979776}
+    - {name: layer6/residual2, op: tfl.add, inputs: [layer6/contract, layer6/norm1/shift], type: tensor<1x128x768xf32>}
+    - {name: layer6/norm2/mean, op: tfl.mean, inputs: [layer6/residual2], type: tensor<1x128x1xf32>}
+    - {name: layer6/norm2/center, op: tfl.sub, inputs: [layer6/residual2, layer6/norm2/mean], type: tensor<1x128x768xf32>}
+    - {name: layer6/norm2/square, op: tfl.square, inputs: [layer6/norm2/center], type: tensor<1x128x768xf32>}
+    - {name: layer6/norm2/variance, op: tfl.mean, inputs: [layer6/norm2/square], type: tensor<1x128x1xf32>}
+    - {name: layer6/norm2/rsqrt, op: tfl.rsqrt, inputs: [layer6/norm2/variance], type: tensor<1x128x1xf32>}
+    - {name: layer6/norm2/normalize, op: tfl.mul, inputs: [layer6/norm2/center, layer6/norm2/rsqrt], type: tensor<1x128x768xf32>}
+    - {name: layer6/norm2/scale, op: tfl.mul, inputs: [layer6/norm2/normalize], type: tensor<1x128x768xf32>, weights: 3072}
+    - {name: layer6/norm2/shift, op: tfl.add, inputs: [layer6/norm2/scale], type: tensor<1x128x768xf32>, weights: 3072}
+
+    - {name: layer7/query, op: tfl.fully_connected, inputs: [layer6/norm2/shift], type: tensor<1x128x768xf32>, weights: 2362368, flops: 150994944}
+    - {name: layer7/query_heads, op: tfl.transpose, inputs: [layer7/query], type: tensor<12x128x64xf32>}
+    - {name: layer7/key, op: tfl.fully_connected, inputs: [layer6/norm2/shift], type: tensor<1x128x768xf32>, weights: 2362368, flops: 150994944}
+    - {name: layer7/key_heads, op: tfl.transpose, inputs: [layer7/key], type: tensor<12x64x128xf32>}
+    - {name: layer7/value, op: tfl.fully_connected, inputs: [layer6/norm2/shift], type: tensor<1x128x768xf32>, weights: 2362368, flops: 150994944}
+    - {name: layer7/value_heads, op: tfl.transpose, inputs: [layer7/value], type: tensor<12x128x64xf32>}
+    - {name: layer7/scores, op: tfl.batch_matmul, inputs: [layer7/query_heads, layer7/key_heads], type: tensor<12x128x128xf32>}
+    - {name: layer7/masked, op: tfl.add, inputs: [layer7/scores, mask], type: tensor<12x128x128xf32>}
+    - {name: layer7/softmax, op: tfl.softmax, inputs: [layer7/masked], type: tensor<12x128x128xf32>}
+    - {name: layer7/context, op: tfl.batch_matmul, inputs: [layer7/softmax, layer7/value_heads], type: tensor<12x128x64xf32>}
+    - {name: layer7/merge, op: tfl.transpose, inputs: [layer7/context], type: tensor<1x128x768xf32>}
+    - {name: layer7/output, op: tfl.fully_connected, inputs: [layer7/merge], type: tensor<1x128x768xf32>, weights: 2362368, flops: 150994944}
+    - {name: layer7/residual1, op: tfl.add, inputs: [layer7/output, layer6/norm2/shift], type: tensor<1x128x768xf32>}
+    - {name: layer7/norm1/mean, op: tfl.mean, inputs: [layer7/residual1], type: tensor<1x128x1xf32>}
+    - {name: layer7/norm1/center, op: tfl.sub, inputs: [layer7/residual1, layer7/norm1/mean], type: tensor<1x128x768xf32>}
+    - {name: layer7/norm1/square, op: tfl.square, inputs: [layer7/norm1/center], type: tensor<1x128x768xf32>}
+    - {name: layer7/norm1/variance, op: tfl.mean, inputs: [layer7/norm1/square], type: tensor<1x128x1xf32>}
+    - {name: layer7/norm1/rsqrt, op: tfl.rsqrt, inputs: [layer7/norm1/variance], type: tensor<1x128x1xf32>}
+    - {name: layer7/norm1/normalize, op: tfl.mul, inputs: [layer7/norm1/center, layer7/norm1/rsqrt], type: tensor<1x128x768xf32>}
+    - {name: layer7/norm1/scale, op: tfl.mul, inputs: [layer7/norm1/normalize], type: tensor<1x128x768xf32>, weights: 3072}
+    - {name: layer7/norm1/shift, op: tfl.add, inputs: [layer7/norm1/scale], type: tensor<1x128x768xf32>, weights: 3072}
+    - {name: layer7/expand, op: tfl.fully_connected, inputs: [layer7/norm1/shift], type: tensor<1x128x3072xf32>, weights: 9449472, flops: 603979776}
+    - {name: layer7/gelu, op: tfl.gelu, inputs: [layer7/expand], type: tensor<1x128x3072xf32>}
+    - {name: layer7/contract, op: tfl.fully_connected, inputs: [layer7/gelu], type: tensor<1x128x768xf32>, weights: 9440256, flops: 603979776}
+    - {name: layer7/residual2, op: tfl.add, inputs: [layer7/contract, layer7/norm1/shift], type: tensor<1x128x768xf32>}
+    - {name: layer7/norm2/mean, op: tfl.mean, inputs: [layer7/residual2], type: tensor<1x128x1xf32>}
+    - {name: layer7/norm2/center, op: tfl.sub, inputs: [layer7/residual2, layer7/norm2/mean], type: tensor<1x128x768xf32>}
+    - {name: layer7/norm2/square, op: tfl.square, inputs: [layer7/norm2/center], type: tensor<1x128x768xf32>}
+    - {name: layer7/norm2/variance, op: tfl.mean, inputs: [layer7/norm2/square], type: tensor<1x128x1xf32>}
+    - {name: layer7/norm2/rsqrt, op: tfl.rsqrt, inputs: [layer7/norm2/variance], type: tensor<1x128x1xf32>}
+    - {name: layer7/norm2/normalize, op: tfl.mul, inputs: [layer7/norm2/center, layer7/norm2/rsqrt], type: tensor<1x128x768xf32>}
+    - {name: layer7/norm2/scale, op: tfl.mul, inputs: [layer7/norm2/normalize], type: tensor<1x128x768xf32>, weights: 3072}
+    - {name: layer7/norm2/shift, op: tfl.add, inputs: [layer7/norm2/scale], type: tensor<1x128x768xf32>, weights: 3072}
+
+    - {name: layer8/query, op: tfl.fully_connected, inputs: [layer7/norm2/shift], type: tensor<1x128x768xf32>, weights: 2362368, flops: 150994944}
+    - {name: layer8/query_heads, op: tfl.transpose, inputs: [layer8/query], type: tensor<12x128x64xf32>}
+    - {name: layer8/key, op: tfl.fully_connected, inputs: [layer7/norm2/shift], type: tensor<1x128x768xf32>, weights: 2362368, flops: 150994944}
+    - {name: layer8/key_heads, op: tfl.transpose, inputs: [layer8/key], type: tensor<12x64x128xf32>}
+    - {name: layer8/value, op: tfl.fully_connected, inputs: [layer7/norm2/shift], type: tensor<1x128x768xf32>, weights: 2362368, flops: 150994944}
+    - {name: layer8/value_heads, op: tfl.transpose, inputs: [layer8/value], type: tensor<12x128x64xf32>}
+    - {name: layer8/scores, op: tfl.batch_matmul, inputs: [layer8/query_heads, layer8/key_heads], type: tensor<12x128x128xf32>}
+    - {name: layer8/masked, op: tfl.add, inputs: [layer8/scores, mask], type: tensor<12x128x128xf32>}
+    - {name: layer8/softmax, op: tfl.softmax, inputs: [layer8/masked], type: tensor<12x128x128xf32>}
+    - {name: layer8/context, op: tfl.batch_matmul, inputs: [layer8/softmax, layer8/value_heads], type: tensor<12x128x64xf32>}
+    - {name: layer8/merge, op: tfl.transpose, inputs: [layer8/context], type: tensor<1x128x768xf32>}
+    - {name: layer8/output, op: tfl.fully_connected, inputs: [layer8/merge], type: tensor<1x128x768xf32>, weights: 2362368, flops: 150994944}
+    - {name: layer8/residual1, op: tfl.add, inputs: [layer8/output, layer7/norm2/shift], type: tensor<1x128x768xf32>}
+    - {name: layer8/norm1/mean, op: tfl.mean, inputs: [layer8/residual1], type: tensor<1x128x1xf32>}
+    - {name: layer8/norm1/center, op: tfl.sub, inputs: [layer8/residual1, layer8/norm1/mean], type: tensor<1x128x768xf32>}
+    - {name: layer8/norm1/square, op: tfl.square, inputs: [layer8/norm1/center], type: tensor<1x128x768xf32>}
+    - {name: layer8/norm1/variance, op: tfl.mean, inputs: [layer8/norm1/square], type: tensor<1x128x1xf32>}
+    - {name: layer8/norm1/rsqrt, op: tfl.rsqrt, inputs: [layer8/norm1/variance], type: tensor<1x128x1xf32>}
+    - {name: layer8/norm1/normalize, op: tfl.mul, inputs: [layer8/norm1/center, layer8/norm1/rsqrt], type: tensor<1x128x768xf32>}
+    - {name: layer8/norm1/scale, op: tfl.mul, inputs: [layer8/norm1/normalize], type: tensor<1x128x768xf32>, weights: 3072}
+    - {name: layer8/norm1/shift, op: tfl.add, inputs: [layer8/norm1/scale], type: tensor<1x128x768xf32>, weights: 3072}
+    - {name: layer8/expand, op: tfl.fully_connected, inputs: [layer8/norm1/shift], type: tensor<1x128x3072xf32>, weights: 9449472, flops: 603979776}
+    - {name: layer8/gelu, op: tfl.gelu, inputs: [layer8/expand], type: tensor<1x128x3072xf32>}
+    - {name: layer8/contract, op: tfl.fully_connected, inputs: [layer8/gelu], type: tensor<1x128x768xf32>, weights: 9440256, flops: 603979776}
+    - {name: layer8/residual2, op: tfl.add, inputs: [layer8/contract, layer8/norm1/shift], type: tensor<1x128x768xf32>}
+    - {name: layer8/norm2/mean, op: tfl.mean, inputs: [layer8/residual2], type: tensor<1x128x1xf32>}
+    - {name: layer8/norm2/center, op: tfl.sub, inputs: [layer8/residual2, layer8/norm2/mean], type: tensor<1x128x768xf32>}
+    - {name: layer8/norm2/square, op: tfl.square, inputs: [layer8/norm2/center], type: tensor<1x128x768xf32>}
+    - {name: layer8/norm2/variance, op: tfl.mean, inputs: [layer8/norm2/square], type: tensor<1x128x1xf32>}
+    - {name: layer8/norm2/rsqrt, op: tfl.rsqrt, inputs: [layer8/norm2/variance], type: tensor<1x128x1xf32>}
+    - {name: layer8/norm2/normalize, op: tfl.mul, inputs: [layer8/norm2/center, layer8/norm2/rsqrt], type: tensor<1x128x768xf32>}
+    - {name: layer8/norm2/scale, op: tfl.mul, inputs: [layer8/norm2/normalize], type: tensor<1x128x768xf32>, weights: 3072}
+    - {name: layer8/norm2/shift, op: tfl.add, inputs: [layer8/norm2/scale], type: tensor<1x128x768xf32>, weights: 3072}
+
+    - {name: layer9/query, op: tfl.fully_connected, inputs: [layer8/norm2/shift], type: tensor<1x128x768xf32>, weights: 2362368, flops: 150994944}
+    - {name: layer9/query_heads, op: tfl.transpose, inputs: [layer9/query], type: tensor<12x128x64xf32>}
+    - {name: layer9/key, op: tfl.fully_connected, inputs: [layer8/norm2/shift], type: tensor<1x128x768xf32>, weights: 2362368, flops: 150994944}
+    - {name: layer9/key_heads, op: tfl.transpose, inputs: [layer9/key], type: tensor<12x64x128xf32>}
+    - {name: layer9/value, op: tfl.fully_connected, inputs: [layer8/norm2/shift], type: tensor<1x128x768xf32>, weights: 2362368, flops: 150994944}
+    - {name: layer9/value_heads, op: tfl.transpose, inputs: [layer9/value], type: tensor<12x128x64xf32>}
+    - {name: layer9/scores, op: tfl.batch_matmul, inputs: [layer9/query_heads, layer9/key_heads], type: tensor<12x128x128xf32>}
+    - {name: layer9/masked, op: tfl.add, inputs: [layer9/scores, mask], type: tensor<12x128x128xf32>}
+    - {name: layer9/softmax, op: tfl.softmax, inputs: [layer9/masked], type: tensor<12x128x128xf32>}
+    - {name: layer9/context, op: tfl.batch_matmul, inputs: [layer9/softmax, layer9/value_heads], type: tensor<12x128x64xf32>}
+    - {name: layer9/merge, op: tfl.transpose, inputs: [layer9/context], type: tensor<1x128x768xf32>}
+    - {name: layer9/output, op: tfl.fully_connected, inputs: [layer9/merge], type: tensor<1x128x768xf32>, weights: 2362368, flops: 150994944}
+    - {name: layer9/residual1, op: tfl.add, inputs: [layer9/output, layer8/norm2/shift], type: tensor<1x128x768xf32>}
+    - {name: layer9/norm1/mean, op: tfl.mean, inputs: [layer9/residual1], type: tensor<1x128x1xf32>}
+    - {name: layer9/norm1/center, op: tfl.sub, inputs: [layer9/residual1, layer9/norm1/mean], type: tensor<1x128x768xf32>}
+    - {name: layer9/norm1/square, op: tfl.square, inputs: [layer9/norm1/center], type: tensor<1x128x768xf32>}
+    - {name: layer9/norm1/variance, op: tfl.mean, inputs: [layer9/norm1/square], type: tensor<1x128x1xf32>}
+    - {name: layer9/norm1/rsqrt, op: tfl.rsqrt, inputs: [layer9/norm1/variance], type: tensor<1x128x1xf32>}
+    - {name: layer9/norm1/normalize, op: tfl.mul, inputs: [layer9/norm1/center, layer9/norm1/rsqrt], type: tensor<1x128x768xf32>}
+    - {name: layer9/norm1/scale, op: tfl.mul, inputs: [layer9/norm1/normalize], type: tensor<1x128x768xf32>, weights: 3072}
+    - {name: layer9/norm1/shift, op: tfl.add, inputs: [layer9/norm1/scale], type: tensor<1x128x768xf32>, weights: 3072}
+    - {name: layer9/expand, op: tfl.fully_connected, inputs: [layer9/norm1/shift], type: tensor<1x128x3072xf32>, weights: 9449472, flops: 603979776}
+    - {name: layer9/gelu, op: tfl.gelu, inputs: [layer9/expand], type: tensor<1x128x3072xf32>}
+    - {name: layer9/contract, op: tfl.fully_connected, inputs: [layer9/gelu], type: tensor<1x128x768xf32>, weights: 9440256, flops: 603979776}
+    - {name: layer9/residual2, op: tfl.add, inputs: [layer9/contract, layer9/norm1/shift], type: tensor<1x128x768xf32>}
+    - {name: layer9/norm2/mean, op: tfl.mean, inputs: [layer9/residual2], type: tensor<1x128x1xf32>}
+    - {name: layer9/norm2/center, op: tfl.sub, inputs: [layer9/residual2, layer9/norm2/mean], type: tensor<1x128x768xf32>}
+    - {name: layer9/norm2/square, op: tfl.square, inputs: [layer9/norm2/center], type: tensor<1x128x768xf32>}
+    - {name: layer9/norm2/variance, op: tfl.mean, inputs: [layer9/norm2/square], type: tensor<1x128x1xf32>}
+    - {name: layer9/norm2/rsqrt, op: tfl.rsqrt, inputs: [layer9/norm2/variance], type: tensor<1x128x1xf32>}
+    - {name: layer9/norm2/normalize, op: tfl.mul, inputs: [layer9/norm2/center, layer9/norm2/rsqrt], type: tensor<1x128x768xf32>}
+    - {name: layer9/norm2/scale, op: tfl.mul, inputs: [layer9/norm2/normalize], type: tensor<1x128x768xf32>, weights: 3072}
+    - {name: layer9/norm2/shift, op: tfl.add, inputs: [layer9/norm2/scale], type: tensor<1x128x768xf32>, weights: 3072}
+
+    - {name: layer10/query, op: tfl.fully_connected, inputs: [layer9/norm2/shift], type: tensor<1x128x768xf32>, weights: 2362368, flops: 150994944}
+    - {name: layer10/query_heads, op: tfl.transpose, inputs: [layer10/query], type: tensor<12x128x64xf32>}
+    - {name: layer10/key, op: tfl.fully_connected, inputs: [layer9/norm2/shift], type: tensor<1x128x768xf32>, weights: 2362368, flops: 150994944}
+    - {name: layer10/key_heads, op: tfl.transpose, inputs: [layer10/key], type: tensor<12x64x128xf32>}
+    - {name: layer10/value, op: tfl.fully_connected, inputs: [layer9/norm2/shift], type: tensor<1x128x768xf32>, weights: 2362368, flops: 150994944}
+    - {name: layer10/value_heads, op: tfl.transpose, inputs: [layer10/value], type: tensor<12x128x64xf32>}
+    - {name: layer10/scores, op: tfl.batch_matmul, inputs: [layer10/query_heads, layer10/key_heads], type: tensor<12x128x128xf32>}
+    - {name: layer10/masked, op: tfl.add, inputs: [layer10/scores, mask], type: tensor<12x128x128xf32>}
+    - {name: layer10/softmax, op: tfl.softmax, inputs: [layer10/masked], type: tensor<12x128x128xf32>}
+    - {name: layer10/context, op: tfl.batch_matmul, inputs: [layer10/softmax, layer10/value_heads], type: tensor<12x128x64xf32>}
+    - {name: layer10/merge, op: tfl.transpose, inputs: [layer10/context], type: tensor<1x128x768xf32>}
+    - {name: layer10/output, op: tfl.fully_connected, inputs: [layer10/merge], type: tensor<1x128x768xf32>, weights: 2362368, flops: 150994944}
+    - {name: layer10/residual1, op: tfl.add, inputs: [layer10/output, layer9/norm2/shift], type: tensor<1x128x768xf32>}
+    - {name: layer10/norm1/mean, op: tfl.mean, inputs: [layer10/residual1], type: tensor<1x128x1xf32>}
+    - {name: layer10/norm1/center, op: tfl.sub, inputs: [layer10/residual1, layer10/norm1/mean], type: tensor<1x128x768xf32>}
+    - {name: layer10/norm1/square, op: tfl.square, inputs: [layer10/norm1/center], type: tensor<1x128x768xf32>}
+    - {name: layer10/norm1/variance, op: tfl.mean, inputs: [layer10/norm1/square], type: tensor<1x128x1xf32>}
+    - {name: layer10/norm1/rsqrt, op: tfl.rsqrt, inputs: [layer10/norm1/variance], type: tensor<1x128x1xf32>}
+    - {name: layer10/norm1/normalize, op: tfl.mul, inputs: [layer10/norm1/center, layer10/norm1/rsqrt], type: tensor<1x128x768xf32>}
+    - {name: layer10/norm1/scale, op: tfl.mul, inputs: [layer10/norm1/normalize], type: tensor<1x128x768xf32>, weights: 3072}
+    - {name: layer10/norm1/shift, op: tfl.add, inputs: [layer10/norm1/scale], type: tensor<1x128x768xf32>, weights: 3072}
+    - {name: layer10/expand, op: tfl.fully_connected, inputs: [layer10/norm1/shift], type: tensor<1x128x3072xf32>, weights: 9449472, flops: 603979776}
+    - {name: layer10/gelu, op: tfl.gelu, inputs: [layer10/expand], type: tensor<1x128x3072xf32>}
+    - {name: layer10/contract, op: tfl.fully_connected, inputs: [layer10/gelu], type: tensor<1x128x768xf32>, weights: 9440256, flops: 603979776}
+    - {name: layer10/residual2, op: tfl.add, inputs: [layer10/contract, layer10/norm1/shift], type: tensor<1x128x768xf32>}
+    - {name: layer10/norm2/mean, op: tfl.mean, inputs: [layer10/residual2], type: tensor<1x128x1xf32>}
+    - {name: layer10/norm2/center, op: tfl.sub, inputs: [layer10/residual2, layer10/norm2/mean], type: tensor<1x128x768xf32>}
+    - {name: layer10/norm2/square, op: tfl.square, inputs: [layer10/norm2/center], type: tensor<1x128x768xf32>}
+    - {name: layer10/norm2/variance, op: tfl.mean, inputs: [layer10/norm2/square], type: tensor<1x128x1xf32>}
+    - {name: layer10/norm2/rsqrt, op: tfl.rsqrt, inputs: [layer10/norm2/variance], type: tensor<1x128x1xf32>}
+    - {name: layer10/norm2/normalize, op: tfl.mul, inputs: [layer10/norm2/center, layer10/norm2/rsqrt], type: tensor<1x128x768xf32>}
+    - {name: layer10/norm2/scale, op: tfl.mul, inputs: [layer10/norm2/normalize], type: tensor<1x128x768xf32>, weights: 3072}
+    - {name: layer10/norm2/shift, op: tfl.add, inputs: [layer10/norm2/scale], type: tensor<1x128x768xf32>, weights: 3072}
+
+    - {name: layer11/query, op: tfl.fully_connected, inputs: [layer10/norm2/shift], type: tensor<1x128x768xf32>, weights: 2362368, flops: 150994944}
+    - {name: layer11/query_heads, op: tfl.transpose, inputs: [layer11/query], type: tensor<12x128x64xf32>}
+    - {name: layer11/key, op: tfl.fully_connected, inputs: [layer10/norm2/shift], type: tensor<1x128x768xf32>, weights: 2362368, flops: 150994944}
+    - {name: layer11/key_heads, op: tfl.transpose, inputs: [layer11/key], type: tensor<12x64x128xf32>}
+    - {name: layer11/value, op: tfl.fully_connected, inputs: [layer10/norm2/shift], type: tensor<1x128x768xf32>, weights: 2362368, flops: 150994944}
+    - {name: layer11/value_heads, op: tfl.transpose, inputs: [layer11/value], type: tensor<12x128x64xf32>}
+    - {name: layer11/scores, op: tfl.batch_matmul, inputs: [layer11/query_heads, layer11/key_heads], type: tensor<12x128x128xf32>}
+    - {name: layer11/masked, op: tfl.add, inputs: [layer11/scores, mask], type: tensor<12x128x128xf32>}
+    - {name: layer11/softmax, op: tfl.softmax, inputs: [layer11/masked], type: tensor<12x128x128xf32>}
+    - {name: layer11/context, op: tfl.batch_matmul, inputs: [layer11/softmax, layer11/value_heads], type: tensor<12x128x64xf32>}
+    - {name: layer11/merge, op: tfl.transpose, inputs: [layer11/context], type: tensor<1x128x768xf32>}
+    - {name: layer11/output, op: tfl.fully_connected, inputs: [layer11/merge], type: tensor<1x128x768xf32>, weights: 2362368, flops: 150994944}
+    - {name: layer11/residual1, op: tfl.add, inputs: [layer11/output, layer10/norm2/shift], type: tensor<1x128x768xf32>}
+    - {name: layer11/norm1/mean, op: tfl.mean, inputs: [layer11/residual1], type: tensor<1x128x1xf32>}
+    - {name: layer11/norm1/center, op: tfl.sub, inputs: [layer11/residual1, layer11/norm1/mean], type: tensor<1x128x768xf32>}
+    - {name: layer11/norm1/square, op: tfl.square, inputs: [layer11/norm1/center], type: tensor<1x128x768xf32>}
+    - {name: layer11/norm1/variance, op: tfl.mean, inputs: [layer11/norm1/square], type: tensor<1x128x1xf32>}
+    - {name: layer11/norm1/rsqrt, op: tfl.rsqrt, inputs: [layer11/norm1/variance], type: tensor<1x128x1xf32>}
+    - {name: layer11/norm1/normalize, op: tfl.mul, inputs: [layer11/norm1/center, layer11/norm1/rsqrt], type: tensor<1x128x768xf32>}
+    - {name: layer11/norm1/scale, op: tfl.mul, inputs: [layer11/norm1/normalize], type: tensor<1x128x768xf32>, weights: 3072}
+    - {name: layer11/norm1/shift, op: tfl.add, inputs: [layer11/norm1/scale], type: tensor<1x128x768xf32>, weights: 3072}
+    - {name: layer11/expand, op: tfl.fully_connected, inputs: [layer11/norm1/shift], type: tensor<1x128x3072xf32>, weights: 9449472, flops: 603979776}
+    - {name: layer11/gelu, op: tfl.gelu, inputs: [layer11/expand], type: tensor<1x128x3072xf32>}
+    - {name: layer11/contract, op: tfl.fully_connected, inputs: [layer11/gelu], type: tensor<1x128x768xf32>, weights: 9440256, flops: 603979776}
+    - {name: layer11/residual2, op: tfl.add, inputs: [layer11/contract, layer11/norm1/shift], type: tensor<1x128x768xf32>}
+    - {name: layer11/norm2/mean, op: tfl.mean, inputs: [layer11/residual2], type: tensor<1x128x1xf32>}
+    - {name: layer11/norm2/center, op: tfl.sub, inputs: [layer11/residual2, layer11/norm2/mean], type: tensor<1x128x768xf32>}
+    - {name: layer11/norm2/square, op: tfl.square, inputs: [layer11/norm2/center], type: tensor<1x128x768xf32>}
+    - {name: layer11/norm2/variance, op: tfl.mean, inputs: [layer11/norm2/square], type: tensor<1x128x1xf32>}
+    - {name: layer11/norm2/rsqrt, op: tfl.rsqrt, inputs: [layer11/norm2/variance], type: tensor<1x128x1xf32>}
+    - {name: layer11/norm2/normalize, op: tfl.mul, inputs: [layer11/norm2/center, layer11/norm2/rsqrt], type: tensor<1x128x768xf32>}
+    - {name: layer11/norm2/scale, op: tfl.mul, inputs: [layer11/norm2/normalize], type: tensor<1x128x768xf32>, weights: 3072}
+    - {name: layer11/norm2/shift, op: tfl.add, inputs: [layer11/norm2/scale], type: tensor<1x128x768xf32>, weights: 3072}
+  outputs: [layer11/norm2/shift]

@@ -1,0 +1,234 @@
+//! The commands and their flags.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, Parser, Subcommand};
+
+use crate::cost::{Dimension, parse_number, parse_quantity};
+use crate::pipeline::Request;
+use crate::problem::Objective;
+use crate::problem::generate::Family;
+use crate::solve::{Options, Solver};
+use crate::source::Fallible;
+
+/// Places the ops of an ML graph on devices, with a proof of how good the answer is.
+#[derive(Parser)]
+#[command(
+    name = "opplace",
+    version,
+    after_help = "Exit status: 0 done, 1 the answer is no, 2 bad input, 3 no verdict."
+)]
+pub struct Arguments {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Find the best placement, split the program and verify it
+    #[command(after_help = "Examples:\n  opplace place scenarios/mobilenet_v2.yaml\n  \
+        opplace place model.tflite -c coral --set devices.TPU.max_subgraphs=2 -o placed.mlir")]
+    Place(Place),
+    /// Write what each op costs on each device
+    Annotate(Annotate),
+    /// Check a placed program
+    Verify(Verify),
+    /// Write a scenario of any size from a family of graphs
+    Generate(Generate),
+    /// List the built-in cost models, or print one
+    CostModels {
+        /// The one to print, as a start for your own
+        name: Option<String>,
+    },
+}
+
+#[derive(Args)]
+pub struct Input {
+    /// A scenario (.yaml, .json) or a model (.tflite, .mlir)
+    pub input: PathBuf,
+    #[command(flatten)]
+    pub costs: Costs,
+    /// What to minimise [default: latency]
+    #[arg(long, value_parser = |text: &str| plain(Objective::parse(text)))]
+    objective: Option<Objective>,
+    /// Bind an open dimension: `batch`, or INPUT:AXIS
+    #[arg(long, value_name = "NAME=N", value_parser = last_pair)]
+    dim: Vec<[String; 2]>,
+    /// Give the shape of an input, or of a tensor whose size depends on the data
+    #[arg(long, value_name = "TENSOR=AxBxC", value_parser = last_pair)]
+    shape: Vec<[String; 2]>,
+    /// Say how many trips a loop makes
+    #[arg(long, value_name = "OP=N", value_parser = last_pair)]
+    trips: Vec<[String; 2]>,
+    /// Say how likely the first branch is, or each with commas between
+    #[arg(long, value_name = "OP=P", value_parser = last_pair)]
+    probability: Vec<[String; 2]>,
+}
+
+#[derive(Args)]
+pub struct Costs {
+    /// A built-in's name or a file; it takes the place of a scenario's own
+    #[arg(short, long, value_name = "COST_MODEL")]
+    pub cost_model: Option<String>,
+    /// Override a key of the cost model, as in devices.GPU.memory=2GiB
+    #[arg(long, value_name = "PATH=VALUE", value_parser = first_pair)]
+    pub set: Vec<[String; 2]>,
+}
+
+#[derive(Args)]
+pub struct Search {
+    /// Stop once the answer is proved this close to the optimum
+    #[arg(long, default_value = "0.1%", value_parser = share)]
+    gap: f64,
+    /// Stop searching after this long; a bare number is seconds
+    #[arg(long, default_value = "10s", value_parser = duration)]
+    time_limit: Duration,
+    /// Stop searching after this many table entries, the same on every machine
+    #[arg(long, value_name = "N", value_parser = count)]
+    work_limit: Option<u64>,
+}
+
+#[derive(Args)]
+pub struct Place {
+    #[command(flatten)]
+    pub input: Input,
+    /// auto, greedy (what runtimes do) or milp
+    #[arg(long, default_value = "auto", value_parser = |text: &str| plain(Solver::parse(text)))]
+    pub solver: Solver,
+    #[command(flatten)]
+    pub search: Search,
+    /// Print the whole placement as JSON
+    #[arg(long)]
+    pub json: bool,
+    /// Write the split program as MLIR
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+    /// Keep the data of large constants in the MLIR
+    #[arg(long)]
+    pub keep_weights: bool,
+}
+
+#[derive(Args)]
+pub struct Annotate {
+    #[command(flatten)]
+    pub input: Input,
+    /// A .mlir file, or a self-contained .yaml or .json scenario [default: YAML on standard output]
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct Verify {
+    /// A placed program
+    #[arg(value_name = "PLACED.mlir")]
+    pub placed: PathBuf,
+    #[command(flatten)]
+    pub costs: Costs,
+    /// Also check that the program computes what this input does
+    #[arg(long, value_name = "INPUT")]
+    pub original: Option<PathBuf>,
+    /// Print the findings as JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Args)]
+pub struct Generate {
+    /// chain, residual, transformer, moe, nas, training or tangle
+    #[arg(value_parser = |text: &str| plain(Family::parse(text)))]
+    pub kind: Family,
+    /// How many ops
+    #[arg(long, default_value = "100", value_parser = op_count)]
+    pub ops: usize,
+    /// The same seed gives the same graph
+    #[arg(long, default_value_t = 0)]
+    pub seed: u64,
+    /// Override a key of the cost model; `total_weights` is the bytes of all weights
+    #[arg(long, value_name = "PATH=VALUE", value_parser = first_pair)]
+    pub set: Vec<[String; 2]>,
+    /// A .yaml or .json file [default: JSON, which is also YAML, on standard output]
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+}
+
+impl Input {
+    pub fn request(&self) -> Request {
+        let kinds =
+            [("dim", &self.dim), ("shape", &self.shape), ("trips", &self.trips), ("probability", &self.probability)];
+        let assumptions = kinds
+            .into_iter()
+            .flat_map(|(kind, pairs)| pairs.iter().cloned().map(move |[name, value]| [kind.into(), name, value]));
+        Request {
+            input: self.input.clone(),
+            cost_model: self.costs.cost_model.clone(),
+            objective: self.objective,
+            settings: self.costs.set.clone(),
+            assumptions: assumptions.collect(),
+        }
+    }
+}
+
+impl Search {
+    pub fn options(&self, solver: Solver) -> Options {
+        Options {
+            solver,
+            gap: self.gap,
+            time_limit: self.time_limit,
+            work_limit: self.work_limit,
+            ..Options::default()
+        }
+    }
+}
+
+/// clap adds its own `error:`.
+fn plain<T>(result: Fallible<T>) -> Result<T, String> {
+    result.map_err(|error| error.to_string().replacen("error: ", "", 1))
+}
+
+fn pair(parts: Option<(&str, &str)>) -> Result<[String; 2], String> {
+    parts
+        .map(|(name, value)| [name.trim().to_owned(), value.trim().to_owned()])
+        .ok_or_else(|| "expected a name, `=` and a value".into())
+}
+
+/// A formula may hold `=`.
+fn first_pair(text: &str) -> Result<[String; 2], String> {
+    pair(text.split_once('='))
+}
+
+/// A tensor's name may hold `=`.
+fn last_pair(text: &str) -> Result<[String; 2], String> {
+    pair(text.rsplit_once('='))
+}
+
+fn share(text: &str) -> Result<f64, String> {
+    let share = text
+        .strip_suffix('%')
+        .map_or_else(|| parse_number(text), |percent| Some(parse_number(percent.trim())? / 100.0));
+    share
+        .filter(|share| (0.0..=1.0).contains(share))
+        .ok_or_else(|| "expected a share from 0 to 1, such as 0.001 or 0.1%".into())
+}
+
+fn duration(text: &str) -> Result<Duration, String> {
+    let minutes = text.strip_suffix("min").or(text.strip_suffix('m')).and_then(|minutes| parse_number(minutes.trim()));
+    let seconds = match parse_number(text).or(minutes.map(|minutes| 60.0 * minutes)) {
+        Some(seconds) => seconds,
+        None => plain(parse_quantity(text, Dimension::TIME))? / 1e6,
+    };
+    /// Some thirty years, which a clock can still add.
+    const LONGEST: f64 = 1e9;
+    Duration::try_from_secs_f64(seconds.min(LONGEST)).map_err(|_| "a time limit cannot be negative".into())
+}
+
+fn count(text: &str) -> Result<u64, String> {
+    let count = parse_number(text).filter(|count| *count >= 0.0 && count.fract() == 0.0);
+    count.map(|count| count as u64).ok_or_else(|| "expected a whole number, such as 5000 or 1e6".into())
+}
+
+fn op_count(text: &str) -> Result<usize, String> {
+    const MOST: u64 = 4_000_000;
+    let count = count(text).ok().filter(|count| (1..=MOST).contains(count));
+    count.map(|count| count as usize).ok_or_else(|| format!("expected a whole number from 1 to {MOST}"))
+}

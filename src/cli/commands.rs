@@ -1,0 +1,114 @@
+//! What each command does with its flags.
+
+use std::path::Path;
+
+use super::arguments::{Annotate, Generate, Input, Place, Verify};
+use super::output::{file_of, print, print_with, write};
+use crate::formats::mlir::{self, PrintOptions};
+use crate::formats::{Syntax, cost_model, scenario};
+use crate::pipeline::{self, Annotated};
+use crate::problem::generate::Graph;
+use crate::report::{self, Table};
+use crate::source::{Diagnostic, Error, ErrorKind, choose, printable};
+use crate::verify::Finding;
+
+/// The files that an output must not replace.
+fn inputs<'a>(input: &'a Input, program: &'a Annotated) -> Vec<&'a Path> {
+    [input.input.as_path(), Path::new(&program.module.source.name)]
+        .into_iter()
+        .chain(input.costs.cost_model.iter().map(Path::new))
+        .collect()
+}
+
+fn has_extension(path: &Path, wanted: &str) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(wanted))
+}
+
+pub fn place(arguments: &Place) -> Result<(), Error> {
+    let output = arguments.output.as_deref();
+    if let Some(path) = output.filter(|path| Syntax::of(path).is_some() || has_extension(path, "tflite")) {
+        let error = Diagnostic::new(format!("`-o` writes MLIR, which `{}` does not sound like", path.display()));
+        return Err(error.help("name a .mlir file; for JSON, use `--json > FILE`").into());
+    }
+    let placed = Annotated::load(&arguments.input.request())?.place(&arguments.search.options(arguments.solver))?;
+    if output.is_some() {
+        let text =
+            mlir::print(&placed.program.module, PrintOptions { names: true, elide_weights: !arguments.keep_weights });
+        write(output, &text, &inputs(&arguments.input, &placed.program))?;
+    }
+    if arguments.json {
+        print_with(|out| report::placement_json(&placed, out))?;
+    } else if output.is_none() || file_of(output).is_some() {
+        print(&report::summary(&placed))?;
+    }
+    // The process is about to end, and freeing a large program piece by piece takes a noticeable time.
+    std::mem::forget(placed);
+    Ok(())
+}
+
+pub fn annotate(arguments: &Annotate) -> Result<(), Error> {
+    let output = file_of(arguments.output.as_deref());
+    let syntax = output.map_or(Some(Syntax::Yaml), Syntax::of);
+    if let Some(path) = output.filter(|path| syntax.is_none() && !has_extension(path, "mlir")) {
+        return Err(Diagnostic::new(format!("`{}` must end in .mlir, .yaml or .json", path.display())).into());
+    }
+    let mut program = Annotated::load(&arguments.input.request())?;
+    let text = match syntax {
+        Some(syntax) => {
+            scenario::export(&program.module, &program.annotation, &program.model, &program.record.constraints, syntax)
+        }
+        None => {
+            program.write_costs();
+            mlir::print(&program.module, PrintOptions { names: true, elide_weights: true })
+        }
+    };
+    report::notes(&program).iter().for_each(|note| eprintln!("note: {}", printable(note)));
+    Ok(write(output, &text, &inputs(&arguments.input, &program))?)
+}
+
+pub fn verify(arguments: &Verify) -> Result<(), Error> {
+    let (costs, original) = (&arguments.costs, arguments.original.as_deref());
+    if costs.cost_model.is_none() && !costs.set.is_empty() {
+        return Err(Diagnostic::new("`--set` needs a cost model to change").help("pass one with `-c`").into());
+    }
+    let findings = pipeline::check(&arguments.placed, costs.cost_model.as_deref(), &costs.set, original)?;
+    if arguments.json {
+        print_with(|out| report::findings_json(&findings, out))?;
+    } else if findings.is_empty() {
+        let unchecked =
+            if costs.cost_model.is_none() { "; pass `-c` to check support, limits and costs as well" } else { "" };
+        print(&format!("{}: ok{unchecked}\n", printable(&arguments.placed.display().to_string())))?;
+    }
+    if findings.is_empty() {
+        Ok(())
+    } else {
+        Err(Error::new(ErrorKind::Illegal, findings.iter().map(Finding::diagnostic).collect()))
+    }
+}
+
+pub fn generate(arguments: &Generate) -> Result<(), Error> {
+    let output = file_of(arguments.output.as_deref());
+    let graph = Graph::generate(arguments.kind, arguments.ops, arguments.seed);
+    let comment =
+        format!("opplace generate {} --ops {} --seed {}", arguments.kind.name(), arguments.ops, arguments.seed);
+    let syntax = output.and_then(Syntax::of).unwrap_or(Syntax::Json);
+    Ok(write(
+        output,
+        &scenario::write_generated(&graph, &pipeline::parse_settings(&arguments.set)?, syntax, &comment)?,
+        &[],
+    )?)
+}
+
+pub fn cost_models(name: Option<&str>) -> Result<(), Error> {
+    if let Some(name) = name {
+        return Ok(print(choose("built-in cost model", name, cost_model::BUILT_INS, |(name, _)| name)?.1)?);
+    }
+    let mut table = Table::new("<<<");
+    for (name, _) in cost_model::BUILT_INS {
+        let model = cost_model::load(name, &[])?;
+        table.row(&[name, &report::describe_machine(&model), model.description.as_deref().unwrap_or_default()]);
+    }
+    Ok(print(&format!(
+        "{table}\nAll built-in costs are estimates. `opplace cost-models NAME` prints one, with the source of each figure.\n"
+    ))?)
+}

@@ -1,0 +1,65 @@
+//! Lists the ways in which each op can run, and says why a device is not among them.
+
+use smallvec::SmallVec;
+
+use super::{Annotation, Annotator};
+use crate::cost::{CostModel, Price, Subject, modes};
+use crate::ir::{Module, OpId};
+use crate::problem::{Choice, DeviceId, OpIndex};
+use crate::source::Span;
+
+fn is_sized(module: &Module, op: OpId) -> bool {
+    module.types(op).all(|ty| ty.elements().is_some())
+}
+
+impl Annotation {
+    fn weight_flags(&self, module: &Module, op: OpId) -> SmallVec<[bool; 8]> {
+        module[op].operands.iter().map(|&operand| self.weight_of(operand).is_some()).collect()
+    }
+
+    /// Why an op has no choice on a device, with the line that decides it.
+    pub fn refusal(&self, module: &Module, model: &CostModel, op: OpIndex, device: DeviceId) -> (Span, String) {
+        let (op, kind) = (self.ops[op], model.kind(device));
+        let (modes, is_weight) = (modes(module, op), self.weight_flags(module, op));
+        // The refusal of a mode that the device has says more than that it lacks the others.
+        let mode = modes.iter().copied().find(|mode| kind.allows(mode.inference_type)).unwrap_or(modes[0]);
+        match Subject::new(module, op, &modes, mode, &is_weight).price(model, device) {
+            Ok(Price::Refused(refusal)) => refusal.explain(kind, module.span(op), mode.inference_type),
+            _ => (module.span(op), "one of its sizes is unknown, so it stays on the host".into()),
+        }
+    }
+}
+
+impl Annotator<'_> {
+    pub(super) fn price(&mut self, op: OpId, index: OpIndex) {
+        let (module, model) = (self.module, self.model);
+        let (modes, is_weight) = (modes(module, op), self.out.weight_flags(module, op));
+        let (frequency, is_sized) = (self.out.problem.frequency(index), is_sized(module, op));
+        let mut choices = SmallVec::<[Choice; 8]>::new();
+        let mut is_unpriced = false;
+        for &mode in &modes {
+            let subject = Subject::new(module, op, &modes, mode, &is_weight);
+            if mode == modes[0] && subject.has_guessed_work() {
+                self.out.guessed.push(index);
+            }
+            for kind in &model.kinds {
+                let mut price = None;
+                for &device in kind.instances.iter().filter(|&&device| is_sized || device == model.machine.host) {
+                    if price.is_none() || subject.is_explicit() {
+                        price = self.faults.keep(subject.price(model, device));
+                    }
+                    is_unpriced |= matches!(price, Some(Price::Unknown));
+                    let cost = match price {
+                        Some(Price::Time(time)) => time * frequency,
+                        Some(Price::Unknown) => 0.0,
+                        Some(Price::Refused(_)) | None => continue,
+                    };
+                    choices.push(Choice { device, inference_type: mode.inference_type, converts: mode.converts, cost });
+                }
+            }
+        }
+        choices.sort_by_key(|choice| choice.device);
+        self.out.unpriced.extend(is_unpriced.then_some(index));
+        self.out.problem.choices.push(choices);
+    }
+}

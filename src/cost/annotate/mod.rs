@@ -1,0 +1,158 @@
+//! Turns a settled program and a cost model into a [`Problem`].
+
+mod choices;
+mod constrain;
+mod dataflow;
+mod state;
+
+use foldhash::HashMap;
+
+use self::state::StateOrder;
+use super::{Constraints, CostModel};
+use crate::arena::{IdVec, Lists};
+use crate::ir::{Module, OpId, Symbols, ValueId};
+use crate::ops::{Body, roots};
+use crate::problem::{OpIndex, Problem, Scope, ScopeId, SharedWeight, TensorId};
+use crate::source::{Diagnostics, Error, ErrorKind, Text};
+
+/// A problem, and the way from each of its parts back to the program.
+pub struct Annotation {
+    pub problem: Problem,
+    pub ops: IdVec<OpIndex, OpId>,
+    pub values: IdVec<TensorId, ValueId>,
+    pub bodies: IdVec<ScopeId, Body>,
+    sources: IdVec<ValueId, Source>,
+    /// Constants, and the ops that compute from constants alone.
+    pub folded: Vec<OpId>,
+    /// The ops that stay on the host, with no price, because one of their sizes is unknown.
+    pub unpriced: Vec<OpIndex>,
+    /// The ops that were priced at one flop per element for want of better.
+    pub guessed: Vec<OpIndex>,
+    /// For each of the problem's pins, its place among the constraints.
+    pub pin_rules: Vec<usize>,
+    /// Why each of the problem's colocations holds.
+    pub ties: Vec<Tie>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Tie {
+    /// By its place among the constraints.
+    Colocation(usize),
+    Resource(Text),
+}
+
+/// What a value is to the problem.
+#[derive(Clone, Copy, Debug)]
+enum Source {
+    /// It is within an op's own regions, or in no function that runs.
+    Unseen,
+    Tensor(TensorId),
+    /// Handing a weight into a body does not make another, so it goes by the value that first held it.
+    Weight(ValueId),
+}
+
+impl Annotation {
+    /// `None` for a weight.
+    pub fn tensor_of(&self, value: ValueId) -> Option<TensorId> {
+        if let Source::Tensor(tensor) = self.sources[value] { Some(tensor) } else { None }
+    }
+
+    /// The constant or folded value that a weight goes back to.
+    pub fn weight_of(&self, value: ValueId) -> Option<ValueId> {
+        if let Source::Weight(first) = self.sources[value] { Some(first) } else { None }
+    }
+}
+
+/// An op that no device can run is left without choices, which makes the problem infeasible.
+pub fn annotate(module: &Module, model: &CostModel, constraints: &Constraints) -> Result<Annotation, Error> {
+    let symbols = module.symbols();
+    let mut annotator = Annotator {
+        module,
+        model,
+        symbols: &symbols,
+        out: Annotation {
+            problem: Problem { machine: model.machine.clone(), ..Problem::default() },
+            ops: IdVec::default(),
+            values: IdVec::default(),
+            bodies: IdVec::default(),
+            sources: module.per_value(Source::Unseen),
+            folded: Vec::new(),
+            unpriced: Vec::new(),
+            guessed: Vec::new(),
+            pin_rules: Vec::new(),
+            ties: Vec::new(),
+        },
+        index_of: module.per_op(None),
+        edges: Vec::new(),
+        reads: Vec::new(),
+        weight_reads: Vec::new(),
+        resources: HashMap::default(),
+        resource_users: Vec::new(),
+        faults: Diagnostics::default(),
+    };
+    for (function, frequency) in roots(module, &symbols) {
+        let block = module[function].entry().expect("a root has a body");
+        annotator.bind_inputs(block, frequency);
+        annotator.scope(Body { block, function: Some(function), runs: 1.0 }, Scope { parent: None, frequency });
+        annotator.mark_outputs(block);
+    }
+    annotator.constrain(constraints);
+    annotator.faults.check(ErrorKind::BadInput)?;
+    Ok(annotator.finish())
+}
+
+struct Annotator<'a> {
+    module: &'a Module,
+    model: &'a CostModel,
+    symbols: &'a Symbols,
+    out: Annotation,
+    index_of: IdVec<OpId, Option<OpIndex>>,
+    /// Each op with one of its predecessors.
+    edges: Vec<(OpIndex, OpIndex)>,
+    reads: Vec<(TensorId, OpIndex)>,
+    weight_reads: Vec<(ValueId, OpIndex)>,
+    /// The resource that each handle stands for, where that is known.
+    resources: HashMap<ValueId, Text>,
+    resource_users: Vec<(Text, OpIndex)>,
+    faults: Diagnostics,
+}
+
+impl Annotator<'_> {
+    /// Adds the ops of a body whose arguments are bound. Gives the order of their effects.
+    fn scope(&mut self, body: Body, scope: Scope) -> StateOrder {
+        let id = self.out.problem.scopes.push(scope);
+        self.out.bodies.push(body);
+        let mut order = StateOrder::default();
+        for &op in self.module.inner_ops(body.block) {
+            if !self.fold(op) {
+                self.compute_op(op, id, &mut order);
+            }
+        }
+        order
+    }
+
+    fn finish(mut self) -> Annotation {
+        let problem = &mut self.out.problem;
+        problem.predecessors = Lists::from_pairs(problem.op_count(), self.edges.iter().copied());
+        problem.readers = Lists::from_pairs(problem.tensors.len(), self.reads.iter().copied());
+        self.weight_reads.sort_unstable();
+        self.weight_reads.dedup();
+        for reads in self.weight_reads.chunk_by(|a, b| a.0 == b.0) {
+            let bytes = self.module[reads[0].0].ty.bytes().unwrap_or_default();
+            match reads {
+                [(_, only)] => problem.own_weights[*only] += bytes,
+                _ if bytes > 0.0 => problem
+                    .shared_weights
+                    .push(SharedWeight { bytes, readers: reads.iter().map(|read| read.1).collect() }),
+                _ => {}
+            }
+        }
+        self.resource_users.sort_unstable();
+        self.resource_users.dedup();
+        for users in self.resource_users.chunk_by(|a, b| a.0 == b.0).filter(|users| users.len() > 1) {
+            problem.colocations.push(users.iter().map(|user| user.1).collect());
+            self.out.ties.push(Tie::Resource(users[0].0.clone()));
+        }
+        self.out
+    }
+}

@@ -1,0 +1,60 @@
+//! Pins and colocations as the user wrote them, and the ops that their names select.
+
+use foldhash::HashMap;
+
+use crate::source::{Pattern, Span};
+
+#[derive(Clone, Debug, Default)]
+pub struct Constraints {
+    pub pins: Vec<PinRule>,
+    pub colocations: Vec<Colocation>,
+}
+
+/// A name or glob, and where it was written.
+#[derive(Clone, Debug)]
+pub struct Named {
+    pub pattern: Pattern,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug)]
+pub struct PinRule {
+    pub ops: Named,
+    /// A kind or an instance.
+    pub device: String,
+    pub device_span: Span,
+}
+
+#[derive(Clone, Debug)]
+pub struct Colocation {
+    pub members: Vec<Named>,
+    pub span: Span,
+}
+
+impl Constraints {
+    pub fn is_empty(&self) -> bool {
+        self.pins.is_empty() && self.colocations.is_empty()
+    }
+}
+
+/// The names of a program's compute ops.
+pub struct OpNames<'a> {
+    pub names: Vec<&'a str>,
+    positions: HashMap<&'a str, usize>,
+}
+
+impl<'a> OpNames<'a> {
+    pub fn new(names: Vec<&'a str>) -> Self {
+        Self { positions: names.iter().copied().zip(0..).collect(), names }
+    }
+
+    /// The positions of the ops that a pattern selects. An op whose very name it is comes before any glob.
+    pub fn select(&self, pattern: &Pattern) -> Vec<usize> {
+        match self.positions.get(pattern.text()) {
+            None if pattern.is_glob() => {
+                (0..self.names.len()).filter(|&position| pattern.matches(self.names[position])).collect()
+            }
+            exact => exact.copied().into_iter().collect(),
+        }
+    }
+}

@@ -1,0 +1,135 @@
+//! The expressions of a cost model's `cost` and `when`, checked for units when the file loads.
+
+mod evaluate;
+mod parse;
+#[cfg(test)]
+mod tests;
+mod variables;
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+
+pub use self::evaluate::Facts;
+use self::evaluate::Value;
+pub use self::parse::is_reserved_name;
+use self::variables::Variable;
+use super::units::{self, Dimension};
+use crate::source::{Diagnostic, Fallible, Text};
+
+#[derive(Clone, Debug)]
+pub struct Formula {
+    expression: Arc<Expression>,
+    sort: Sort,
+    /// The number of nodes, counting a parameter's at each use.
+    size: usize,
+    is_constant: bool,
+}
+
+/// A cost model's named formulas.
+pub type Parameters = HashMap<String, Formula>;
+
+/// What kind of value a formula has.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Sort {
+    Number(Dimension),
+    Truth,
+    Text,
+    /// An attribute, whose sort is known only for a given op.
+    Any,
+}
+
+#[derive(Debug)]
+enum Expression {
+    Number(f64),
+    Truth(bool),
+    Text(Text),
+    Variable(Variable),
+    Apply(Operator, Vec<Arc<Expression>>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Operator {
+    Or,
+    And,
+    Not,
+    Equal,
+    NotEqual,
+    Less,
+    LessEqual,
+    Greater,
+    GreaterEqual,
+    Add,
+    Subtract,
+    Multiply,
+    Divide,
+    Remainder,
+    Negate,
+    Min,
+    Max,
+    Ceil,
+    Floor,
+    Abs,
+    Sqrt,
+    Log2,
+    RoundUp,
+    If,
+    Has,
+    ActivationsAre,
+}
+
+impl Formula {
+    pub fn parse(text: &str, parameters: &Parameters) -> Fallible<Self> {
+        parse::parse(text, parameters)
+    }
+
+    /// A formula for a time. A plain number is microseconds.
+    pub fn cost(text: &str, parameters: &Parameters) -> Fallible<Self> {
+        let formula = Self::parse(text, parameters)?;
+        formula.scale_as(text, Dimension::TIME)?;
+        if formula.is_constant {
+            units::checked(formula.number(None).unwrap_or(f64::NAN))?;
+        }
+        Ok(formula)
+    }
+
+    pub fn condition(text: &str, parameters: &Parameters) -> Fallible<Self> {
+        let formula = Self::parse(text, parameters)?;
+        match formula.sort {
+            Sort::Truth | Sort::Any => Ok(formula),
+            _ => Err(Diagnostic::new(format!("`{text:.80}` is not a condition"))
+                .help("compare it, as in `out.elements > 16000`")),
+        }
+    }
+
+    /// The value of a formula that is the same for every op, such as a link's bandwidth.
+    pub fn quantity(text: &str, wanted: Dimension, parameters: &Parameters) -> Fallible<f64> {
+        let formula = Self::parse(text, parameters)?;
+        let scale = formula.scale_as(text, wanted)?;
+        if !formula.is_constant {
+            return Err(Diagnostic::new(format!("`{text:.80}` depends on an op, but a fixed value is needed here")));
+        }
+        units::checked(scale * formula.number(None).unwrap_or(f64::NAN))
+    }
+
+    fn scale_as(&self, text: &str, wanted: Dimension) -> Fallible<f64> {
+        match self.sort {
+            Sort::Number(Dimension::NONE) | Sort::Any => Ok(wanted.bare_scale()),
+            Sort::Number(dimension) if dimension == wanted => Ok(1.0),
+            Sort::Number(dimension) => Err(dimension.mismatch(text, wanted)),
+            Sort::Truth | Sort::Text => {
+                Err(Diagnostic::new(format!("`{text:.80}` is not a number, but {wanted} is needed")))
+            }
+        }
+    }
+
+    /// `None` where the formula needs something that the op lacks.
+    pub fn number(&self, facts: Option<&Facts>) -> Option<f64> {
+        self.expression.evaluate(facts).number()
+    }
+
+    /// A comparison with something that the op lacks is false.
+    pub fn holds(&self, facts: &Facts) -> bool {
+        Value::is_true(&self.expression.evaluate(Some(facts)))
+    }
+}

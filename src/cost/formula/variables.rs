@@ -1,0 +1,71 @@
+//! What a formula can ask about an op.
+
+use super::Sort;
+use crate::cost::units::Dimension;
+use crate::source::Text;
+
+#[derive(Clone, Debug)]
+pub enum Variable {
+    Flops,
+    Bytes,
+    Weights,
+    Inputs,
+    Outputs,
+    Rank,
+    InferenceType,
+    Static,
+    /// An attribute, or one item of it.
+    Attribute(Text, Option<i64>),
+    Input(i64, Property),
+    Output(i64, Property),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Property {
+    Elements,
+    Bytes,
+    Rank,
+    Size(i64),
+    Type,
+    Constant,
+}
+
+pub const SIMPLE: [(&str, Variable); 8] = [
+    ("flops", Variable::Flops),
+    ("bytes", Variable::Bytes),
+    ("weights", Variable::Weights),
+    ("inputs", Variable::Inputs),
+    ("outputs", Variable::Outputs),
+    ("rank", Variable::Rank),
+    ("inference_type", Variable::InferenceType),
+    ("static", Variable::Static),
+];
+
+/// `shape` takes an index, which the parser fills in.
+pub const PROPERTIES: [(&str, Property); 6] = [
+    ("elements", Property::Elements),
+    ("bytes", Property::Bytes),
+    ("rank", Property::Rank),
+    ("shape", Property::Size(0)),
+    ("type", Property::Type),
+    ("constant", Property::Constant),
+];
+
+impl Variable {
+    pub(super) fn sort(&self) -> Sort {
+        match self {
+            Self::Flops => Sort::Number(Dimension::FLOPS),
+            Self::Bytes | Self::Weights => Sort::Number(Dimension::BYTES),
+            Self::Inputs | Self::Outputs | Self::Rank => Sort::Number(Dimension::NONE),
+            Self::InferenceType => Sort::Text,
+            Self::Static => Sort::Truth,
+            Self::Attribute(..) => Sort::Any,
+            Self::Input(_, property) | Self::Output(_, property) => match property {
+                Property::Elements | Property::Rank | Property::Size(_) => Sort::Number(Dimension::NONE),
+                Property::Bytes => Sort::Number(Dimension::BYTES),
+                Property::Type => Sort::Text,
+                Property::Constant => Sort::Truth,
+            },
+        }
+    }
+}

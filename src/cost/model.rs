@@ -1,0 +1,90 @@
+//! A cost model once it is loaded and checked.
+
+use super::Formula;
+use crate::arena::IdVec;
+use crate::device::{DeviceName, InferenceType};
+use crate::ops::Class;
+use crate::problem::{DeviceId, Machine};
+use crate::source::{Diagnostic, Fallible, Pattern, Span, Text, choose, one_of};
+
+#[derive(Clone, Debug)]
+pub struct CostModel {
+    /// A built-in's name, or a path.
+    pub name: String,
+    pub description: Option<String>,
+    /// Whether it is, or extends, a built-in, whose costs are estimates.
+    pub is_estimate: bool,
+    pub machine: Machine,
+    pub kinds: Vec<DeviceKind>,
+    pub kind_of: IdVec<DeviceId, usize>,
+}
+
+/// What the instances of a device have in common, besides the numbers in [`Machine`].
+#[derive(Clone, Debug)]
+pub struct DeviceKind {
+    pub name: Text,
+    pub span: Span,
+    pub instances: Vec<DeviceId>,
+    /// `None` allows them all.
+    pub inference_types: Option<(Vec<InferenceType>, Span)>,
+    pub rules: Vec<Rule>,
+    pub memory_span: Option<Span>,
+    pub max_subgraphs_span: Option<Span>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Rule {
+    pub span: Span,
+    pub matchers: Vec<Matcher>,
+    pub when: Option<Formula>,
+    /// `None` where the rule says that the op is unsupported.
+    pub cost: Option<Formula>,
+    pub why: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Matcher {
+    Kind(Pattern),
+    Class(Class),
+}
+
+impl Matcher {
+    pub fn parse(text: &str) -> Fallible<Self> {
+        let Some(name) = text.strip_prefix("class:").map(str::trim) else { return Ok(Self::Kind(Pattern::new(text))) };
+        choose("op class", name, Class::NAMED, |(name, _)| name).map(|(_, class)| Self::Class(class))
+    }
+
+    pub fn matches(&self, kind: &str, class: Class) -> bool {
+        match self {
+            Self::Kind(pattern) => pattern.matches(kind),
+            Self::Class(wanted) => class.is_a(*wanted),
+        }
+    }
+}
+
+impl DeviceKind {
+    pub fn allows(&self, inference_type: InferenceType) -> bool {
+        self.inference_types.as_ref().is_none_or(|(allowed, _)| allowed.contains(&inference_type))
+    }
+}
+
+/// The instances that a name covers: all of a kind's, or one.
+pub fn devices_named(machine: &Machine, name: &str) -> Fallible<Vec<DeviceId>> {
+    let wanted = DeviceName::parse(name);
+    let found: Vec<DeviceId> =
+        machine.devices.ids().filter(|&id| wanted.covers(DeviceName::parse(&machine.devices[id].name))).collect();
+    if !found.is_empty() {
+        return Ok(found);
+    }
+    let known =
+        machine.devices.iter().map(|device| if wanted.instance.is_some() { &device.name } else { &device.kind });
+    let mut known: Vec<&Text> = known.collect();
+    known.dedup();
+    Err(Diagnostic::new(format!("unknown device `{name}`")).help(one_of(name, known)))
+}
+
+impl CostModel {
+    pub fn kind(&self, device: DeviceId) -> &DeviceKind {
+        &self.kinds[self.kind_of[device]]
+    }
+}

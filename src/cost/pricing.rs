@@ -1,0 +1,136 @@
+//! What one op costs on one device, or why it cannot run there.
+
+use super::formula::Facts;
+use super::typing::{Mode, converted_type};
+use super::units::checked;
+use super::{CostModel, DeviceKind, Rule};
+use crate::device::{DeviceName, InferenceType};
+use crate::ir::{Attribute, Dictionary, Module, OpId, keys};
+use crate::ops::{Operands, Work, class_of};
+use crate::problem::DeviceId;
+use crate::source::{Diagnostic, Fallible, Span};
+
+#[derive(Clone, Copy, Debug)]
+pub enum Price<'a> {
+    /// For one run.
+    Time(f64),
+    /// The op is supported, but one of its sizes is unknown.
+    Unknown,
+    Refused(Refusal<'a>),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Refusal<'a> {
+    NotInOwnCosts,
+    InferenceType,
+    NoRule,
+    Rule(&'a Rule),
+}
+
+/// An op in one of its modes, ready to be priced on each device.
+pub struct Subject<'a> {
+    module: &'a Module,
+    op: OpId,
+    modes: &'a [Mode],
+    mode: Mode,
+    basis: Basis<'a>,
+}
+
+enum Basis<'a> {
+    Explicit(&'a Dictionary),
+    Rules(Facts<'a>),
+}
+
+impl<'a> Subject<'a> {
+    /// `modes` are all of the op's, and `is_weight` has an entry for each operand.
+    pub fn new(module: &'a Module, op: OpId, modes: &'a [Mode], mode: Mode, is_weight: &'a [bool]) -> Self {
+        let basis = match module[op].attributes.get(&keys::EXPLICIT_COSTS).and_then(Attribute::as_dictionary) {
+            Some(costs) => Basis::Explicit(costs),
+            None => {
+                let mut operands = Operands::of(module, op);
+                for ty in operands.inputs.iter_mut().chain(&mut operands.outputs) {
+                    *ty = converted_type(ty, mode).unwrap_or_else(|| ty.clone());
+                }
+                let work = Work::of(&module[op], &operands);
+                Basis::Rules(Facts { op: &module[op], operands, is_weight, work, inference_type: mode.inference_type })
+            }
+        };
+        Self { module, op, modes, mode, basis }
+    }
+
+    /// Whether the op's flops are a stand-in.
+    pub fn has_guessed_work(&self) -> bool {
+        matches!(&self.basis, Basis::Rules(facts) if facts.work.is_some_and(|work| work.is_guess))
+    }
+
+    /// Whether two instances of a kind can differ in price.
+    pub fn is_explicit(&self) -> bool {
+        matches!(self.basis, Basis::Explicit(_))
+    }
+
+    pub fn price<'m>(&self, model: &'m CostModel, device: DeviceId) -> Fallible<Price<'m>> {
+        let kind = model.kind(device);
+        match &self.basis {
+            Basis::Explicit(costs) => self.explicit_price(costs, &model.machine.devices[device].name, kind),
+            Basis::Rules(_) if !kind.allows(self.mode.inference_type) => Ok(Price::Refused(Refusal::InferenceType)),
+            Basis::Rules(facts) => self.rule_price(facts, kind),
+        }
+    }
+
+    fn explicit_price<'m>(&self, costs: &Dictionary, device: &str, kind: &DeviceKind) -> Fallible<Price<'m>> {
+        let covering =
+            || costs.iter().rev().find(|(name, _)| DeviceName::parse(name).covers(DeviceName::parse(device)));
+        let cost = match costs.get(device).or_else(|| covering().map(|(_, cost)| cost)) {
+            None => return Ok(Price::Refused(Refusal::NotInOwnCosts)),
+            Some(Attribute::Dictionary(by_type)) => by_type.get(self.mode.inference_type.name()),
+            // Naming a device makes it run the op, so `inference_types` only picks among the op's modes.
+            Some(cost) => {
+                let is_last_resort =
+                    self.mode == self.modes[0] && !self.modes.iter().any(|mode| kind.allows(mode.inference_type));
+                (kind.allows(self.mode.inference_type) || is_last_resort).then_some(cost)
+            }
+        };
+        let Some(cost) = cost else { return Ok(Price::Refused(Refusal::InferenceType)) };
+        checked(cost.as_number().unwrap_or(f64::NAN))
+            .map(Price::Time)
+            .map_err(|error| error.at(self.module.span(self.op)))
+    }
+
+    fn rule_price<'m>(&self, facts: &Facts, kind: &'m DeviceKind) -> Fallible<Price<'m>> {
+        let name = facts.op.written_kind();
+        let class = class_of(name);
+        let applies = |rule: &&Rule| {
+            rule.matchers.iter().any(|matcher| matcher.matches(name, class))
+                && rule.when.as_ref().is_none_or(|when| when.holds(facts))
+        };
+        let Some(rule) = kind.rules.iter().find(applies) else { return Ok(Price::Refused(Refusal::NoRule)) };
+        let Some(formula) = &rule.cost else { return Ok(Price::Refused(Refusal::Rule(rule))) };
+        let fault = |cause: &str| {
+            let message = format!("this rule cannot price {}: {cause}", facts.op.describe());
+            rule.span.error(message).note(Some(self.module.span(self.op)), "the op is here")
+        };
+        match formula.number(Some(facts)) {
+            _ if facts.work.is_none() => Ok(Price::Unknown),
+            Some(time) => checked(time).map(Price::Time).map_err(|error: Diagnostic| fault(error.message())),
+            None => Err(fault("the op lacks an attribute, operand or dimension that the formula reads")
+                .help("guard the rule with `when: has(...)`")),
+        }
+    }
+}
+
+impl Refusal<'_> {
+    /// The reason in words, with the line that gives it.
+    pub fn explain(self, kind: &DeviceKind, op: Span, inference_type: InferenceType) -> (Span, String) {
+        match (self, &kind.inference_types) {
+            (Self::NotInOwnCosts, _) => (op, format!("its `cost` does not name {}", kind.name)),
+            (Self::InferenceType, Some((_, span))) => {
+                (span.clone(), format!("{} does not run {inference_type}", kind.name))
+            }
+            (Self::InferenceType, None) => (op, format!("its `cost` on {} does not name {inference_type}", kind.name)),
+            (Self::NoRule, _) => (kind.span.clone(), format!("no rule of {} matches it", kind.name)),
+            (Self::Rule(rule), _) => {
+                (rule.span.clone(), rule.why.clone().unwrap_or_else(|| "a rule refuses it".into()))
+            }
+        }
+    }
+}

@@ -1,0 +1,253 @@
+//! Numbers with units. Values are held in microseconds, bytes, flops and watts.
+
+use std::fmt;
+
+use crate::source::{Diagnostic, Fallible, did_you_mean};
+
+/// Far above any real figure, and low enough that no sum or product of figures overflows.
+pub const MAX_QUANTITY: f64 = 1e24;
+const MICROSECONDS_PER_SECOND: f64 = 1e6;
+
+/// The powers of time, bytes, flops and watts in a quantity.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Dimension([i16; 4]);
+
+impl Dimension {
+    pub const NONE: Self = Self([0; 4]);
+    pub const TIME: Self = Self([1, 0, 0, 0]);
+    pub const BYTES: Self = Self([0, 1, 0, 0]);
+    pub const FLOPS: Self = Self([0, 0, 1, 0]);
+    pub const POWER: Self = Self([0, 0, 0, 1]);
+    pub const BANDWIDTH: Self = Self([-1, 1, 0, 0]);
+    const SPEED: Self = Self([-1, 0, 1, 0]);
+
+    pub fn times(self, other: Self) -> Self {
+        Self(std::array::from_fn(|base| self.0[base] + other.0[base]))
+    }
+
+    pub fn per(self, other: Self) -> Self {
+        Self(std::array::from_fn(|base| self.0[base] - other.0[base]))
+    }
+
+    /// What a bare number is multiplied by where this is wanted: it is microseconds, bytes, or so many per second.
+    pub fn bare_scale(self) -> f64 {
+        if self.0[0] < 0 { 1.0 / MICROSECONDS_PER_SECOND } else { 1.0 }
+    }
+
+    fn example(self) -> &'static str {
+        match self {
+            Self::TIME => "200 us",
+            Self::BYTES => "8 MiB",
+            Self::FLOPS => "21.7 MFLOP",
+            Self::POWER => "2 W",
+            _ => "400 MB/s",
+        }
+    }
+
+    /// The error for text of this dimension where another is wanted.
+    pub fn mismatch(self, text: &str, wanted: Self) -> Diagnostic {
+        Diagnostic::new(format!("wrong unit: `{text:.80}` is {self}, but {wanted} is needed"))
+            .help(format!("for example `{}`", wanted.example()))
+    }
+}
+
+impl fmt::Display for Dimension {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let name = match *self {
+            Self::NONE => "a plain number",
+            Self::TIME => "a time",
+            Self::BYTES => "a size",
+            Self::FLOPS => "a count of flops",
+            Self::POWER => "a power",
+            Self::BANDWIDTH => "a bandwidth",
+            Self::SPEED => "a rate of flops",
+            _ => {
+                let powers = ["s", "B", "FLOP", "W"].into_iter().zip(self.0).filter(|(_, power)| *power != 0);
+                return write!(
+                    f,
+                    "in {}",
+                    powers.map(|(unit, power)| format!("{unit}^{power}")).collect::<Vec<_>>().join(" ")
+                );
+            }
+        };
+        f.write_str(name)
+    }
+}
+
+fn simple_unit(name: &str) -> Option<(f64, Dimension)> {
+    const DECIMAL: [(&str, f64); 7] =
+        [("", 1.0), ("k", 1e3), ("K", 1e3), ("M", 1e6), ("G", 1e9), ("T", 1e12), ("P", 1e15)];
+    let scaled =
+        |suffix: &str| DECIMAL.iter().find(|(prefix, _)| name.strip_suffix(suffix) == Some(prefix)).map(|each| each.1);
+    let flops = |suffixes: [&str; 2]| suffixes.into_iter().find_map(scaled);
+    Some(match name {
+        "ns" => (1e-3, Dimension::TIME),
+        "us" | "µs" | "μs" => (1.0, Dimension::TIME),
+        "ms" => (1e3, Dimension::TIME),
+        "s" => (MICROSECONDS_PER_SECOND, Dimension::TIME),
+        "KiB" => (1024.0, Dimension::BYTES),
+        "MiB" => (1024f64.powi(2), Dimension::BYTES),
+        "GiB" => (1024f64.powi(3), Dimension::BYTES),
+        "TiB" => (1024f64.powi(4), Dimension::BYTES),
+        "mW" => (1e-3, Dimension::POWER),
+        "W" => (1.0, Dimension::POWER),
+        "kW" => (1e3, Dimension::POWER),
+        _ if let Some(scale) = scaled("B") => (scale, Dimension::BYTES),
+        _ if let Some(scale) = flops(["FLOP", "OP"]) => (scale, Dimension::FLOPS),
+        _ => (flops(["FLOPS", "OPS"])? / MICROSECONDS_PER_SECOND, Dimension::SPEED),
+    })
+}
+
+fn unknown_unit(name: &str) -> Diagnostic {
+    let known =
+        ["ns", "us", "ms", "s", "B", "kB", "MB", "GB", "KiB", "MiB", "GiB", "MFLOP", "GFLOP", "TFLOP", "TOPS", "W"];
+    let help = if name.len() <= 4 && (name.ends_with('b') || name.ends_with("bps")) || name.ends_with("bit") {
+        Some("a small `b` could mean bits or bytes: give bytes with a capital, as in `MB` or `GB/s`".to_owned())
+    } else {
+        did_you_mean(name, known).filter(|_| name.len() > 1)
+    };
+    Diagnostic::new(format!("unknown unit `{name:.40}`"))
+        .help(help.unwrap_or_else(|| format!("known units include {}", known.join(", "))))
+}
+
+/// A number with or without a unit, and the text after it.
+pub struct Literal<'a> {
+    pub value: f64,
+    pub dimension: Dimension,
+    pub rest: &'a str,
+}
+
+fn split_word(text: &str) -> (&str, &str) {
+    text.split_at(text.find(|next: char| !next.is_alphanumeric() && next != '_').unwrap_or(text.len()))
+}
+
+/// Reads the literal at the start of `text`, such as `3`, `1_000 us` or `12GB/s`.
+pub fn scan_literal(text: &str) -> Fallible<Literal<'_>> {
+    let bytes = text.as_bytes();
+    let starts_exponent = |at: usize| matches!(bytes.get(at..), Some([b'e' | b'E', b'0'..=b'9' | b'+' | b'-', ..]));
+    let continues = |at: usize| match bytes[at] {
+        b'+' | b'-' => at > 0 && starts_exponent(at - 1),
+        byte => byte.is_ascii_digit() || b"._".contains(&byte) || starts_exponent(at),
+    };
+    let (digits, rest) = text.split_at((0..bytes.len()).find(|&at| !continues(at)).unwrap_or(bytes.len()));
+    let value = parse_number(digits).ok_or_else(|| Diagnostic::new(format!("`{text:.40}` is not a number")))?;
+    let (name, mut after) = split_word(rest.trim_start());
+    if name.is_empty() || ["and", "or"].contains(&name) {
+        return Ok(Literal { value, dimension: Dimension::NONE, rest });
+    } else if name.starts_with(|first: char| first.is_ascii_digit()) {
+        return Err(
+            Diagnostic::new(format!("`{digits} {name}` is not a number")).help("group digits with `_`, as in `1_000`")
+        );
+    }
+    let (scale, mut dimension) = simple_unit(name).ok_or_else(|| unknown_unit(name))?;
+    let mut value = value * scale;
+    if let Some((below, rest)) = after.trim_start().strip_prefix('/').map(|below| split_word(below.trim_start()))
+        && let Some((time, Dimension::TIME)) = simple_unit(below)
+    {
+        (value, dimension, after) = (value / time, dimension.per(Dimension::TIME), rest);
+    }
+    // `1.1 kB` is a whole number of bytes, although the product is not quite.
+    let value = if (value.round() - value).abs() < value * 1e-14 { value.round() } else { value };
+    Ok(Literal { value, dimension, rest: after })
+}
+
+/// A finite number without a unit.
+pub fn parse_number(text: &str) -> Option<f64> {
+    let number: f64 = if text.contains('_') { text.replace('_', "").parse().ok()? } else { text.parse().ok()? };
+    number.is_finite().then_some(number)
+}
+
+/// Reads a quantity that cannot be negative.
+pub fn parse_quantity(text: &str, wanted: Dimension) -> Fallible<f64> {
+    let text = text.trim();
+    if text.starts_with('-') {
+        return Err(Diagnostic::new(format!("`{text:.40}` is negative")));
+    }
+    let Literal { value, dimension, rest } = scan_literal(text.strip_prefix('+').unwrap_or(text))?;
+    if !rest.trim().is_empty() {
+        let error = Diagnostic::new(format!("`{text:.40}` is not a number with a unit"));
+        return Err(error.maybe_help(rest.starts_with(',').then(|| COMMA_HELP.to_owned())));
+    }
+    match dimension {
+        Dimension::NONE => checked(value * wanted.bare_scale()),
+        _ if dimension == wanted => checked(value),
+        _ => Err(dimension.mismatch(text, wanted)),
+    }
+}
+
+pub const COMMA_HELP: &str = "a comma in a number is ambiguous: write `1.5` or `1_500`";
+
+/// Refuses what cannot be a cost, a size or a rate.
+pub fn checked(value: f64) -> Fallible<f64> {
+    match value {
+        0.0..=MAX_QUANTITY => Ok(value.abs()),
+        ..0.0 => Err(Diagnostic::new(format!("the value {value} is negative"))),
+        _ if value.is_nan() => Err(Diagnostic::new("the value is not a number")),
+        _ => Err(Diagnostic::new(format!("the value {value:e} is over the limit of {MAX_QUANTITY:e}"))),
+    }
+}
+
+/// Three significant digits, in the largest of `units` that keeps the number at one or more.
+fn show(value: f64, units: &[(f64, &str)]) -> String {
+    let &(scale, unit) = units.iter().rfind(|(scale, _)| value >= scale * 0.9995).unwrap_or(&units[0]);
+    let number = value / scale;
+    let decimals = match number {
+        _ if number == 0.0 || number >= 99.95 || unit == "B" => 0,
+        9.995.. => 1,
+        _ => 2,
+    };
+    format!("{number:.decimals$} {unit}")
+}
+
+pub fn show_time(microseconds: f64) -> String {
+    show(microseconds, &[(1.0, "us"), (1e3, "ms"), (1e6, "s")])
+}
+
+pub fn show_bytes(bytes: f64) -> String {
+    show(bytes, &[(1.0, "B"), (1e3, "kB"), (1e6, "MB"), (1e9, "GB"), (1e12, "TB")])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn quantities_are_read_as_people_write_them() {
+        let cases = [
+            ("3 ms", Dimension::TIME, 3000.0),
+            ("200µs", Dimension::TIME, 200.0),
+            ("1e-3 s", Dimension::TIME, 1000.0),
+            ("1_000", Dimension::TIME, 1000.0),
+            (".5\u{a0}ms", Dimension::TIME, 500.0),
+            ("1.1 kB", Dimension::BYTES, 1100.0),
+            ("2GiB", Dimension::BYTES, 2147483648.0),
+            ("12GB/s", Dimension::BANDWIDTH, 12000.0),
+            ("400 MB / s", Dimension::BANDWIDTH, 400.0),
+            ("4e6", Dimension::BANDWIDTH, 4.0),
+            ("4 TOPS", Dimension::SPEED, 4e6),
+            ("80 GFLOP/s", Dimension::SPEED, 8e4),
+        ];
+        for (text, dimension, value) in cases {
+            assert_eq!(parse_quantity(text, dimension).unwrap(), value, "{text}");
+        }
+    }
+
+    #[test]
+    fn doubtful_quantities_are_refused_with_the_cause() {
+        let cases = [
+            ("1,5 ms", "comma"),
+            ("1 000 us", "group digits"),
+            ("3 MB", "a size, but a time is needed"),
+            ("10 Gb/s", "bits or bytes"),
+            ("3 msec", "unknown unit"),
+            ("-1 us", "negative"),
+            (".nan", "not a number"),
+            ("1e999", "not a number"),
+            ("1e30", "over the limit"),
+        ];
+        for (text, cause) in cases {
+            let error = parse_quantity(text, Dimension::TIME).unwrap_err().to_string();
+            assert!(error.contains(cause), "{text}: {error}");
+        }
+    }
+}

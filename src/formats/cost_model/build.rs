@@ -1,0 +1,181 @@
+//! Checks a merged cost model and builds it.
+
+use super::draft::{DeviceDraft, Draft, RuleDraft};
+use super::links::figure;
+use crate::arena::IdVec;
+use crate::cost::{CostModel, DeviceKind, Dimension, Formula, Matcher, Parameters, Rule, is_reserved_name};
+use crate::device::InferenceType;
+use crate::formats::document::Node;
+use crate::problem::{Device, DeviceId, Machine};
+use crate::source::{Diagnostics, Fallible, Text};
+
+const MAX_PARAMETERS: usize = 1000;
+
+impl Draft<'_> {
+    /// `None` only after recording a fault.
+    pub fn build(&self, origin: Node, faults: &mut Diagnostics) -> Option<CostModel> {
+        let parameters = self.parameters(faults)?;
+        let (mut devices, mut kinds, mut kind_of, mut hosts) = (IdVec::default(), Vec::new(), Vec::new(), Vec::new());
+        for draft in &self.devices {
+            let kind = draft.build(&parameters, &mut devices, faults);
+            if devices.len() > Machine::MAX_DEVICES {
+                faults.push(
+                    draft.origin.error(format!("the cost model is over the limit of {} devices", Machine::MAX_DEVICES)),
+                );
+                return None;
+            }
+            if let [_, Some(host), ..] = draft.fields
+                && faults.keep(host.boolean()) == Some(true)
+            {
+                hosts.push((kind.instances[0], host));
+            }
+            kind_of.extend(kind.instances.iter().map(|_| kinds.len()));
+            kinds.push(kind);
+        }
+        let host = match hosts[..] {
+            [(host, _)] => Ok(host),
+            [] if kinds.is_empty() => Err(origin.error("the cost model has no `devices`")),
+            [] => Err(self.devices[0].origin.error("no device is the host").help("give exactly one `host: true`")),
+            [(_, first), (_, second), ..] => {
+                Err(second.error("only one device can be the host").note(Some(first.span()), "the other is here"))
+            }
+        };
+        let mut machine = Machine::new(devices, faults.keep(host)?);
+        self.connect(&mut machine, &parameters, faults);
+        let description = self.description.and_then(|node| faults.keep(node.text())).map(String::from);
+        Some(CostModel {
+            name: String::new(),
+            description,
+            is_estimate: false,
+            machine,
+            kinds,
+            kind_of: kind_of.into_iter().collect(),
+        })
+    }
+
+    /// Parameters may use each other in any order, so those that fail are tried again while others succeed.
+    fn parameters(&self, faults: &mut Diagnostics) -> Option<Parameters> {
+        if let Some((_, node)) = self.parameters.get(MAX_PARAMETERS) {
+            faults.push(node.error(format!("the cost model is over the limit of {MAX_PARAMETERS} parameters")));
+            return None;
+        }
+        let mut parameters = Parameters::default();
+        let mut pending: Vec<_> = self.parameters.iter().collect();
+        loop {
+            let (count, mut errors) = (pending.len(), Vec::new());
+            pending.retain(|(name, node)| match parameter(name, *node, &parameters) {
+                Ok(formula) => parameters.insert(name.to_string(), formula).is_some(),
+                Err(error) => {
+                    errors.push(error);
+                    true
+                }
+            });
+            if pending.is_empty() {
+                return Some(parameters);
+            } else if pending.len() == count {
+                // A parameter that only waits for a broken one is no news, unless all do and so form a cycle.
+                let waits = |message: &str| {
+                    pending.iter().any(|(name, _)| message.starts_with(&format!("unknown name `{name}`")))
+                };
+                errors.retain(|error| !waits(error.message()));
+                errors.extend(errors.is_empty().then(|| {
+                    pending[0].1.error(format!("the parameter `{}` rests on a cycle of parameters", pending[0].0))
+                }));
+                errors.into_iter().for_each(|error| faults.push(error));
+                return None;
+            }
+        }
+    }
+}
+
+fn is_identifier(name: &str, also: &str) -> bool {
+    name.starts_with(|first: char| first.is_alphabetic() || first == '_')
+        && name.chars().all(|each| each.is_alphanumeric() || also.contains(each))
+}
+
+fn parameter(name: &str, node: Node, parameters: &Parameters) -> Fallible<Formula> {
+    if is_reserved_name(name) || !is_identifier(name, "_") {
+        return Err(node
+            .error(format!("`{name}` cannot be the name of a parameter"))
+            .help("use letters, digits and `_`, and no name that formulas already have"));
+    }
+    node.locate(Formula::parse(&node.text()?, parameters))
+}
+
+impl DeviceDraft<'_> {
+    /// Adds the kind's instances to `devices`.
+    fn build(
+        &self,
+        parameters: &Parameters,
+        devices: &mut IdVec<DeviceId, Device>,
+        faults: &mut Diagnostics,
+    ) -> DeviceKind {
+        let [_, _, count, inference_types, memory, spill, launch, max_subgraphs, convert, power] = self.fields;
+        if self.name.is_empty() || self.name.contains(':') {
+            faults.push(
+                self.origin
+                    .error(format!("`{}` cannot be the name of a device", self.name))
+                    .help("for several instances, give `count`"),
+            );
+        }
+        if let (Some(spill), None) = (spill, memory) {
+            faults.push(spill.error("`spill` needs `memory`: it is the rate for the weights that do not fit"));
+        }
+        let mut figure = |node, dimension| faults.keep(figure(node, dimension, parameters)).flatten();
+        let kind = Text::from(&*self.name);
+        let device = Device {
+            name: kind.clone(),
+            kind: kind.clone(),
+            memory: figure(memory, Dimension::BYTES),
+            spill: figure(spill, Dimension::BANDWIDTH),
+            launch: figure(launch, Dimension::TIME).unwrap_or(0.0),
+            convert: figure(convert, Dimension::TIME).unwrap_or(0.0),
+            power: figure(power, Dimension::POWER),
+            max_subgraphs: max_subgraphs.and_then(|cap| faults.keep(cap.whole_number(0..=1_000_000_000))),
+        };
+        let count = count.and_then(|count| faults.keep(count.whole_number(1..=Machine::MAX_DEVICES))).unwrap_or(1);
+        let name = |instance| if count == 1 { kind.clone() } else { arcstr::format!("{kind}:{instance}") };
+        let mut allowed = |node: Node| {
+            node.one_or_more()
+                .filter_map(|each| faults.keep(each.text().and_then(|text| each.locate(InferenceType::parse(&text)))))
+                .collect()
+        };
+        DeviceKind {
+            span: self.origin.span(),
+            instances: (0..count)
+                .map(|instance| devices.push(Device { name: name(instance), ..device.clone() }))
+                .collect(),
+            inference_types: inference_types.map(|node| (allowed(node), node.span())),
+            rules: self.rules.iter().filter_map(|rule| faults.keep(rule.build(parameters))).collect(),
+            memory_span: memory.map(Node::span),
+            max_subgraphs_span: max_subgraphs.map(Node::span),
+            name: kind,
+        }
+    }
+}
+
+impl RuleDraft<'_> {
+    fn build(&self, parameters: &Parameters) -> Fallible<Rule> {
+        let [matchers, when, cost, supported, why] = self.fields;
+        let matchers = self.origin.required(matchers, "match")?.one_or_more().map(|node| {
+            // With a space after its colon, `class: conv` arrives as a mapping.
+            let class = node.get("class").map(|class| class.text().map(|name| format!("class:{name}").into()));
+            node.locate(Matcher::parse(&class.unwrap_or_else(|| node.text())?))
+        });
+        let formula = |node: Node, parse: fn(&str, &Parameters) -> Fallible<Formula>| {
+            node.locate(parse(&node.text()?, parameters))
+        };
+        let cost = match (cost, supported.map(Node::boolean).transpose()?) {
+            (cost, Some(false)) => cost.map(|cost| formula(cost, Formula::cost)).transpose().map(|_| None)?,
+            (Some(cost), _) => Some(formula(cost, Formula::cost)?),
+            (None, _) => return Err(self.origin.error("a rule needs a `cost`, or `supported: false`")),
+        };
+        Ok(Rule {
+            span: self.origin.span(),
+            matchers: matchers.collect::<Fallible<_>>()?,
+            when: when.map(|when| formula(when, Formula::condition)).transpose()?,
+            cost,
+            why: why.map(Node::text).transpose()?.map(String::from),
+        })
+    }
+}

@@ -1,0 +1,105 @@
+//! Cost models: finding them, following `extends`, applying `--set`, and checking the result.
+
+mod build;
+mod draft;
+mod links;
+mod set;
+mod write;
+
+use std::path::{Path, PathBuf};
+
+use self::draft::Draft;
+pub use self::set::Setting;
+pub use self::write::write_machine;
+use super::document::{Document, Node, Syntax};
+use crate::cost::CostModel;
+use crate::source::{Diagnostic, Diagnostics, Error, ErrorKind, Fallible, SourceFile, Span, did_you_mean};
+
+/// Also what ends a cycle.
+const MAX_EXTENDS: usize = 32;
+
+macro_rules! built_ins {
+    ($($name:literal),*) => {
+        [$(($name, include_str!(concat!("../../../cost_models/", $name, ".yaml")))),*]
+    };
+}
+
+/// Each built-in's name and text.
+pub const BUILT_INS: [(&str, &str); 4] = built_ins!("phone", "coral", "server", "cloud-tpu");
+
+pub fn built_in_names() -> String {
+    BUILT_INS.map(|(name, _)| name).join(", ")
+}
+
+/// One file of a cost model.
+struct Layer {
+    document: Document,
+    /// What its paths are relative to. A built-in has none.
+    folder: Option<PathBuf>,
+}
+
+impl Layer {
+    fn open(name: &str, folder: &Path) -> Fallible<Self> {
+        if let Some((name, text)) = BUILT_INS.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)) {
+            return Ok(Self {
+                document: Document::parse(&SourceFile::new(format!("{name} (built in)"), *text), Syntax::Yaml)?,
+                folder: None,
+            });
+        }
+        let path = folder.join(name);
+        if !path.exists() {
+            let help = did_you_mean(name, BUILT_INS.map(|(name, _)| name));
+            let error =
+                Diagnostic::new(format!("there is no file `{}` and no built-in cost model `{name}`", path.display()));
+            return Err(error.help(help.unwrap_or_else(|| format!("the built-ins are {}", built_in_names()))));
+        }
+        Ok(Self { document: Document::read(&path)?, folder: path.parent().map(Path::to_owned) })
+    }
+
+    /// A scenario can stand for the cost model that it holds or names.
+    fn root(&self) -> Node<'_> {
+        self.document.root().get("cost_model").unwrap_or(self.document.root())
+    }
+}
+
+/// Loads a built-in or a file.
+pub fn load(name: &str, settings: &[Setting]) -> Result<CostModel, Error> {
+    let layer = Layer::open(name, Path::new(""))?;
+    let mut model = read(layer.root(), layer.folder.as_deref().unwrap_or(Path::new("")), settings)?;
+    model.name = name.to_owned();
+    model.is_estimate |= layer.folder.is_none();
+    Ok(model)
+}
+
+/// Reads a mapping, or the cost model that a string names.
+pub fn read(node: Node, folder: &Path, settings: &[Setting]) -> Result<CostModel, Error> {
+    fn base_of(node: Node<'_>) -> Option<Node<'_>> {
+        if node.is_string() { Some(node) } else { node.get("extends").filter(|base| !base.is_null()) }
+    }
+    let mut bases: Vec<Layer> = Vec::new();
+    while let Some(name) = base_of(bases.last().map_or(node, Layer::root)) {
+        if bases.len() == MAX_EXTENDS {
+            return Err(name
+                .error(format!("`extends` forms a cycle, or a chain of more than {MAX_EXTENDS} files"))
+                .into());
+        }
+        let folder = bases.last().and_then(|base| base.folder.as_deref()).unwrap_or(folder);
+        let base = name.locate(Layer::open(&name.text()?, folder))?;
+        bases.push(base);
+    }
+    let (mut draft, mut faults) = (Draft::default(), Diagnostics::default());
+    let layers = bases.iter().rev().map(Layer::root).chain([node]);
+    layers.filter(|layer| !layer.is_string()).for_each(|layer| draft.merge(layer, &mut faults));
+    settings.iter().for_each(|setting| draft.set(setting, &mut faults));
+    let model = draft.build(node, &mut faults);
+    faults.check(ErrorKind::BadInput)?;
+    let mut model = model.expect("building fails only with a fault");
+    model.name = if node.is_string() { node.text()?.into_owned() } else { "its own cost model".into() };
+    model.is_estimate = bases.iter().any(|base| base.folder.is_none());
+    Ok(model)
+}
+
+/// The error for an input that comes with no cost model.
+pub fn missing(input: Span) -> Diagnostic {
+    input.error("no cost model is given").help(format!("pass `-c` with a file or a built-in: {}", built_in_names()))
+}

@@ -1,0 +1,110 @@
+//! YAML and JSON, read into one compact tree whose nodes know their place in the file.
+//!
+//! The tree is a flat list of sixteen bytes a node, and its strings are views of the text, so that a scenario of a
+//! million ops fits in a few hundred megabytes. Readers walk it by hand, which lets them report every fault in one run.
+
+mod json;
+mod node;
+mod write;
+mod yaml;
+
+use std::path::Path;
+use std::sync::Arc;
+
+pub use self::node::Node;
+pub use self::write::Writer;
+use crate::source::{Fallible, SourceFile};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Syntax {
+    Yaml,
+    Json,
+}
+
+impl Syntax {
+    /// By the file's extension.
+    pub fn of(path: &Path) -> Option<Self> {
+        match path.extension()?.to_ascii_lowercase().to_str()? {
+            "yaml" | "yml" => Some(Self::Yaml),
+            "json" => Some(Self::Json),
+            _ => None,
+        }
+    }
+}
+
+pub struct Document {
+    pub file: Arc<SourceFile>,
+    /// A list or mapping is followed by its contents; a mapping's are keys and values in turn.
+    entries: Vec<Entry>,
+    /// The strings that are not a stretch of the file's text.
+    unescaped: String,
+}
+
+#[derive(Clone, Copy)]
+struct Entry {
+    offset: u32,
+    content: Content,
+}
+
+#[derive(Clone, Copy)]
+enum Content {
+    Null,
+    Bool(bool),
+    /// A JSON number, in halves to keep entries small.
+    Number([u32; 2]),
+    /// A YAML number or boolean as it was written, so that the name `1.10` stays itself.
+    Plain {
+        start: u32,
+        end: u32,
+    },
+    Text {
+        start: u32,
+        end: u32,
+    },
+    Unescaped {
+        start: u32,
+        end: u32,
+    },
+    /// `end` is the entry after the last one inside.
+    List {
+        end: u32,
+    },
+    Mapping {
+        end: u32,
+    },
+}
+
+impl Document {
+    pub fn parse(file: &Arc<SourceFile>, syntax: Syntax) -> Fallible<Self> {
+        let mut document = Self { file: Arc::clone(file), entries: Vec::new(), unescaped: String::new() };
+        match syntax {
+            Syntax::Yaml => yaml::read(file, &mut document)?,
+            Syntax::Json => json::read(file, &mut document)?,
+        }
+        Ok(document)
+    }
+
+    /// Whatever is not called `.json` is YAML.
+    pub fn read(path: &Path) -> Fallible<Self> {
+        Self::parse(&SourceFile::read(path)?, Syntax::of(path).unwrap_or(Syntax::Yaml))
+    }
+
+    pub fn root(&self) -> Node<'_> {
+        Node::new(self, 0)
+    }
+
+    fn push(&mut self, offset: u32, content: Content) -> usize {
+        self.entries.push(Entry { offset, content });
+        self.entries.len() - 1
+    }
+
+    fn push_unescaped(&mut self, offset: u32, text: &str) {
+        let start = self.unescaped.len() as u32;
+        self.unescaped.push_str(text);
+        self.push(offset, Content::Unescaped { start, end: self.unescaped.len() as u32 });
+    }
+
+    fn end(&self) -> u32 {
+        self.entries.len() as u32
+    }
+}

@@ -1,0 +1,237 @@
+//! Parses the ops that have a syntax of their own, and checks the structure of modules and functions.
+
+use foldhash::HashSet;
+use smallvec::smallvec;
+
+use super::is_tfl_binary;
+use super::parser::{Parsed, Parser};
+use crate::ir::{
+    Attribute, BlockId, CALL, Dictionary, FUNCTION, MODULE, Op, OpId, RETURN, Region, Scalar, Type, TypeKind,
+};
+use crate::ops::is_terminator;
+use crate::source::Fallible;
+
+/// What a function's own syntax spells out, so that its `attributes` do not.
+pub const FUNCTION_PROPERTIES: [&str; 5] = ["sym_name", "sym_visibility", "function_type", "arg_attrs", "res_attrs"];
+
+impl<'a> Parser<'a> {
+    pub fn custom_form(&mut self) -> Fallible<Parsed<'a>> {
+        let start = self.scan.start();
+        match self.scan.word() {
+            "" => Err(self.scan.expected("an op")),
+            "module" | "builtin.module" => self.module_form(),
+            "func" | "func.func" => self.function_form(),
+            "return" | "func.return" => self.return_form(),
+            "call" | "func.call" => self.call_form(),
+            kind @ ("arith.constant" | "stablehlo.constant" | "mhlo.constant") => self.constant_form(kind),
+            "stablehlo.composite" => self.composite_form(),
+            "tfl.control_node" => self.control_node_form(),
+            kind if is_tfl_binary(kind) => self.binary_form(kind),
+            kind => Err(self
+                .scan
+                .error_at(start, format!("the custom form of `{kind:.60}` is not known"))
+                .help("print the file in generic form, for example with `mlir-opt --mlir-print-op-generic`")),
+        }
+    }
+
+    fn keyword_attributes(&mut self) -> Fallible<Dictionary> {
+        if self.scan.eat_word("attributes") { self.dictionary() } else { Ok(Dictionary::default()) }
+    }
+
+    fn module_form(&mut self) -> Fallible<Parsed<'a>> {
+        let mut op = Op::new(MODULE, []);
+        if self.scan.at("@") {
+            op.set_symbol(self.symbol()?);
+        }
+        op.attributes = self.keyword_attributes()?;
+        self.open_scope(true);
+        let block = self.module.add_block();
+        op.regions = Box::new([self.region_in_open_scope(Some(block))?]);
+        Ok(Parsed { op, ..Parsed::default() })
+    }
+
+    fn function_form(&mut self) -> Fallible<Parsed<'a>> {
+        let mut op = Op::new(FUNCTION, []);
+        if let Some(visibility) = ["private", "public", "nested"].into_iter().find(|word| self.scan.eat_word(word)) {
+            op = op.with_property("sym_visibility", Attribute::string(visibility));
+        }
+        op.set_symbol(self.symbol()?);
+        self.open_scope(true);
+        let entry = self.module.add_block();
+        let inputs = self.list("(", ")", |parser| parser.parameter(entry))?;
+        let results = match self.scan.eat("->") {
+            true if self.scan.at("(") => self.list("(", ")", Self::type_with_attributes)?,
+            true => vec![(self.ty()?, Attribute::dictionary([]))],
+            false => Vec::new(),
+        };
+        let mut types_of = |list: Vec<(Type, Attribute)>, key: &str| {
+            let (types, attributes): (Vec<_>, Vec<_>) = list.into_iter().unzip();
+            if attributes.iter().filter_map(Attribute::as_dictionary).any(|entries| !entries.is_empty()) {
+                op.properties.set(key.into(), Attribute::array(attributes));
+            }
+            types
+        };
+        let ty = TypeKind::Function { inputs: types_of(inputs, "arg_attrs"), results: types_of(results, "res_attrs") };
+        op = op.with_property("function_type", Attribute::Type(ty.into()));
+        op.attributes = self.keyword_attributes()?;
+        let has_body = self.scan.at("{") && !self.scan.at("{-#");
+        let region = if has_body {
+            self.region_in_open_scope(Some(entry))?
+        } else {
+            self.close_scope().map(|()| Region::new())?
+        };
+        op.regions = Box::new([region]);
+        Ok(Parsed { op, ..Parsed::default() })
+    }
+
+    /// A declaration lists bare types.
+    fn parameter(&mut self, entry: BlockId) -> Fallible<(Type, Attribute)> {
+        if !self.scan.at("%") {
+            let parameter = self.type_with_attributes()?;
+            return self.optional_location().map(|_| parameter);
+        }
+        let attributes = self.argument(entry)?;
+        let argument = *self.module[entry].arguments.last().expect("an argument was just added");
+        Ok((self.module[argument].ty.clone(), attributes))
+    }
+
+    fn return_form(&mut self) -> Fallible<Parsed<'a>> {
+        let mut parsed = Parsed { op: Op::new(RETURN, []), ..Parsed::default() };
+        parsed.op.attributes = self.optional_dictionary()?;
+        if self.scan.at("%") {
+            parsed.operands = self.separated(Self::operand)?;
+            self.scan.expect(":")?;
+            parsed.operand_types = self.separated(Self::ty)?;
+        }
+        Ok(parsed)
+    }
+
+    fn call_form(&mut self) -> Fallible<Parsed<'a>> {
+        let op = Op::call(self.symbol()?, []);
+        let operands = self.list("(", ")", Self::operand)?;
+        self.attributes_and_signature(Parsed { op, operands, ..Parsed::default() })
+    }
+
+    fn attributes_and_signature(&mut self, mut parsed: Parsed<'a>) -> Fallible<Parsed<'a>> {
+        parsed.op.attributes = self.optional_dictionary()?;
+        self.scan.expect(":")?;
+        (parsed.operand_types, parsed.result_types) = self.signature()?;
+        Ok(parsed)
+    }
+
+    fn constant_form(&mut self, kind: &str) -> Fallible<Parsed<'a>> {
+        let mut op = Op::new(self.intern(kind), []);
+        op.attributes = self.optional_dictionary()?;
+        let start = self.scan.start();
+        let value = self.attribute()?;
+        let ty = match &value {
+            Attribute::Dense(dense) => Some(dense.ty.clone()),
+            Attribute::Integer(_, scalar) => Some((*scalar).into()),
+            Attribute::Float(_, kind) => Some(Scalar::Float(*kind).into()),
+            Attribute::Opaque(text) => {
+                text.rmatch_indices(':').find_map(|(at, _)| super::parse_type(&text[at + 1..]).ok())
+            }
+            _ => None,
+        };
+        let ty = ty.ok_or_else(|| self.scan.error_at(start, format!("`{kind}` needs a value with a type")))?;
+        Ok(Parsed { op: op.with_property("value", value), result_types: vec![ty], ..Parsed::default() })
+    }
+
+    fn composite_form(&mut self) -> Fallible<Parsed<'a>> {
+        let name = Attribute::from_bytes(&self.scan.string()?);
+        let op = Op::new(self.intern("stablehlo.composite"), []).with_property("name", name);
+        let operands = if self.scan.at("%") { self.separated(Self::operand)? } else { Vec::new() };
+        self.attributes_and_signature(Parsed { op, operands, ..Parsed::default() })
+    }
+
+    /// `tfl.add %a, %b {..} : T`, or `tfl.add(%a, %b) <{..}> {..} : (T, U) -> V`.
+    fn binary_form(&mut self, kind: &str) -> Fallible<Parsed<'a>> {
+        let mut parsed = Parsed { op: Op::new(self.intern(kind), []), ..Parsed::default() };
+        if self.scan.at("(") {
+            parsed.operands = self.list("(", ")", Self::operand)?;
+            parsed.op.properties = self.optional_properties()?;
+            return self.attributes_and_signature(parsed);
+        }
+        parsed.operands = self.separated(Self::operand)?;
+        parsed.op.attributes = self.optional_dictionary()?;
+        self.scan.expect(":")?;
+        let ty = self.ty()?;
+        (parsed.operand_types, parsed.result_types) = match ty.signature() {
+            Some((inputs, results)) => (inputs.to_vec(), results.to_vec()),
+            None => (vec![ty.clone(); 2], vec![ty]),
+        };
+        Ok(parsed)
+    }
+
+    /// `tfl.control_node(%c) controls OP`, or with a region in place of `controls OP`.
+    fn control_node_form(&mut self) -> Fallible<Parsed<'a>> {
+        let operands = if self.scan.at("(") { self.list("(", ")", Self::operand)? } else { Vec::new() };
+        let mut op = Op::new(self.intern("tfl.control_node"), []);
+        let region = if self.scan.eat_word("controls") {
+            let block = self.module.add_block();
+            self.scan.enter()?;
+            self.op(block)?;
+            self.scan.leave();
+            let inner = &self.module[self.module[block].ops[0]];
+            op.location = inner.location.clone();
+            self.module.append(block, Op::new("tfl.yield".into(), inner.results()), []);
+            smallvec![block]
+        } else {
+            self.region(false)?
+        };
+        let control: Type = TypeKind::Opaque("!tfl.control".into()).into();
+        let yielded = region.first().map_or(&[][..], |&block| self.module.returned(block));
+        if self.module.value_count() == 0 && !yielded.is_empty() {
+            return Err(self.scan.error_at(self.scan.offset, "this control node yields a value that is not defined"));
+        }
+        let result_types = yielded.iter().map(|&value| self.module[value].ty.clone());
+        let result_types = result_types.chain([control.clone()]).collect();
+        op.regions = Box::new([region]);
+        op.attributes = self.optional_dictionary()?;
+        Ok(Parsed { op, operand_types: vec![control; operands.len()], operands, result_types })
+    }
+
+    /// Everything else relies on modules, functions and calls being well formed.
+    pub fn check_structure(&mut self, id: OpId) -> Fallible<()> {
+        if self.module[id].kind == MODULE {
+            if self.module[id].regions.len() == 1 && self.module[id].regions[0].is_empty() {
+                self.module[id].regions[0] = smallvec![self.module.add_block()];
+            }
+            return match &*self.module[id].regions {
+                [region] if region.len() == 1 => self.check_symbols(region[0]),
+                _ => Err(self.module.error(id, "a module has exactly one block")),
+            };
+        } else if self.module[id].kind == CALL && self.module[id].callee().is_none() {
+            return Err(self.module.error(id, "a call needs a `callee`"));
+        } else if self.module[id].kind != FUNCTION {
+            return Ok(());
+        }
+        let op = &mut self.module[id];
+        for key in FUNCTION_PROPERTIES {
+            op.attributes.remove(key).into_iter().for_each(|value| op.properties.set(key.into(), value));
+        }
+        let (module, op) = (&self.module, &self.module[id]);
+        let (Some(name), Some((inputs, _)), 1) = (op.symbol(), op.signature(), op.regions.len()) else {
+            return Err(module.error(id, "a function needs a name, a type and one region"));
+        };
+        let Some(entry) = op.entry() else { return Ok(()) };
+        if !module[entry].arguments.iter().map(|&argument| &module[argument].ty).eq(inputs) {
+            return Err(module.error(id, format!("the arguments of `@{name}` do not match its type")));
+        }
+        let returns = module[entry].ops.last().is_some_and(|&last| is_terminator(&module[last]));
+        if op.regions[0].len() == 1 && !returns {
+            return Err(module.error(id, format!("`@{name}` does not end in a `return`")));
+        }
+        Ok(())
+    }
+
+    pub fn check_symbols(&self, block: BlockId) -> Fallible<()> {
+        let mut seen = HashSet::default();
+        for &op in self.module[block].ops.iter().filter(|&&op| self.module[op].kind == FUNCTION) {
+            if let Some(name) = self.module[op].symbol().filter(|&name| !seen.insert(name)) {
+                return Err(self.module.error(op, format!("`@{name}` is defined twice")));
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,25 @@
+//! MLIR text: the generic form of any op, and the custom forms of `builtin`, `func`, `arith.constant` and `tfl`.
+
+mod attributes;
+mod custom_forms;
+mod dense;
+mod literals;
+mod parser;
+mod printer;
+mod scanner;
+mod scopes;
+#[cfg(test)]
+mod tests;
+mod types;
+mod value_names;
+
+pub use literals::const_bytes;
+pub use parser::{parse, parse_type};
+pub use printer::{PrintOptions, print};
+
+/// The `tfl` ops that have an unquoted form.
+fn is_tfl_binary(kind: &str) -> bool {
+    const BINARY: &str = "add sub mul div floor_div pow squared_difference less less_equal greater greater_equal \
+                          not_equal logical_and logical_or";
+    kind.strip_prefix("tfl.").is_some_and(|name| BINARY.split(' ').any(|binary| binary == name))
+}

@@ -1,0 +1,264 @@
+//! Parses a file into a module: aliases, regions, blocks, and ops in generic form.
+
+use std::sync::{Arc, LazyLock};
+
+use foldhash::{HashMap, HashSet};
+
+use super::attributes::LocationName;
+use super::scanner::Scanner;
+use super::scopes::{Scope, Use};
+use crate::ir::{Attribute, BlockId, FUNCTION, MAX_NESTING, MODULE, Module, Op, OpId, Region, Type};
+use crate::source::{Fallible, Position, SourceFile, Text, plural};
+
+/// Aliases of aliases can describe a value far larger than the file.
+const MAX_ALIAS_EXPANSION: usize = 1 << 28;
+
+pub fn parse(file: &Arc<SourceFile>) -> Fallible<Module> {
+    let mut parser = Parser::new(Scanner::new(&file.text, Some(file)), file);
+    parser.file()?;
+    Ok(parser.module)
+}
+
+/// Parses one type. An error has no place, since the text is part of some other file.
+pub fn parse_type(text: &str) -> Fallible<Type> {
+    static NO_FILE: LazyLock<Arc<SourceFile>> = LazyLock::new(|| SourceFile::new("", ""));
+    let mut parser = Parser::new(Scanner::new(text, None), &NO_FILE);
+    let ty = parser.ty()?;
+    if parser.scan.peek().is_some() { Err(parser.scan.expected("the end of the type")) } else { Ok(ty) }
+}
+
+pub struct Parser<'a> {
+    pub scan: Scanner<'a>,
+    pub module: Module,
+    pub scopes: Vec<Scope<'a>>,
+    pub types: HashSet<Type>,
+    texts: HashSet<Text>,
+    /// Each alias with the length of its text once expanded.
+    pub type_aliases: HashMap<&'a str, (Type, usize)>,
+    pub attribute_aliases: HashMap<&'a str, (Attribute, usize)>,
+    alias_expansion: usize,
+    location_aliases: HashMap<&'a str, LocationName<'a>>,
+    aliased_ops: Vec<(OpId, &'a str)>,
+}
+
+/// An op as read, before its operands are bound.
+#[derive(Default)]
+pub struct Parsed<'a> {
+    pub op: Op,
+    pub operands: Vec<Use<'a>>,
+    pub operand_types: Vec<Type>,
+    pub result_types: Vec<Type>,
+}
+
+impl<'a> Parser<'a> {
+    fn new(scan: Scanner<'a>, file: &Arc<SourceFile>) -> Self {
+        Self {
+            scan,
+            module: Module::new(Arc::clone(file)),
+            scopes: Vec::new(),
+            types: HashSet::default(),
+            texts: HashSet::default(),
+            type_aliases: HashMap::default(),
+            attribute_aliases: HashMap::default(),
+            alias_expansion: 0,
+            location_aliases: HashMap::default(),
+            aliased_ops: Vec::new(),
+        }
+    }
+
+    pub fn intern(&mut self, text: &str) -> Text {
+        self.texts.get(text).cloned().unwrap_or_else(|| {
+            let text = Text::from(text);
+            self.texts.insert(text.clone());
+            text
+        })
+    }
+
+    /// Items with commas between them and brackets around them.
+    pub fn list<T>(&mut self, open: &str, close: &str, item: impl FnMut(&mut Self) -> Fallible<T>) -> Fallible<Vec<T>> {
+        self.scan.expect(open)?;
+        let items = if self.scan.at(close) { Vec::new() } else { self.separated(item)? };
+        if self.scan.eat(close) { Ok(items) } else { Err(self.scan.expected(&format!("`,` or `{close}`"))) }
+    }
+
+    /// One or more items with commas between them.
+    pub fn separated<T>(&mut self, mut item: impl FnMut(&mut Self) -> Fallible<T>) -> Fallible<Vec<T>> {
+        let mut items = vec![item(self)?];
+        while self.scan.eat(",") {
+            items.push(item(self)?);
+        }
+        Ok(items)
+    }
+
+    pub fn charge_alias(&mut self, size: usize) -> Fallible<()> {
+        self.alias_expansion += size;
+        if self.alias_expansion > MAX_ALIAS_EXPANSION {
+            let message = format!("aliases expand to more than the limit of {} MiB", MAX_ALIAS_EXPANSION >> 20);
+            return Err(self.scan.error_at(self.scan.offset, message));
+        }
+        Ok(())
+    }
+
+    fn file(&mut self) -> Fallible<()> {
+        let body = self.module.body();
+        self.open_scope(true);
+        while let Some(first) = self.scan.peek() {
+            match first {
+                b'#' | b'!' => self.alias(first)?,
+                b'{' if self.scan.at("{-#") => {
+                    let start = self.scan.offset;
+                    self.scan.skip_brackets()?;
+                    self.module.trailer = Some(self.scan.text[start..self.scan.offset].into());
+                }
+                _ => self.op(body)?,
+            }
+        }
+        self.close_scope()?;
+        for (op, alias) in std::mem::take(&mut self.aliased_ops) {
+            self.module[op].location.name = self.aliased_name(alias);
+        }
+        self.check_symbols(body)?;
+        if let [only] = self.module[body].ops[..]
+            && self.module[only].kind == MODULE
+        {
+            self.module.root = only;
+        }
+        Ok(())
+    }
+
+    fn alias(&mut self, sigil: u8) -> Fallible<()> {
+        let name = self.scan.name(if sigil == b'#' { "#" } else { "!" }, "the name of an alias")?;
+        self.scan.expect("=")?;
+        let (start, expanded) = (self.scan.start(), self.alias_expansion);
+        let size = |parser: &Self| parser.scan.offset - start + parser.alias_expansion - expanded;
+        if sigil == b'!' {
+            let ty = self.ty()?;
+            self.type_aliases.insert(name, (ty, size(self)));
+        } else if self.scan.at("loc") {
+            let location = self.optional_location()?;
+            self.location_aliases.insert(name, location);
+        } else {
+            let attribute = self.attribute()?;
+            self.attribute_aliases.insert(name, (attribute, size(self)));
+        }
+        Ok(())
+    }
+
+    fn aliased_name(&self, mut alias: &'a str) -> Option<Text> {
+        for _ in 0..MAX_NESTING {
+            match self.location_aliases.get(alias)? {
+                LocationName::Absent => break,
+                LocationName::Name(name) => return Some(name.clone()),
+                LocationName::Alias(next) => alias = next,
+            }
+        }
+        None
+    }
+
+    pub fn op(&mut self, block: BlockId) -> Fallible<()> {
+        let start = self.scan.start();
+        let mut names = Vec::new();
+        if self.scan.at("%") {
+            names = self.separated(|parser| {
+                let offset = parser.scan.start();
+                let name = parser.scan.name("%", "the name of a result")?;
+                Ok((name, offset, if parser.scan.eat(":") { parser.scan.integer::<u32>()? as usize } else { 1 }))
+            })?;
+            self.scan.expect("=")?;
+        }
+        let Parsed { mut op, operands, operand_types, result_types } =
+            if self.scan.at("\"") { self.generic_form()? } else { self.custom_form()? };
+        let named: usize = names.iter().map(|(_, _, count)| count).sum();
+        if operands.len() != operand_types.len() {
+            let (operands, types) = (plural(operands.len(), "operand"), plural(operand_types.len(), "operand type"));
+            return Err(self.scan.error_at(start, format!("`{}` has {operands} but {types}", op.kind)));
+        } else if !names.is_empty() && named != result_types.len() {
+            let (results, names) = (plural(result_types.len(), "result"), plural(named, "name"));
+            return Err(self.scan.error_at(start, format!("`{}` has {results} but {names} for them", op.kind)));
+        }
+        op.location.position = Position::offset(start);
+        let op = self.module.append(block, op, result_types);
+        match self.optional_location()? {
+            LocationName::Absent => {}
+            LocationName::Name(name) => self.module[op].location.name = Some(name),
+            LocationName::Alias(alias) => self.aliased_ops.push((op, alias)),
+        }
+        self.use_values(op, operands.into_iter().zip(operand_types))?;
+        let mut results = self.module[op].results();
+        for (name, offset, count) in names {
+            let group: Vec<_> = results.by_ref().take(count).collect();
+            self.define(name, offset, group.first().copied().unwrap_or_default(), count)?;
+        }
+        self.check_structure(op)
+    }
+
+    fn generic_form(&mut self) -> Fallible<Parsed<'a>> {
+        let kind = self.scan.text_string()?;
+        let mut op = Op::new(self.intern(&kind), []);
+        let operands = self.list("(", ")", Self::operand)?;
+        if self.scan.at("[") {
+            op.successors = self.list("[", "]", |parser| parser.label(false))?.into();
+        }
+        op.properties = self.optional_properties()?;
+        if self.scan.at("(") {
+            let isolated = op.kind == FUNCTION || op.kind == MODULE;
+            op.regions = self.list("(", ")", |parser| parser.region(isolated))?.into();
+        }
+        op.attributes = self.optional_dictionary()?;
+        self.scan.expect(":")?;
+        let (operand_types, result_types) = self.signature()?;
+        Ok(Parsed { op, operands, operand_types, result_types })
+    }
+
+    pub fn operand(&mut self) -> Fallible<Use<'a>> {
+        let offset = self.scan.start();
+        let name = self.scan.name("%", "a value")?;
+        Ok(Use { name, index: if self.scan.eat("#") { self.scan.integer()? } else { 0 }, offset })
+    }
+
+    pub fn region(&mut self, isolated: bool) -> Fallible<Region> {
+        self.open_scope(isolated);
+        self.region_in_open_scope(None)
+    }
+
+    /// `{ ... }`, closing the scope at its end. A function has made its entry block already.
+    pub fn region_in_open_scope(&mut self, entry: Option<BlockId>) -> Fallible<Region> {
+        self.scan.enter()?;
+        self.scan.expect("{")?;
+        let mut region: Region = entry.into_iter().collect();
+        while !self.scan.eat("}") {
+            if self.scan.at("^") {
+                let block = self.label(true)?;
+                if self.scan.at("(") {
+                    self.list("(", ")", |parser| parser.argument(block))?;
+                }
+                self.scan.expect(":")?;
+                region.push(block);
+                continue;
+            }
+            if region.is_empty() {
+                region.push(self.module.add_block());
+            }
+            self.op(region[region.len() - 1])?;
+        }
+        self.scan.leave();
+        self.close_scope()?;
+        Ok(region)
+    }
+
+    /// `%name: TYPE {attributes} loc(...)`. Gives the attributes.
+    pub fn argument(&mut self, block: BlockId) -> Fallible<Attribute> {
+        let offset = self.scan.start();
+        let name = self.scan.name("%", "the name of an argument")?;
+        self.scan.expect(":")?;
+        let (ty, attributes) = self.type_with_attributes()?;
+        let tensor_name = if let LocationName::Name(name) = self.optional_location()? { Some(name) } else { None };
+        let value = self.module.add_argument(block, ty, tensor_name);
+        self.define(name, offset, value, 1)?;
+        Ok(attributes)
+    }
+
+    pub fn type_with_attributes(&mut self) -> Fallible<(Type, Attribute)> {
+        Ok((self.ty()?, Attribute::Dictionary(Arc::new(self.optional_dictionary()?))))
+    }
+}

@@ -1,0 +1,12 @@
+//! Bytes to and from programs and cost models.
+
+pub mod cost_model;
+mod document;
+pub mod mlir;
+pub mod record;
+pub mod scenario;
+pub mod tflite;
+
+#[cfg(test)]
+pub use document::Document;
+pub use document::Syntax;

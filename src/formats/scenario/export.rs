@@ -1,0 +1,256 @@
+//! Writes an annotated program as a scenario that needs no other file: every op carries its own costs.
+
+use foldhash::{HashMap, HashSet};
+use serde_json::{Map, Value, json};
+
+use crate::arena::{IdVec, Lists};
+use crate::cost::{Annotation, Constraints, CostModel, modes};
+use crate::device::InferenceType;
+use crate::formats::cost_model::write_machine;
+use crate::formats::document::{Syntax, Writer};
+use crate::ir::{Attribute, BlockId, Module, OpId, Symbols, ValueId, keys};
+use crate::ops::{Flow, control, is_variable, resource_name};
+use crate::problem::{Choice, OpIndex, ScopeId};
+use crate::source::Text;
+
+pub fn export(
+    module: &Module,
+    annotation: &Annotation,
+    model: &CostModel,
+    constraints: &Constraints,
+    syntax: Syntax,
+) -> String {
+    let problem = &annotation.problem;
+    let mut exporter = Exporter::new(module, annotation, model);
+    let roots: Vec<ScopeId> = problem.scopes.ids().filter(|&scope| problem.scopes[scope].parent.is_none()).collect();
+    let inputs: Vec<Value> = roots.iter().flat_map(|&root| exporter.inputs(root)).collect();
+    let mut ops = exporter.ops(roots[0]);
+    ops.extend(roots[1..].iter().map(|&root| exporter.other_entry(root)));
+    let outputs = exporter.outputs(roots[0]);
+    let estimates = if model.is_estimate { ", which are estimates" } else { "" };
+    let mut writer = Writer::new(
+        syntax,
+        &format!("Costs from {}{estimates}. Times are microseconds and sizes are bytes.", model.name),
+    );
+    writer.mapping("cost_model", |writer| write_machine(writer, &model.machine));
+    writer.mapping("graph", |writer| {
+        writer.list("inputs", inputs);
+        if !exporter.constants.is_empty() {
+            writer.list("constants", exporter.constants);
+        }
+        writer.list("ops", ops);
+        writer.field("outputs", &outputs);
+    });
+    if !constraints.is_empty() {
+        writer.mapping("constraints", |writer| {
+            writer.mapping("pin", |writer| {
+                constraints
+                    .pins
+                    .iter()
+                    .for_each(|pin| writer.field(pin.ops.pattern.text(), &pin.device.as_str().into()))
+            });
+            writer.list(
+                "colocate",
+                constraints
+                    .colocations
+                    .iter()
+                    .map(|group| group.members.iter().map(|member| member.pattern.text()).collect()),
+            );
+        });
+    }
+    writer.finish()
+}
+
+struct Exporter<'a> {
+    module: &'a Module,
+    annotation: &'a Annotation,
+    model: &'a CostModel,
+    symbols: Symbols,
+    ops_of: Lists<ScopeId, OpIndex>,
+    scope_of_block: HashMap<BlockId, ScopeId>,
+    /// The one op that reads each weight, or `None` where there are several.
+    sole_reader: HashMap<ValueId, Option<OpId>>,
+    /// The names given to inputs and constants, which must not clash with those of ops.
+    names: IdVec<ValueId, Option<String>>,
+    taken: HashSet<String>,
+    constants: Vec<Value>,
+}
+
+impl<'a> Exporter<'a> {
+    fn new(module: &'a Module, annotation: &'a Annotation, model: &'a CostModel) -> Self {
+        let (problem, symbols) = (&annotation.problem, module.symbols());
+        let mut sole_reader = HashMap::default();
+        let returned =
+            annotation.bodies.iter().flat_map(|body| module.returned(body.block)).map(|&value| (value, None));
+        let read = annotation.ops.iter().flat_map(|&op| {
+            let reader = control(module, &symbols, op).is_none().then_some(op);
+            module.uses(op).map(move |value| (value, reader))
+        });
+        for (weight, reader) in
+            read.chain(returned).filter_map(|(value, reader)| Some((annotation.weight_of(value)?, reader)))
+        {
+            let known = sole_reader.entry(weight).or_insert(reader);
+            *known = known.filter(|_| *known == reader);
+        }
+        Self {
+            module,
+            annotation,
+            model,
+            symbols,
+            ops_of: Lists::from_pairs(problem.scopes.len(), problem.scope_of.entries().map(|(op, &scope)| (scope, op))),
+            scope_of_block: annotation.bodies.entries().map(|(scope, body)| (body.block, scope)).collect(),
+            sole_reader,
+            names: module.per_value(None),
+            taken: annotation.ops.iter().map(|&op| module[op].name().to_string()).collect(),
+            constants: Vec::new(),
+        }
+    }
+
+    fn fresh(&mut self, wanted: &str) -> String {
+        let mut candidates =
+            std::iter::once(wanted.to_owned()).chain((self.taken.len()..).map(|number| format!("{wanted}#{number}")));
+        let name = candidates.find(|name| !self.taken.contains(name)).expect("numbers do not run out");
+        self.taken.insert(name.clone());
+        name
+    }
+
+    fn declare(&mut self, value: ValueId) -> Value {
+        let name = self.fresh(&self.module.value_name(value));
+        self.names[value] = Some(name.clone());
+        json!({"name": name, "type": self.module[value].ty.to_string()})
+    }
+
+    fn reference(&mut self, value: ValueId) -> Value {
+        let value = if self.names[value].is_some() { value } else { self.annotation.weight_of(value).unwrap_or(value) };
+        if self.names[value].is_none() && self.annotation.weight_of(value).is_some() {
+            let mut constant = self.declare(value);
+            if !self.module[value].ty.is_tensor() {
+                constant = json!({"name": constant["name"], "weights": self.module[value].ty.bytes()});
+            }
+            self.constants.push(constant);
+        }
+        match (&self.names[value], self.module.defining_op(value).map(|op| &self.module[op])) {
+            (None, Some(op)) => match op.results().position(|result| result == value) {
+                Some(0) | None => op.name().as_str().into(),
+                Some(position) => format!("{}:{position}", op.name()).into(),
+            },
+            (name, _) => name.as_deref().into(),
+        }
+    }
+
+    fn inputs(&mut self, scope: ScopeId) -> Vec<Value> {
+        self.module[self.annotation.bodies[scope].block]
+            .arguments
+            .iter()
+            .map(|&argument| self.declare(argument))
+            .collect()
+    }
+
+    fn outputs(&mut self, scope: ScopeId) -> Value {
+        self.module.returned(self.annotation.bodies[scope].block).iter().map(|&value| self.reference(value)).collect()
+    }
+
+    fn ops(&mut self, scope: ScopeId) -> Vec<Value> {
+        self.ops_of[scope].to_vec().into_iter().map(|op| self.op(op)).collect()
+    }
+
+    /// A scenario has one graph, so each further signature or initializer becomes a free op on the host that holds it.
+    fn other_entry(&mut self, scope: ScopeId) -> Value {
+        let symbol = self.annotation.bodies[scope].function.and_then(|function| self.module[function].symbol());
+        let host = self.model.machine.devices[self.model.machine.host].name.as_str();
+        let body = json!({"probability": self.annotation.problem.scopes[scope].frequency, "ops": self.ops(scope), "outputs": self.outputs(scope)});
+        json!({"name": self.fresh(symbol.map_or("entry", |name| name)), "op": "entry", "type": [], "cost": {host: 0}, "branches": [body]})
+    }
+
+    fn op(&mut self, index: OpIndex) -> Value {
+        let (module, id) = (self.module, self.annotation.ops[index]);
+        let (op, control) = (&module[id], control(module, &self.symbols, id));
+        let mut values: Vec<ValueId> = if control.is_some() { op.operands.to_vec() } else { module.uses(id).collect() };
+        // A scenario hands an op's first inputs to its bodies.
+        control
+            .iter()
+            .filter(|_| op.regions.is_empty())
+            .for_each(|control| values.rotate_left(control.first_passed.min(op.operands.len())));
+        let variable =
+            values.iter().filter_map(|&value| module.defining_op(value)).find(|&source| is_variable(&module[source]));
+        let (mut weights, mut own) = (op.number(&keys::WEIGHTS).unwrap_or(0.0), HashSet::default());
+        values.retain(|&value| {
+            let Some(weight) = self.annotation.weight_of(value).filter(|_| control.is_none()) else { return true };
+            let bytes = module[weight].ty.bytes().unwrap_or(0.0);
+            let is_own = self.sole_reader[&weight] == Some(id) || bytes == 0.0;
+            weights += if is_own && own.insert(weight) { bytes } else { 0.0 };
+            !is_own
+        });
+        let types: Vec<Value> = module.result_types(id).map(|ty| ty.to_string().into()).collect();
+        let own_type = modes(module, id)[0];
+        let mut entry = json!({"name": op.name().as_str(), "op": op.written_kind().as_str()});
+        let stateful =
+            op.get(&keys::STATEFUL).map(|state| state.as_text().map_or(true.into(), |name| name.as_str().into()));
+        let fields = [
+            ("inputs", Some(values.into_iter().map(|value| self.reference(value)).collect())),
+            ("type", Some(if let [only] = &types[..] { only.clone() } else { types.into() })),
+            ("weights", (weights > 0.0).then(|| weights.into())),
+            (
+                "inference_type",
+                (own_type.inference_type != InferenceType::Float || own_type.converts)
+                    .then(|| own_type.inference_type.name().as_str().into()),
+            ),
+            ("stateful", stateful.or_else(|| Some(module[variable?].name().as_str().into()))),
+            ("attributes", resource_name(op).map(|_| op.all_attributes().filter_map(identifying).collect())),
+            ("cost", Some(self.costs(index, own_type.inference_type))),
+        ];
+        fields.into_iter().filter_map(|(key, value)| Some((key, value?))).for_each(|(key, value)| entry[key] = value);
+        let Some(control) = control else { return entry };
+        let mut bodies: Vec<Value> =
+            control.bodies.iter().map(|body| self.body(self.scope_of_block[&body.block])).collect();
+        if control.flow == Flow::Loop {
+            entry["trips"] = control.bodies[bodies.len() - 1].runs.into();
+            ["body", "condition"].into_iter().zip(bodies.into_iter().rev()).for_each(|(key, body)| entry[key] = body);
+        } else {
+            bodies.iter_mut().zip(&control.bodies).for_each(|(entry, body)| entry["probability"] = body.runs.into());
+            entry["branches"] = bodies.into();
+        }
+        entry
+    }
+
+    fn body(&mut self, scope: ScopeId) -> Value {
+        json!({"inputs": self.inputs(scope), "ops": self.ops(scope), "outputs": self.outputs(scope)})
+    }
+
+    /// By kind where its instances agree, and as one number where that means the same.
+    fn costs(&self, op: OpIndex, own_type: InferenceType) -> Value {
+        let (problem, mut costs) = (&self.annotation.problem, Map::new());
+        let per_run = |choice: &Choice| if choice.cost > 0.0 { choice.cost / problem.frequency(op) } else { 0.0 };
+        let on = |device| match problem.choices[op].iter().filter(|choice| choice.device == device).collect::<Vec<_>>()
+            [..]
+        {
+            [] => None,
+            [only] if own_type == InferenceType::Float => Some(per_run(only).into()),
+            ref all => Some(
+                all.iter()
+                    .map(|choice| (choice.inference_type.name().to_string(), Value::from(per_run(choice))))
+                    .collect(),
+            ),
+        };
+        for kind in &self.model.kinds {
+            let each: Vec<Option<Value>> = kind.instances.iter().map(|&device| on(device)).collect();
+            if each.iter().all(|cost| *cost == each[0]) {
+                costs.extend(each[0].clone().map(|cost| (kind.name.to_string(), cost)));
+            } else {
+                costs.extend(
+                    kind.instances
+                        .iter()
+                        .zip(each)
+                        .filter_map(|(&device, cost)| Some((problem.machine.devices[device].name.to_string(), cost?))),
+                );
+            }
+        }
+        costs.into()
+    }
+}
+
+/// The attributes that say which resource a handle stands for.
+fn identifying((key, value): (&Text, &Attribute)) -> Option<(String, Value)> {
+    let value = value.as_text().map(|text| text.as_str().into()).or_else(|| value.as_integer().map(Value::from))?;
+    ["container", "shared_name", "table_id"].contains(&key.as_str()).then(|| (key.to_string(), value))
+}

@@ -1,0 +1,60 @@
+//! Writes a generated graph as a scenario.
+
+use std::path::Path;
+
+use serde_json::{Map, Value, json};
+
+use crate::cost::CostModel;
+use crate::formats::cost_model::{self, Setting, write_machine};
+use crate::formats::document::{Document, Syntax, Writer};
+use crate::problem::generate::{DEVICES, Graph, Node};
+use crate::source::{Error, SourceFile};
+
+/// The cost model of generated graphs, before any `--set`.
+fn cost_model_of(graph: &Graph, settings: &[Setting]) -> Result<CostModel, Error> {
+    let total_weights: u64 = graph.nodes.iter().map(|node| node.weights).sum();
+    let text = json!({
+        "parameters": {"total_weights": format!("{total_weights} B")},
+        "devices": {"CPU": {"host": true}, "GPU": {}, "TPU": {}},
+        "links": [
+            {"between": ["CPU", "GPU"], "latency": "60 us", "bandwidth": "8 GB/s"},
+            {"between": ["CPU", "TPU"], "latency": "120 us", "bandwidth": "3 GB/s"},
+        ],
+    });
+    let document = Document::parse(&SourceFile::new("the generated cost model", text.to_string()), Syntax::Json)?;
+    cost_model::read(document.root(), Path::new(""), settings)
+}
+
+pub fn write_generated(graph: &Graph, settings: &[Setting], syntax: Syntax, comment: &str) -> Result<String, Error> {
+    let model = cost_model_of(graph, settings)?;
+    let name = |node: usize| format!("{}{node}", graph.nodes[node].kind);
+    let ty = |node: &Node| format!("tensor<{}xf32>", node.elements);
+    let op = |(position, node): (usize, &Node)| {
+        let inputs: Vec<String> = node.inputs.iter().copied().map(name).collect();
+        let mut op = json!({"name": name(position), "op": node.kind, "inputs": inputs, "type": ty(node)});
+        if node.weights > 0 {
+            op["weights"] = node.weights.into();
+        }
+        let costs = DEVICES
+            .iter()
+            .zip(node.costs)
+            .filter_map(|(device, cost)| Some(((*device).to_owned(), Value::from(cost?))));
+        op["cost"] = costs.collect::<Map<_, _>>().into();
+        op
+    };
+    let mut writer = Writer::new(syntax, comment);
+    writer.mapping("cost_model", |writer| write_machine(writer, &model.machine));
+    writer.mapping("graph", |writer| {
+        let nodes = graph.nodes.iter().enumerate();
+        writer.list(
+            "inputs",
+            nodes
+                .clone()
+                .take(graph.input_count)
+                .map(|(position, node)| json!({"name": name(position), "type": ty(node)})),
+        );
+        writer.list("ops", nodes.skip(graph.input_count).map(op));
+        writer.field("outputs", &graph.outputs().map(name).collect());
+    });
+    Ok(writer.finish())
+}

@@ -1,0 +1,114 @@
+//! Scenarios: a graph, a cost model and constraints in one YAML or JSON file.
+
+mod bodies;
+mod export;
+mod generated;
+mod graph;
+mod op;
+mod order;
+
+use std::path::{Path, PathBuf};
+
+pub use self::export::export;
+pub use self::generated::write_generated;
+use super::cost_model::{self, Setting};
+use super::document::{Document, Node};
+use crate::cost::{Colocation, Constraints, CostModel, Named, PinRule};
+use crate::ir::Module;
+use crate::ops::Assumptions;
+use crate::problem::Objective;
+use crate::source::{Diagnostics, Error, ErrorKind, Fallible, Pattern, Span};
+
+/// The version of the format that this release writes, and the newest that it reads.
+const FORMAT: usize = 1;
+
+pub struct Scenario {
+    pub graph: Graph,
+    pub cost_model: CostModel,
+    pub objective: Option<Objective>,
+    pub constraints: Constraints,
+    pub assumptions: Assumptions,
+}
+
+pub enum Graph {
+    Inline(Module),
+    /// A model file, and the line that names it.
+    File(PathBuf, Span),
+}
+
+/// Reads a scenario. A given `cost_model` takes the place of the scenario's own.
+pub fn read(path: &Path, cost_model: Option<&str>, settings: &[Setting]) -> Result<Scenario, Error> {
+    from_document(&Document::read(path)?, path.parent().unwrap_or(Path::new("")), cost_model, settings)
+}
+
+pub fn from_document(
+    document: &Document,
+    folder: &Path,
+    cost_model: Option<&str>,
+    settings: &[Setting],
+) -> Result<Scenario, Error> {
+    let (root, mut faults) = (document.root(), Diagnostics::default());
+    if root.get("graph").is_none() && root.get("devices").is_some() {
+        return Err(root
+            .error("this is a cost model, not a scenario")
+            .help("give it with `-c`, beside a model or a scenario")
+            .into());
+    }
+    let keys = ["graph", "cost_model", "objective", "constraints", "assume", "description", "format"];
+    let [graph, own_model, objective, constraints, assume, _, format] = root.fields(keys, &mut faults);
+    if let Some(format) = format.filter(|format| format.whole_number(1..=FORMAT).is_err()) {
+        return Err(format.error(format!("this version of opplace reads scenarios of format {FORMAT}")).into());
+    }
+    let own = |settings| own_model.map(|node| cost_model::read(node, folder, settings));
+    let model = match cost_model {
+        Some(name) => cost_model::load(name, settings),
+        None => own(settings).unwrap_or_else(|| Err(cost_model::missing(root.span()).into())),
+    };
+    let model = faults.keep_all(model);
+    // Costs for a device that only the replaced cost model has are no slip of the pen.
+    let replaced = cost_model.and_then(|_| own(&[])?.ok());
+    let graph = faults.keep(root.required(graph, "graph")).and_then(|node| match node.is_string() {
+        true => faults.keep(node.text()).map(|name| Graph::File(folder.join(&*name), node.span())),
+        false => {
+            Some(Graph::Inline(graph::read(node, &document.file, [model.as_ref(), replaced.as_ref()], &mut faults)))
+        }
+    });
+    let objective =
+        objective.and_then(|node| faults.keep(node.text().and_then(|name| node.locate(Objective::parse(&name)))));
+    let constraints = constraints.map(|node| read_constraints(node, &mut faults)).unwrap_or_default();
+    let assumptions = assume.map(|node| read_assumptions(node, &mut faults)).unwrap_or_default();
+    faults.check(ErrorKind::BadInput)?;
+    let (graph, cost_model) = graph.zip(model).expect("each is missing only after a fault");
+    Ok(Scenario { graph, cost_model, objective, constraints, assumptions })
+}
+
+fn named(node: Node) -> Fallible<Named> {
+    Ok(Named { pattern: Pattern::new(&node.text()?), span: node.span() })
+}
+
+fn read_constraints(node: Node, faults: &mut Diagnostics) -> Constraints {
+    let [pin, colocate] = node.fields(["pin", "colocate"], faults);
+    let pin_rule = |ops: Node, device: Node| {
+        Ok(PinRule { ops: named(ops)?, device: device.text()?.into(), device_span: device.span() })
+    };
+    let pins = pin.map(|pins| pins.entries(faults)).unwrap_or_default();
+    let pins = pins.into_iter().filter_map(|(_, ops, device)| faults.keep(pin_rule(ops, device))).collect();
+    let colocation = |group: Node| {
+        let members =
+            group.list().map_err(|error| error.help("each group is a list of its own: `colocate: [[a, b]]`"))?;
+        Ok(Colocation { members: members.map(named).collect::<Fallible<_>>()?, span: group.span() })
+    };
+    let groups = colocate.and_then(|groups| faults.keep(groups.list())).into_iter().flatten();
+    Constraints { pins, colocations: groups.filter_map(|group| faults.keep(colocation(group))).collect() }
+}
+
+fn read_assumptions(node: Node, faults: &mut Diagnostics) -> Assumptions {
+    let mut assumptions = Assumptions::default();
+    for (kind, section) in Assumptions::KINDS.into_iter().zip(node.fields(Assumptions::KINDS, faults)) {
+        for (name, _, value) in section.map(|section| section.entries(faults)).unwrap_or_default() {
+            let parts: Fallible<Vec<_>> = value.one_or_more().map(Node::text).collect();
+            faults.keep(parts.and_then(|parts| assumptions.add(kind, &name, &parts.join(","), value.span())));
+        }
+    }
+    assumptions
+}

@@ -1,0 +1,162 @@
+//! Reads one op of a scenario.
+
+use smallvec::SmallVec;
+
+use super::graph::Reader;
+use crate::cost::{Dimension, devices_named};
+use crate::device::{DeviceName, InferenceType};
+use crate::formats::document::Node;
+use crate::ir::{Attribute, BlockId, Location, Op, Scalar, Type, keys};
+use crate::ops::is_structural;
+use crate::problem::{Device, Machine};
+use crate::source::{Fallible, Text};
+
+const KEYS: [&str; 14] = [
+    "name",
+    "op",
+    "inputs",
+    "type",
+    "cost",
+    "weights",
+    "flops",
+    "attributes",
+    "inference_type",
+    "stateful",
+    "body",
+    "condition",
+    "trips",
+    "branches",
+];
+
+impl<'a> Reader<'a, '_> {
+    pub fn op(&mut self, node: Node<'a>, block: BlockId, scope: usize) {
+        let [name, kind, inputs, ty, cost, weights, flops, attributes, inference_type, stateful, control @ ..] =
+            node.fields(KEYS, self.faults);
+        let name = self.name(node, name);
+        let kind = kind.and_then(|kind| self.faults.keep(kind.text())).unwrap_or("custom".into());
+        let location =
+            Location { name: name.as_ref().map(|(name, _)| name.as_ref().into()), position: node.position() };
+        let mut op = Op::new(self.intern(&kind), []).located(location);
+        if kind.is_empty() || is_structural(&op) {
+            let kind = std::mem::replace(&mut op.kind, "opplace.op".into());
+            op.set(keys::KIND, Attribute::String(kind));
+        }
+        let mut quantity =
+            |node: Option<Node>, dimension| Some(Attribute::f64(self.faults.keep(node?.quantity(dimension))?));
+        let facts = [
+            (keys::FLOPS, quantity(flops, Dimension::FLOPS)),
+            (keys::WEIGHTS, quantity(weights, Dimension::BYTES)),
+            (keys::EXPLICIT_COSTS, cost.map(|cost| self.costs(cost))),
+            (
+                keys::DECLARED_INFERENCE_TYPE,
+                inference_type.and_then(|node| self.faults.keep(inference_type_name(node))).map(Attribute::String),
+            ),
+            (keys::STATEFUL, stateful.and_then(|node| self.faults.keep(state(node))?)),
+        ];
+        op.attributes
+            .extend(facts.into_iter().filter_map(|(key, value)| Some((key, value?))).collect::<SmallVec<[_; 5]>>());
+        attributes.into_iter().for_each(|attributes| self.attributes(&mut op, attributes));
+        self.bodies(&mut op, node, control, inputs, scope);
+        let types: SmallVec<[Type; 2]> = match ty {
+            Some(types) => types.one_or_more().map(|ty| self.ty(Ok(ty))).collect(),
+            None => [self.ty(node.required(None, "type"))].into_iter().collect(),
+        };
+        let op = self.module.append(block, op, types);
+        self.refer(op, inputs, scope);
+        name.into_iter().for_each(|(name, node)| self.define(name, node, self.module[op].results(), scope));
+    }
+
+    fn costs(&mut self, node: Node<'a>) -> Attribute {
+        if !node.is_mapping() {
+            self.faults
+                .push(node.expected("a cost for each device").help("for example `cost: {CPU: 3 ms, GPU: 200 us}`"));
+            return Attribute::Unit;
+        }
+        let mut costs = SmallVec::<[(Text, Attribute); 4]>::new();
+        for (name, key, value) in node.entries(self.faults) {
+            let device = match self.devices.get(&name) {
+                Some(device) => Ok(device.clone()),
+                None => key.locate(self.device(&name).map_err(|error| error.maybe_help(value.comma_help(&name)))),
+            };
+            let Some(device) = self.faults.keep(device) else { continue };
+            if costs.iter().any(|(earlier, _)| *earlier == device) {
+                self.faults.push(key.error(format!("the cost on `{device}` is given twice")));
+            }
+            self.devices.entry(name).or_insert_with(|| device.clone());
+            let cost = self.cost(value);
+            costs.extend(self.faults.keep(cost).map(|cost| (device, cost)));
+        }
+        Attribute::dictionary(costs)
+    }
+
+    /// A time, or one for each inference type.
+    fn cost(&mut self, node: Node) -> Fallible<Attribute> {
+        let time = |node: Node| node.quantity(Dimension::TIME).map(Attribute::f64);
+        if !node.is_mapping() {
+            return time(node);
+        }
+        let by_type =
+            node.entries(self.faults).into_iter().map(|(_, key, value)| Ok((inference_type_name(key)?, time(value)?)));
+        by_type.collect::<Fallible<Vec<_>>>().map(Attribute::dictionary)
+    }
+
+    /// A kind or an instance, as the cost model spells it.
+    fn device(&self, name: &str) -> Fallible<Text> {
+        let spell = |machine| {
+            let first = machine_device(machine, name)?;
+            Ok(if DeviceName::parse(name).instance.is_some() { first.name.clone() } else { first.kind.clone() })
+        };
+        match self.models {
+            [Some(model), Some(replaced)] => {
+                spell(&model.machine).or_else(|error| spell(&replaced.machine).map_err(|_| error))
+            }
+            [Some(model), None] => spell(&model.machine),
+            [None, _] => Ok(name.into()),
+        }
+    }
+
+    fn attributes(&mut self, op: &mut Op, node: Node) {
+        for (name, key, value) in node.entries(self.faults) {
+            if name.starts_with("opplace.") || keys::is_placement(&name) || *name == keys::VARIABLE {
+                self.faults.push(key.error(format!("the attribute `{name}` is reserved")));
+            }
+            let value = self.attribute(value);
+            op.properties.set(self.intern(&name), value);
+        }
+    }
+
+    fn attribute(&mut self, node: Node) -> Attribute {
+        if node.is_list() {
+            return Attribute::array(node.one_or_more().map(|item| self.attribute(item)));
+        } else if node.is_mapping() {
+            let entries = node.entries(self.faults);
+            return Attribute::dictionary(
+                entries.into_iter().map(|(name, _, value)| (name.as_ref().into(), self.attribute(value))),
+            );
+        }
+        match (node.text(), node.number(), node.boolean()) {
+            (Err(_), ..) => Attribute::Unit,
+            (Ok(text), ..) if node.is_string() => Attribute::String(self.intern(&text)),
+            (_, Ok(number), _) if f64::from(number as i32) == number => Attribute::Integer(number as i64, Scalar::I32),
+            (_, Ok(number), _) => Attribute::f64(number),
+            (_, _, Ok(truth)) => Attribute::bool(truth),
+            (Ok(text), ..) => Attribute::String(self.intern(&text)),
+        }
+    }
+}
+
+fn machine_device<'m>(machine: &'m Machine, name: &str) -> Fallible<&'m Device> {
+    Ok(&machine.devices[devices_named(machine, name)?[0]])
+}
+
+fn inference_type_name(node: Node) -> Fallible<Text> {
+    Ok(node.locate(InferenceType::parse(&node.text()?))?.name().clone())
+}
+
+/// `true` for effects that are unknown, or the name of a resource.
+fn state(node: Node) -> Fallible<Option<Attribute>> {
+    match node.boolean() {
+        Ok(is_stateful) => Ok(is_stateful.then_some(Attribute::Unit)),
+        Err(_) => Ok(Some(Attribute::string(node.text()?))),
+    }
+}

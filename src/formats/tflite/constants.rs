@@ -1,0 +1,116 @@
+//! Constant tensors: dense, sparse, strings, variables, and data kept outside the flatbuffer.
+
+use bytes::Bytes;
+
+use super::flatbuffer::{Table, entry};
+use super::model::Model;
+use super::schema::{buffer, dimension, sparsity, tensor};
+use super::tensors::{Role, tensor_type};
+use crate::ir::{Attribute, Dense, DenseData, Op, Scalar, Type, TypeKind, comma_separated, keys};
+use crate::source::{Diagnostic, Fallible};
+
+impl Model<'_> {
+    /// Bytes that lie after the flatbuffer, as in models over 2 GB. An offset of 0 or 1 means that there are none.
+    pub fn appended(&self, offset: u64, size: u64) -> Fallible<Option<Bytes>> {
+        let range = (offset > 1).then(|| self.buffer.range(offset as usize, size as usize)).transpose()?;
+        Ok(range.map(|range| self.bytes.slice(range)))
+    }
+
+    pub fn buffer_data(&self, table: &Table) -> Fallible<Bytes> {
+        let inline = self.bytes.slice(table.extent(buffer::DATA, 1)?);
+        Ok(self.appended(table.get(buffer::OFFSET)?, table.get(buffer::SIZE)?)?.unwrap_or(inline))
+    }
+
+    /// The op that defines a tensor which no operator writes, and its type. `None` if the file gives it no value.
+    pub fn constant(&self, table: &Table) -> Fallible<Option<(Op, Type)>> {
+        let data = match table.get::<u32>(tensor::BUFFER)? {
+            0 => Bytes::new(),
+            index => self.buffer_data(entry(&self.buffers, index, "buffer")?)?,
+        };
+        let ty = tensor_type(table, Role::Constant)?;
+        let Some(count) = ty.static_shape().and(ty.elements()) else { return Ok(None) };
+        let stored = ty.quantized().map_or(ty.clone(), |quantized| ty.with_element(quantized.storage()));
+        let is_variable = table.get::<u8>(tensor::IS_VARIABLE)? != 0;
+        let mut op =
+            Op::new(if ty.quantized().is_some() { "tfl.pseudo_qconst" } else { "tfl.pseudo_const" }.into(), []);
+        let zeros = || DenseData::Raw(vec![0; stored.scalar().map_or(1, Dense::width)].into());
+        let value = if let Some(parameters) = table.table(tensor::SPARSITY)? {
+            let count = data.len() / stored.scalar().map_or(1, Dense::width);
+            let packed =
+                Dense { ty: Type::tensor(&[count as i64], stored.element().clone()), data: DenseData::Raw(data) };
+            op.kind = op.kind.replace("pseudo_", "pseudo_sparse_").into();
+            op = op
+                .with_property("compressed_data", packed.into())
+                .with_property("s_param", sparse_layout(&parameters)?);
+            zeros()
+        } else if !data.is_empty() {
+            dense_data(data, &stored, count as usize)?
+        } else if table.get::<u32>(tensor::EXTERNAL_BUFFER)? != 0 {
+            DenseData::ELIDED
+        } else if is_variable || count == 0.0 {
+            if stored.scalar().is_some() { zeros() } else { DenseData::ELIDED }
+        } else {
+            return Ok(None);
+        };
+        op.attributes.extend(is_variable.then(|| (keys::VARIABLE, Attribute::bool(true))));
+        op.properties.extend(ty.quantized().map(|_| ("qtype".into(), Attribute::Type(ty.clone()))));
+        Ok(Some((op.with_property("value", Dense { ty: stored, data: value }.into()), ty)))
+    }
+}
+
+fn dense_data(data: Bytes, ty: &Type, count: usize) -> Fallible<DenseData> {
+    let damaged =
+        || Diagnostic::new(format!("the model is damaged: {} bytes of data do not make a `{ty}`", data.len()));
+    if matches!(&**ty.element(), TypeKind::Opaque(name) if name == "!tf_type.string") {
+        return strings(&data, count).map(DenseData::Strings).ok_or_else(damaged);
+    } else if ty.is_host_type() {
+        return Ok(DenseData::ELIDED);
+    }
+    let size = ty.bytes().unwrap_or_default() as usize;
+    if data.len() < size {
+        return Err(damaged());
+    }
+    Ok(DenseData::Raw(match ty.scalar() {
+        // The file packs these from the low bits up.
+        Some(Scalar::Integer(bits @ (2 | 4), _)) => {
+            let unpack = |&byte: &u8| (0..8).step_by(bits.into()).map(move |shift| byte >> shift & ((1 << bits) - 1));
+            data.iter().flat_map(unpack).take(count).collect()
+        }
+        _ => data.slice(..size),
+    }))
+}
+
+/// A count, that many offsets and one for the end, and then the characters.
+fn strings(data: &[u8], count: usize) -> Option<Vec<Vec<u8>>> {
+    let word = |index: usize| Some(u32::from_le_bytes(*data.get(4 * index..)?.first_chunk()?) as usize);
+    word(0).filter(|&stored| stored == count)?;
+    (1..=count).map(|index| Some(data.get(word(index)?..word(index + 1)?)?.to_vec())).collect()
+}
+
+fn sparse_layout(parameters: &Table) -> Fallible<Attribute> {
+    let list = |values: Vec<i64>| format!("[{}]", comma_separated(&values));
+    // A union is its member's number, and in the next slot the member.
+    let indices = |table: &Table, slot| match (table.get::<u8>(slot)?, table.table(slot + 1)?) {
+        (1, Some(vector)) => vector.integers::<i32>(0),
+        (2, Some(vector)) => vector.integers::<u16>(0),
+        (3, Some(vector)) => vector.integers::<u8>(0),
+        _ => Ok(Vec::new()),
+    };
+    let describe = |table: &Table| {
+        Ok(format!(
+            "<format = {}, dense_size = {}, segments = {}, indices = {}>",
+            if table.get::<u8>(dimension::FORMAT)? == 0 { "DENSE" } else { "SPARSE_CSR" },
+            table.get::<i32>(dimension::DENSE_SIZE)?,
+            list(indices(table, dimension::SEGMENTS_TYPE)?),
+            list(indices(table, dimension::INDICES_TYPE)?),
+        ))
+    };
+    let dimensions: Vec<String> =
+        parameters.tables(sparsity::DIMENSIONS)?.iter().map(describe).collect::<Fallible<_>>()?;
+    Ok(Attribute::Opaque(arcstr::format!(
+        "#tfl.sparsity_parameter<traversal_order = {}, block_map = {}, dim_metadata = {}>",
+        list(parameters.integers::<i32>(sparsity::TRAVERSAL_ORDER)?),
+        list(parameters.integers::<i32>(sparsity::BLOCK_MAP)?),
+        dimensions.join(", "),
+    )))
+}

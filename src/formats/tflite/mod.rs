@@ -1,0 +1,20 @@
+//! `.tflite` models, read into the `tfl` dialect as LiteRT's own importer spells it.
+//!
+//! An op's or constant's [`Position`](crate::source::Position) is the way back to its table in the file, and a
+//! constant's data is a view of the file's bytes.
+
+#[cfg(test)]
+mod builder;
+mod constants;
+mod flatbuffer;
+mod flexbuffer;
+mod graph;
+mod model;
+mod operators;
+mod options;
+mod schema;
+mod tensors;
+#[cfg(test)]
+mod tests;
+
+pub use model::read;

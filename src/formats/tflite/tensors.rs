@@ -1,0 +1,107 @@
+//! The types of tensors.
+
+use super::flatbuffer::Table;
+use super::schema::{quantization, tensor};
+use crate::ir::{DYNAMIC, FloatKind, Quantized, Scalar, Shape, Type, TypeKind};
+use crate::source::{Diagnostic, Fallible};
+
+pub fn element_type(code: i8) -> Fallible<Type> {
+    let opaque = |text: &str| TypeKind::Opaque(text.into()).into();
+    Ok(match code {
+        0 => Scalar::F32.into(),
+        1 => Scalar::Float(FloatKind::F16).into(),
+        2 => Scalar::I32.into(),
+        3 => Scalar::unsigned(8).into(),
+        4 => Scalar::I64.into(),
+        5 => opaque("!tf_type.string"),
+        6 => Scalar::BOOL.into(),
+        7 => Scalar::signless(16).into(),
+        8 => TypeKind::Complex(Scalar::F32.into()).into(),
+        9 => Scalar::I8.into(),
+        10 => Scalar::Float(FloatKind::F64).into(),
+        11 => TypeKind::Complex(Scalar::Float(FloatKind::F64).into()).into(),
+        12 => Scalar::unsigned(64).into(),
+        13 => opaque("!tf_type.resource"),
+        14 => opaque("!tf_type.variant"),
+        15 => Scalar::unsigned(32).into(),
+        16 => Scalar::unsigned(16).into(),
+        17 => Scalar::signless(4).into(),
+        18 => Scalar::Float(FloatKind::BF16).into(),
+        19 => Scalar::signless(2).into(),
+        20 => Scalar::unsigned(4).into(),
+        21 => TypeKind::OpaqueNumber("f8E4M3FN".into(), 8).into(),
+        22 => TypeKind::OpaqueNumber("f8E5M2".into(), 8).into(),
+        _ => {
+            return Err(Diagnostic::new(format!(
+                "unknown tensor type {code}: the model is damaged, or newer than opplace"
+            )));
+        }
+    })
+}
+
+fn checked_shape(table: &Table, slot: usize) -> Fallible<Shape> {
+    let shape = Shape::from_vec(table.integers::<i32>(slot)?);
+    if shape.iter().any(|&size| size < DYNAMIC) {
+        return Err(Diagnostic::new(format!("the model is damaged: a tensor has the shape {shape:?}")));
+    } else if !Type::is_within_limit(&shape) {
+        return Err(Diagnostic::new(format!("a tensor is over the limit of {:e} elements", Type::MAX_ELEMENTS)));
+    }
+    Ok(shape)
+}
+
+/// The shape that the runtime starts with, in which a dimension that can change holds a default.
+pub fn default_shape(table: &Table) -> Fallible<Shape> {
+    checked_shape(table, tensor::SHAPE)
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Role {
+    Input,
+    Constant,
+    Result,
+}
+
+pub fn tensor_type(table: &Table, role: Role) -> Fallible<Type> {
+    let signature = checked_shape(table, tensor::SHAPE_SIGNATURE)?;
+    let shape = if signature.is_empty() || role == Role::Constant { default_shape(table)? } else { signature };
+    // Older files write a scalar and a result of unknown rank alike.
+    let is_ranked = !shape.is_empty() || role != Role::Result || table.get::<u8>(tensor::HAS_RANK)? != 0;
+    let stored = element_type(table.get(tensor::TYPE)?)?;
+    let quantized = match (table.table(tensor::QUANTIZATION)?, stored.scalar()) {
+        (Some(parameters), Some(storage @ Scalar::Integer(2..=32, _))) => {
+            quantized(&parameters, storage, &shape, role)?
+        }
+        _ => None,
+    };
+    let element = quantized.map_or(stored, |quantized| TypeKind::Quantized(quantized).into());
+    Ok(TypeKind::Tensor { shape: is_ranked.then_some(shape), element }.into())
+}
+
+fn quantized(parameters: &Table, storage: Scalar, shape: &[i64], role: Role) -> Fallible<Option<Quantized>> {
+    let mut scales = parameters.numbers::<f32>(quantization::SCALE)?;
+    if scales.is_empty() && parameters.get::<u8>(quantization::DETAILS_TYPE)? != 0 {
+        // Blockwise scales live in other tensors. A placement needs only to know that this one is quantized.
+        scales.push(1.0);
+    }
+    if scales.is_empty() {
+        return Ok(None);
+    }
+    let zero_points = parameters.numbers::<i64>(quantization::ZERO_POINT)?;
+    let zero_point = |index: usize| zero_points.get(index).or(zero_points.first()).copied().unwrap_or(0);
+    // A bias of rank one often carries its filter's axis.
+    let axis = if shape.len() == 1 { 0 } else { parameters.get::<u32>(quantization::DIMENSION)? };
+    let (bits, signed) = (storage.bits() as u16, !storage.is_unsigned());
+    let is_symmetric_weight = role == Role::Constant && signed && bits == 8 && scales.len() > 1;
+    Ok(Some(Quantized {
+        bits,
+        signed,
+        range: is_symmetric_weight.then_some((-127, 127)),
+        expressed: FloatKind::F32,
+        axis: (scales.len() > 1).then_some(axis),
+        scales: scales
+            .iter()
+            .enumerate()
+            .map(|(index, &scale)| (f64::from(scale).to_bits(), zero_point(index)))
+            .collect(),
+    }))
+}

@@ -1,0 +1,161 @@
+//! Attributes, and the sorted dictionaries that hold them.
+
+use std::sync::Arc;
+
+use super::{Dense, FloatKind, Scalar, Type};
+use crate::source::Text;
+
+/// Two words wide: anything larger is behind a pointer.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Attribute {
+    Unit,
+    Integer(i64, Scalar),
+    /// The bits of a float, so that equality is exact and NaNs survive.
+    Float(u64, FloatKind),
+    String(Text),
+    /// A string that is not UTF-8.
+    Bytes(Arc<Vec<u8>>),
+    Type(Type),
+    /// A reference to a function.
+    Symbol(Text),
+    Array(Arc<Vec<Attribute>>),
+    /// `array<i64: 1, 2>`.
+    DenseArray(Scalar, Arc<Vec<Attribute>>),
+    Dictionary(Arc<Dictionary>),
+    Dense(Arc<Dense>),
+    /// Anything else, as spelled in MLIR.
+    Opaque(Text),
+}
+
+impl Attribute {
+    pub fn bool(value: bool) -> Self {
+        Self::Integer(value.into(), Scalar::BOOL)
+    }
+
+    pub fn f32(value: f64) -> Self {
+        Self::Float(FloatKind::F32.encode(value), FloatKind::F32)
+    }
+
+    pub fn f64(value: f64) -> Self {
+        Self::Float(value.to_bits(), FloatKind::F64)
+    }
+
+    pub fn string(text: impl Into<Text>) -> Self {
+        Self::String(text.into())
+    }
+
+    pub fn from_bytes(bytes: &[u8]) -> Self {
+        str::from_utf8(bytes).map_or_else(|_| Self::Bytes(Arc::new(bytes.to_vec())), Self::string)
+    }
+
+    pub fn array(items: impl IntoIterator<Item = Self>) -> Self {
+        Self::Array(Arc::new(items.into_iter().collect()))
+    }
+
+    pub fn dictionary(entries: impl IntoIterator<Item = (Text, Self)>) -> Self {
+        Self::Dictionary(Arc::new(entries.into_iter().collect()))
+    }
+
+    pub fn as_integer(&self) -> Option<i64> {
+        if let Self::Integer(value, _) = self { Some(*value) } else { None }
+    }
+
+    pub fn as_number(&self) -> Option<f64> {
+        match self {
+            Self::Integer(value, _) => Some(*value as f64),
+            Self::Float(bits, kind) => Some(kind.decode(*bits)),
+            _ => None,
+        }
+    }
+
+    pub fn as_text(&self) -> Option<&Text> {
+        if let Self::String(text) = self { Some(text) } else { None }
+    }
+
+    pub fn as_symbol(&self) -> Option<&Text> {
+        if let Self::Symbol(name) = self { Some(name) } else { None }
+    }
+
+    pub fn as_type(&self) -> Option<&Type> {
+        if let Self::Type(ty) = self { Some(ty) } else { None }
+    }
+
+    pub fn as_dense(&self) -> Option<&Dense> {
+        if let Self::Dense(dense) = self { Some(dense) } else { None }
+    }
+
+    pub fn as_dictionary(&self) -> Option<&Dictionary> {
+        if let Self::Dictionary(entries) = self { Some(entries) } else { None }
+    }
+
+    /// The items of an array; anything else has none.
+    pub fn items(&self) -> &[Attribute] {
+        if let Self::Array(items) | Self::DenseArray(_, items) = self { items } else { &[] }
+    }
+
+    /// A list of integers, in any of its three spellings.
+    pub fn as_integers(&self) -> Option<Vec<i64>> {
+        match self {
+            Self::Array(items) | Self::DenseArray(_, items) => items.iter().map(Self::as_integer).collect(),
+            Self::Dense(dense) => dense.integers(),
+            _ => None,
+        }
+    }
+}
+
+impl From<Dense> for Attribute {
+    fn from(dense: Dense) -> Self {
+        Self::Dense(Arc::new(dense))
+    }
+}
+
+/// Named attributes, sorted by name as MLIR prints them.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Dictionary(Vec<(Text, Attribute)>);
+
+impl Dictionary {
+    pub fn get(&self, key: &str) -> Option<&Attribute> {
+        self.0.iter().find(|(name, _)| name == key).map(|(_, value)| value)
+    }
+
+    pub fn set(&mut self, key: Text, value: Attribute) {
+        match self.0.binary_search_by(|(name, _)| name.cmp(&key)) {
+            Ok(position) => self.0[position].1 = value,
+            Err(position) => self.0.insert(position, (key, value)),
+        }
+    }
+
+    pub fn remove(&mut self, key: &str) -> Option<Attribute> {
+        let position = self.0.iter().position(|(name, _)| name == key)?;
+        Some(self.0.remove(position).1)
+    }
+
+    pub fn retain(&mut self, mut keep: impl FnMut(&str) -> bool) {
+        self.0.retain(|(name, _)| keep(name));
+    }
+
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = (&Text, &Attribute)> + Clone {
+        self.0.iter().map(|(name, value)| (name, value))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+}
+
+impl Extend<(Text, Attribute)> for Dictionary {
+    fn extend<I: IntoIterator<Item = (Text, Attribute)>>(&mut self, entries: I) {
+        let entries = entries.into_iter();
+        // Spare capacity on each of a million ops adds up.
+        self.0.reserve_exact(entries.size_hint().0);
+        entries.for_each(|(key, value)| self.set(key, value));
+    }
+}
+
+impl FromIterator<(Text, Attribute)> for Dictionary {
+    fn from_iter<I: IntoIterator<Item = (Text, Attribute)>>(entries: I) -> Self {
+        let mut dictionary = Self::default();
+        dictionary.extend(entries);
+        dictionary
+    }
+}

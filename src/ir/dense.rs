@@ -1,0 +1,68 @@
+//! The contents of constant tensors.
+
+use bytes::Bytes;
+
+use super::{Scalar, Type};
+use crate::source::Text;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Dense {
+    pub ty: Type,
+    pub data: DenseData,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum DenseData {
+    /// Little-endian elements of whole bytes each; a single element stands for all. Often a view of the model file.
+    Raw(Bytes),
+    /// A single string stands for all.
+    Strings(Vec<Vec<u8>>),
+    /// Data held elsewhere, by name.
+    Resource(Text),
+}
+
+impl DenseData {
+    /// Data that is not at hand.
+    pub const ELIDED: Self = Self::Resource(arcstr::literal!("__elided__"));
+}
+
+impl Dense {
+    /// Constants of more elements are weights, whose values never affect a placement.
+    const SMALL: f64 = 256.0;
+
+    pub fn from_integers(shape: &[i64], scalar: Scalar, values: &[i64]) -> Self {
+        let width = Self::width(scalar);
+        let bytes = values.iter().flat_map(|value| value.to_le_bytes().into_iter().take(width));
+        Self { ty: Type::tensor(shape, scalar), data: DenseData::Raw(bytes.collect()) }
+    }
+
+    /// How many bytes one number takes in [`DenseData::Raw`].
+    pub fn width(scalar: Scalar) -> usize {
+        scalar.bits().div_ceil(8).next_power_of_two() as usize
+    }
+
+    pub fn is_small(&self) -> bool {
+        self.ty.elements().is_some_and(|elements| elements <= Self::SMALL)
+    }
+
+    /// The stored numbers: floats as their bits, integers extended to 64 bits.
+    pub fn words(&self) -> Option<impl ExactSizeIterator<Item = u64> + Clone> {
+        let (DenseData::Raw(bytes), Some(scalar)) = (&self.data, self.ty.scalar()) else { return None };
+        let unused = 64u32.checked_sub(scalar.bits())?;
+        let extends_sign = !matches!(scalar, Scalar::Float(_) | Scalar::BOOL) && !scalar.is_unsigned();
+        Some(bytes.chunks_exact(Self::width(scalar)).map(move |chunk| {
+            let word = chunk.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte)) << unused;
+            if extends_sign { (word as i64 >> unused) as u64 } else { word >> unused }
+        }))
+    }
+
+    /// Every element of a small tensor of integers.
+    pub fn integers(&self) -> Option<Vec<i64>> {
+        if !self.is_small() || matches!(self.ty.scalar()?, Scalar::Float(_)) {
+            return None;
+        }
+        let count = self.ty.elements()? as usize;
+        let values: Vec<i64> = self.words()?.cycle().take(count).map(|word| word as i64).collect();
+        (values.len() == count).then_some(values)
+    }
+}

@@ -1,0 +1,91 @@
+//! Functions and calls, which are ops like any other.
+
+use arcstr::literal;
+use foldhash::HashMap;
+
+use super::{Attribute, BlockId, Location, Module, Op, OpId, Type, TypeKind, ValueId};
+use crate::source::Text;
+
+pub const MODULE: Text = literal!("builtin.module");
+pub const FUNCTION: Text = literal!("func.func");
+pub const CALL: Text = literal!("func.call");
+pub const RETURN: Text = literal!("func.return");
+
+const NAME: Text = literal!("sym_name");
+const TYPE: Text = literal!("function_type");
+const VISIBILITY: Text = literal!("sym_visibility");
+const CALLEE: Text = literal!("callee");
+
+/// The top-level functions by name.
+pub type Symbols = HashMap<Text, OpId>;
+
+impl Op {
+    pub fn call(callee: Text, operands: impl IntoIterator<Item = ValueId>) -> Self {
+        let mut call = Self::new(CALL, operands);
+        call.properties.extend([(CALLEE, Attribute::Symbol(callee))]);
+        call
+    }
+
+    /// The function that a `func.call` names.
+    pub fn callee(&self) -> Option<&Text> {
+        if self.kind == CALL { self.get(&CALLEE)?.as_symbol() } else { None }
+    }
+
+    /// The name of a function or a module.
+    pub fn symbol(&self) -> Option<&Text> {
+        self.text(&NAME)
+    }
+
+    pub fn set_symbol(&mut self, name: Text) {
+        self.properties.set(NAME, Attribute::String(name));
+    }
+
+    pub fn visibility(&self) -> Option<&Text> {
+        self.text(&VISIBILITY)
+    }
+
+    pub fn is_public(&self) -> bool {
+        self.visibility().is_none_or(|visibility| visibility == "public")
+    }
+
+    pub fn make_private(&mut self) {
+        self.properties.set(VISIBILITY, Attribute::String(literal!("private")));
+    }
+
+    /// A function's input and result types.
+    pub fn signature(&self) -> Option<(&[Type], &[Type])> {
+        self.get(&TYPE)?.as_type()?.signature()
+    }
+
+    /// A function's entry block. A declaration has none.
+    pub fn entry(&self) -> Option<BlockId> {
+        self.blocks().next()
+    }
+}
+
+impl Module {
+    pub fn functions(&self) -> impl Iterator<Item = OpId> + Clone {
+        self[self.body()].ops.iter().copied().filter(|&op| self[op].kind == FUNCTION)
+    }
+
+    pub fn symbols(&self) -> Symbols {
+        self.functions().filter_map(|function| Some((self[function].symbol()?.clone(), function))).collect()
+    }
+
+    /// Makes a function of a finished block, without putting it in the module's body.
+    pub fn add_function(&mut self, name: Text, block: BlockId, location: Location) -> OpId {
+        let mut function = Op::new(FUNCTION, []).with_blocks([block]).located(location);
+        function.set_symbol(name);
+        let function = self.add_op(function, []);
+        self.update_signature(function);
+        function
+    }
+
+    /// Makes a function's type agree with its body.
+    pub fn update_signature(&mut self, function: OpId) {
+        let Some(block) = self[function].entry() else { return };
+        let types = |values: &[ValueId]| values.iter().map(|&value| self[value].ty.clone()).collect();
+        let ty = TypeKind::Function { inputs: types(&self[block].arguments), results: types(self.returned(block)) };
+        self[function].properties.set(TYPE, Attribute::Type(ty.into()));
+    }
+}

@@ -1,0 +1,44 @@
+//! The names of the attributes that carry a placement, and the facts behind it.
+
+use arcstr::literal;
+
+use crate::source::Text;
+
+/// The device of an op, call or function.
+pub const DEVICE: Text = literal!("tac.device");
+pub const INFERENCE_TYPE: Text = literal!("tac.inference_type");
+/// Functions that share this are interchangeable.
+pub const INTERFACE_NAME: Text = literal!("tac.interface_name");
+/// What an op or subgraph costs where it was placed.
+pub const COST: Text = literal!("tac.cost");
+/// What `annotate` found an op to cost on each device, with -1 where it is unsupported.
+pub const PER_DEVICE_COSTS: Text = literal!("per_device_costs");
+
+/// An op's explicit costs: device to time, or device to inference type to time.
+pub const EXPLICIT_COSTS: Text = literal!("opplace.costs");
+/// The inference type that a scenario gives an op.
+pub const DECLARED_INFERENCE_TYPE: Text = literal!("opplace.inference_type");
+/// Bytes of weights that an op holds besides its constant operands.
+pub const WEIGHTS: Text = literal!("opplace.weights");
+pub const FLOPS: Text = literal!("opplace.flops");
+/// Makes an op stateful. A string names the resource that it writes.
+pub const STATEFUL: Text = literal!("opplace.stateful");
+/// A stateful op's rank in the source's order.
+pub const SEQUENCE: Text = literal!("opplace.sequence");
+pub const TRIPS: Text = literal!("opplace.trips");
+pub const PROBABILITIES: Text = literal!("opplace.probabilities");
+/// Marks an op whose sizes depend on the data and were assumed.
+pub const DYNAMIC: Text = literal!("opplace.dynamic");
+/// Marks a quantize or dequantize that splitting inserted.
+pub const CONVERSION: Text = literal!("opplace.conversion");
+/// An op's result types before conversions were put around it.
+pub const DECLARED_TYPES: Text = literal!("opplace.declared_types");
+/// A scenario's `op` text, where using it as the op's own name would change the program's structure.
+pub const KIND: Text = literal!("opplace.kind");
+/// Marks a constant as the initial value of state that its readers update in place.
+pub const VARIABLE: Text = literal!("tfl.is_variable");
+
+/// Whether an attribute describes a placement and not the program.
+pub fn is_placement(key: &str) -> bool {
+    key.starts_with("tac.") || key == PER_DEVICE_COSTS || key == CONVERSION || key == DECLARED_TYPES
+}

@@ -1,0 +1,306 @@
+//! Types, their sizes and their spelling.
+
+use std::fmt;
+use std::ops::Deref;
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::FloatKind;
+use crate::source::Text;
+
+/// The size of a dimension that is not known.
+pub const DYNAMIC: i64 = -1;
+/// Strings and handles have no fixed size. They never cross a link, so this only enters an op's work.
+const HOST_ELEMENT_BITS: u32 = 128;
+
+pub type Shape = SmallVec<[i64; 4]>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Signedness {
+    Signless,
+    Signed,
+    Unsigned,
+}
+
+/// The type of one number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Scalar {
+    Integer(u16, Signedness),
+    Index,
+    Float(FloatKind),
+}
+
+impl Scalar {
+    pub const BOOL: Self = Self::signless(1);
+    pub const I8: Self = Self::signless(8);
+    pub const I32: Self = Self::signless(32);
+    pub const I64: Self = Self::signless(64);
+    pub const F32: Self = Self::Float(FloatKind::F32);
+
+    pub const fn signless(bits: u16) -> Self {
+        Self::Integer(bits, Signedness::Signless)
+    }
+
+    pub const fn unsigned(bits: u16) -> Self {
+        Self::Integer(bits, Signedness::Unsigned)
+    }
+
+    pub fn bits(self) -> u32 {
+        match self {
+            Self::Integer(bits, _) => bits.into(),
+            Self::Index => 64,
+            Self::Float(kind) => kind.bits(),
+        }
+    }
+
+    pub fn is_unsigned(self) -> bool {
+        matches!(self, Self::Integer(_, Signedness::Unsigned))
+    }
+}
+
+/// An integer that stands for a real number.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Quantized {
+    pub bits: u16,
+    pub signed: bool,
+    /// The values used, where narrower than the storage allows.
+    pub range: Option<(i64, i64)>,
+    pub expressed: FloatKind,
+    /// The dimension along which `scales` vary.
+    pub axis: Option<u32>,
+    /// The bits of each f64 scale, with its zero point.
+    pub scales: Vec<(u64, i64)>,
+}
+
+impl Quantized {
+    pub fn storage(&self) -> Scalar {
+        if self.signed { Scalar::signless(self.bits) } else { Scalar::unsigned(self.bits) }
+    }
+}
+
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub enum TypeKind {
+    Scalar(Scalar),
+    Quantized(Quantized),
+    Complex(Type),
+    /// An unranked tensor has no shape.
+    Tensor {
+        shape: Option<Shape>,
+        element: Type,
+    },
+    Tuple(Vec<Type>),
+    Function {
+        inputs: Vec<Type>,
+        results: Vec<Type>,
+    },
+    /// The type of an operand that is left out.
+    None,
+    /// A number whose values are never interpreted, such as `f8E5M2`: its spelling and its width.
+    OpaqueNumber(Text, u16),
+    /// Any other dialect type, as spelled.
+    Opaque(Text),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Type(Arc<TypeKind>);
+
+impl Deref for Type {
+    type Target = TypeKind;
+
+    fn deref(&self) -> &TypeKind {
+        &self.0
+    }
+}
+
+impl From<TypeKind> for Type {
+    fn from(kind: TypeKind) -> Self {
+        Self(Arc::new(kind))
+    }
+}
+
+impl From<Scalar> for Type {
+    fn from(scalar: Scalar) -> Self {
+        TypeKind::Scalar(scalar).into()
+    }
+}
+
+impl Type {
+    /// The most elements that a tensor may have, so that sizes stay exact in an f64.
+    pub const MAX_ELEMENTS: f64 = 1e15;
+
+    pub fn tensor(shape: &[i64], element: impl Into<Type>) -> Self {
+        TypeKind::Tensor { shape: Some(shape.into()), element: element.into() }.into()
+    }
+
+    /// Whether a shape is within [`Self::MAX_ELEMENTS`], counting unknown and empty dimensions as one.
+    pub fn is_within_limit(shape: &[i64]) -> bool {
+        shape.iter().map(|&size| size.max(1) as f64).product::<f64>() <= Self::MAX_ELEMENTS
+    }
+
+    /// The element type of a tensor; any other type is its own.
+    pub fn element(&self) -> &Type {
+        match &**self {
+            TypeKind::Tensor { element, .. } => element,
+            _ => self,
+        }
+    }
+
+    pub fn with_element(&self, element: impl Into<Type>) -> Self {
+        match &**self {
+            TypeKind::Tensor { shape, .. } => TypeKind::Tensor { shape: shape.clone(), element: element.into() }.into(),
+            _ => element.into(),
+        }
+    }
+
+    /// `None` for an unranked tensor. What is not a tensor has rank zero.
+    pub fn shape(&self) -> Option<&[i64]> {
+        match &**self {
+            TypeKind::Tensor { shape, .. } => shape.as_deref(),
+            _ => Some(&[]),
+        }
+    }
+
+    pub fn static_shape(&self) -> Option<&[i64]> {
+        self.shape().filter(|shape| !shape.contains(&DYNAMIC))
+    }
+
+    /// Whether two types could be the same once their unknown sizes are settled.
+    pub fn may_equal(&self, other: &Self) -> bool {
+        self.element() == other.element() && self.static_shape().zip(other.static_shape()).is_none_or(|(a, b)| a == b)
+    }
+
+    pub fn is_tensor(&self) -> bool {
+        matches!(**self, TypeKind::Tensor { .. })
+    }
+
+    pub fn is_none(&self) -> bool {
+        matches!(**self, TypeKind::None)
+    }
+
+    pub fn scalar(&self) -> Option<Scalar> {
+        match **self.element() {
+            TypeKind::Scalar(scalar) => Some(scalar),
+            _ => None,
+        }
+    }
+
+    pub fn quantized(&self) -> Option<&Quantized> {
+        match &**self.element() {
+            TypeKind::Quantized(quantized) => Some(quantized),
+            _ => None,
+        }
+    }
+
+    /// Strings, handles and the like, which never cross a link.
+    pub fn is_host_type(&self) -> bool {
+        match &**self.element() {
+            TypeKind::Opaque(_) | TypeKind::Function { .. } => true,
+            TypeKind::Tuple(members) => members.iter().any(Type::is_host_type),
+            _ => false,
+        }
+    }
+
+    /// A handle to a variable or a table.
+    pub fn is_resource(&self) -> bool {
+        matches!(&**self.element(), TypeKind::Opaque(text) if text.starts_with("!tf_type.resource"))
+    }
+
+    /// `None` while a size is unknown.
+    pub fn elements(&self) -> Option<f64> {
+        match &**self {
+            TypeKind::None => Some(0.0),
+            _ if self.is_resource() => Some(1.0),
+            _ => Some(self.static_shape()?.iter().map(|&size| size as f64).product()),
+        }
+    }
+
+    /// `None` while a size is unknown. Runtimes pack 2- and 4-bit numbers, but give a boolean a whole byte.
+    pub fn bytes(&self) -> Option<f64> {
+        match &**self {
+            TypeKind::Tuple(members) => members.iter().map(Type::bytes).sum(),
+            _ => Some((self.elements()? * f64::from(self.element_bits()) / 8.0).ceil()),
+        }
+    }
+
+    fn element_bits(&self) -> u32 {
+        match &**self.element() {
+            TypeKind::Scalar(Scalar::Integer(1, _)) => 8,
+            TypeKind::Scalar(scalar) => scalar.bits(),
+            TypeKind::Quantized(Quantized { bits, .. }) | TypeKind::OpaqueNumber(_, bits) => (*bits).into(),
+            TypeKind::Complex(part) => part.element_bits().saturating_mul(2),
+            _ => HOST_ELEMENT_BITS,
+        }
+    }
+
+    /// The inputs and results of a function type.
+    pub fn signature(&self) -> Option<(&[Type], &[Type])> {
+        match &**self {
+            TypeKind::Function { inputs, results } => Some((inputs, results)),
+            _ => None,
+        }
+    }
+}
+
+/// Shows items with `, ` between them.
+pub fn comma_separated<T: fmt::Display>(items: impl IntoIterator<Item = T> + Clone) -> impl fmt::Display {
+    fmt::from_fn(move |f| {
+        let mut items = items.clone().into_iter().enumerate();
+        items.try_for_each(|(index, item)| write!(f, "{}{item}", if index > 0 { ", " } else { "" }))
+    })
+}
+
+impl fmt::Display for Scalar {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Integer(bits, Signedness::Signless) => write!(f, "i{bits}"),
+            Self::Integer(bits, Signedness::Signed) => write!(f, "si{bits}"),
+            Self::Integer(bits, Signedness::Unsigned) => write!(f, "ui{bits}"),
+            Self::Index => f.write_str("index"),
+            Self::Float(kind) => f.write_str(kind.name()),
+        }
+    }
+}
+
+impl fmt::Display for Quantized {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "!quant.uniform<{}{}", if self.signed { 'i' } else { 'u' }, self.bits)?;
+        if let Some((low, high)) = self.range {
+            write!(f, "<{low}:{high}>")?;
+        }
+        let scales = self.scales.iter().map(|&(scale, zero_point)| match zero_point {
+            0 => FloatKind::F64.format(scale),
+            _ => format!("{}:{zero_point}", FloatKind::F64.format(scale)),
+        });
+        let scales = scales.collect::<Vec<_>>().join(",");
+        match self.axis {
+            Some(axis) => write!(f, ":{}:{axis}, {{{scales}}}>", self.expressed.name()),
+            None => write!(f, ":{}, {scales}>", self.expressed.name()),
+        }
+    }
+}
+
+impl fmt::Display for Type {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match &**self {
+            TypeKind::Scalar(scalar) => scalar.fmt(f),
+            TypeKind::Quantized(quantized) => quantized.fmt(f),
+            TypeKind::Complex(part) => write!(f, "complex<{part}>"),
+            TypeKind::Tensor { shape: None, element } => write!(f, "tensor<*x{element}>"),
+            TypeKind::Tensor { shape: Some(shape), element } => {
+                f.write_str("tensor<")?;
+                for &size in shape {
+                    if size == DYNAMIC { f.write_str("?x")? } else { write!(f, "{size}x")? }
+                }
+                write!(f, "{element}>")
+            }
+            TypeKind::Tuple(members) => write!(f, "tuple<{}>", comma_separated(members)),
+            TypeKind::Function { inputs, results } => match &results[..] {
+                [only] if only.signature().is_none() => write!(f, "({}) -> {only}", comma_separated(inputs)),
+                _ => write!(f, "({}) -> ({})", comma_separated(inputs), comma_separated(results)),
+            },
+            TypeKind::None => f.write_str("none"),
+            TypeKind::OpaqueNumber(text, _) | TypeKind::Opaque(text) => f.write_str(text),
+        }
+    }
+}

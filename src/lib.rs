@@ -1,0 +1,33 @@
+//! Decides which ops of an ML graph run on which device, proves how good the answer is, splits the program accordingly
+//! and checks the result.
+//!
+//! ```
+//! let placed = opplace::Job::new("scenarios/mobilenet_v2.yaml").cost_model("phone").place()?;
+//! assert!(placed.is_optimal());
+//! println!("{} us, with the first convolution on {:?}", placed.cost(), placed.device_of("stem"));
+//! # Ok::<(), opplace::Error>(())
+//! ```
+//!
+//! `docs/architecture.md` has a map of the code.
+
+mod api;
+mod arena;
+#[doc(hidden)]
+pub mod cli;
+mod cost;
+mod device;
+mod formats;
+mod ir;
+mod ops;
+mod pipeline;
+mod problem;
+mod report;
+mod solve;
+mod source;
+mod split;
+#[cfg(test)]
+mod testing;
+mod verify;
+
+pub use api::{Job, Placed};
+pub use source::{Error, ErrorKind};

@@ -1,0 +1,5 @@
+//! The `opplace` command.
+
+fn main() -> std::process::ExitCode {
+    opplace::cli::run()
+}

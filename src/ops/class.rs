@@ -1,0 +1,68 @@
+//! Classes of ops. They let one cost model serve every dialect.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Class {
+    Conv,
+    Depthwise,
+    Matmul,
+    Recurrent,
+    Pool,
+    Reduce,
+    Normalization,
+    Elementwise,
+    Activation,
+    Quantize,
+    Resize,
+    Movement,
+    Reshape,
+    Slice,
+    Gather,
+    Shape,
+    Sort,
+    Fft,
+    Random,
+    Resource,
+    Control,
+    Constant,
+    /// Custom ops, and every op that no table lists.
+    Other,
+}
+
+impl Class {
+    /// The classes that rules can name. Constants are never placed, so they are not among them.
+    pub const NAMED: [(&str, Self); 22] = [
+        ("conv", Self::Conv),
+        ("depthwise", Self::Depthwise),
+        ("matmul", Self::Matmul),
+        ("recurrent", Self::Recurrent),
+        ("pool", Self::Pool),
+        ("reduce", Self::Reduce),
+        ("normalization", Self::Normalization),
+        ("elementwise", Self::Elementwise),
+        ("activation", Self::Activation),
+        ("quantize", Self::Quantize),
+        ("resize", Self::Resize),
+        ("movement", Self::Movement),
+        ("reshape", Self::Reshape),
+        ("slice", Self::Slice),
+        ("gather", Self::Gather),
+        ("shape", Self::Shape),
+        ("sort", Self::Sort),
+        ("fft", Self::Fft),
+        ("random", Self::Random),
+        ("resource", Self::Resource),
+        ("control", Self::Control),
+        ("other", Self::Other),
+    ];
+
+    /// Whether this is `class`, or a special case of it.
+    pub fn is_a(self, class: Self) -> bool {
+        let general = match self {
+            Self::Depthwise => Self::Conv,
+            Self::Activation => Self::Elementwise,
+            Self::Reshape | Self::Slice | Self::Gather => Self::Movement,
+            other => other,
+        };
+        self == class || general == class
+    }
+}

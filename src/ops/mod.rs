@@ -1,0 +1,30 @@
+//! What ops mean: their class, work, effects, bodies and shapes. Nothing here knows of devices.
+
+mod assumptions;
+mod class;
+mod control;
+mod effects;
+mod expand;
+mod shape;
+mod table;
+mod work;
+
+pub use assumptions::{Assumption, Assumptions};
+pub use class::Class;
+pub use control::{Body, Control, Flow, YIELD, control, is_terminator, roots};
+pub use effects::{Effect, effects, is_stateful, is_variable, resource_name};
+pub use expand::expand;
+pub use shape::settle;
+pub use table::{class_of, is_constant, is_foldable, is_structural, reads_data};
+pub use work::{Operands, Work};
+
+use crate::ir::Attribute;
+
+/// The name of an enumerator, whether it is spelled `"REFLECT"` or `#tfl<mirror_pad_attr REFLECT>`.
+pub fn enumerator(attribute: &Attribute) -> Option<&str> {
+    match attribute {
+        Attribute::String(text) => Some(text),
+        Attribute::Opaque(text) => text.strip_suffix('>')?.rsplit([' ', '<']).next(),
+        _ => None,
+    }
+}

@@ -1,0 +1,144 @@
+//! Carries shapes into and out of bodies, and fixes how often each body runs.
+
+use super::Inference;
+use super::query::integers_of;
+use crate::ir::{Attribute, BlockId, OpId, Shape, ValueId, keys};
+use crate::ops::control::DEFAULT_TRIPS;
+use crate::ops::{Assumption, Control, Flow, control};
+
+impl Inference<'_> {
+    pub(super) fn bodies(&mut self, op: OpId, control: &Control) {
+        // Guess that a loop keeps its shapes. Each failed guess is remembered, which bounds the repeats.
+        self.infer_bodies(control);
+        while control.flow == Flow::Loop && self.find_varying(control) {
+            self.infer_bodies(control);
+        }
+        for (index, result) in self.module[op].results().enumerate() {
+            let source = |block: BlockId| match control.flow {
+                Flow::Loop if index < self.module[block].arguments.len() => Some(self.module[block].arguments[index]),
+                _ => self.module.returned(block).get(index).copied(),
+            };
+            let skipped = if control.flow == Flow::Loop { control.bodies.len() - 1 } else { 0 };
+            let sources: Option<Vec<ValueId>> =
+                control.bodies[skipped..].iter().map(|body| source(body.block)).collect();
+            if let Some(sources) = sources.filter(|all| all.iter().all(|&each| self.shape(each) == self.shape(all[0])))
+            {
+                self.copy_shape(sources[0], result);
+            }
+        }
+    }
+
+    fn shape(&self, value: ValueId) -> Option<&[i64]> {
+        self.module[value].ty.static_shape()
+    }
+
+    fn copy_shape(&mut self, from: ValueId, to: ValueId) {
+        if let Some(shape) = self.shape(from).map(Shape::from) {
+            self.refine(to, &shape, self.data_dependent.contains(&from));
+        }
+    }
+
+    fn infer_bodies(&mut self, control: &Control) {
+        let repeated = control.bodies[control.bodies.len() - 1].block;
+        for body in &control.bodies {
+            for (index, (argument, &operand)) in
+                self.module[body.block].arguments.clone().into_iter().zip(&control.passed).enumerate()
+            {
+                self.forget(argument);
+                if !self.module[repeated].arguments.get(index).is_some_and(|carried| self.varying.contains(carried)) {
+                    self.copy_shape(operand, argument);
+                }
+                self.assume_shape(argument);
+                if (control.flow != Flow::Loop || control.invariant[index])
+                    && let Some(integers) = integers_of(self.module, &self.integers, operand)
+                {
+                    self.integers.insert(argument, integers);
+                }
+            }
+            self.block(body.block);
+        }
+    }
+
+    /// Whether some argument turned out to change its shape.
+    fn find_varying(&mut self, control: &Control) -> bool {
+        let repeated = control.bodies[control.bodies.len() - 1].block;
+        let carried = self.module[repeated].arguments.iter().zip(self.module.returned(repeated));
+        let changed = carried.filter(|&(argument, next)| {
+            self.declared.contains_key(argument) && self.shape(*argument) != self.shape(*next)
+        });
+        let changed: Vec<ValueId> = changed.map(|(&argument, _)| argument).collect();
+        let known = self.varying.len();
+        self.varying.extend(changed);
+        self.varying.len() > known
+    }
+
+    /// Records a control op's trips or probabilities on it. Gives the functions that hold its bodies.
+    pub(super) fn set_runs(&mut self, op: OpId) -> Vec<OpId> {
+        let Some(control) = control(self.module, &self.symbols, op) else { return Vec::new() };
+        match control.flow {
+            Flow::Loop => self.set_trips(op, &control),
+            Flow::Branch => self.set_probabilities(op, &control),
+            Flow::Call => {}
+        }
+        control.bodies.iter().filter_map(|body| body.function).collect()
+    }
+
+    fn set_trips(&mut self, op: OpId, control: &Control) {
+        let name = self.module[op].name().clone();
+        let assumed = Assumption::find(&self.assumptions.trips, &[&name]).map(|assumed| assumed.value);
+        let trips = assumed.or(self.module[op].number(&keys::TRIPS)).or_else(|| self.counted_trips(control));
+        if trips.is_none() {
+            self.notes
+                .push(format!("`{name}` makes {DEFAULT_TRIPS} trips, the default; change it with `--trips {name}=N`"));
+        }
+        self.module[op].set(keys::TRIPS, Attribute::f64(trips.unwrap_or(DEFAULT_TRIPS)));
+        self.open.loops.push(name);
+    }
+
+    /// The trips of a loop whose condition compares a counter with a constant.
+    fn counted_trips(&self, control: &Control) -> Option<f64> {
+        let [condition, body] = control.bodies[..] else { return None };
+        let module = &*self.module;
+        let known =
+            |value| integers_of(module, &self.integers, value).filter(|all| all.len() == 1).map(|all| all[0] as f64);
+        let binary = |value, kind: &str| {
+            let op = &module[module.defining_op(value)?];
+            <[ValueId; 2]>::try_from(&op.operands[..]).ok().filter(|_| op.kind == kind)
+        };
+        let count = |test| {
+            let [counter, limit] = binary(test, "tfl.less")?;
+            let index = module[condition.block].arguments.iter().position(|&argument| argument == counter)?;
+            let [left, right] = binary(*module.returned(body.block).get(index)?, "tfl.add")?;
+            let counter = *module[body.block].arguments.get(index)?;
+            let step = known(if left == counter { right } else { (right == counter).then_some(left)? })?;
+            let distance = known(limit)? - known(*control.passed.get(index)?)?;
+            (step > 0.0).then(|| (distance / step).ceil().max(0.0))
+        };
+        let test = *module.returned(condition.block).first()?;
+        match binary(test, "tfl.logical_and") {
+            Some([left, right]) => Some(count(left)?.min(count(right)?)),
+            None => count(test),
+        }
+    }
+
+    fn set_probabilities(&mut self, op: OpId, control: &Control) {
+        let (name, count) = (self.module[op].name().clone(), control.bodies.len());
+        let mut probabilities: Vec<f64> = control.bodies.iter().map(|body| body.runs).collect();
+        match Assumption::find(&self.assumptions.probabilities, &[&name]) {
+            Some(assumed) if assumed.value.len() > count => {
+                self.faults.push(assumed.span.error(format!("`{name}` has only {count} branches")));
+            }
+            Some(assumed) => {
+                let rest =
+                    (1.0 - assumed.value.iter().sum::<f64>()).max(0.0) / (count - assumed.value.len()).max(1) as f64;
+                probabilities = assumed.value.iter().copied().chain(std::iter::repeat(rest)).take(count).collect();
+            }
+            None if self.module[op].get(&keys::PROBABILITIES).is_some_and(|given| !given.items().is_empty()) => {}
+            None => self.notes.push(format!(
+                "the branches of `{name}` are equally likely, the default; change it with `--probability {name}=P`"
+            )),
+        }
+        self.module[op].set(keys::PROBABILITIES, Attribute::array(probabilities.into_iter().map(Attribute::f64)));
+        self.open.branches.push(name);
+    }
+}

@@ -1,0 +1,65 @@
+//! Which elements `tfl.slice` and `tfl.strided_slice` take, for their shapes and for folding them.
+
+use super::query::Query;
+use crate::ir::Shape;
+
+/// The elements taken along one axis.
+#[derive(Clone, Copy)]
+pub struct Run {
+    pub start: i64,
+    pub step: i64,
+    pub count: i64,
+}
+
+/// A run for each axis of the input, and the shape of the result.
+pub fn slice(query: &Query) -> Option<(Vec<Run>, Shape)> {
+    let (input, begin, size) = (query.shape(0)?, query.integers(1)?, query.integers(2)?);
+    let run = |(axis, &extent): (usize, &i64)| {
+        let (start, size) = (*begin.get(axis)?, *size.get(axis)?);
+        Some(Run { start, step: 1, count: if size == -1 { extent - start } else { size } })
+    };
+    let runs: Vec<Run> = input.iter().enumerate().map(run).collect::<Option<_>>()?;
+    let shape = runs.iter().map(|run| run.count).collect();
+    Some((runs, shape))
+}
+
+/// Like [`slice`], with NumPy's meaning of the five masks.
+pub fn strided_slice(query: &Query) -> Option<(Vec<Run>, Shape)> {
+    let (input, begin, end, strides) = (query.shape(0)?, query.integers(1)?, query.integers(2)?, query.integers(3)?);
+    let masked = |mask: &str, entry: usize| entry < 32 && query.op.integer(mask).unwrap_or(0) >> entry & 1 == 1;
+    let whole = |extent| Run { start: 0, step: 1, count: extent };
+    let (mut runs, mut shape) = (Vec::new(), Shape::new());
+    for (entry, &begin_at) in begin.iter().enumerate() {
+        if masked("ellipsis_mask", entry) {
+            let later = (entry + 1..begin.len()).filter(|&later| !masked("new_axis_mask", later)).count();
+            let covered = input.get(runs.len()..input.len().checked_sub(later)?)?;
+            runs.extend(covered.iter().copied().map(whole));
+            shape.extend(covered.iter().copied());
+            continue;
+        } else if masked("new_axis_mask", entry) {
+            shape.push(1);
+            continue;
+        }
+        let (extent, step) = (*input.get(runs.len())?, Some(*strides.get(entry)?).filter(|&step| step != 0)?);
+        let (first, last) = if step > 0 { (0, extent) } else { (extent - 1, -1) };
+        let bound =
+            |index: i64| (if index < 0 { index + extent } else { index }).clamp(first.min(last), first.max(last));
+        let start = if masked("begin_mask", entry) { first } else { bound(begin_at) };
+        let stop = match *end.get(entry)? {
+            _ if masked("end_mask", entry) => last,
+            length if query.op.flag("offset") => bound(start + length),
+            stop => bound(stop),
+        };
+        if masked("shrink_axis_mask", entry) {
+            runs.push(Run { start, step: 1, count: 1 });
+        } else {
+            let count = (((stop - start) * step.signum()).max(0) + step.abs() - 1) / step.abs();
+            runs.push(Run { start, step, count });
+            shape.push(count);
+        }
+    }
+    let rest = input.get(runs.len()..)?;
+    shape.extend(rest.iter().copied());
+    runs.extend(rest.iter().copied().map(whole));
+    Some((runs, shape))
+}

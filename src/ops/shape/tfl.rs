@@ -1,0 +1,223 @@
+//! The result shapes of `tfl` ops, from static operand shapes and small integer operands.
+
+use smallvec::smallvec;
+
+use super::query::{Query, axis, broadcast, elements};
+use super::slicing;
+use crate::ir::Shape;
+use crate::ops::{Class, class_of, enumerator};
+
+/// One shape for each result, or `None` where they depend on the data or the op has no rule.
+pub fn shapes(query: &Query) -> Option<Vec<Shape>> {
+    let count = query.op.results().len();
+    match query.name()? {
+        "unpack" => {
+            let mut shape = query.shape(0)?;
+            shape.remove(axis(query.op.integer("axis")?, shape.len())?);
+            Some(vec![shape; count])
+        }
+        "split" => {
+            let shape = query.shape(1)?;
+            let at = axis(query.scalar(0)?, shape.len())?;
+            Some(vec![with_size(&shape, at, shape[at].checked_div(count as i64)?); count])
+        }
+        "split_v" => {
+            let (shape, sizes) = (query.shape(0)?, query.integers(1)?);
+            let at = axis(query.scalar(2)?, shape.len())?;
+            let rest = shape[at] - sizes.iter().filter(|&&size| size >= 0).sum::<i64>();
+            Some(sizes.iter().map(|&size| with_size(&shape, at, if size < 0 { rest } else { size })).collect())
+        }
+        "topk_v2" => Some(vec![with_last(&query.shape(0)?, query.scalar(1)?)?; 2]),
+        name => Some(vec![shape(query, name)?]),
+    }
+}
+
+fn with_size(shape: &[i64], axis: usize, size: i64) -> Shape {
+    let mut shape = Shape::from(shape);
+    shape[axis] = size;
+    shape
+}
+
+fn with_last(shape: &[i64], size: i64) -> Option<Shape> {
+    Some(with_size(shape, shape.len().checked_sub(1)?, size))
+}
+
+fn shape(query: &Query, name: &str) -> Option<Shape> {
+    let given = |operand| query.integers(operand).map(Shape::from_vec);
+    match name {
+        "cumsum"
+        | "reverse_v2"
+        | "reverse_sequence"
+        | "zeros_like"
+        | "densify"
+        | "dynamic_update_slice"
+        | "matrix_set_diag" => query.shape(0),
+        "select" => query.shape(1),
+        "shape" => Some(smallvec![query.shape(0)?.len() as i64]),
+        "rank" => Some(Shape::new()),
+        "fill" | "transpose_conv" | "conv_3d_transpose" | "random_uniform" | "random_standard_normal" => given(0),
+        "broadcast_to" | "sparse_to_dense" => given(1),
+        "scatter_nd" => given(2),
+        "hashtable_find" => query.shape(1),
+        "range" => {
+            let (distance, step) = (query.scalar(1)? - query.scalar(0)?, query.scalar(2)?);
+            Some(smallvec![(distance.abs() + step.abs() - 1).checked_div(step.abs())?])
+        }
+        "slice" => Some(slicing::slice(query)?.1),
+        "strided_slice" => Some(slicing::strided_slice(query)?.1),
+        "resize_bilinear" | "resize_nearest_neighbor" => {
+            let ([batch, _, _, channels], [height, width]) = (query.sizes(0)?, given(1)?[..].try_into().ok()?);
+            Some(smallvec![batch, height, width, channels])
+        }
+        _ => match class_of(&query.op.kind) {
+            Class::Elementwise | Class::Activation | Class::Quantize | Class::Normalization => {
+                query.shapes()?.into_iter().map(Some).reduce(|a, b| broadcast(&a?, &b?))?
+            }
+            Class::Conv | Class::Depthwise | Class::Pool => windowed(query, name),
+            Class::Matmul | Class::Recurrent => product(query, name),
+            Class::Reduce if !name.contains("segment") => reduced(query),
+            Class::Reshape => reshaped(query, name),
+            Class::Gather => gathered(query, name),
+            Class::Movement => moved(query, name),
+            _ => None,
+        },
+    }
+}
+
+fn windowed(query: &Query, name: &str) -> Option<Shape> {
+    let mut shape = query.shape(0)?;
+    let (window, channels): (Shape, i64) = match name {
+        "conv_2d" => query.sizes(1).map(|[out, height, width, _]| (smallvec![height, width], out))?,
+        "depthwise_conv_2d" => query.sizes(1).map(|[_, height, width, out]| (smallvec![height, width], out))?,
+        "conv_3d" => query.sizes(1).map(|[depth, height, width, _, out]| (smallvec![depth, height, width], out))?,
+        _ => (smallvec![query.positive("filter_height")?, query.positive("filter_width")?], *shape.last()?),
+    };
+    let is_padded = enumerator(query.op.get("padding")?)? == "SAME";
+    let spatial = shape.get_mut(1..=window.len())?;
+    for ((size, window), letter) in spatial.iter_mut().zip(&window).rev().zip(["w", "h", "d"]) {
+        let stride = query.positive(&format!("stride_{letter}"))?;
+        let reach = (window - 1).checked_mul(query.positive(&format!("dilation_{letter}_factor")).unwrap_or(1))?;
+        *size = (if is_padded { *size } else { size.checked_sub(reach)? } + stride - 1) / stride;
+    }
+    with_last(&shape, channels)
+}
+
+fn product(query: &Query, name: &str) -> Option<Shape> {
+    let input = query.shape(0)?;
+    match name {
+        "fully_connected" => match query.sizes(1)? {
+            [out, _] if query.op.flag("keep_num_dims") => with_last(&input, out),
+            [out, depth] => Some(smallvec![elements(&input)?.checked_div(depth)?, out]),
+        },
+        "batch_matmul" => {
+            let other = query.shape(1)?;
+            let ((left_batch, left), (right_batch, right)) =
+                (input.split_last_chunk::<2>()?, other.split_last_chunk::<2>()?);
+            let mut shape = broadcast(left_batch, right_batch)?;
+            shape.extend([left[usize::from(query.op.flag("adj_x"))], right[usize::from(!query.op.flag("adj_y"))]]);
+            Some(shape)
+        }
+        // The width of the output is that of the recurrent weights.
+        "lstm" | "unidirectional_sequence_lstm" => with_last(&input, query.sizes::<2>(8)?[1]),
+        "rnn" | "unidirectional_sequence_rnn" => with_last(&input, query.sizes::<2>(1)?[0]),
+        _ => None,
+    }
+}
+
+fn reduced(query: &Query) -> Option<Shape> {
+    let input = query.shape(0)?;
+    let axes: Vec<usize> = query.integers(1)?.into_iter().map(|each| axis(each, input.len())).collect::<Option<_>>()?;
+    let kept = query.op.flag("keep_dims").then_some(1);
+    Some(
+        input.iter().enumerate().filter_map(|(at, &size)| if axes.contains(&at) { kept } else { Some(size) }).collect(),
+    )
+}
+
+fn reshaped(query: &Query, name: &str) -> Option<Shape> {
+    let mut input = query.shape(0)?;
+    match name {
+        "reshape" => {
+            let sizes = query.integers(1)?;
+            let fixed: Shape = sizes.iter().copied().filter(|&size| size != -1).collect();
+            let rest = elements(&input)?.checked_div(elements(&fixed)?);
+            sizes.into_iter().map(|size| if size == -1 { rest } else { Some(size) }).collect()
+        }
+        "expand_dims" => {
+            input.insert(axis(query.scalar(1)?, input.len() + 1)?, 1);
+            Some(input)
+        }
+        "squeeze" => {
+            let listed = query.op.get("squeeze_dims").and_then(|axes| axes.as_integers()).unwrap_or_default();
+            let is_listed = |at| listed.is_empty() || listed.iter().any(|&each| axis(each, input.len()) == Some(at));
+            Some(
+                input
+                    .iter()
+                    .enumerate()
+                    .filter(|&(at, &size)| size != 1 || !is_listed(at))
+                    .map(|(_, &size)| size)
+                    .collect(),
+            )
+        }
+        _ => None,
+    }
+}
+
+fn gathered(query: &Query, name: &str) -> Option<Shape> {
+    let (first, second) = (query.shape(0)?, query.shape(1)?);
+    let parts: [&[i64]; 3] = match name {
+        "gather" => {
+            let at = axis(query.op.integer("axis")?, first.len())?;
+            let batch = query.op.integer("batch_dims").unwrap_or(0);
+            let batch = usize::try_from(if batch < 0 { batch + second.len() as i64 } else { batch }).ok()?;
+            [&first[..at], second.get(batch..)?, &first[at + 1..]]
+        }
+        "gather_nd" => {
+            let (&depth, outer) = second.split_last()?;
+            [outer, first.get(usize::try_from(depth).ok()?..)?, &[]]
+        }
+        "embedding_lookup" => [&first, second.get(1..)?, &[]],
+        _ => return None,
+    };
+    Some(parts.concat().into())
+}
+
+fn moved(query: &Query, name: &str) -> Option<Shape> {
+    let mut shape = query.shape(0)?;
+    let rank = shape.len();
+    match name {
+        "concatenation" => {
+            let at = axis(query.op.integer("axis")?, rank)?;
+            shape[at] = query.shapes()?.iter().try_fold(0i64, |total, each| total.checked_add(*each.get(at)?))?;
+        }
+        "pack" => shape.insert(axis(query.op.integer("axis")?, rank + 1)?, query.op.operands.len() as i64),
+        "one_hot" => shape.insert(axis(query.op.integer("axis")?, rank + 1)?, query.scalar(1)?),
+        "transpose" => return query.integers(1)?.into_iter().map(|each| Some(shape[axis(each, rank)?])).collect(),
+        "tile" => return shape.iter().zip(query.integers(1)?).map(|(size, times)| size.checked_mul(times)).collect(),
+        "matrix_diag" => shape.push(*shape.last()?),
+        "pad" | "padv2" | "mirror_pad" => {
+            shape
+                .iter_mut()
+                .zip(query.integers(1)?.chunks_exact(2))
+                .for_each(|(size, ends)| *size += ends[0] + ends[1]);
+        }
+        "space_to_depth" | "depth_to_space" => {
+            let ([batch, height, width, depth], block) = (query.sizes(0)?, query.positive("block_size")?);
+            shape = match name {
+                "space_to_depth" => smallvec![batch, height / block, width / block, depth.checked_mul(block * block)?],
+                _ => smallvec![batch, height.checked_mul(block)?, width.checked_mul(block)?, depth / (block * block)],
+            };
+        }
+        "space_to_batch_nd" | "batch_to_space_nd" => {
+            let (blocks, margins, ([batch], spatial)) =
+                (query.integers(1)?, query.integers(2)?, shape.split_first_chunk_mut()?);
+            for ((size, &block), ends) in spatial.iter_mut().zip(&blocks).zip(margins.chunks_exact(2)) {
+                (*size, *batch) = match name {
+                    "space_to_batch_nd" => ((*size + ends[0] + ends[1]).checked_div(block)?, batch.checked_mul(block)?),
+                    _ => (size.checked_mul(block)?.checked_sub(ends[0] + ends[1])?, batch.checked_div(block)?),
+                };
+            }
+        }
+        _ => return None,
+    }
+    Some(shape)
+}

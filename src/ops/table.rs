@@ -1,0 +1,133 @@
+//! The class of every known op, by dialect.
+
+use std::sync::LazyLock;
+
+use foldhash::HashMap;
+
+use super::Class::{self, *};
+use super::{is_terminator, is_variable};
+use crate::ir::{CALL, FUNCTION, MODULE, Op, keys};
+
+type Dialect = &'static [(Class, &'static str)];
+
+const TFL: Dialect = &[
+    (Conv, "conv_2d conv_3d conv_3d_transpose transpose_conv"),
+    (Depthwise, "depthwise_conv_2d"),
+    (Matmul, "fully_connected batch_matmul"),
+    (
+        Recurrent,
+        "lstm basic_lstm rnn svdf unidirectional_sequence_lstm unidirectional_sequence_rnn \
+         bidirectional_sequence_lstm bidirectional_sequence_rnn",
+    ),
+    (Pool, "average_pool_2d max_pool_2d l2_pool_2d reduce_window"),
+    (
+        Reduce,
+        "mean sum reduce_max reduce_min reduce_prod reduce_any reduce_all arg_max arg_min cumsum segment_sum \
+         unsorted_segment_sum unsorted_segment_prod unsorted_segment_max unsorted_segment_min",
+    ),
+    (Normalization, "softmax log_softmax l2_normalization local_response_normalization"),
+    (
+        Elementwise,
+        "add add_n sub mul div floor_div floor_mod pow maximum minimum squared_difference atan2 abs neg sign square \
+         sqrt rsqrt exp log sin cos floor ceil round equal not_equal less less_equal greater greater_equal \
+         logical_and logical_or logical_not bitwise_xor right_shift select select_v2 cast real imag complex_abs \
+         bucketize fake_quant",
+    ),
+    (Activation, "relu relu6 relu_n1_to_1 relu_0_to_1 leaky_relu prelu elu gelu hard_swish logistic tanh"),
+    (Quantize, "quantize dequantize"),
+    (Resize, "resize_bilinear resize_nearest_neighbor"),
+    (
+        Movement,
+        "concatenation pack unpack split split_v transpose pad padv2 mirror_pad tile broadcast_to reverse_v2 \
+         reverse_sequence depth_to_space space_to_depth batch_to_space_nd space_to_batch_nd fill zeros_like range \
+         one_hot scatter_nd sparse_to_dense densify dynamic_update_slice matrix_diag matrix_set_diag dilate \
+         broadcast_args where concat_embeddings",
+    ),
+    (Reshape, "reshape squeeze expand_dims bitcast"),
+    (Slice, "slice strided_slice"),
+    (Gather, "gather gather_nd embedding_lookup embedding_lookup_sparse hashtable_lookup"),
+    (Shape, "shape rank"),
+    (Sort, "topk_v2 unique non_max_suppression_v4 non_max_suppression_v5"),
+    (Fft, "rfft2d"),
+    (Random, "random_standard_normal random_uniform multinomial"),
+    (
+        Resource,
+        "var_handle read_variable assign_variable hashtable hashtable_find hashtable_import hashtable_size call_once",
+    ),
+    (Control, "while if control_node"),
+    (Constant, "pseudo_const pseudo_qconst pseudo_sparse_const pseudo_sparse_qconst external_const no_value"),
+];
+
+/// The StableHLO ops that a `.tflite` can hold.
+const STABLEHLO: Dialect = &[
+    (Conv, "convolution"),
+    (Matmul, "dot_general"),
+    (Pool, "reduce_window"),
+    (Reduce, "reduce"),
+    (
+        Elementwise,
+        "abs add and cbrt clamp compare convert cosine divide exponential floor log maximum minimum multiply negate \
+         or power remainder rsqrt select shift_left subtract",
+    ),
+    (Activation, "logistic tanh"),
+    (Movement, "broadcast_in_dim concatenate dynamic_update_slice iota pad scatter transpose"),
+    (Reshape, "reshape"),
+    (Slice, "slice dynamic_slice"),
+    (Gather, "gather"),
+    (Sort, "sort"),
+    (Random, "rng_bit_generator"),
+    (Control, "while if case composite"),
+    (Constant, "constant"),
+];
+
+/// The TensorFlow ops that a converted model keeps.
+const TF: Dialect = &[
+    (Control, "If IfRegion While WhileRegion Case CaseRegion PartitionedCall StatefulPartitionedCall"),
+    (Constant, "Const"),
+];
+
+const ONLY_CONSTANT: Dialect = &[(Constant, "constant")];
+
+static CLASSES: LazyLock<HashMap<(&str, &str), Class>> = LazyLock::new(|| {
+    let dialects = [
+        ("tfl", TFL),
+        ("stablehlo", STABLEHLO),
+        ("tf", TF),
+        ("arith", ONLY_CONSTANT),
+        ("func", ONLY_CONSTANT),
+        ("mhlo", ONLY_CONSTANT),
+        ("opplace", ONLY_CONSTANT),
+    ];
+    let rows = dialects.into_iter().flat_map(|(dialect, rows)| rows.iter().map(move |row| (dialect, row)));
+    rows.flat_map(|(dialect, &(class, names))| names.split(' ').map(move |name| ((dialect, name), class))).collect()
+});
+
+pub fn class_of(kind: &str) -> Class {
+    kind.split_once('.').and_then(|key| CLASSES.get(&key).copied()).unwrap_or(Other)
+}
+
+pub fn is_constant(op: &Op) -> bool {
+    op.operands.is_empty() && class_of(&op.kind) == Constant
+}
+
+/// Whether the op's kind shapes the program itself, so that a scenario cannot use it as a mere label.
+pub fn is_structural(op: &Op) -> bool {
+    [MODULE, FUNCTION, CALL].contains(&op.kind) || is_terminator(op) || class_of(&op.kind) == Constant
+}
+
+/// Whether the op makes a weight when all its operands are weights.
+pub fn is_foldable(op: &Op) -> bool {
+    if op.attributes.get(&keys::EXPLICIT_COSTS).is_some() {
+        return false;
+    }
+    match class_of(&op.kind) {
+        Constant => op.operands.is_empty() && !is_variable(op),
+        Random | Resource | Control | Other => false,
+        _ => !op.operands.is_empty() && !op.has(&keys::STATEFUL) && !op.has(&keys::WEIGHTS),
+    }
+}
+
+/// Asking for a tensor's shape moves no data.
+pub fn reads_data(op: &Op) -> bool {
+    op.attributes.get(&keys::EXPLICIT_COSTS).is_some() || class_of(&op.kind) != Shape
+}

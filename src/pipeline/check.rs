@@ -1,0 +1,50 @@
+//! Verifies a placed program that was read from a file.
+
+use std::path::Path;
+
+use super::load::{Request, parse_settings};
+use super::prepare::prepare;
+use crate::device::DEFAULT_HOST;
+use crate::formats::record::Record;
+use crate::formats::{cost_model, mlir};
+use crate::source::{Error, SourceFile};
+use crate::verify::{Finding, Fingerprint, Terms, verify};
+
+/// `settings` are laid over those that the program records. `original` is the input that was placed.
+pub fn check(
+    path: &Path,
+    cost_model: Option<&str>,
+    settings: &[[String; 2]],
+    original: Option<&Path>,
+) -> Result<Vec<Finding>, Error> {
+    let module = mlir::parse(&SourceFile::read(path)?)?;
+    if module.functions().next().is_none() {
+        return Err(module.source.error("the file holds no function to verify").into());
+    }
+    let mut record = Record::read(&module)?;
+    record.settings.extend_from_slice(settings);
+    let model = cost_model.map(|name| cost_model::load(name, &parse_settings(&record.settings)?)).transpose()?;
+    let original = original.map(|input| {
+        let cost_model = cost_model.map(str::to_owned);
+        let request = Request {
+            input: input.into(),
+            cost_model,
+            objective: None,
+            settings: record.settings.clone(),
+            assumptions: record.assumptions.clone(),
+        };
+        let mut loaded = request.load()?;
+        prepare(&mut loaded.module, &loaded.assumptions, &loaded.default_shapes)?;
+        Ok::<_, Error>((Fingerprint::of(&loaded.module), loaded.module))
+    });
+    let original = original.transpose()?;
+    let host = model.as_ref().map(|model| &model.machine.devices[model.machine.host].name).or(record.host.as_ref());
+    let terms = Terms {
+        model: model.as_ref(),
+        host: host.map_or(DEFAULT_HOST, |host| host),
+        constraints: &record.constraints,
+        cost: record.cost,
+        original: original.as_ref().map(|(fingerprint, module)| (fingerprint, module)),
+    };
+    Ok(verify(&module, &terms))
+}

@@ -1,0 +1,124 @@
+//! Load, annotate, solve, split and verify, in that order.
+
+mod check;
+mod infeasible;
+mod load;
+mod prepare;
+#[cfg(test)]
+mod tests;
+
+use std::time::Instant;
+
+pub use self::check::check;
+pub use self::load::{Loaded, Request, parse_settings};
+use crate::cost::{Annotation, CostModel, DeviceKind, annotate, modes};
+use crate::formats::record::Record;
+use crate::ir::{Attribute, Module, keys};
+use crate::solve::{Baselines, Options, Outcome, Solution, Stop, solve};
+use crate::source::{Diagnostic, Error, ErrorKind};
+use crate::split::{Split, split};
+use crate::verify::{Fingerprint, Terms, verify};
+
+/// A program with the costs of its ops worked out.
+pub struct Annotated {
+    pub module: Module,
+    pub model: CostModel,
+    pub record: Record,
+    pub annotation: Annotation,
+    /// What was assumed for want of being told.
+    pub notes: Vec<String>,
+    pub seconds: Vec<(&'static str, f64)>,
+}
+
+/// A verified placement. Its program is split.
+pub struct Placed {
+    pub program: Annotated,
+    pub solution: Solution,
+    pub baselines: Baselines,
+    pub split: Split,
+}
+
+/// Runs a stage, and notes how long it took.
+fn timed<T>(seconds: &mut Vec<(&'static str, f64)>, stage: &'static str, run: impl FnOnce() -> T) -> T {
+    let started = Instant::now();
+    let result = run();
+    seconds.push((stage, started.elapsed().as_secs_f64()));
+    result
+}
+
+impl Annotated {
+    pub fn load(request: &Request) -> Result<Self, Error> {
+        let mut seconds = Vec::new();
+        let loaded = timed(&mut seconds, "load", || request.load())?;
+        let mut annotated = Self::new(loaded)?;
+        annotated.seconds.splice(..0, seconds);
+        Ok(annotated)
+    }
+
+    pub fn new(loaded: Loaded) -> Result<Self, Error> {
+        let (Loaded { mut module, default_shapes, model, record, assumptions }, mut seconds) = (loaded, Vec::new());
+        let (notes, annotation) = timed(&mut seconds, "annotate", || {
+            let notes = prepare::prepare(&mut module, &assumptions, &default_shapes)?;
+            Ok::<_, Error>((notes, annotate(&module, &model, &record.constraints)?))
+        })?;
+        Ok(Self { module, model, record, annotation, notes, seconds })
+    }
+
+    /// Writes on each op what one run of it costs on each kind of device, in the cheapest inference type.
+    pub fn write_costs(&mut self) {
+        let problem = &self.annotation.problem;
+        for (index, &op) in self.annotation.ops.entries() {
+            let on_kind = |kind: &DeviceKind| {
+                let costs = problem.choices[index]
+                    .iter()
+                    .filter(|choice| kind.instances.contains(&choice.device))
+                    .map(|choice| choice.cost);
+                let per_run =
+                    costs.reduce(f64::min).map(|cost| if cost > 0.0 { cost / problem.frequency(index) } else { 0.0 });
+                (kind.name.clone(), Attribute::f32(per_run.unwrap_or(-1.0)))
+            };
+            let own_type = modes(&self.module, op)[0].inference_type;
+            self.module[op].set(keys::PER_DEVICE_COSTS, Attribute::dictionary(self.model.kinds.iter().map(on_kind)));
+            self.module[op].set(keys::INFERENCE_TYPE, Attribute::String(own_type.name().clone()));
+        }
+    }
+
+    pub fn place(mut self, options: &Options) -> Result<Placed, Error> {
+        let (outcome, baselines) = timed(&mut self.seconds, "solve", || solve(&self.annotation.problem, options));
+        let solution = match outcome {
+            Outcome::Found(solution) => solution,
+            Outcome::Infeasible => return Err(infeasible::explain(&self, options)),
+            Outcome::Unknown(stop) => return Err(none_found(stop)),
+        };
+        let (original, split) = timed(&mut self.seconds, "split", || {
+            (Fingerprint::of(&self.module), split(&mut self.module, &self.annotation, &solution.placement))
+        });
+        let host = self.model.machine.devices[self.model.machine.host].name.clone();
+        (self.record.cost, self.record.host) = (Some(solution.cost), Some(host.clone()));
+        self.record.write(&mut self.module);
+        let (constraints, original) = (&self.record.constraints, Some((&original, &self.module)));
+        let terms = Terms { model: Some(&self.model), host: &host, constraints, cost: self.record.cost, original };
+        let findings = timed(&mut self.seconds, "verify", || verify(&self.module, &terms));
+        if !findings.is_empty() {
+            let apology = Diagnostic::new("opplace's own answer failed its check, which is a bug in opplace");
+            return Err(Error::new(
+                ErrorKind::NoVerdict,
+                [apology].into_iter().chain(findings.iter().map(|each| each.diagnostic())).collect(),
+            ));
+        }
+        Ok(Placed { program: self, solution, baselines, split })
+    }
+}
+
+fn none_found(stop: Stop) -> Error {
+    let (when, help) = match stop {
+        Stop::TimeLimit => ("within the time limit", "raise `--time-limit`"),
+        Stop::WorkLimit => ("within the work limit", "raise `--work-limit`"),
+        Stop::Interrupted => ("before the search was interrupted", "let it run longer"),
+        _ => ("by this solver", "try `--solver auto`, with a longer `--time-limit`"),
+    };
+    Error::new(
+        ErrorKind::NoVerdict,
+        vec![Diagnostic::new(format!("no legal placement was found {when}, though one may exist")).help(help)],
+    )
+}

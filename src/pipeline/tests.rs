@@ -1,0 +1,186 @@
+//! The stages together: what they make of the objective's finer points, and that their files say what they mean.
+
+use super::*;
+use crate::formats::{Syntax, mlir, scenario};
+use crate::source::SourceFile;
+use crate::testing::{exactly, is_close, load, load_mlir, placed_text, random_scenario, seeds};
+
+/// A CPU and a GPU with a link on which every hop costs 10.
+const MACHINE: &str =
+    "cost_model: {devices: {CPU: {host: true}, GPU: {}}, links: [{between: [CPU, GPU], latency: 10}]}\n";
+
+fn place(graph: &str) -> Placed {
+    load(&format!("{MACHINE}graph:\n  inputs: [{{name: x, type: &t tensor<100xf32>}}]\n{graph}"))
+        .unwrap()
+        .place(&exactly())
+        .unwrap()
+}
+
+#[test]
+fn random_placements_pass_the_verifier_again_after_printing_and_parsing() {
+    for seed in seeds(500) {
+        let text = random_scenario(seed, 10).to_string();
+        let placed = match load(&text).unwrap().place(&exactly()) {
+            Ok(placed) => placed,
+            Err(error) if error.kind() == ErrorKind::Illegal => continue,
+            Err(error) => panic!("seed {seed}: {error}"),
+        };
+        let (module, original) =
+            (mlir::parse(&SourceFile::new("placed", placed_text(&placed))).unwrap(), load(&text).unwrap().module);
+        let (record, fingerprint) = (Record::read(&module).unwrap(), Fingerprint::of(&original));
+        let original = Some((&fingerprint, &original));
+        let terms = Terms {
+            model: Some(&placed.program.model),
+            host: "CPU",
+            constraints: &record.constraints,
+            cost: record.cost,
+            original,
+        };
+        let findings = verify(&module, &terms);
+        assert!(
+            findings.is_empty() && record.cost == Some(placed.solution.cost),
+            "seed {seed}: {}",
+            findings[0].diagnostic()
+        );
+    }
+}
+
+#[test]
+fn an_exported_scenario_has_the_same_optimum() {
+    let cost = |program: Annotated| program.place(&exactly()).map_or(f64::INFINITY, |placed| placed.solution.cost);
+    for seed in seeds(200) {
+        let program = load(&random_scenario(seed, 8).to_string()).unwrap();
+        let syntax = if seed % 2 == 0 { Syntax::Yaml } else { Syntax::Json };
+        let exported =
+            scenario::export(&program.module, &program.annotation, &program.model, &program.record.constraints, syntax);
+        assert!(is_close(cost(load(&exported).unwrap()), cost(program)), "seed {seed}:\n{exported}");
+    }
+}
+
+#[test]
+fn a_hop_is_paid_once_however_many_read_the_tensor() {
+    let ops: String =
+        (0..5).map(|op| format!("    - {{name: a{op}, inputs: [x], type: *t, cost: {{GPU: 1}}}}\n")).collect();
+    assert_eq!(place(&format!("  ops:\n{ops}  outputs: [a0]")).solution.cost, 5.0 + 10.0 + 10.0);
+}
+
+#[test]
+fn a_loop_pays_on_each_trip_but_takes_an_outer_tensor_in_once() {
+    let placed = place(
+        "  ops:
+    - {name: loop, inputs: [x], type: *t, cost: {CPU: 0}, trips: 7, body: {
+        inputs: [{name: carried, type: *t}],
+        ops: [{name: step, inputs: [carried, x], type: *t, cost: {GPU: 1}}],
+        outputs: [step]}}",
+    );
+    assert_eq!(placed.solution.cost, 7.0 * (1.0 + 10.0 + 10.0) + 10.0);
+}
+
+#[test]
+fn a_loop_on_an_accelerator_takes_its_whole_body() {
+    let placed = place(
+        "  ops:
+    - {name: loop, inputs: [x], type: *t, cost: {CPU: 0, GPU: 0}, trips: 7, body: {
+        inputs: [{name: carried, type: *t}],
+        ops: [{name: heavy, inputs: [carried], type: *t, cost: {CPU: 90, GPU: 1}},
+              {name: light, inputs: [heavy], type: *t, cost: {CPU: 1, GPU: 3}}],
+        outputs: [light]}}
+  outputs: [loop]",
+    );
+    assert_eq!((placed.solution.cost, placed.split.names.len()), (7.0 * 4.0 + 20.0, 1));
+}
+
+#[test]
+fn a_branch_is_weighted_by_its_probability() {
+    let placed = place(
+        "  ops:
+    - {name: if, type: *t, cost: {CPU: 0}, branches: [
+        {probability: 0.25, ops: [{name: rare, inputs: [x], type: *t, cost: {GPU: 80}}], outputs: [rare]},
+        {ops: [{name: usual, inputs: [x], type: *t, cost: {CPU: 4}}], outputs: [usual]}]}",
+    );
+    assert_eq!(placed.solution.cost, 0.25 * 100.0 + 0.75 * 4.0);
+}
+
+#[test]
+fn strings_and_resources_keep_their_ops_together() {
+    let strings = "  ops:
+    - {name: a, inputs: [x], type: tensor<4x!tf_type.string>, cost: {CPU: 1}}
+    - {name: b, inputs: [a], type: *t, cost: {CPU: 500, GPU: 1}}";
+    let resource = "  ops:
+    - {name: a, type: *t, stateful: cache, cost: {CPU: 1}}
+    - {name: b, type: *t, stateful: cache, cost: {CPU: 500, GPU: 1}}";
+    assert_eq!([strings, resource].map(|graph| place(graph).solution.cost), [501.0; 2]);
+}
+
+#[test]
+fn stateful_ops_keep_their_order_at_the_price_of_a_subgraph() {
+    let ops = |stateful: bool| {
+        ["GPU", "CPU", "GPU"].iter().zip(0..).map(move |(device, op)| {
+            format!("    - {{name: a{op}, type: *t, stateful: {stateful}, cost: {{{device}: 1}}}}\n")
+        })
+    };
+    assert_eq!(
+        [false, true]
+            .map(|stateful| place(&format!("  ops:\n{}", ops(stateful).collect::<String>())).split.names.len()),
+        [2, 3]
+    );
+}
+
+#[test]
+fn weights_fold_and_are_copied_into_each_subgraph_that_reads_them() {
+    let program = load_mlir(
+        r#"func.func @main(%x: tensor<4xf32>) -> tensor<4xf32> {
+          %half = "tfl.pseudo_const"() {value = dense<1.0> : tensor<4xf16>} : () -> tensor<4xf16>
+          %w = "tfl.dequantize"(%half) : (tensor<4xf16>) -> tensor<4xf32>
+          %shape = "tfl.shape"(%x) : (tensor<4xf32>) -> tensor<1xi32>
+          %a = tfl.add %x, %w {fused_activation_function = "NONE"} : tensor<4xf32>
+          %b = "tfl.reshape"(%a, %shape) : (tensor<4xf32>, tensor<1xi32>) -> tensor<4xf32>
+          return %b : tensor<4xf32>
+        }"#,
+        &[],
+    );
+    let placed = program.unwrap().place(&exactly()).unwrap();
+    assert_eq!((placed.program.annotation.ops.len(), placed.program.annotation.folded.len()), (2, 3));
+    let text = placed_text(&placed);
+    let (main, function) = text.split_once("func.func private").unwrap();
+    assert!(
+        !main.contains("tfl.") && function.contains("tfl.dequantize") && function.contains("dense<4> : tensor<1xi32>"),
+        "{text}"
+    );
+}
+
+#[test]
+fn a_quantized_op_run_as_float_converts_once_for_each_tensor_and_device() {
+    let scenario = "cost_model:
+  devices: {CPU: {host: true}, GPU: {inference_types: [FLOAT], convert: 1}}
+  links: [{between: [CPU, GPU]}]
+graph:
+  inputs: [{name: x, type: &q 'tensor<100x!quant.uniform<i8:f32, 0.5>>'}]
+  ops:
+    - {name: a, inputs: [x], type: *q, inference_type: QUANTIZED_INT8, cost: {GPU: 1}}
+    - {name: b, inputs: [x, a], type: *q, inference_type: QUANTIZED_INT8, cost: {GPU: 1}}
+  outputs: [b]";
+    let placed = load(scenario).unwrap().place(&exactly()).unwrap();
+    assert_eq!((placed.solution.cost, placed.split.conversions.len()), (202.0, 2));
+    assert_eq!(*placed.split.names, ["func_0_GPU_FLOAT"]);
+}
+
+#[test]
+fn a_shared_function_is_placed_for_each_use_and_recursion_is_refused() {
+    let program = |body: &str| {
+        let text = format!(
+            r#"func.func @main(%c: tensor<i1>, %x: tensor<f32>) -> tensor<f32> {{
+              %0 = "tf.If"(%c, %x) {{then_branch = @f, else_branch = @f}} : (tensor<i1>, tensor<f32>) -> tensor<f32>
+              %1 = call @f(%0) : (tensor<f32>) -> tensor<f32>
+              return %1 : tensor<f32>
+            }}
+            func.func private @f(%x: tensor<f32>) -> tensor<f32> {{
+              %0 = {body}(%x) : (tensor<f32>) -> tensor<f32>
+              return %0 : tensor<f32>
+            }}"#
+        );
+        load_mlir(&text, &[])
+    };
+    assert_eq!(program("\"tfl.abs\"").unwrap().place(&exactly()).unwrap().program.annotation.ops.len(), 4);
+    assert!(program("call @f").err().unwrap().to_string().contains("`@f` calls itself"));
+}

@@ -1,0 +1,69 @@
+//! Gathers ops into groups that never wait for each other in a cycle.
+//!
+//! This is typed fusion. For one set of like ops, count for each group the most times that a path to it enters the
+//! set. Like groups with equal counts can merge, and no others can: a path between them leaves the set and returns.
+//! So one pass gives that set its fewest groups, and later passes never make its groups mergeable again.
+
+use super::{OpIndex, ScopeId};
+use crate::arena::{Id, IdVec, Lists};
+
+#[derive(Clone, Debug)]
+pub struct Grouping {
+    /// Scope by scope, in an order in which the ops can run, with each group's ops together.
+    order: Vec<OpIndex>,
+    group_of: IdVec<OpIndex, u32>,
+}
+
+impl Grouping {
+    /// Each op alone.
+    pub fn singletons(scope_of: &IdVec<OpIndex, ScopeId>) -> Self {
+        Self::from_ranks(scope_of, |op| op.index())
+    }
+
+    /// Ops of one scope and rank form a group. No op may rank below a predecessor.
+    pub fn from_ranks(scope_of: &IdVec<OpIndex, ScopeId>, rank: impl Fn(OpIndex) -> usize) -> Self {
+        let mut grouping = Self { order: scope_of.ids().collect(), group_of: IdVec::filled(0, scope_of.len()) };
+        grouping.order.sort_by_key(|&op| (scope_of[op], rank(op)));
+        grouping.regroup(|op, _| (scope_of[op], rank(op)));
+        grouping
+    }
+
+    /// Makes a group of each run of ops with equal keys.
+    fn regroup<K: PartialEq>(&mut self, key: impl Fn(OpIndex, u32) -> K) {
+        let (mut previous, mut count) = (None, 0);
+        for &op in &self.order {
+            let key = Some(key(op, self.group_of[op]));
+            count += u32::from(key != previous);
+            (self.group_of[op], previous) = (count - 1, key);
+        }
+    }
+
+    pub fn groups(&self) -> impl Iterator<Item = &[OpIndex]> {
+        self.order.chunk_by(|&a, &b| self.group_of[a] == self.group_of[b])
+    }
+
+    /// Merges the groups of the ops that are `alike` as far as can be. Each op joins the earliest group that it can.
+    pub fn merge(
+        &mut self,
+        predecessors: &Lists<OpIndex, OpIndex>,
+        scope_of: &IdVec<OpIndex, ScopeId>,
+        alike: impl Fn(OpIndex) -> bool,
+    ) {
+        // Odd stages are the merged groups, and even ones hold what runs between them.
+        let mut stage = IdVec::<OpIndex, u32>::filled(0, self.order.len());
+        let (mut last, mut first, mut scope) = (0, 0, None);
+        for group in self.groups() {
+            if scope.replace(scope_of[group[0]]) != Some(scope_of[group[0]]) {
+                first = last + 2 - last % 2;
+            }
+            let earliest =
+                group.iter().flat_map(|&op| &predecessors[op]).map(|&before| stage[before]).fold(first, u32::max);
+            let own = earliest + u32::from((earliest % 2 == 1) != alike(group[0]));
+            group.iter().for_each(|&op| stage[op] = own);
+            last = last.max(own);
+        }
+        let by_stage = Lists::from_pairs(last as usize + 1, self.order.iter().map(|&op| (stage[op] as usize, op)));
+        self.order.copy_from_slice(by_stage.items());
+        self.regroup(|op, group| (stage[op], (stage[op] % 2 == 0).then_some(group)));
+    }
+}

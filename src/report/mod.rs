@@ -1,0 +1,94 @@
+//! Results as people and programs read them.
+
+mod json;
+mod machine;
+mod summary;
+mod table;
+
+pub use self::json::{findings_json, placement_json};
+pub use self::machine::describe_machine;
+pub use self::summary::summary;
+pub use self::table::Table;
+use crate::arena::IdVec;
+use crate::pipeline::{Annotated, Placed};
+use crate::problem::{DeviceId, OpIndex, Step, TensorId};
+use crate::source::plural;
+
+/// One hop of one tensor, over all the times that it is made.
+struct Transfer {
+    tensor: TensorId,
+    from: DeviceId,
+    to: DeviceId,
+    cost: f64,
+}
+
+fn transfers(placed: &Placed) -> Vec<Transfer> {
+    let mut transfers = Vec::new();
+    placed.program.annotation.problem.steps(&placed.solution.placement.choices, |tensor, step, cost| {
+        if let Step::Hop(from, to) = step {
+            transfers.push(Transfer { tensor, from, to, cost });
+        }
+    });
+    // A tensor leaves for the host before it goes on from there.
+    let host = placed.program.model.machine.host;
+    transfers.sort_by_key(|transfer| (transfer.tensor, transfer.from == host));
+    transfers
+}
+
+/// What the numbers rest on, and what they leave out.
+pub fn notes(program: &Annotated) -> Vec<String> {
+    let (module, annotation, mut notes) = (&program.module, &program.annotation, program.notes.clone());
+    let some = |ops: &[OpIndex]| {
+        let names: Vec<String> =
+            ops.iter().take(3).map(|&op| format!("`{}`", module[annotation.ops[op]].name())).collect();
+        format!("{} ({}{})", plural(ops.len(), "op"), names.join(", "), if ops.len() > 3 { ", ..." } else { "" })
+    };
+    if let Some(&first) = annotation.unpriced.first() {
+        let op = &module[annotation.ops[first]];
+        let unknown =
+            op.operands.iter().copied().chain(op.results()).find(|&value| module[value].ty.elements().is_none());
+        let name = unknown.map(|value| module.value_name(value)).unwrap_or_default();
+        notes.push(format!(
+            "not priced, and kept on the host: {}. The size of `{name}` depends on the data; settle it with `--shape {name}=1x2x3`",
+            some(&annotation.unpriced)
+        ));
+    }
+    if !annotation.guessed.is_empty() {
+        notes.push(format!(
+            "priced at one flop per element, for want of `flops` or of the operands that give it: {}",
+            some(&annotation.guessed)
+        ));
+    }
+    notes
+}
+
+/// What one device is given to do and to hold.
+#[derive(Clone, Default, serde::Serialize)]
+struct Load {
+    ops: usize,
+    subgraphs: usize,
+    compute: f64,
+    weights: f64,
+    peak_activations: f64,
+}
+
+fn loads(placed: &Placed) -> Vec<Load> {
+    let (problem, placement) = (&placed.program.annotation.problem, &placed.solution.placement);
+    let (weights, subgraphs, peaks) = (
+        problem.weights_held(&placement.choices),
+        placement.subgraph_counts(problem),
+        placement.peak_activations(problem),
+    );
+    let load = |id: DeviceId| Load {
+        subgraphs: subgraphs[id],
+        weights: weights[id],
+        peak_activations: peaks[id],
+        ..Load::default()
+    };
+    let mut loads: IdVec<DeviceId, Load> = problem.machine.devices.ids().map(load).collect();
+    for choice in placement.choices.iter() {
+        loads[choice.device].ops += 1;
+        loads[choice.device].compute += choice.cost;
+    }
+    loads.to_vec()
+}

@@ -1,0 +1,137 @@
+//! The few lines that `place` prints for a person.
+
+use super::{Table, loads, notes, transfers};
+use crate::cost::{show_bytes, show_time};
+use crate::pipeline::Placed;
+use crate::problem::{OpIndex, SubgraphId};
+use crate::solve::Stop;
+use crate::source::{plural, printable};
+
+/// A longer list of subgraphs is shown by its two ends.
+const MAX_SUBGRAPHS: usize = 24;
+const MAX_NAME: usize = 34;
+
+pub fn summary(placed: &Placed) -> String {
+    let program = &placed.program;
+    let estimates = if program.model.is_estimate { " (built-in costs are estimates)" } else { "" };
+    let ops = plural(program.annotation.ops.len(), "op");
+    let title = printable(&format!("{}: {ops} on {}{estimates}", program.module.source.name, program.model.name));
+    let mut text =
+        format!("{title}\n\n{}\n{}\n{}\n{}", headline(placed), subgraphs(placed), terms(placed), devices(placed));
+    for (position, note) in notes(program).iter().enumerate() {
+        text += &format!("{}note: {}\n", if position == 0 { "\n" } else { "" }, printable(note));
+    }
+    text
+}
+
+fn headline(placed: &Placed) -> Table {
+    let (solution, mut table) = (&placed.solution, Table::new("<><"));
+    let seconds = placed.program.seconds.iter().find(|(stage, _)| *stage == "solve").map_or(0.0, |stage| stage.1);
+    // Rounded up, since it is a promise.
+    let gap = (1e4 * (1.0 - solution.lower_bound / solution.cost)).ceil() / 100.0;
+    let proof = match solution.stop {
+        Stop::Optimal => "proved optimal".to_owned(),
+        Stop::Gap => format!("proved within {gap}% of the optimum"),
+        Stop::Finished => format!("not proved optimal (the optimum is at least {})", show_time(solution.lower_bound)),
+        Stop::TimeLimit => format!("proved within {gap}% of the optimum at the time limit"),
+        Stop::WorkLimit => format!("proved within {gap}% of the optimum at the work limit"),
+        Stop::Interrupted => format!("proved within {gap}% of the optimum when interrupted"),
+    };
+    let unpriced = if placed.program.annotation.unpriced.is_empty() { "" } else { "; some ops are not priced" };
+    table.row(&[
+        placed.program.record.objective.name(),
+        &show_time(solution.cost),
+        &format!("{proof}, verified{unpriced}"),
+    ]);
+    for (name, baseline) in [("host only", placed.baselines.host), ("greedy", placed.baselines.greedy)] {
+        let comparison = match baseline.map(|cost| cost / solution.cost) {
+            None => "has no legal form".to_owned(),
+            Some(ratio) if ratio.is_infinite() => "slower".to_owned(),
+            Some(ratio) if ratio >= 1.005 => format!("{ratio:.2}x as long"),
+            Some(ratio) if ratio <= 0.995 => format!("only {ratio:.2}x as long"),
+            Some(_) => "the same".to_owned(),
+        };
+        table.row(&[name, &baseline.map_or("-".into(), show_time), &comparison]);
+    }
+    table.row(&["solved in", &show_time(seconds * 1e6), &format!("by {}", solution.method)]);
+    table
+}
+
+/// The end of a long name tells it from its neighbours.
+fn shortened(name: &str) -> String {
+    let name = name.split(';').next().unwrap_or(name);
+    name.char_indices()
+        .nth_back(MAX_NAME)
+        .and(name.char_indices().nth_back(MAX_NAME - 4))
+        .map_or(name.into(), |(start, _)| format!("...{}", &name[start..]))
+}
+
+fn subgraphs(placed: &Placed) -> Table {
+    let (program, placement) = (&placed.program, &placed.solution.placement);
+    let (problem, members, count) = (&program.annotation.problem, placement.members(), placement.subgraphs.len());
+    let name = |op: OpIndex| shortened(program.module[program.annotation.ops[op]].name());
+    let row = |table: &mut Table, id: SubgraphId| {
+        let (ops, device) = (&members[id], &problem.machine.devices[placement.subgraphs[id].target.0]);
+        let depth = std::iter::successors(problem.parent(ops[0]), |&parent| problem.parent(parent)).count();
+        let instance = if device.name == device.kind { String::new() } else { format!(" on {}", device.name) };
+        let runs = Some(problem.frequency(ops[0]))
+            .filter(|&runs| runs != 1.0)
+            .map(|runs| format!(" (x{})", runs as f32))
+            .unwrap_or_default();
+        let range =
+            if let [first, .., last] = *ops { format!("{} to {}", name(first), name(last)) } else { name(ops[0]) };
+        let title = format!("{}{}{instance}{runs}", "  ".repeat(depth), placed.split.names[id]);
+        table.row(&[&title, &ops.len().to_string(), &show_time(placed.split.costs[id]), &range]);
+    };
+    let mut table = Table::new("<>><");
+    table.row(&["subgraph", "ops", "time", ""]);
+    let hidden = if count > MAX_SUBGRAPHS { MAX_SUBGRAPHS / 2..count - MAX_SUBGRAPHS / 2 + 1 } else { count..count };
+    placement.subgraphs.ids().take(hidden.start).for_each(|id| row(&mut table, id));
+    if !hidden.is_empty() {
+        table.row(&[&format!("({} more)", hidden.len()), "", "", "`--json` lists them all"]);
+    }
+    placement.subgraphs.ids().skip(hidden.end).for_each(|id| row(&mut table, id));
+    table
+}
+
+fn terms(placed: &Placed) -> Table {
+    let (problem, mut table) = (&placed.program.annotation.problem, Table::new("<>><"));
+    let (breakdown, transfers) = (placed.solution.placement.breakdown(problem), transfers(placed));
+    let bytes: f64 =
+        transfers.iter().map(|each| &problem.tensors[each.tensor]).map(|tensor| tensor.bytes * tensor.frequency).sum();
+    let moved = if transfers.is_empty() {
+        String::new()
+    } else {
+        format!("{} in {}", show_bytes(bytes), plural(transfers.len(), "hop"))
+    };
+    let optional = [("launch", breakdown.launch), ("conversion", breakdown.conversion), ("spill", breakdown.spill)];
+    let optional = optional.into_iter().filter(|(_, time)| *time > 0.0).map(|(name, time)| (name, time, ""));
+    for (name, time, detail) in
+        [("compute", breakdown.compute, ""), ("transfer", breakdown.transfer, &moved)].into_iter().chain(optional)
+    {
+        let share = if time > 0.0 { 100.0 * time / placed.solution.cost } else { 0.0 };
+        table.row(&[name, &show_time(time), &format!("{share:.0}%"), detail]);
+    }
+    table
+}
+
+fn devices(placed: &Placed) -> Table {
+    let mut table = Table::new("<>>>><");
+    table.row(&["device", "ops", "compute", "peak activations", "weights", ""]);
+    for (device, load) in placed.program.model.machine.devices.iter().zip(loads(placed)) {
+        let room = device
+            .memory
+            .filter(|_| load.ops > 0)
+            .map(|memory| format!("of {}", show_bytes(memory)))
+            .unwrap_or_default();
+        table.row(&[
+            &device.name,
+            &load.ops.to_string(),
+            &show_time(load.compute),
+            &show_bytes(load.peak_activations),
+            &show_bytes(load.weights),
+            &room,
+        ]);
+    }
+    table
+}

@@ -1,0 +1,107 @@
+//! Exact minimisation of a factor graph by variable elimination.
+//!
+//! Eliminating a variable replaces the factors that mention it by one message: their least sum over its labels, for
+//! each labelling of their other variables. Model graphs are thin, so these tables stay small. The order and the
+//! index arithmetic are worked out once, and the plan can then be run on any values.
+
+mod order;
+mod plan;
+
+pub use self::plan::Plan;
+use self::plan::{Bucket, Input};
+use super::candidates::Label;
+use crate::arena::{Id, Lists};
+
+impl Plan {
+    /// The least total. `values` holds the factors' tables, and the messages are added after them.
+    pub fn minimise(&self, values: &mut Vec<f64>) -> f64 {
+        values.resize(self.value_count, 0.0);
+        let mut sums = Vec::new();
+        for (index, bucket) in self.buckets.iter().enumerate() {
+            let (known, message) = values.split_at_mut(bucket.message as usize);
+            let mut entries = message.iter_mut();
+            for block in 0..bucket.blocks as usize {
+                self.sum_block(bucket, &self.inputs[index], block, known, &mut sums);
+                for (labels, entry) in sums.chunks_exact(bucket.labels as usize).zip(entries.by_ref()) {
+                    *entry = least(labels);
+                }
+            }
+        }
+        self.totals.iter().fold(0.0, |sum, &offset| sum + values[offset as usize])
+    }
+
+    /// Sums a bucket's inputs over one block of its joint table.
+    fn sum_block(&self, bucket: &Bucket, inputs: &[Input], block: usize, values: &[f64], sums: &mut Vec<f64>) {
+        sums.clear();
+        sums.resize(bucket.block_size as usize, 0.0);
+        for input in inputs {
+            let table = &values[self.block_start(input, block)..];
+            sums.iter_mut().zip(&self.patterns[input.within]).for_each(|(sum, &offset)| *sum += table[offset as usize]);
+        }
+    }
+
+    fn block_start(&self, input: &Input, block: usize) -> usize {
+        input.table as usize + if block == 0 { 0 } else { self.patterns[input.blocks][block] as usize }
+    }
+
+    /// A labelling that reaches the least total, from the values that [`Self::minimise`] left. The first label wins a tie.
+    pub fn labels(&self, values: &[f64]) -> Vec<Label> {
+        let mut labels = vec![0; self.domains.len()];
+        for (index, bucket) in self.buckets.iter().enumerate().rev() {
+            let row = self.separators[index]
+                .iter()
+                .fold(0, |row, other| row * self.domains[other.index()] as usize + usize::from(labels[other.index()]));
+            let (start, size) = (row * bucket.labels as usize, bucket.block_size as usize);
+            let (block, start) = if start < size { (0, start) } else { (start / size, start % size) };
+            let total = |label: usize| {
+                let entry = |input: &Input| {
+                    values[self.block_start(input, block) + self.patterns[input.within][start + label] as usize]
+                };
+                self.inputs[index].iter().fold(0.0, |sum, input| sum + entry(input))
+            };
+            // The same sum in the same order gives exactly the message's value again.
+            let wanted = values[bucket.message as usize + row];
+            labels[bucket.variable.index()] = (0..bucket.labels as usize - 1)
+                .find(|&label| total(label) == wanted)
+                .unwrap_or(bucket.labels as usize - 1) as Label;
+        }
+        labels
+    }
+
+    /// For each label of each variable, how much the least total rises if it is forced.
+    pub fn regrets(&self, values: &[f64]) -> Lists<usize, f64> {
+        let mut regrets: Lists<usize, f64> =
+            self.domains.iter().map(|&labels| std::iter::repeat_n(0.0, labels as usize)).collect();
+        // For each entry of a message, the least total of the whole graph that goes through it.
+        let mut through = vec![f64::INFINITY; values.len()];
+        self.totals.iter().for_each(|&offset| through[offset as usize] = 0.0);
+        let mut sums = Vec::new();
+        for (index, bucket) in self.buckets.iter().enumerate().rev() {
+            let (own, labels) = (&mut regrets[bucket.variable.index()], bucket.labels as usize);
+            own.fill(f64::INFINITY);
+            for block in 0..bucket.blocks as usize {
+                self.sum_block(bucket, &self.inputs[index], block, values, &mut sums);
+                let first_row = bucket.message as usize + block * sums.len() / labels;
+                for (row, totals) in (first_row..).zip(sums.chunks_exact_mut(labels)) {
+                    let outside = if values[row].is_finite() { through[row] - values[row] } else { f64::INFINITY };
+                    for (total, regret) in totals.iter_mut().zip(own.iter_mut()) {
+                        *total += outside;
+                        *regret = regret.min(*total);
+                    }
+                }
+                for input in self.inputs[index].iter().filter(|input| input.table >= self.buckets[0].message) {
+                    let table = &mut through[self.block_start(input, block)..];
+                    sums.iter()
+                        .zip(&self.patterns[input.within])
+                        .for_each(|(&total, &offset)| table[offset as usize] = table[offset as usize].min(total));
+                }
+            }
+        }
+        regrets
+    }
+}
+
+/// No value is NaN, so this needs none of the care that `f64::min` takes.
+pub fn least(values: &[f64]) -> f64 {
+    values.iter().fold(f64::INFINITY, |least, &value| if value < least { value } else { least })
+}

@@ -1,0 +1,140 @@
+//! Compiles an order of elimination into index patterns.
+
+use foldhash::HashMap;
+use smallvec::SmallVec;
+
+use super::order::smallest_first;
+use crate::arena::{Id, Lists, id};
+use crate::solve::factors::{Factor, FactorGraph, Variable};
+
+id!(PatternId);
+
+/// A joint table is summed in blocks of at most this many entries, which stay in the cache.
+const MAX_BLOCK: usize = 1024;
+
+/// The elimination of one variable. Its joint table runs over its separator and, fastest, the variable itself.
+pub struct Bucket {
+    pub variable: Variable,
+    pub labels: u32,
+    pub blocks: u32,
+    pub block_size: u32,
+    /// Where its message goes among the values.
+    pub message: u32,
+}
+
+/// A factor or a message that a bucket sums.
+#[derive(Clone, Copy)]
+pub struct Input {
+    pub table: u32,
+    /// The offset into the table of each block of the joint table, and of each entry within a block.
+    pub blocks: PatternId,
+    pub within: PatternId,
+}
+
+pub struct Plan {
+    pub(super) domains: Vec<u32>,
+    pub(super) buckets: Vec<Bucket>,
+    pub(super) separators: Lists<usize, Variable>,
+    pub(super) inputs: Lists<usize, Input>,
+    /// Graphs repeat their local shapes, so a few patterns serve all the inputs.
+    pub(super) patterns: Lists<PatternId, u32>,
+    /// The tables with no variable left, which add up to the answer.
+    pub(super) totals: Vec<u32>,
+    pub(super) value_count: usize,
+    /// The entries of all joint tables: the work of one run.
+    pub entries: u64,
+}
+
+/// For each axis of a joint table, its size and its stride in an input.
+type Axes = SmallVec<[(u32, u32); 8]>;
+
+#[derive(Default)]
+struct Patterns {
+    known: HashMap<Axes, PatternId>,
+    lists: Lists<PatternId, u32>,
+}
+
+impl Patterns {
+    fn of(&mut self, axes: &[(u32, u32)]) -> PatternId {
+        if let Some(&pattern) = self.known.get(axes) {
+            return pattern;
+        }
+        let widen = |offsets: Vec<u32>, &(size, stride): &(u32, u32)| {
+            offsets.into_iter().flat_map(|offset| (0..size).map(move |label| offset + label * stride)).collect()
+        };
+        let pattern = self.lists.push(axes.iter().fold(vec![0], widen));
+        *self.known.entry(axes.into()).or_insert(pattern)
+    }
+}
+
+impl Plan {
+    /// `None` where the graph is too wide for `max_entries`.
+    pub fn new(graph: &FactorGraph, max_entries: u64) -> Option<Self> {
+        let order = smallest_first(graph, max_entries)?;
+        let (count, factor_count) = (order.variables.len(), graph.scopes.len());
+        let mut turn = vec![0; graph.domains.len()];
+        order.variables.iter().enumerate().for_each(|(position, variable)| turn[variable.index()] = position as u32);
+        // Tables are the factors and then the messages. Each goes to the bucket of its first variable to be eliminated.
+        let scope = |table: usize| {
+            table
+                .checked_sub(factor_count)
+                .map_or_else(|| &graph.scopes[Factor::new(table)], |bucket| &order.separators[bucket])
+        };
+        let homes: Vec<u32> = (0..factor_count + count)
+            .map(|table| scope(table).iter().map(|each| turn[each.index()]).min().unwrap_or(count as u32))
+            .collect();
+        let tables_of =
+            Lists::from_pairs(count + 1, homes.iter().zip(0u32..).map(|(&home, table)| (home as usize, table)));
+        let (mut buckets, mut inputs, mut patterns) =
+            (Vec::<Bucket>::with_capacity(count), Lists::default(), Patterns::default());
+        let start = |buckets: &[Bucket], table: usize| {
+            table
+                .checked_sub(factor_count)
+                .map_or_else(|| graph.tables.range(Factor::new(table)).start as u32, |bucket| buckets[bucket].message)
+        };
+        let (mut value_count, one_block) = (graph.tables.items().len(), patterns.of(&[]));
+        for (index, &variable) in order.variables.iter().enumerate() {
+            let joint: SmallVec<[Variable; 8]> = order.separators[index].iter().copied().chain([variable]).collect();
+            let size = |variables: &[Variable]| variables.iter().map(|&each| graph.domain(each)).product::<usize>();
+            let split =
+                (0..joint.len()).find(|&split| size(&joint[split..]) <= MAX_BLOCK).expect("one variable fits a block");
+            inputs.push(tables_of[index].iter().map(|&table| {
+                let axes = axes(graph, &joint, scope(table as usize));
+                let blocks = if split == 0 { one_block } else { patterns.of(&axes[..split]) };
+                Input { table: start(&buckets, table as usize), blocks, within: patterns.of(&axes[split..]) }
+            }));
+            let (blocks, block_size) = (size(&joint[..split]) as u32, size(&joint[split..]) as u32);
+            buckets.push(Bucket {
+                variable,
+                labels: graph.domain(variable) as u32,
+                blocks,
+                block_size,
+                message: u32::try_from(value_count).ok()?,
+            });
+            value_count += size(&order.separators[index]);
+        }
+        let totals = tables_of[count].iter().map(|&table| start(&buckets, table as usize)).collect();
+        let (domains, patterns) = (graph.domains.clone(), patterns.lists);
+        Some(Self {
+            domains,
+            buckets,
+            separators: order.separators,
+            inputs,
+            patterns,
+            totals,
+            value_count,
+            entries: order.entries,
+        })
+    }
+}
+
+fn axes(graph: &FactorGraph, joint: &[Variable], scope: &[Variable]) -> Axes {
+    let mut axes: Axes = joint.iter().map(|&variable| (graph.domain(variable) as u32, 0)).collect();
+    let mut stride = 1;
+    for variable in scope.iter().rev() {
+        let axis = &mut axes[joint.iter().position(|each| each == variable).expect("a bucket covers its inputs")];
+        axis.1 = stride;
+        stride *= axis.0;
+    }
+    axes
+}

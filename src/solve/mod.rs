@@ -1,0 +1,119 @@
+//! Finds a placement and proves how good it is. `docs/solvers.md` explains the methods.
+
+mod ascent;
+mod baselines;
+mod candidates;
+mod conflict;
+mod elimination;
+mod factors;
+mod milp;
+mod progress;
+mod search;
+mod sequence;
+#[cfg(test)]
+mod tests;
+
+use std::time::Duration;
+
+use self::baselines::{greedy, host_only};
+use self::candidates::Candidates;
+pub use self::conflict::{Fact, conflict};
+use self::progress::Progress;
+pub use self::progress::{Observer, Stop};
+use crate::problem::{Placement, Problem};
+use crate::source::{Fallible, choose};
+
+/// Sums in different orders differ by rounding, so costs this close, relative to their size, count as equal.
+const TOLERANCE: f64 = 1e-9;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Solver {
+    #[default]
+    Auto,
+    Greedy,
+    Milp,
+}
+
+impl Solver {
+    pub const ALL: [Self; 3] = [Self::Auto, Self::Greedy, Self::Milp];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Auto => "auto",
+            Self::Greedy => "greedy",
+            Self::Milp => "milp",
+        }
+    }
+
+    pub fn parse(text: &str) -> Fallible<Self> {
+        choose("solver", text, Self::ALL, Self::name)
+    }
+}
+
+#[derive(Clone)]
+pub struct Options {
+    pub solver: Solver,
+    /// A search may stop once its answer is within this share of the optimum.
+    pub gap: f64,
+    pub time_limit: Duration,
+    /// In table entries visited. Unlike the time limit, it ends a search at the same point on every machine.
+    pub work_limit: Option<u64>,
+    pub observer: Observer,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            solver: Solver::Auto,
+            gap: 1e-3,
+            time_limit: Duration::from_secs(10),
+            work_limit: None,
+            observer: Observer::default(),
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Solution {
+    pub placement: Placement,
+    pub cost: f64,
+    /// Proved. It equals `cost` exactly when the placement is optimal.
+    pub lower_bound: f64,
+    pub method: String,
+    pub stop: Stop,
+}
+
+#[derive(Clone, Debug)]
+pub enum Outcome {
+    Found(Solution),
+    /// It is proved that no legal placement exists.
+    Infeasible,
+    /// None was found, though one may exist.
+    Unknown(Stop),
+}
+
+/// What the simple strategies cost, where they have a legal form.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Baselines {
+    pub host: Option<f64>,
+    pub greedy: Option<f64>,
+}
+
+/// The answer is never worse than a baseline, unless the greedy solver is asked for.
+pub fn solve(problem: &Problem, options: &Options) -> (Outcome, Baselines) {
+    let mut progress = Progress::new(problem, options);
+    let Some(candidates) = Candidates::of(problem) else { return (Outcome::Infeasible, Baselines::default()) };
+    progress.raise_bound(candidates.cheapest_total());
+    let greedy = greedy(problem, &candidates).map(|placement| progress.offer(placement));
+    let host = host_only(problem, &candidates).map(|placement| match options.solver {
+        Solver::Greedy => placement.breakdown(problem).total(),
+        Solver::Auto | Solver::Milp => progress.offer(placement),
+    });
+    let method = match options.solver {
+        Solver::Auto | Solver::Milp if progress.cost() == 0.0 => "a baseline that costs nothing".into(),
+        Solver::Auto => search::run(problem, candidates, &mut progress),
+        Solver::Greedy => "greedy".into(),
+        Solver::Milp => milp::run(problem, &candidates, &mut progress),
+    };
+    (progress.finish(method), Baselines { host: host.filter(|cost| cost.is_finite()), greedy })
+}

@@ -1,0 +1,142 @@
+//! The best answer and the best bound so far, and the decision to stop.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Instant;
+
+use super::{Options, Outcome, Solution, Solver, TOLERANCE};
+use crate::problem::{Placement, Problem};
+
+/// Why a solver stopped.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stop {
+    Optimal,
+    Gap,
+    TimeLimit,
+    WorkLimit,
+    Interrupted,
+    /// The method has done all that it can.
+    Finished,
+}
+
+impl Stop {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Optimal => "optimal",
+            Self::Gap => "gap",
+            Self::TimeLimit => "time_limit",
+            Self::WorkLimit => "work_limit",
+            Self::Interrupted => "interrupted",
+            Self::Finished => "finished",
+        }
+    }
+}
+
+/// A caller's view into a running search.
+#[derive(Clone, Default)]
+pub struct Observer {
+    /// Setting this ends the search with the best answer so far.
+    pub interrupt: Arc<AtomicBool>,
+    /// Told the best cost, which is infinite until there is one, and the bound.
+    pub on_progress: Option<Arc<dyn Fn(f64, f64) + Send + Sync>>,
+}
+
+#[derive(Clone)]
+pub struct Progress<'a> {
+    problem: &'a Problem,
+    options: &'a Options,
+    started: Instant,
+    pub work: u64,
+    /// Until this much work is done, the search ignores the gap and tries for the optimum itself.
+    pub exact_until: u64,
+    best: Option<Arc<Placement>>,
+    cost: f64,
+    bound: f64,
+}
+
+impl<'a> Progress<'a> {
+    pub fn new(problem: &'a Problem, options: &'a Options) -> Self {
+        Self {
+            problem,
+            options,
+            started: Instant::now(),
+            work: 0,
+            exact_until: 0,
+            best: None,
+            cost: f64::INFINITY,
+            bound: 0.0,
+        }
+    }
+
+    pub fn best(&self) -> Option<&Placement> {
+        self.best.as_deref()
+    }
+
+    /// Infinite until a legal placement is in hand.
+    pub fn cost(&self) -> f64 {
+        self.cost
+    }
+
+    /// Keeps a placement if it is the best so far. Gives its cost, which is infinite if it is illegal.
+    pub fn offer(&mut self, placement: Placement) -> f64 {
+        let cost = placement.breakdown(self.problem).total();
+        if cost < self.cost {
+            (self.best, self.cost) = (Some(Arc::new(placement)), cost);
+        }
+        cost
+    }
+
+    /// Takes in what a copy found after it was made, at which time `work` had been done.
+    pub fn absorb(&mut self, copy: Self, work: u64) {
+        self.work += copy.work - work;
+        if copy.cost < self.cost {
+            (self.best, self.cost) = (copy.best, copy.cost);
+        }
+    }
+
+    /// Records a proof that no placement costs less. Infinity says that there is none.
+    pub fn raise_bound(&mut self, bound: f64) {
+        self.bound = self.bound.max(bound);
+        self.show(self.bound);
+    }
+
+    /// Tells the observer of a bound that need not hold for the whole problem yet.
+    pub fn show(&self, bound: f64) {
+        self.options.observer.on_progress.iter().for_each(|tell| tell(self.cost, bound.max(self.bound).min(self.cost)));
+    }
+
+    /// Whatever cannot cost less than this needs no closer look.
+    pub fn cutoff(&self) -> f64 {
+        let gap = if self.work < self.exact_until { 0.0 } else { self.options.gap };
+        // Rounding must not leave the final gap a hair over the one asked for.
+        if self.cost.is_finite() { self.cost * (1.0 - (gap * (1.0 - 1e-6)).max(TOLERANCE / 2.0)) } else { self.cost }
+    }
+
+    pub fn seconds_left(&self) -> f64 {
+        self.options.time_limit.saturating_sub(self.started.elapsed()).as_secs_f64()
+    }
+
+    /// The limit that has been reached, if any.
+    pub fn limit(&self) -> Option<Stop> {
+        if self.options.observer.interrupt.load(Ordering::Relaxed) {
+            Some(Stop::Interrupted)
+        } else if self.options.work_limit.is_some_and(|limit| self.work >= limit) {
+            Some(Stop::WorkLimit)
+        } else {
+            (self.started.elapsed() >= self.options.time_limit).then_some(Stop::TimeLimit)
+        }
+    }
+
+    pub fn finish(mut self, method: String) -> Outcome {
+        let limit = self.limit().filter(|_| self.options.solver != Solver::Greedy).unwrap_or(Stop::Finished);
+        let Some(best) = self.best.take() else {
+            return if self.bound == f64::INFINITY { Outcome::Infeasible } else { Outcome::Unknown(limit) };
+        };
+        let (lower_bound, stop) = match self.bound {
+            bound if bound >= self.cost * (1.0 - TOLERANCE) => (self.cost, Stop::Optimal),
+            bound if bound >= self.cost * (1.0 - self.options.gap) => (bound, Stop::Gap),
+            bound => (bound, limit),
+        };
+        Outcome::Found(Solution { placement: Arc::unwrap_or_clone(best), cost: self.cost, lower_bound, method, stop })
+    }
+}

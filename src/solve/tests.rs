@@ -1,0 +1,239 @@
+//! Property tests of the solvers against brute force and against each other.
+
+use rayon::prelude::*;
+use serde_json::Value;
+
+use super::ascent::Ascent;
+use super::candidates::Candidates;
+use super::conflict::with_only;
+use super::elimination::Plan;
+use super::factors::FactorGraph;
+use super::*;
+use crate::arena::Id;
+use crate::formats::{Syntax, scenario};
+use crate::pipeline::parse_settings;
+use crate::problem::generate::{Family, Graph};
+use crate::problem::{Breakdown, SubgraphId};
+use crate::testing::{brute_force, exactly, is_close, load, random_scenario, seeds};
+
+fn problem_of(scenario: &Value) -> Problem {
+    load(&scenario.to_string()).unwrap().annotation.problem
+}
+
+fn generated(family: Family, ops: usize, seed: u64, settings: &[[&str; 2]]) -> Problem {
+    let settings: Vec<[String; 2]> = settings.iter().map(|each| each.map(str::to_owned)).collect();
+    let text = scenario::write_generated(
+        &Graph::generate(family, ops, seed),
+        &parse_settings(&settings).unwrap(),
+        Syntax::Json,
+        "",
+    );
+    load(&text.unwrap()).unwrap().annotation.problem
+}
+
+/// Infinite where it is proved that no placement exists.
+fn optimum(problem: &Problem, solver: Solver) -> f64 {
+    match solve(problem, &Options { solver, ..exactly() }).0 {
+        Outcome::Found(solution) if solution.stop == Stop::Optimal => solution.cost,
+        Outcome::Infeasible => f64::INFINITY,
+        other => panic!("no proof: {other:?}"),
+    }
+}
+
+#[test]
+fn the_exact_solvers_equal_brute_force() {
+    let check = |seed| {
+        let problem = problem_of(&random_scenario(seed, 2 + seed as usize % 5));
+        let expected = brute_force(&problem);
+        for solver in [Solver::Auto, Solver::Milp] {
+            let found = optimum(&problem, solver);
+            assert!(is_close(found, expected), "seed {seed}, {solver:?}: {found}, not {expected}");
+        }
+        expected.is_infinite()
+    };
+    let infeasible = seeds(600).into_par_iter().filter(|&seed| check(seed)).count();
+    let share = infeasible as f64 / seeds(600).end as f64;
+    assert!((0.02..0.4).contains(&share), "the generator makes {share} infeasible problems");
+}
+
+#[test]
+fn the_search_equals_the_linear_program_on_larger_graphs() {
+    seeds(60).into_par_iter().for_each(|seed| {
+        let problem = problem_of(&random_scenario(seed, 12));
+        assert!(is_close(optimum(&problem, Solver::Auto), optimum(&problem, Solver::Milp)), "seed {seed}");
+    });
+}
+
+#[test]
+fn tens_of_ops_are_proved_optimal_under_every_limit_at_the_default_gap() {
+    let limits = [
+        ["devices.TPU", "{memory: 0.25 * total_weights, launch: 300 us, max_subgraphs: 2}"],
+        ["devices.GPU", "{memory: 0.3 * total_weights, spill: 2 GB/s, launch: 100 us}"],
+    ];
+    Family::NAMED.into_par_iter().for_each(|(name, family)| {
+        for seed in seeds(2) {
+            let options = Options { gap: Options::default().gap, ..exactly() };
+            let Outcome::Found(solution) = solve(&generated(family, 30, seed, &limits), &options).0 else {
+                panic!("{name} {seed}")
+            };
+            assert_eq!(solution.stop, Stop::Optimal, "{name} {seed}");
+        }
+    });
+}
+
+#[test]
+fn a_search_that_is_cut_short_still_has_a_true_bound() {
+    for seed in seeds(200) {
+        let problem = problem_of(&random_scenario(seed, 6));
+        let expected = brute_force(&problem);
+        for (solver, work_limit) in
+            [(Solver::Auto, 0), (Solver::Auto, 3000), (Solver::Auto, 20_000), (Solver::Greedy, 0)]
+        {
+            let (outcome, baselines) = solve(&problem, &Options { solver, work_limit: Some(work_limit), ..exactly() });
+            match outcome {
+                Outcome::Found(found) => assert!(
+                    found.lower_bound <= expected * (1.0 + 1e-9) && expected <= found.cost * (1.0 + 1e-9),
+                    "seed {seed}"
+                ),
+                Outcome::Infeasible => assert!(expected.is_infinite(), "seed {seed}"),
+                Outcome::Unknown(_) => assert!(baselines.greedy.is_none(), "seed {seed}"),
+            }
+            assert!(
+                [baselines.host, baselines.greedy].into_iter().flatten().all(|cost| cost >= expected * (1.0 - 1e-9)),
+                "seed {seed}"
+            );
+        }
+    }
+}
+
+#[test]
+fn lifting_a_limit_or_adding_a_device_never_raises_the_optimum() {
+    seeds(100).into_par_iter().for_each(|seed| {
+        let scenario = random_scenario(seed, 9);
+        let before = optimum(&problem_of(&scenario), Solver::Auto);
+        let changes: [(&[&str], Value); 5] = [
+            (&["memory", "spill"], Value::Null),
+            (&["max_subgraphs"], Value::Null),
+            (&["launch"], Value::Null),
+            (&["convert"], Value::Null),
+            (&["count"], 2.into()),
+        ];
+        for (keys, value) in changes {
+            let mut changed = scenario.clone();
+            keys.iter().for_each(|&key| changed["cost_model"]["devices"]["TPU"][key] = value.clone());
+            assert!(optimum(&problem_of(&changed), Solver::Auto) <= before * (1.0 + 1e-9), "seed {seed}, {keys:?}");
+        }
+    });
+}
+
+#[test]
+fn reordering_the_ops_never_changes_the_optimum() {
+    // Stateful ops run in the file's order, so that order is part of their meaning.
+    let scenarios = seeds(300)
+        .map(|seed| (seed, random_scenario(seed, 8)))
+        .filter(|(_, each)| !each.to_string().contains("stateful"));
+    for (seed, mut scenario) in scenarios {
+        let before = optimum(&problem_of(&scenario), Solver::Auto);
+        fastrand::Rng::with_seed(seed).shuffle(scenario["graph"]["ops"].as_array_mut().unwrap());
+        assert!(is_close(optimum(&problem_of(&scenario), Solver::Auto), before), "seed {seed}");
+    }
+}
+
+#[test]
+fn no_two_subgraphs_that_could_be_merged_are_left_apart() {
+    for seed in seeds(300) {
+        let problem = problem_of(&random_scenario(seed, 14));
+        let Outcome::Found(Solution { placement, .. }) = solve(&problem, &exactly()).0 else { continue };
+        let mut graph = petgraph::graph::DiGraph::<(), ()>::new();
+        let nodes: Vec<_> = placement.subgraphs.iter().map(|_| graph.add_node(())).collect();
+        for (op, &before) in problem.predecessors.pairs() {
+            let (from, to) = (placement.subgraph_of[before], placement.subgraph_of[op]);
+            assert!(from <= to, "seed {seed}: subgraphs are not in running order");
+            (from != to).then(|| graph.update_edge(nodes[from.index()], nodes[to.index()], ()));
+        }
+        let key = |position| {
+            (
+                placement.subgraphs[SubgraphId::new(position)].scope,
+                placement.subgraphs[SubgraphId::new(position)].target,
+            )
+        };
+        for (a, b) in (0..nodes.len()).flat_map(|b| (0..b).map(move |a| (a, b))).filter(|&(a, b)| key(a) == key(b)) {
+            let mut between = graph.neighbors(nodes[a]).filter(|&next| next != nodes[b]);
+            assert!(
+                between.any(|next| petgraph::algo::has_path_connecting(&graph, next, nodes[b], None)),
+                "seed {seed}: {a} and {b}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_conflict_is_infeasible_and_needs_each_of_its_facts() {
+    let mut conflicts = 0;
+    for seed in seeds(400) {
+        let problem = problem_of(&random_scenario(seed, 5));
+        if optimum(&problem, Solver::Auto).is_finite() {
+            continue;
+        }
+        let facts = conflict(&problem, &exactly()).facts;
+        assert!(brute_force(&with_only(&problem, &facts)).is_infinite(), "seed {seed}: {facts:?} can all hold");
+        for dropped in &facts {
+            let rest: Vec<Fact> = facts.iter().copied().filter(|fact| fact != dropped).collect();
+            assert!(brute_force(&with_only(&problem, &rest)).is_finite(), "seed {seed}: {dropped:?} is not needed");
+        }
+        conflicts += 1;
+    }
+    assert!(conflicts >= 10);
+}
+
+#[test]
+fn regrets_equal_solving_again_with_the_label_forced() {
+    for (_, family) in Family::NAMED {
+        let problem = generated(family, 30, 1, &[]);
+        let graph = FactorGraph::new(&problem, &Candidates::of(&problem).unwrap());
+        let (plan, mut values) = (Plan::new(&graph, u64::MAX).unwrap(), graph.tables.items().to_vec());
+        let least = plan.minimise(&mut values);
+        for (op, regrets) in plan.regrets(&values).entries().take(problem.op_count()) {
+            for (label, regret) in regrets.iter().enumerate() {
+                let mut forced = graph.tables.items().to_vec();
+                graph
+                    .tables
+                    .range(Id::new(op))
+                    .enumerate()
+                    .filter(|&(other, _)| other != label)
+                    .for_each(|(_, at)| forced[at] = f64::INFINITY);
+                assert!(is_close(plan.minimise(&mut forced), least + regret), "{family:?}, op {op}");
+            }
+        }
+    }
+}
+
+#[test]
+fn dual_ascent_closes_in_on_the_exact_answer_from_below() {
+    for (family, seed) in Family::NAMED.into_iter().flat_map(|(_, family)| seeds(3).map(move |seed| (family, seed))) {
+        let problem = generated(family, 25, seed, &[]);
+        let candidates = Candidates::of(&problem).unwrap();
+        let graph = FactorGraph::new(&problem, &candidates);
+        let exact = Plan::new(&graph, u64::MAX).unwrap().minimise(&mut graph.tables.items().to_vec());
+        let mut ascent = Ascent::new(&graph, problem.op_count());
+        let bounds: Vec<f64> = (0..60).map(|_| ascent.improve(&graph, graph.tables.items())).collect();
+        assert!(
+            bounds.iter().all(|&bound| bound <= exact * (1.0 + 1e-9)) && bounds[59] >= 0.99 * exact,
+            "{family:?} {seed}: {bounds:?}, {exact}"
+        );
+        let rounded =
+            Breakdown::without_limits(&problem, &candidates.choices(&ascent.labels(&graph, graph.tables.items())))
+                .total();
+        assert!((exact * (1.0 - 1e-9)..exact * 1.05).contains(&rounded), "{family:?} {seed}: {rounded}, {exact}");
+    }
+}
+
+#[test]
+fn the_answer_does_not_depend_on_the_number_of_threads() {
+    let problem = generated(Family::Nas, 120, 3, &[["devices.TPU", "{memory: 0.2 * total_weights, launch: 300 us}"]]);
+    let answers = [1, 3].map(|threads| {
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+        format!("{:?}", pool.install(|| solve(&problem, &Options { work_limit: Some(30_000_000), ..exactly() })))
+    });
+    assert!(answers[0] == answers[1] && answers[0].contains("branch and bound"));
+}

@@ -1,0 +1,108 @@
+//! One message about the input, and a collector for reporting many in one run.
+
+use std::fmt;
+
+use super::{Error, ErrorKind, Fallible, Span, printable};
+
+/// A fault, with its place and what to do about it. Boxed, so that results stay small.
+#[derive(Clone, Debug)]
+pub struct Diagnostic(Box<Parts>);
+
+#[derive(Clone, Debug)]
+struct Parts {
+    message: String,
+    span: Option<Span>,
+    notes: Vec<(Option<Span>, String)>,
+    help: Option<String>,
+}
+
+impl Diagnostic {
+    pub fn new(message: impl Into<String>) -> Self {
+        Self(Box::new(Parts { message: message.into(), span: None, notes: Vec::new(), help: None }))
+    }
+
+    /// Sets the place, unless a more precise one is already known.
+    pub fn at(mut self, span: Span) -> Self {
+        self.0.span.get_or_insert(span);
+        self
+    }
+
+    /// Adds a related fact, with its own place if it has one.
+    pub fn note(mut self, span: Option<Span>, text: impl Into<String>) -> Self {
+        self.0.notes.push((span, text.into()));
+        self
+    }
+
+    pub fn help(self, text: impl Into<String>) -> Self {
+        self.maybe_help(Some(text.into()))
+    }
+
+    pub fn maybe_help(mut self, text: Option<String>) -> Self {
+        self.0.help = text.or(self.0.help);
+        self
+    }
+
+    pub fn message(&self) -> &str {
+        &self.0.message
+    }
+
+    pub fn span(&self) -> Option<&Span> {
+        self.0.span.as_ref()
+    }
+}
+
+impl fmt::Display for Diagnostic {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let Parts { message, span, notes, help } = &*self.0;
+        write_line(f, span.as_ref(), "error", message)?;
+        for (span, note) in notes {
+            writeln!(f)?;
+            write_line(f, span.as_ref(), "note", note)?;
+        }
+        help.iter().try_for_each(|help| write!(f, "\nhelp: {}", printable(help)))
+    }
+}
+
+fn write_line(f: &mut fmt::Formatter, span: Option<&Span>, severity: &str, text: &str) -> fmt::Result {
+    let Some(span) = span else { return write!(f, "{severity}: {}", printable(text)) };
+    write!(f, "{span}: {severity}: {}", printable(text))?;
+    span.write_excerpt(f)
+}
+
+/// The faults found so far in a step that carries on after one.
+#[derive(Debug, Default)]
+pub struct Diagnostics(Vec<Diagnostic>);
+
+impl Diagnostics {
+    /// A file that is wrong throughout would otherwise cost a search for a close name per line.
+    pub const LIMIT: usize = 50;
+
+    pub fn push(&mut self, diagnostic: Diagnostic) {
+        if !self.is_full() {
+            self.0.push(diagnostic);
+        }
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.0.len() >= Self::LIMIT
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// The value, or `None` once the fault is recorded.
+    pub fn keep<T>(&mut self, result: Fallible<T>) -> Option<T> {
+        result.map_err(|diagnostic| self.push(diagnostic)).ok()
+    }
+
+    /// Like [`Self::keep`], for a step that collects faults itself.
+    pub fn keep_all<T>(&mut self, result: Result<T, Error>) -> Option<T> {
+        result.map_err(|error| error.into_diagnostics().into_iter().for_each(|each| self.push(each))).ok()
+    }
+
+    /// Fails if anything was recorded.
+    pub fn check(&mut self, kind: ErrorKind) -> Result<(), Error> {
+        if self.is_empty() { Ok(()) } else { Err(Error::new(kind, std::mem::take(&mut self.0))) }
+    }
+}

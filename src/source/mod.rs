@@ -1,0 +1,17 @@
+//! Input files, positions in them, and the messages that point there.
+
+mod diagnostic;
+mod error;
+mod file;
+mod names;
+
+pub use diagnostic::{Diagnostic, Diagnostics};
+pub use error::{Error, ErrorKind};
+pub use file::{Position, SourceFile, Span, read_bytes};
+pub use names::{Pattern, choose, did_you_mean, one_of, plural, printable};
+
+/// Immutable text that is cheap to copy: names of ops, attributes and devices.
+pub type Text = arcstr::ArcStr;
+
+/// The result of a step that stops at its first fault.
+pub type Fallible<T> = Result<T, Diagnostic>;

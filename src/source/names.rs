@@ -1,0 +1,76 @@
+//! Users' names: matching them, suggesting them, and showing them safely.
+
+use wildmatch::WildMatch;
+
+use super::{Diagnostic, Fallible};
+
+/// A name in which `*` stands for any text and `?` for any one character.
+#[derive(Clone, Debug)]
+pub struct Pattern {
+    text: String,
+    glob: Option<WildMatch>,
+}
+
+impl Pattern {
+    pub fn new(text: &str) -> Self {
+        Self { text: text.to_owned(), glob: text.contains(['*', '?']).then(|| WildMatch::new(text)) }
+    }
+
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    pub fn is_glob(&self) -> bool {
+        self.glob.is_some()
+    }
+
+    pub fn matches(&self, name: &str) -> bool {
+        self.glob.as_ref().map_or(self.text == name, |glob| glob.matches(name))
+    }
+}
+
+/// Suggests the known name closest to a wrong one, if any is close.
+pub fn did_you_mean<S: AsRef<str>>(wrong: &str, known: impl IntoIterator<Item = S>) -> Option<String> {
+    /// The distance is quadratic in the length, and nobody types a longer name by hand.
+    const LONGEST: usize = 200;
+    let wrong = wrong.to_lowercase();
+    let tolerance = (wrong.chars().count() + 1).div_ceil(4).min(3);
+    known
+        .into_iter()
+        .filter(|name| wrong.len() <= LONGEST && name.as_ref().len().abs_diff(wrong.len()) <= 4 * tolerance)
+        .map(|name| (strsim::osa_distance(&wrong, &name.as_ref().to_lowercase()), name))
+        .filter(|(distance, _)| *distance <= tolerance)
+        .min_by_key(|(distance, _)| *distance)
+        .map(|(_, name)| format!("did you mean `{}`?", name.as_ref()))
+}
+
+/// Help for a word that must come from a short list: the closest entry, or else all of them.
+pub fn one_of<S: AsRef<str>>(wrong: &str, known: impl IntoIterator<Item = S>) -> String {
+    let known: Vec<String> = known.into_iter().map(|name| name.as_ref().to_owned()).collect();
+    did_you_mean(wrong, &known).unwrap_or_else(|| format!("expected one of: {}", known.join(", ")))
+}
+
+/// The one of a few options that a word names, in any case.
+pub fn choose<T: Copy, S: AsRef<str>, const N: usize>(
+    what: &str,
+    word: &str,
+    options: [T; N],
+    name: impl Fn(T) -> S,
+) -> Fallible<T> {
+    let found = options.into_iter().find(|&option| name(option).as_ref().eq_ignore_ascii_case(word));
+    found.ok_or_else(|| Diagnostic::new(format!("unknown {what} `{word:.60}`")).help(one_of(word, options.map(name))))
+}
+
+/// `1 op`, `2 ops`.
+pub fn plural(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// Escapes control characters, so that a name cannot steer the terminal or break a line.
+pub fn printable(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for character in text.chars() {
+        if character.is_control() { shown.extend(character.escape_default()) } else { shown.push(character) }
+    }
+    shown
+}

@@ -1,0 +1,115 @@
+//! Splits a program as a placement says: one function for each subgraph, called from the host.
+
+mod convert;
+mod outline;
+mod weights;
+
+use self::convert::Converter;
+pub use self::convert::Inserted;
+use self::outline::{Piece, outline};
+use self::weights::Weights;
+use crate::arena::{IdVec, Lists};
+use crate::cost::Annotation;
+use crate::ir::{Attribute, Module, Op, OpId, keys};
+use crate::problem::{Machine, OpIndex, Placement, ScopeId, SubgraphId, Target};
+use crate::source::Text;
+
+/// What splitting made.
+pub struct Split {
+    /// `func_N_KIND_TYPE`.
+    pub names: IdVec<SubgraphId, Text>,
+    /// Each subgraph's launches, ops and conversions.
+    pub costs: IdVec<SubgraphId, f64>,
+    pub conversions: Vec<Inserted>,
+}
+
+pub fn split(module: &mut Module, annotation: &Annotation, placement: &Placement) -> Split {
+    let problem = &annotation.problem;
+    let mut costs: IdVec<SubgraphId, f64> =
+        placement.subgraphs.ids().map(|id| placement.launch_cost(problem, id)).collect();
+    for (index, &op) in annotation.ops.entries() {
+        let choice = placement.choices[index];
+        label(&mut module[op], &problem.machine, choice.target(), Some(choice.cost));
+        costs[placement.subgraph_of[index]] += choice.cost;
+    }
+    // Outer scopes go first, since their conversions change what the inner ones read.
+    let members = placement.members();
+    let running = Lists::<ScopeId, OpIndex>::from_pairs(
+        problem.scopes.len(),
+        members.items().iter().map(|&op| (problem.scope_of[op], op)),
+    );
+    let mut converter = Converter::new(annotation, placement);
+    let contents: IdVec<ScopeId, _> =
+        running.entries().map(|(scope, ops)| converter.scope(module, scope, ops)).collect();
+    converter.inserted.iter().for_each(|conversion| costs[conversion.subgraph] += conversion.cost);
+    let (interfaces, names) = function_names(module, &problem.machine, placement);
+    let weights = Weights::new(module, &annotation.folded);
+    let mut functions = IdVec::<SubgraphId, OpId>::filled(OpId::default(), names.len());
+    // Inner scopes go first, so that an outer function takes in finished bodies.
+    for (scope, contents) in contents.entries().rev() {
+        let body = annotation.bodies[scope];
+        if let Some(parent) =
+            problem.scopes[scope].parent.filter(|&parent| placement.choices[parent].device != problem.machine.host)
+        {
+            body.function.iter().for_each(|&function| {
+                label(&mut module[function], &problem.machine, placement.choices[parent].target(), None)
+            });
+            outline::replace_ops(
+                module,
+                body.block,
+                contents.iter().map(|each| each.1),
+                contents.iter().map(|each| each.1).collect(),
+            );
+            continue;
+        }
+        let groups = contents.chunk_by(|a, b| a.0 == b.0);
+        let piece = |group: &[(SubgraphId, OpId)]| Piece {
+            name: names[group[0].0].clone(),
+            ops: weights.with_copies(module, group.iter().map(|each| each.1)),
+        };
+        let pieces = groups.clone().map(piece).collect();
+        for (group, (function, call)) in groups.zip(outline(module, body.block, pieces)) {
+            let id = group[0].0;
+            for (op, cost) in [(function, Some(costs[id])), (call, None)] {
+                module[op].attributes.set(keys::INTERFACE_NAME, Attribute::String(interfaces[id].clone()));
+                label(&mut module[op], &problem.machine, placement.subgraphs[id].target, cost);
+            }
+            functions[id] = function;
+        }
+    }
+    let top = module.body();
+    module[top].ops.extend(functions.iter());
+    weights.drop_unused(module);
+    Split { names, costs, conversions: converter.inserted }
+}
+
+fn label(op: &mut Op, machine: &Machine, (device, inference_type): Target, cost: Option<f64>) {
+    let device = (keys::DEVICE, Attribute::String(machine.devices[device].name.clone()));
+    let inference_type = (keys::INFERENCE_TYPE, Attribute::String(inference_type.name().clone()));
+    op.attributes
+        .extend(cost.map(|cost| (keys::COST, Attribute::f32(cost))).into_iter().chain([device, inference_type]));
+}
+
+/// Each subgraph's `func_N` and `func_N_KIND_TYPE`. A number that the program already uses is passed over.
+fn function_names(
+    module: &Module,
+    machine: &Machine,
+    placement: &Placement,
+) -> (IdVec<SubgraphId, Text>, IdVec<SubgraphId, Text>) {
+    let (taken, mut numbers) = (module.symbols(), 0usize..);
+    let (mut interfaces, mut names) = (IdVec::default(), IdVec::default());
+    for (device, inference_type) in placement.subgraphs.iter().map(|subgraph| subgraph.target) {
+        let candidate = |number| {
+            let interface = format!("func_{number}");
+            ([&interface, machine.devices[device].kind.as_str(), inference_type.name()].join("_"), interface)
+        };
+        let (name, interface) = numbers
+            .by_ref()
+            .map(candidate)
+            .find(|(name, _)| !taken.contains_key(name.as_str()))
+            .expect("numbers do not run out");
+        interfaces.push(interface.into());
+        names.push(name.into());
+    }
+    (interfaces, names)
+}

@@ -1,0 +1,53 @@
+//! What the unit tests share: loading text, random scenarios, and a solver too simple to be wrong.
+
+mod brute_force;
+mod random;
+
+use std::path::Path;
+
+pub use self::brute_force::brute_force;
+pub use self::random::random_scenario;
+use crate::formats::mlir::{self, PrintOptions};
+use crate::formats::scenario::{self, Graph, Scenario};
+use crate::formats::{Document, Syntax, cost_model};
+use crate::pipeline::{Annotated, Placed, Request};
+use crate::solve::Options;
+use crate::source::{Error, SourceFile};
+
+pub fn load(text: &str) -> Result<Annotated, Error> {
+    let syntax = if text.starts_with('{') { Syntax::Json } else { Syntax::Yaml };
+    let document = Document::parse(&SourceFile::new("scenario", text), syntax)?;
+    Annotated::new(Request::default().complete(scenario::from_document(&document, Path::new(""), None, &[])?)?)
+}
+
+/// Loads MLIR under `phone`. Each assumption is its kind, name and value.
+pub fn load_mlir(text: &str, assumptions: &[[&str; 3]]) -> Result<Annotated, Error> {
+    let graph = Graph::Inline(mlir::parse(&SourceFile::new("model", text))?);
+    let (cost_model, constraints) = (cost_model::load("phone", &[])?, Default::default());
+    let request =
+        Request { assumptions: assumptions.iter().map(|each| each.map(str::to_owned)).collect(), ..Request::default() };
+    Annotated::new(request.complete(Scenario {
+        graph,
+        cost_model,
+        objective: None,
+        constraints,
+        assumptions: Default::default(),
+    })?)
+}
+
+pub fn exactly() -> Options {
+    Options { gap: 0.0, time_limit: std::time::Duration::from_secs(600), ..Options::default() }
+}
+
+pub fn placed_text(placed: &Placed) -> String {
+    mlir::print(&placed.program.module, PrintOptions { names: true, elide_weights: true })
+}
+
+pub fn is_close(a: f64, b: f64) -> bool {
+    a == b || (a - b).abs() <= 1e-7 * a.abs().min(b.abs())
+}
+
+/// How many seeds a property test takes. `OPPLACE_SEEDS` multiplies it, for a longer hunt.
+pub fn seeds(count: u64) -> std::ops::Range<u64> {
+    0..count * std::env::var("OPPLACE_SEEDS").ok().and_then(|factor| factor.parse().ok()).unwrap_or(1)
+}

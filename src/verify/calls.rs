@@ -1,0 +1,151 @@
+//! Rules 1 and 2, which need no cost model: who may call whom, and what must agree.
+
+use foldhash::HashMap;
+
+use super::{Findings, Rule};
+use crate::device::DeviceName;
+use crate::ir::{Op, OpId, RETURN, Symbols, keys};
+use crate::ops::control;
+
+/// An empty attribute counts as absent.
+pub fn stated<'a>(op: &'a Op, key: &str) -> Option<&'a str> {
+    op.text(key).map(|text| text.as_str()).filter(|text| !text.is_empty())
+}
+
+fn is_same_device(a: &str, b: &str) -> bool {
+    a == b || DeviceName::parse(a).is(DeviceName::parse(b))
+}
+
+/// An op as findings refer to it.
+pub fn describe(op: &Op) -> String {
+    match (op.callee(), op.symbol()) {
+        (Some(callee), _) => format!("the call to `@{callee}`"),
+        (_, Some(name)) => format!("`@{name}`"),
+        _ => op.describe(),
+    }
+}
+
+pub fn check(symbols: &Symbols, host: &str, findings: &mut Findings) {
+    let module = findings.module;
+    let mut interfaces = HashMap::default();
+    for function in module.functions() {
+        let op = &module[function];
+        if let Some(interface) = stated(op, &keys::INTERFACE_NAME) {
+            let first = &module[*interfaces.entry(interface).or_insert(function)];
+            if first.signature() != op.signature() {
+                let message = format!(
+                    "{} and {} share the interface `{interface}` but not a signature",
+                    describe(op),
+                    describe(first)
+                );
+                findings.add(Rule::Agreement, function, message);
+            }
+        }
+        let mut checker = Checker { symbols, host, function, findings };
+        let device = stated(op, &keys::DEVICE).unwrap_or(host);
+        op.blocks().flat_map(|block| &module[block].ops).for_each(|&inner| checker.op(inner, function, device));
+    }
+}
+
+struct Checker<'a, 'm> {
+    symbols: &'a Symbols,
+    host: &'a str,
+    function: OpId,
+    findings: &'a mut Findings<'m>,
+}
+
+impl Checker<'_, '_> {
+    /// `outer` holds the op in one of its regions, and runs on `around`.
+    fn op(&mut self, id: OpId, outer: OpId, around: &str) {
+        let (module, op) = (self.findings.module, &self.findings.module[id]);
+        if op.kind == RETURN && outer == self.function {
+            return self.returns(id);
+        } else if let Some(name) = op.callee() {
+            let Some(&callee) = self.symbols.get(name) else {
+                self.findings.add(Rule::Agreement, id, format!("{} names no function", describe(op)));
+                return;
+            };
+            self.may_run(id, outer, around, callee);
+            return self.call(id, callee);
+        }
+        let device = stated(op, &keys::DEVICE).unwrap_or(around);
+        let on_host = is_same_device(around, self.host);
+        if outer != self.function && !on_host && !is_same_device(device, around) {
+            let message = format!(
+                "{} on {around} encloses {} on {device}, but only the host may",
+                describe(&module[outer]),
+                describe(op)
+            );
+            self.findings.add(Rule::HostCalls, id, message);
+        } else if outer == self.function || !on_host {
+            // What the host encloses may be on any device, and in any inference type.
+            self.agrees(id, self.function, None);
+        }
+        for function in control(module, self.symbols, id)
+            .iter()
+            .flat_map(|control| &control.bodies)
+            .filter_map(|body| body.function)
+        {
+            self.may_run(id, id, device, function);
+        }
+        op.blocks().flat_map(|block| &module[block].ops).for_each(|&inner| self.op(inner, id, device));
+    }
+
+    fn may_run(&mut self, id: OpId, caller: OpId, around: &str, callee: OpId) {
+        let module = self.findings.module;
+        let device = stated(&module[callee], &keys::DEVICE).unwrap_or(self.host);
+        if !is_same_device(around, self.host) && !is_same_device(around, device) {
+            let (caller, callee) = (describe(&module[caller]), describe(&module[callee]));
+            self.findings.add(
+                Rule::HostCalls,
+                id,
+                format!("{caller} on {around} calls {callee} on {device}, but only the host, {}, may", self.host),
+            );
+        }
+    }
+
+    fn call(&mut self, call: OpId, callee: OpId) {
+        let module = self.findings.module;
+        let (inputs, results) = module[callee].signature().unwrap_or_default();
+        if !module.operand_types(call).eq(inputs) || !module.result_types(call).eq(results) {
+            self.findings.add(
+                Rule::Agreement,
+                call,
+                format!("{} does not have that function's signature", describe(&module[call])),
+            );
+        }
+        self.agrees(call, callee, Some(self.host));
+    }
+
+    /// Compares what an op says of itself with what a function says. `unstated` is the device of one that says none.
+    fn agrees(&mut self, id: OpId, function: OpId, unstated: Option<&str>) {
+        let (op, function) = (&self.findings.module[id], &self.findings.module[function]);
+        let mut compare = |key: &str, unstated: Option<&str>, is_same: fn(&str, &str) -> bool| {
+            if let (Some(own), Some(theirs)) = (stated(op, key), stated(function, key).or(unstated))
+                && !is_same(own, theirs)
+            {
+                self.findings.add(
+                    Rule::Agreement,
+                    id,
+                    format!("{} has `{key}` {own}, but {} has {theirs}", describe(op), describe(function)),
+                );
+            }
+        };
+        compare(&keys::DEVICE, unstated, is_same_device);
+        compare(&keys::INFERENCE_TYPE, None, str::eq_ignore_ascii_case);
+        if op.callee().is_some() {
+            compare(&keys::INTERFACE_NAME, None, |a, b| a == b);
+        }
+    }
+
+    fn returns(&mut self, id: OpId) {
+        let (module, function) = (self.findings.module, &self.findings.module[self.function]);
+        if !module.operand_types(id).eq(function.signature().unwrap_or_default().1) {
+            self.findings.add(
+                Rule::Agreement,
+                id,
+                format!("{} does not return what its signature says", describe(function)),
+            );
+        }
+    }
+}

@@ -1,0 +1,268 @@
+//! Follows a placed program through its calls and bodies, and notes what runs where and what it reads.
+
+use foldhash::HashMap;
+use smallvec::SmallVec;
+
+use super::calls::{describe, stated};
+use super::{Findings, Rule, Terms};
+use crate::arena::{Id, IdVec};
+use crate::device::DeviceName;
+use crate::ir::{BlockId, OpId, Symbols, ValueId, keys};
+use crate::ops::{self, Control, Effect, Flow};
+use crate::problem::DeviceId;
+use crate::source::Text;
+
+#[derive(Default)]
+pub struct Trace {
+    /// The cost model's devices, and then any others that the program names.
+    pub devices: IdVec<DeviceId, Text>,
+    pub host: DeviceId,
+    /// The compute ops, in running order.
+    pub runs: Vec<Run>,
+    pub subgraphs: Vec<Subgraph>,
+    pub tensors: Vec<Tensor>,
+    /// Each read of a tensor on another device than its own, and the op that reads.
+    pub crossings: Vec<(usize, DeviceId, OpId)>,
+    pub weight_reads: Vec<(ValueId, DeviceId)>,
+    /// By the place in `runs`.
+    pub effects: Vec<(usize, Effect)>,
+}
+
+pub struct Run {
+    pub op: OpId,
+    pub place: Place,
+    /// The function that was run from outside.
+    pub entry: OpId,
+    pub is_weight: SmallVec<[bool; 8]>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Place {
+    pub device: DeviceId,
+    pub frequency: f64,
+    /// The innermost subgraph.
+    pub subgraph: Option<u32>,
+}
+
+/// A function with a device, at one call that the host makes.
+pub struct Subgraph {
+    pub function: OpId,
+    pub place: Place,
+}
+
+pub struct Tensor {
+    pub value: ValueId,
+    pub device: DeviceId,
+    pub frequency: f64,
+}
+
+#[derive(Clone, Copy)]
+enum Held {
+    Nothing,
+    Tensor(u32),
+    Weight(ValueId),
+}
+
+struct Tracer<'a, 'm> {
+    symbols: &'a Symbols,
+    findings: &'a mut Findings<'m>,
+    has_model: bool,
+    trace: Trace,
+    entry: OpId,
+    held: IdVec<ValueId, Held>,
+    resources: HashMap<ValueId, Text>,
+}
+
+impl Trace {
+    pub(super) fn of(symbols: &Symbols, terms: &Terms, findings: &mut Findings) -> Self {
+        let module = findings.module;
+        let mut trace = Self::default();
+        match terms.model.map(|model| &model.machine) {
+            Some(machine) => {
+                (trace.devices, trace.host) =
+                    (machine.devices.iter().map(|device| device.name.clone()).collect(), machine.host)
+            }
+            None => trace.host = trace.devices.push(terms.host.into()),
+        }
+        let (held, has_model) = (module.per_value(Held::Nothing), terms.model.is_some());
+        let mut tracer =
+            Tracer { symbols, findings, has_model, trace, entry: module.root, held, resources: HashMap::default() };
+        // A view of an interface that no call picked does not run.
+        let is_spare = |function: OpId| !module[function].is_public() && module[function].has(&keys::INTERFACE_NAME);
+        ops::roots(module, symbols)
+            .into_iter()
+            .filter(|(function, _)| !is_spare(*function))
+            .for_each(|(function, runs)| tracer.entry(function, runs));
+        tracer.trace
+    }
+}
+
+impl Tracer<'_, '_> {
+    fn entry(&mut self, function: OpId, frequency: f64) {
+        let module = self.findings.module;
+        let (block, outside) = (
+            module[function].entry().expect("a root has a body"),
+            Place { device: self.trace.host, frequency, subgraph: None },
+        );
+        self.entry = function;
+        for &input in &module[block].arguments {
+            self.make(input, outside);
+            self.resources.extend(module[input].ty.is_resource().then(|| (input, module.value_name(input))));
+        }
+        self.function(function, block, outside);
+        let outputs = module.returned(block).iter().filter(|&&output| matches!(self.held[output], Held::Tensor(_)));
+        outputs.collect::<Vec<_>>().into_iter().for_each(|&output| self.read(output, function, outside.device));
+    }
+
+    /// The device that an op names, if it names one.
+    fn device(&mut self, op: OpId) -> Option<DeviceId> {
+        let name = stated(&self.findings.module[op], &keys::DEVICE)?;
+        let devices = &mut self.trace.devices;
+        let known = devices.iter().position(|known| known == name);
+        let known =
+            known.or_else(|| devices.iter().position(|known| DeviceName::parse(known).is(DeviceName::parse(name))));
+        if known.is_none() && self.has_model {
+            let message =
+                format!("{} is on {name}, which the cost model does not have", describe(&self.findings.module[op]));
+            self.findings.add(Rule::Support, op, message);
+        }
+        Some(known.map_or_else(|| devices.push(name.into()), DeviceId::new))
+    }
+
+    fn function(&mut self, function: OpId, block: BlockId, caller: Place) {
+        let device = self.device(function);
+        let mut place = Place { device: device.unwrap_or(self.trace.host), ..caller };
+        if device.is_some() && caller.device == self.trace.host {
+            place.subgraph = Some(self.trace.subgraphs.len() as u32);
+            self.trace.subgraphs.push(Subgraph { function, place });
+        }
+        self.findings.module.inner_ops(block).iter().for_each(|&op| self.op(op, place));
+    }
+
+    fn make(&mut self, value: ValueId, place: Place) {
+        self.held[value] = Held::Tensor(self.trace.tensors.len() as u32);
+        self.trace.tensors.push(Tensor { value, device: place.device, frequency: place.frequency });
+    }
+
+    fn pass(&mut self, from: ValueId, to: ValueId) {
+        self.held[to] = self.held[from];
+        if !self.resources.is_empty() {
+            self.resources.extend(self.resources.get(&from).cloned().map(|resource| (to, resource)));
+        }
+    }
+
+    fn read(&mut self, value: ValueId, reader: OpId, device: DeviceId) {
+        match self.held[value] {
+            Held::Tensor(tensor) if self.trace.tensors[tensor as usize].device != device => {
+                self.trace.crossings.push((tensor as usize, device, reader))
+            }
+            Held::Weight(weight) => self.trace.weight_reads.push((weight, device)),
+            Held::Tensor(_) | Held::Nothing => {}
+        }
+    }
+
+    fn op(&mut self, id: OpId, around: Place) {
+        let (module, op) = (self.findings.module, &self.findings.module[id]);
+        if let Some(&callee) = op.callee().and_then(|name| self.symbols.get(name))
+            && let Some(block) = module[callee].entry()
+        {
+            op.operands
+                .iter()
+                .zip(&module[block].arguments)
+                .for_each(|(&operand, &argument)| self.pass(operand, argument));
+            self.function(callee, block, around);
+            return module
+                .returned(block)
+                .iter()
+                .zip(op.results())
+                .for_each(|(&returned, result)| self.pass(returned, result));
+        }
+        let is_weight: SmallVec<[bool; 8]> =
+            op.operands.iter().map(|&operand| matches!(self.held[operand], Held::Weight(_))).collect();
+        if !is_weight.contains(&false) && self.makes_weights(id) {
+            return;
+        }
+        let place = Place { device: self.device(id).unwrap_or(around.device), ..around };
+        let run = self.trace.runs.len();
+        self.trace.effects.extend(
+            ops::effects(module, id, |value| self.resources.get(&value).cloned())
+                .into_iter()
+                .map(|effect| (run, effect)),
+        );
+        self.trace.runs.push(Run { op: id, place, entry: self.entry, is_weight });
+        match ops::control(module, self.symbols, id) {
+            Some(control) => self.bodies(id, &control, place),
+            None if ops::reads_data(op) && op.callee().is_none() => {
+                module.uses(id).for_each(|value| self.read(value, id, place.device))
+            }
+            None => {}
+        }
+        op.results().for_each(|result| self.make(result, place));
+        self.resources.extend(op.results().zip(ops::resource_name(op)));
+    }
+
+    /// For an op whose operands are all weights.
+    fn makes_weights(&mut self, id: OpId) -> bool {
+        let (module, op) = (self.findings.module, &self.findings.module[id]);
+        if op.operands.is_empty() && ops::is_variable(op) {
+            self.resources.extend(op.results().zip(ops::resource_name(op)));
+        } else if !ops::is_foldable(op)
+            || op.operands.iter().any(|operand| self.resources.contains_key(operand))
+            || module.result_types(id).any(|ty| ty.bytes().is_none())
+        {
+            return false;
+        }
+        for result in op.results() {
+            // A converted weight is still held as it was stored.
+            self.held[result] = op
+                .operands
+                .first()
+                .filter(|_| op.has(&keys::CONVERSION))
+                .map_or(Held::Weight(result), |&stored| self.held[stored]);
+        }
+        true
+    }
+
+    fn bodies(&mut self, id: OpId, control: &Control, place: Place) {
+        let module = self.findings.module;
+        for (position, &operand) in module[id].operands.iter().enumerate() {
+            let is_invariant =
+                position.checked_sub(control.first_passed).and_then(|passed| control.invariant.get(passed));
+            if is_invariant.is_none_or(|&is_invariant| control.flow == Flow::Loop && !is_invariant) {
+                self.read(operand, id, place.device);
+            }
+        }
+        for &body in &control.bodies {
+            let inner = Place { frequency: place.frequency * body.runs, ..place };
+            let captured =
+                if control.flow == Flow::Loop { Vec::new() } else { module.captures([body.block].into_iter()) };
+            let saved: Vec<Held> = captured.iter().map(|&value| self.held[value]).collect();
+            for (position, &argument) in module[body.block].arguments.iter().enumerate() {
+                match control.passed.get(position) {
+                    Some(&operand) if control.flow != Flow::Loop => self.hand_to_branch(id, operand, argument, inner),
+                    Some(&operand) if control.invariant[position] => self.pass(operand, argument),
+                    _ => self.make(argument, inner),
+                }
+            }
+            captured.iter().for_each(|&value| self.hand_to_branch(id, value, value, inner));
+            match body.function {
+                Some(function) => self.function(function, body.block, inner),
+                None => module.inner_ops(body.block).iter().for_each(|&op| self.op(op, inner)),
+            }
+            control.handed_back(module, body).for_each(|value| self.read(value, id, place.device));
+            captured.into_iter().zip(saved).for_each(|(value, held)| self.held[value] = held);
+        }
+    }
+
+    /// A branch takes a tensor in on its own device. From there it moves only when the body runs, and at most once.
+    fn hand_to_branch(&mut self, branch: OpId, outer: ValueId, inner: ValueId, place: Place) {
+        self.pass(outer, inner);
+        if let Held::Tensor(tensor) = self.held[outer] {
+            self.read(outer, branch, place.device);
+            self.make(
+                inner,
+                Place { frequency: place.frequency.min(self.trace.tensors[tensor as usize].frequency), ..place },
+            );
+        }
+    }
+}

@@ -1,0 +1,165 @@
+//! Input that is wrong, and input that only looks unusual.
+
+mod common;
+
+use common::Folder;
+
+const SCENARIO: &str = "cost_model:
+  devices:
+    CPU: {host: true}
+    GPU: {memory: 1 MB, max_subgraphs: 1}
+  links:
+    - {between: [CPU, GPU], latency: 10 us, bandwidth: 12 GB/s}
+graph:
+  inputs:
+    - {name: x, type: tensor<4xf32>}
+  ops:
+    - {name: first, inputs: [x], type: tensor<4xf32>, weights: 600 kB, cost: {CPU: 1 ms, GPU: 200 us}}
+    - {name: second, inputs: [first], type: tensor<5xf32>, cost: {CPU: 3 us}}
+    - {name: third, inputs: [second], type: tensor<6xf32>, weights: 700 kB, cost: {CPU: 90 us, GPU: 1 us}}
+  outputs: [third]
+constraints: {}
+";
+
+fn changed(old: &str, new: &str) -> Folder {
+    assert!(SCENARIO.contains(old), "{old}");
+    Folder::with(&[("s.yaml", &SCENARIO.replace(old, new))])
+}
+
+#[track_caller]
+fn assert_fails(folder: &Folder, arguments: &str, status: i32, parts: &[&str]) {
+    let run = folder.run(arguments);
+    let has_all = parts.iter().all(|part| run.stderr.contains(part));
+    assert!(
+        run.status == status && run.stdout.is_empty() && has_all,
+        "expected {status} and {parts:?}, got {}:\n{}",
+        run.status,
+        run.stderr
+    );
+}
+
+#[test]
+fn bad_input_gets_status_2_with_its_line_and_cause() {
+    let cases: &[(&str, &str, &[&str])] = &[
+        ("weights: 600", "wieghts: 600", &["s.yaml:11:55:", "did you mean `weights`?", "11 |     - {name: first"]),
+        ("GPU: 200", "GUP: 200", &["s.yaml:11:", "did you mean `GPU`?"]),
+        ("[CPU, GPU]", "[CPU, GPUU]", &["s.yaml:6:", "did you mean `GPU`?"]),
+        ("1 ms", "1 MB", &["s.yaml:11:", "wrong unit"]),
+        ("12 GB/s", "12 Gb/s", &["s.yaml:6:", "bits or bytes"]),
+        ("12 GB/s", "0", &["s.yaml:6:", "above zero"]),
+        ("1 ms", "1,5 ms", &["s.yaml:11:", "comma"]),
+        ("3 us", "-3 us", &["s.yaml:12:", "negative"]),
+        ("3 us", ".nan", &["s.yaml:12:", "not a number"]),
+        (
+            "inputs: [x]",
+            "inputs: [third]",
+            &["s.yaml:11:", "cycle: `first` reads `third`, which reads `second`, which reads `first`"],
+        ),
+        ("inputs: [first]", "inputs: [frist]", &["s.yaml:12:", "unknown tensor `frist`", "did you mean `first`?"]),
+        ("outputs: [third]", "outputs: ['third:1']", &["s.yaml:14:", "has 1 result"]),
+        ("name: second", "name: first", &["s.yaml:12:", "duplicate name `first`", "s.yaml:11:"]),
+        ("memory: 1 MB", "memory: 1 MB, memory: 2 MB", &["s.yaml:4:", "duplicate"]),
+        ("tensor<5xf32>", "tensor<5x!quant.uniform<i8:f32, 0.5>>", &["s.yaml:12:", "needs quotes"]),
+        ("tensor<5xf32>", "tensor<5xfloat32>", &["s.yaml:12:", "did you mean `f32`?"]),
+        ("x, type: tensor<4xf32>", "x, type: 'tensor<?xf32>'", &["`x:0`", "--dim"]),
+        ("{host: true}", "{}", &["s.yaml:3:", "no device is the host"]),
+        ("between: [CPU, GPU]", "from: CPU, to: GPU", &["s.yaml:4:", "to and from the host"]),
+        ("  devices:", "  extends: s.yaml\n  devices:", &["s.yaml:2:", "cycle"]),
+        ("constraints: {}", "constraints: {pin: {secnod: CPU}}", &["s.yaml:15:", "did you mean `second`?"]),
+        ("constraints: {}", "objective: latancy", &["s.yaml:15:", "did you mean `latency`?"]),
+        ("cost: {CPU: 3 us}}", "cost: {CPU: 3 us}", &["s.yaml:1", "invalid YAML"]),
+    ];
+    for (old, new, parts) in cases {
+        assert_fails(&changed(old, new), "place s.yaml", 2, parts);
+    }
+}
+
+#[test]
+fn all_faults_are_reported_in_one_run_and_json_has_positions_too() {
+    assert_fails(&changed(" us", " uss"), "place s.yaml", 2, &["s.yaml:6:", "s.yaml:11:", "s.yaml:12:", "s.yaml:13:"]);
+    let json = "{\"cost_model\": \"phone\", \"graph\": {\"ops\": [\n{\"name\": \"a\", \"type\": [],\n \"cost\": {\"CPU\": -1}}]}}";
+    assert_fails(&Folder::with(&[("s.json", json)]), "place s.json", 2, &["s.json:3:11:", "negative"]);
+    assert_fails(&Folder::with(&[("s.json", &json[..50])]), "place s.json", 2, &["s.json:2:", "invalid JSON"]);
+}
+
+#[test]
+fn bad_flags_and_files_get_status_2() {
+    let folder = Folder::with(&[
+        ("s.yaml", SCENARIO),
+        ("m.tflite", "\x20\0\0\0TFL3"),
+        ("m.mlir", "func.func @main() { return }"),
+    ]);
+    let cases: &[(&str, &[&str])] = &[
+        ("place s.yaml --set devices.GPU.memroy=1", &["--set devices.GPU.memroy", "did you mean `memory`?"]),
+        ("place s.yaml --set devices.GPU.memory=1ms", &["wrong unit"]),
+        ("place s.yaml -c phoen", &["did you mean `phone`?"]),
+        ("place s.yaml --gap 200%", &["--gap"]),
+        ("place m.mlir", &["phone, coral, server, cloud-tpu"]),
+        ("place m.tflite -c phone", &["m.tflite", "truncated"]),
+        ("place nothing.yaml", &["nothing.yaml", "cannot read"]),
+        ("place m.mlir -c phone -o m.mlir", &["is an input"]),
+        ("place s.yaml -o nowhere/placed.mlir", &["cannot write"]),
+    ];
+    cases.iter().for_each(|(arguments, parts)| assert_fails(&folder, arguments, 2, parts));
+}
+
+#[test]
+fn an_impossible_placement_gets_status_1_with_the_op_and_the_lines() {
+    let cases: &[(&str, &str, &[&str])] = &[
+        ("cost: {CPU: 3 us}", "op: odd", &["no device can run `second` (odd)", "no rule of GPU matches"]),
+        (
+            "constraints: {}",
+            "constraints: {pin: {second: GPU}}",
+            &["`second` (custom) is pinned to GPU", "s.yaml:15:", "s.yaml:12:"],
+        ),
+        (
+            "constraints: {}",
+            "constraints: {pin: {first: GPU, second: CPU}, colocate: [[first, second]]}",
+            &["`first`, `second` are colocated"],
+        ),
+        (
+            "constraints: {}",
+            "constraints: {pin: {'*ir*': GPU}}",
+            &["`first` (custom) is pinned", "`third` (custom) is pinned", "s.yaml:4:"],
+        ),
+    ];
+    for (old, new, parts) in cases {
+        let folder = changed(old, new);
+        assert_fails(&folder, "place s.yaml -o placed.mlir", 1, parts);
+        assert!(!folder.path("placed.mlir").exists());
+    }
+}
+
+#[test]
+fn a_search_that_finds_nothing_in_time_does_not_say_that_nothing_exists() {
+    assert_fails(&Folder::with(&[]), "place @two_gpus --solver greedy", 3, &["one may exist"]);
+}
+
+#[test]
+fn a_file_as_people_save_it_gives_the_same_result() {
+    let expected = changed("graph", "graph").place("s.yaml")["cost"].clone();
+    let cases = [
+        ("\n", "\r\n"),
+        ("cost_model", "\u{feff}---\n# a comment\ncost_model"),
+        (" us", "µs"),
+        ("1 ms", "1e-3 s"),
+        ("1 ms", "1_000"),
+        ("GPU: 200", "gpu: 200"),
+        ("second", "二番目"),
+        ("second", "1.10"),
+        ("{host: true}", "{<<: &base {host: True}}"),
+    ];
+    for (old, new) in cases {
+        assert_eq!(changed(old, new).place("s.yaml")["cost"], expected, "{new}");
+    }
+}
+
+#[test]
+fn odd_names_stay_text_in_every_output() {
+    let (quoted, name) = (r#""a\"b\\\n\e: #é""#, "a\"b\\\n\x1b: #é");
+    let folder = changed("second", quoted);
+    assert!(!folder.ok("place s.yaml -o placed.mlir").contains('\x1b'));
+    folder.ok("verify placed.mlir -c s.yaml --original s.yaml");
+    folder.ok("annotate s.yaml -o again.yaml");
+    assert_eq!(folder.place("again.yaml")["ops"][1]["name"], name);
+}
