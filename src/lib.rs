@@ -10,6 +10,7 @@
 //!
 //! `docs/architecture.md` has a map of the code.
 
+mod analysis;
 mod api;
 mod arena;
 #[doc(hidden)]

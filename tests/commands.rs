@@ -107,6 +107,31 @@ fn generate_is_repeatable_and_makes_exactly_the_ops_asked_for() {
 }
 
 #[test]
+fn bench_writes_its_figures_in_each_form() {
+    let folder = Folder::with(&[]);
+    let arguments = "bench --families chain,nas --sizes 20,40 --solvers auto,greedy,milp";
+    assert_eq!(folder.ok(&format!("{arguments} --csv out.csv --svg out.svg")).lines().count(), 13);
+    let [csv, svg] = ["out.csv", "out.svg"].map(|file| std::fs::read_to_string(folder.path(file)).unwrap());
+    assert!(csv.lines().all(|line| line.matches(',').count() == 9) && svg.matches("<circle").count() == 12);
+    let series =
+        serde_json::from_str::<Value>(&folder.ok(&format!("{arguments} --gap 0 --json"))).unwrap()["series"].take();
+    let cost = |solver: usize| series[solver]["points"][1]["cost"].as_f64().unwrap();
+    assert!(cost(0) == cost(2) && cost(0) < cost(1) && series[0]["exponent"].is_number());
+}
+
+#[test]
+fn a_work_limit_ends_the_search_at_the_same_point_every_time() {
+    let folder = Folder::with(&[]);
+    folder.ok("generate nas --ops 300 --set devices.TPU.launch=300us --set devices.TPU.memory=20MB -o s.json");
+    let [first, second] = [(); 2].map(|()| {
+        let mut placement = folder.place("s.json --gap 0 --work-limit 1e6");
+        placement["seconds"].take();
+        placement
+    });
+    assert!(first == second && first["solver"]["stop"] == "work_limit" && first["optimal"] == false);
+}
+
+#[test]
 fn a_variant_merges_into_its_base() {
     let base = "parameters: {rate: 1 MFLOP/s}
 devices:

@@ -36,6 +36,14 @@ pub enum Command {
     Verify(Verify),
     /// Write a scenario of any size from a family of graphs
     Generate(Generate),
+    /// Measure how the solvers' time and memory grow with the size of a graph
+    #[command(
+        after_help = "Example:\n  opplace bench --families nas --sizes 1e3,1e4 --set devices.TPU.launch=300us --svg growth.svg"
+    )]
+    Bench(Bench),
+    /// One case of `bench`
+    #[command(hide = true)]
+    Measure(Measure),
     /// List the built-in cost models, or print one
     CostModels {
         /// The one to print, as a start for your own
@@ -94,7 +102,7 @@ pub struct Place {
     #[command(flatten)]
     pub input: Input,
     /// auto, greedy (what runtimes do) or milp
-    #[arg(long, default_value = "auto", value_parser = |text: &str| plain(Solver::parse(text)))]
+    #[arg(long, default_value = "auto", value_parser = solver)]
     pub solver: Solver,
     #[command(flatten)]
     pub search: Search,
@@ -136,7 +144,7 @@ pub struct Verify {
 #[derive(Args)]
 pub struct Generate {
     /// chain, residual, transformer, moe, nas, training or tangle
-    #[arg(value_parser = |text: &str| plain(Family::parse(text)))]
+    #[arg(value_parser = family)]
     pub kind: Family,
     /// How many ops
     #[arg(long, default_value = "100", value_parser = op_count)]
@@ -150,6 +158,45 @@ pub struct Generate {
     /// A .yaml or .json file [default: JSON, which is also YAML, on standard output]
     #[arg(short, long, value_name = "FILE")]
     pub output: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct Bench {
+    /// Any of auto, greedy and milp
+    #[arg(long, alias = "solver", value_delimiter = ',', default_value = "auto,greedy", value_parser = solver)]
+    pub solvers: Vec<Solver>,
+    /// Any of the families of `generate`
+    #[arg(long, alias = "family", value_delimiter = ',', default_value = "transformer,nas,training,tangle", value_parser = family)]
+    pub families: Vec<Family>,
+    /// Numbers of ops
+    #[arg(long, alias = "ops", value_delimiter = ',', default_value = "1000,10000,100000", value_parser = op_count)]
+    pub sizes: Vec<usize>,
+    /// The same seed gives the same graphs
+    #[arg(long, default_value_t = 0)]
+    pub seed: u64,
+    /// Override a key of the cost model, as for `generate`
+    #[arg(long, value_name = "PATH=VALUE", value_parser = first_pair)]
+    pub set: Vec<[String; 2]>,
+    #[command(flatten)]
+    pub search: Search,
+    /// Print JSON in place of the table
+    #[arg(long)]
+    pub json: bool,
+    /// Write the table as CSV
+    #[arg(long, value_name = "FILE")]
+    pub csv: Option<PathBuf>,
+    /// Write a log-log plot of time by size
+    #[arg(long, value_name = "FILE")]
+    pub svg: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct Measure {
+    pub scenario: PathBuf,
+    #[arg(value_parser = solver)]
+    pub solver: Solver,
+    #[command(flatten)]
+    pub search: Search,
 }
 
 impl Input {
@@ -184,6 +231,14 @@ impl Search {
 /// clap adds its own `error:`.
 fn plain<T>(result: Fallible<T>) -> Result<T, String> {
     result.map_err(|error| error.to_string().replacen("error: ", "", 1))
+}
+
+fn solver(text: &str) -> Result<Solver, String> {
+    plain(Solver::parse(text))
+}
+
+fn family(text: &str) -> Result<Family, String> {
+    plain(Family::parse(text))
 }
 
 fn pair(parts: Option<(&str, &str)>) -> Result<[String; 2], String> {

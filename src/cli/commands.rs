@@ -4,11 +4,13 @@ use std::path::Path;
 
 use super::arguments::{Annotate, Generate, Input, Place, Verify};
 use super::output::{file_of, print, print_with, write};
+use super::terminal;
 use crate::formats::mlir::{self, PrintOptions};
 use crate::formats::{Syntax, cost_model, scenario};
 use crate::pipeline::{self, Annotated};
 use crate::problem::generate::Graph;
 use crate::report::{self, Table};
+use crate::solve::Options;
 use crate::source::{Diagnostic, Error, ErrorKind, choose, printable};
 use crate::verify::Finding;
 
@@ -30,7 +32,9 @@ pub fn place(arguments: &Place) -> Result<(), Error> {
         let error = Diagnostic::new(format!("`-o` writes MLIR, which `{}` does not sound like", path.display()));
         return Err(error.help("name a .mlir file; for JSON, use `--json > FILE`").into());
     }
-    let placed = Annotated::load(&arguments.input.request())?.place(&arguments.search.options(arguments.solver))?;
+    let program = Annotated::load(&arguments.input.request())?;
+    let placed =
+        program.place(&Options { observer: terminal::observer(), ..arguments.search.options(arguments.solver) })?;
     if output.is_some() {
         let text =
             mlir::print(&placed.program.module, PrintOptions { names: true, elide_weights: !arguments.keep_weights });

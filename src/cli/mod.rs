@@ -1,8 +1,10 @@
 //! The command line: it parses flags and prints, and nothing else. This is no part of the library's API.
 
 mod arguments;
+mod bench;
 mod commands;
 mod output;
+mod terminal;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -14,11 +16,16 @@ use crate::source::ErrorKind;
 
 /// Runs the command that the process's arguments ask for.
 pub fn run() -> ExitCode {
-    let result = match Arguments::parse().command {
+    let command = Arguments::parse().command;
+    // With this thread as one of the workers, the data stays in its cache. Failing that, rayon makes its usual pool.
+    let _ = rayon::ThreadPoolBuilder::new().use_current_thread().build_global();
+    let result = match command {
         Command::Place(arguments) => commands::place(&arguments),
         Command::Annotate(arguments) => commands::annotate(&arguments),
         Command::Verify(arguments) => commands::verify(&arguments),
         Command::Generate(arguments) => commands::generate(&arguments),
+        Command::Bench(arguments) => bench::bench(&arguments),
+        Command::Measure(arguments) => bench::measure(&arguments),
         Command::CostModels { name } => commands::cost_models(name.as_deref()),
     };
     let Err(error) = result else { return ExitCode::SUCCESS };

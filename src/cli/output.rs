@@ -1,13 +1,13 @@
 //! Writing results: to standard output, or to a file that appears whole or not at all.
 
-use std::io::{self, BufWriter, StdoutLock, Write};
+use std::io::{self, BufWriter, Stdout, Write};
 use std::path::Path;
 
 use crate::source::{Diagnostic, Fallible, SourceFile};
 
 /// A reader that has seen enough and closed the pipe is no failure.
-pub fn print_with(write: impl FnOnce(&mut BufWriter<StdoutLock>) -> io::Result<()>) -> Fallible<()> {
-    let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
+pub fn print_with(write: impl FnOnce(&mut BufWriter<Stdout>) -> io::Result<()>) -> Fallible<()> {
+    let mut out = BufWriter::with_capacity(1 << 16, io::stdout());
     match write(&mut out).and_then(|()| out.flush()) {
         Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => {
             Err(Diagnostic::new(format!("cannot write to standard output: {cause}")))

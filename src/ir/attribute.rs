@@ -115,10 +115,15 @@ pub struct Dictionary(Vec<(Text, Attribute)>);
 
 impl Dictionary {
     pub fn get(&self, key: &str) -> Option<&Attribute> {
-        self.0.iter().find(|(name, _)| name == key).map(|(_, value)| value)
+        // Keys share their prefixes, so the last byte tells most apart.
+        let last = key.as_bytes().last();
+        self.0.iter().find(|(name, _)| name.as_bytes().last() == last && name == key).map(|(_, value)| value)
     }
 
     pub fn set(&mut self, key: Text, value: Attribute) {
+        if self.0.last().is_none_or(|(last, _)| *last < key) {
+            return self.0.push((key, value));
+        }
         match self.0.binary_search_by(|(name, _)| name.cmp(&key)) {
             Ok(position) => self.0[position].1 = value,
             Err(position) => self.0.insert(position, (key, value)),

@@ -59,6 +59,10 @@ impl Control {
 
 /// How an op runs its bodies, the attributes that name them if they are functions, and how many operands only choose.
 fn form(op: &Op) -> Option<(Flow, &'static [&'static str], usize)> {
+    // Every op is asked, many times over, and most can be told at a glance.
+    if op.regions.is_empty() && !op.kind.starts_with("tf.") && !op.kind.starts_with("stablehlo.") {
+        return None;
+    }
     Some(match op.kind.as_str() {
         "tf.While" if op.regions.is_empty() => (Flow::Loop, &["cond", "body"], 0),
         "tf.If" if op.regions.is_empty() => (Flow::Branch, &["then_branch", "else_branch"], 1),
@@ -145,12 +149,15 @@ pub(super) fn initializer(op: &Op) -> Option<&Text> {
 /// initializer.
 pub fn roots(module: &Module, symbols: &Symbols) -> Vec<(OpId, f64)> {
     let (mut called, mut initializers) = (HashSet::default(), HashSet::default());
-    module.walk(module.root, &mut |op| {
-        called.extend(module[op].callee().and_then(|name| symbols.get(name)).copied());
-        called.extend(
-            control(module, symbols, op).into_iter().flat_map(|each| each.bodies).filter_map(|body| body.function),
-        );
-        initializers.extend(initializer(&module[op]).and_then(|name| symbols.get(name)).copied());
+    let has_several = module.functions().nth(1).is_some();
+    module.functions().filter(|_| has_several).for_each(|function| {
+        module.walk(function, &mut |op| {
+            called.extend(module[op].callee().and_then(|name| symbols.get(name)).copied());
+            called.extend(
+                control(module, symbols, op).into_iter().flat_map(|each| each.bodies).filter_map(|body| body.function),
+            );
+            initializers.extend(initializer(&module[op]).and_then(|name| symbols.get(name)).copied());
+        })
     });
     let is_root = |function: &OpId| module[*function].is_public() || !called.contains(function);
     let defined = module.functions().filter(|&function| module[function].entry().is_some());

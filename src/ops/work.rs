@@ -141,7 +141,9 @@ mod tests {
     use crate::formats::mlir::parse_type;
     use crate::ir::{Attribute, Scalar};
 
-    fn work(kind: &str, attributes: &[(&str, i64)], inputs: &str, output: &str) -> Work {
+    type Attributes<'a> = &'a [(&'a str, i64)];
+
+    fn work(kind: &str, attributes: Attributes, inputs: &str, output: &str) -> Work {
         let mut op = Op::new(kind.into(), []);
         op.properties
             .extend(attributes.iter().map(|&(key, value)| (key.into(), Attribute::Integer(value, Scalar::I32))));
@@ -154,7 +156,7 @@ mod tests {
     fn flops_match_counts_by_loop_nest() {
         let window = [("filter_height", 3), ("filter_width", 2)];
         let lstm = "2x5x7 - 16x7 16x7 16x7 - 16x4 16x4 16x4 - - - - 16 16 16 4x16 - 2x4 2x16";
-        let cases: &[(&str, &[(&str, i64)], &str, &str, u64)] = &[
+        let cases: &[(&str, Attributes, &str, &str, u64)] = &[
             ("tfl.conv_2d", &[], "1x224x224x3 32x3x3x3 32", "1x112x112x32", 2 * 112 * 112 * 32 * 27),
             ("tfl.conv_2d", &[], "1x8x8x8 4x3x3x2 4", "1x8x8x4", 2 * 64 * 4 * 9 * 2),
             ("tfl.depthwise_conv_2d", &[], "2x8x8x4 1x3x3x8 8", "2x8x8x8", 2 * 2 * 64 * 8 * 9),

@@ -108,14 +108,11 @@ impl Annotated {
                 let largest =
                     cited.iter().copied().max_by(|&a, &b| problem.own_weights[a].total_cmp(&problem.own_weights[b]));
                 let largest = largest.map(|op| format!(", most of all {}", self.describe(op))).unwrap_or_default();
-                let room = show_bytes(device(id).memory.unwrap_or_default());
+                let shared_with = if device(id).counts_activations { " for weights and activations" } else { "" };
+                let room = format!("{} of `memory`{shared_with}", show_bytes(device(id).memory.unwrap_or_default()));
                 (
                     self.model.kind(id).memory_span.clone(),
-                    format!(
-                        "{} has {room} of `memory`; {which} have {} of weights{largest}",
-                        device(id).kind,
-                        show_bytes(bytes)
-                    ),
+                    format!("{} has {room}; {which} have {} of weights{largest}", device(id).kind, show_bytes(bytes)),
                 )
             }
             Fact::Cap(id) => {

@@ -38,6 +38,12 @@ pub struct Placed {
     pub split: Split,
 }
 
+impl Placed {
+    pub fn solve_seconds(&self) -> f64 {
+        self.program.seconds.iter().find(|(stage, _)| *stage == "solve").map_or(0.0, |stage| stage.1)
+    }
+}
+
 /// Runs a stage, and notes how long it took.
 fn timed<T>(seconds: &mut Vec<(&'static str, f64)>, stage: &'static str, run: impl FnOnce() -> T) -> T {
     let started = Instant::now();
@@ -84,15 +90,16 @@ impl Annotated {
     }
 
     pub fn place(mut self, options: &Options) -> Result<Placed, Error> {
-        let (outcome, baselines) = timed(&mut self.seconds, "solve", || solve(&self.annotation.problem, options));
+        let ((outcome, baselines), original) = timed(&mut self.seconds, "solve", || {
+            rayon::join(|| solve(&self.annotation.problem, options), || Fingerprint::of(&self.module))
+        });
         let solution = match outcome {
             Outcome::Found(solution) => solution,
             Outcome::Infeasible => return Err(infeasible::explain(&self, options)),
             Outcome::Unknown(stop) => return Err(none_found(stop)),
         };
-        let (original, split) = timed(&mut self.seconds, "split", || {
-            (Fingerprint::of(&self.module), split(&mut self.module, &self.annotation, &solution.placement))
-        });
+        let split =
+            timed(&mut self.seconds, "split", || split(&mut self.module, &self.annotation, &solution.placement));
         let host = self.model.machine.devices[self.model.machine.host].name.clone();
         (self.record.cost, self.record.host) = (Some(solution.cost), Some(host.clone()));
         self.record.write(&mut self.module);

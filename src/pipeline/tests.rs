@@ -166,6 +166,43 @@ graph:
 }
 
 #[test]
+fn activations_count_against_memory_only_where_a_device_says_so() {
+    let scenario = |gpu: &str| {
+        let graph = "graph:
+  inputs: [{name: x, type: tensor<10xi8>}]
+  ops:
+    - {name: a, inputs: [x], type: tensor<100xi8>, weights: 5, cost: {CPU: 9, GPU: 1}}
+    - {name: b, inputs: [a], type: tensor<1000xi8>, cost: {CPU: 9, GPU: 1}}
+    - {name: c, inputs: [b, x], type: tensor<1xi8>, cost: {CPU: 9, GPU: 1}}";
+        let placed = load(&format!(
+            "cost_model: {{devices: {{CPU: {{host: true}}, GPU: {gpu}}}, links: [{{between: [CPU, GPU]}}]}}\n{graph}"
+        ))
+        .unwrap()
+        .place(&exactly())
+        .unwrap();
+        (
+            placed.solution.cost,
+            placed.solution.placement.peak_activations(&placed.program.annotation.problem).last().copied().unwrap(),
+        )
+    };
+    // While `b` runs, `x` is still waiting for `c`.
+    assert_eq!(scenario("{memory: 5}"), (3.0, 1110.0));
+    assert_eq!(scenario("{memory: 1115, count_activations: true}"), (3.0, 1110.0));
+    assert_eq!(scenario("{memory: 1114, count_activations: true}").0, 11.0);
+}
+
+#[test]
+fn a_long_chain_needs_no_deep_stack() {
+    let ops = (1..=30_000).rev().map(
+        |op| serde_json::json!({"name": op, "inputs": [op - 1], "type": "f32", "cost": {"CPU": op % 7, "GPU": op % 5}}),
+    );
+    let model = serde_json::json!({"devices": {"CPU": {"host": true}, "GPU": {"launch": 1}}, "links": [{"between": ["CPU", "GPU"]}]});
+    let text = serde_json::json!({"cost_model": model, "graph": {"inputs": [{"name": 0, "type": "f32"}], "ops": ops.collect::<Vec<_>>()}}).to_string();
+    let pool = rayon::ThreadPoolBuilder::new().stack_size(256 << 10).build().unwrap();
+    assert_eq!(pool.install(|| load(&text).unwrap().place(&exactly()).unwrap().solution.stop), Stop::Optimal);
+}
+
+#[test]
 fn a_shared_function_is_placed_for_each_use_and_recursion_is_refused() {
     let program = |body: &str| {
         let text = format!(

@@ -64,6 +64,6 @@ impl Grouping {
         }
         let by_stage = Lists::from_pairs(last as usize + 1, self.order.iter().map(|&op| (stage[op] as usize, op)));
         self.order.copy_from_slice(by_stage.items());
-        self.regroup(|op, group| (stage[op], (stage[op] % 2 == 0).then_some(group)));
+        self.regroup(|op, group| (stage[op], stage[op].is_multiple_of(2).then_some(group)));
     }
 }

@@ -8,6 +8,9 @@ use smallvec::SmallVec;
 use super::{Choices, DeviceId, OpIndex, Placement, Problem, ScopeId, TensorId};
 use crate::arena::{IdVec, Lists};
 
+/// A device that holds a tensor, from when to when, and in how many bytes.
+type Stay = (DeviceId, (u32, u32), f64);
+
 /// When each op starts and ends, counted in ops. Those of a body lie within the op that runs it.
 pub struct Timeline(IdVec<OpIndex, (u32, u32)>);
 
@@ -45,7 +48,7 @@ impl Timeline {
         around.into_iter().find(is_at_home).map_or((self.0[op].1, self.0[op].1), |outer| self.0[outer])
     }
 
-    /// `device_of` leaves out the ops for which it has no answer.
+    /// Leaving ops out gives a lower bound on the peaks, whatever those ops choose.
     pub fn peaks(
         &self,
         problem: &Problem,
@@ -70,26 +73,21 @@ impl Timeline {
         changes.iter().map(peak).collect()
     }
 
-    /// Each device that holds a tensor, with when and how many bytes.
     fn stays(
         &self,
         problem: &Problem,
         choices: &Choices,
         id: TensorId,
         is_counted: impl Fn(OpIndex) -> bool,
-    ) -> SmallVec<[(DeviceId, (u32, u32), f64); 4]> {
+    ) -> SmallVec<[Stay; 4]> {
         let (tensor, host, end) = (&problem.tensors[id], problem.machine.host, problem.op_count() as u32);
         let home = tensor.producer.map(|producer| problem.scope_of[producer]);
         let by_ops = tensor.producer.iter().chain(&problem.readers[id]).filter(|&&op| is_counted(op)).map(|&op| {
             let site = problem.site(tensor, op, &choices[op]);
-            (
-                site.device,
-                self.holding(problem, op, home),
-                site.converted.and(tensor.conversion).map_or(tensor.bytes, |form| form.bytes()),
-            )
+            (site.device, self.holding(problem, op, home), tensor.bytes_at(site))
         });
         let by_caller = [tensor.producer.is_none().then_some(0), tensor.is_output.then_some(end)];
-        let mut stays = SmallVec::<[(DeviceId, (u32, u32), f64); 4]>::new();
+        let mut stays = SmallVec::<[Stay; 4]>::new();
         for (device, (first, last), bytes) in
             by_ops.chain(by_caller.into_iter().flatten().map(|time| (host, (time, time), tensor.bytes)))
         {

@@ -12,6 +12,9 @@ pub struct Device {
     pub kind: Text,
     /// Bytes for weights.
     pub memory: Option<f64>,
+    /// Whether the peak of live tensors counts against `memory` too. A peak depends on the running order, so all ops
+    /// then keep their own.
+    pub counts_activations: bool,
     /// Bytes per microsecond at which weights over `memory` are streamed. Without it they are forbidden.
     pub spill: Option<f64>,
     /// Time paid for each run of a subgraph.
@@ -82,6 +85,10 @@ impl Machine {
     pub fn links(&self) -> impl Iterator<Item = (DeviceId, DeviceId, &Link)> {
         let pairs = self.devices.ids().flat_map(|from| self.devices.ids().map(move |to| (from, to)));
         pairs.filter_map(|(from, to)| Some((from, to, self.link(from, to)?)))
+    }
+
+    pub fn counts_activations(&self) -> bool {
+        self.devices.iter().any(|device| device.counts_activations)
     }
 
     pub fn per_device<T: Clone>(&self, value: T) -> IdVec<DeviceId, T> {

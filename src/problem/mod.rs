@@ -12,6 +12,7 @@ mod placement;
 mod routing;
 
 pub use grouping::Grouping;
+pub use liveness::Timeline;
 pub use machine::{Device, DeviceId, Link, Machine};
 pub use objective::Objective;
 pub use placement::{Breakdown, Choices, Placement, SubgraphId};
@@ -91,6 +92,17 @@ pub struct Tensor {
     pub is_handed_on: bool,
 }
 
+impl Tensor {
+    /// Its size in the form that a site holds.
+    pub fn bytes_at(&self, site: Site) -> f64 {
+        site.converted.and(self.conversion).map_or(self.bytes, Conversion::bytes)
+    }
+
+    pub fn largest_bytes(&self) -> f64 {
+        self.conversion.map_or(0.0, Conversion::bytes).max(self.bytes)
+    }
+}
+
 /// A tensor that can be quantized or dequantized.
 #[derive(Clone, Copy, Debug)]
 pub struct Conversion {
@@ -101,7 +113,7 @@ pub struct Conversion {
 
 impl Conversion {
     /// The size of the converted form, which is of floats or of bytes.
-    pub fn bytes(self) -> f64 {
+    fn bytes(self) -> f64 {
         if self.is_quantized { 4.0 * self.elements } else { self.elements }
     }
 }
@@ -140,6 +152,27 @@ impl Problem {
     /// The op that takes `op` into its own subgraph, by holding it in a body on an accelerator.
     pub fn holder(&self, op: OpIndex, choices: &Choices) -> Option<OpIndex> {
         self.parent(op).filter(|&parent| choices[parent].device != self.machine.host)
+    }
+
+    /// The bytes of all the weights that each op reads, shared or not.
+    pub fn weights_read(&self) -> IdVec<OpIndex, f64> {
+        let mut bytes = self.own_weights.clone();
+        self.shared_weights.iter().for_each(|weight| weight.readers.iter().for_each(|&op| bytes[op] += weight.bytes));
+        bytes
+    }
+
+    /// What counts against each device's `memory`.
+    pub fn memory_used(&self, choices: &Choices) -> IdVec<DeviceId, f64> {
+        let mut used = self.weights_held(choices);
+        if self.machine.counts_activations() {
+            let peaks = Timeline::new(self, self.ops()).peaks(self, choices, |_| true);
+            self.machine
+                .devices
+                .entries()
+                .filter(|(_, device)| device.counts_activations)
+                .for_each(|(id, _)| used[id] += peaks[id]);
+        }
+        used
     }
 
     /// The bytes of weights on each device.

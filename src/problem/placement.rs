@@ -52,7 +52,7 @@ impl Breakdown {
     pub fn without_launches(problem: &Problem, choices: &Choices) -> Self {
         let mut breakdown = Self::without_limits(problem, choices);
         if problem.machine.devices.iter().any(|device| device.memory.is_some()) {
-            let held = problem.weights_held(choices);
+            let held = problem.memory_used(choices);
             problem.machine.devices.entries().for_each(|(id, device)| breakdown.spill += device.spill_cost(held[id]));
         }
         breakdown

@@ -1,4 +1,4 @@
-//! The JSON of `place` and `verify`. Programs rely on these keys, so they are only ever added to.
+//! The JSON of `place`, `verify` and `bench`. Programs rely on these keys, so they are only ever added to.
 
 use std::io::{Result, Write};
 
@@ -6,7 +6,9 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::{Load, loads, notes, transfers};
-use crate::pipeline::Placed;
+use crate::analysis::bench::Series;
+use crate::pipeline::{Annotated, Placed};
+use crate::problem::Breakdown;
 use crate::solve::Stop;
 use crate::verify::Finding;
 
@@ -76,13 +78,18 @@ struct DeviceEntry<'a> {
     load: Load,
 }
 
-pub fn placement_json(placed: &Placed, out: &mut impl Write) -> Result<()> {
-    let Placed { program, solution, baselines, split } = placed;
-    let (module, annotation, placement) = (&program.module, &program.annotation, &solution.placement);
-    let (problem, terms) = (&annotation.problem, placement.breakdown(&annotation.problem));
-    let device = |id| problem.machine.devices[id].name.as_str();
-    let tensor = |id| module.value_name(annotation.values[id]).to_string();
-    let mut json = Lines::start(out)?;
+pub fn placement_json(placed: &Placed, out: &mut (impl Write + Send)) -> Result<()> {
+    // The first lists go straight out, while another core prepares the rest.
+    let (mut json, mut rest) = (Lines::start(out)?, Vec::new());
+    let (first, second) = rayon::join(
+        || verdict(placed, &mut json).and_then(|()| ops(placed, &mut json)),
+        || details(placed, &mut Lines { out: &mut rest }),
+    );
+    first.and(second).and_then(|()| json.out.write_all(&rest))?;
+    json.finish()
+}
+
+fn verdict(Placed { program, solution, baselines, .. }: &Placed, json: &mut Lines<impl Write>) -> Result<()> {
     json.field("objective", program.record.objective.name())?;
     json.field("cost", solution.cost)?;
     json.field("lower_bound", solution.lower_bound)?;
@@ -90,24 +97,15 @@ pub fn placement_json(placed: &Placed, out: &mut impl Write) -> Result<()> {
     json.field("baselines", json!({"host": baselines.host, "greedy": baselines.greedy}))?;
     json.field("solver", json!({"method": solution.method, "stop": solution.stop.name()}))?;
     json.field("estimated", program.model.is_estimate)?;
-    json.field(
-        "breakdown",
-        json!({"compute": terms.compute, "transfer": terms.transfer, "launch": terms.launch, "conversion": terms.conversion, "spill": terms.spill}),
-    )?;
-    json.list("notes", notes(program))?;
-    json.list(
-        "devices",
-        problem
-            .machine
-            .devices
-            .iter()
-            .zip(loads(placed))
-            .map(|(device, load)| DeviceEntry { name: &device.name, load }),
-    )?;
-    let ops = annotation.ops.entries().zip(placement.choices.iter()).map(|((index, &op), choice)| OpEntry {
+    json.list("notes", notes(program))
+}
+
+fn ops(Placed { program, solution, split, .. }: &Placed, json: &mut Lines<impl Write>) -> Result<()> {
+    let (module, placement, devices) = (&program.module, &solution.placement, &program.model.machine.devices);
+    let ops = program.annotation.ops.entries().zip(placement.choices.iter()).map(|((index, &op), choice)| OpEntry {
         name: module[op].name(),
         op: module[op].written_kind(),
-        device: device(choice.device),
+        device: &devices[choice.device].name,
         inference_type: choice.inference_type.name(),
         subgraph: &split.names[placement.subgraph_of[index]],
         cost: choice.cost,
@@ -115,11 +113,19 @@ pub fn placement_json(placed: &Placed, out: &mut impl Write) -> Result<()> {
     json.list("ops", ops)?;
     let subgraphs = placement.subgraphs.entries().map(|(id, subgraph)| SubgraphEntry {
         name: &split.names[id],
-        device: device(subgraph.target.0),
+        device: &devices[subgraph.target.0].name,
         inference_type: subgraph.target.1.name(),
         cost: split.costs[id],
     });
-    json.list("subgraphs", subgraphs)?;
+    json.list("subgraphs", subgraphs)
+}
+
+fn details(placed: &Placed, json: &mut Lines<impl Write>) -> Result<()> {
+    let (Annotated { module, annotation, seconds, .. }, placement, split) =
+        (&placed.program, &placed.solution.placement, &placed.split);
+    let (problem, terms) = (&annotation.problem, placement.breakdown(&annotation.problem));
+    let device = |id| problem.machine.devices[id].name.as_str();
+    let tensor = |id| module.value_name(annotation.values[id]).to_string();
     let transfers = transfers(placed).into_iter().map(|each| TransferEntry {
         tensor: tensor(each.tensor),
         from: device(each.from),
@@ -133,15 +139,29 @@ pub fn placement_json(placed: &Placed, out: &mut impl Write) -> Result<()> {
         json!({"tensor": tensor(each.tensor), "op": op, "device": device, "subgraph": split.names[each.subgraph].as_str(), "cost": each.cost})
     });
     json.list("conversions", conversions)?;
-    json.list(
-        "folded",
-        annotation
-            .folded
-            .iter()
-            .map(|&op| json!({"name": module[op].name().as_str(), "op": module[op].written_kind().as_str()})),
-    )?;
+    let folded = annotation.folded.iter().map(|&op| &module[op]);
+    json.list("folded", folded.map(|op| json!({"name": op.name().as_str(), "op": op.written_kind().as_str()})))?;
     json.list("unpriced", annotation.unpriced.iter().map(|&op| module[annotation.ops[op]].name().as_str()))?;
-    json.field("seconds", program.seconds.iter().copied().collect::<serde_json::Value>())?;
+    json.list(
+        "devices",
+        problem
+            .machine
+            .devices
+            .iter()
+            .zip(loads(placed))
+            .map(|(device, load)| DeviceEntry { name: &device.name, load }),
+    )?;
+    let Breakdown { compute, transfer, conversion, launch, spill } = terms;
+    json.field(
+        "breakdown",
+        json!({"compute": compute, "transfer": transfer, "launch": launch, "conversion": conversion, "spill": spill}),
+    )?;
+    json.field("seconds", seconds.iter().copied().collect::<serde_json::Value>())
+}
+
+pub fn bench_json(series: &[Series], out: &mut impl Write) -> Result<()> {
+    let mut json = Lines::start(out)?;
+    json.list("series", series)?;
     json.finish()
 }
 

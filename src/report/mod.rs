@@ -1,11 +1,14 @@
 //! Results as people and programs read them.
 
+mod bench;
 mod json;
 mod machine;
+mod plot;
 mod summary;
 mod table;
 
-pub use self::json::{findings_json, placement_json};
+pub use self::bench::{bench_csv, bench_svg, bench_table};
+pub use self::json::{bench_json, findings_json, placement_json};
 pub use self::machine::describe_machine;
 pub use self::summary::summary;
 pub use self::table::Table;

@@ -26,9 +26,9 @@ pub fn summary(placed: &Placed) -> String {
 
 fn headline(placed: &Placed) -> Table {
     let (solution, mut table) = (&placed.solution, Table::new("<><"));
-    let seconds = placed.program.seconds.iter().find(|(stage, _)| *stage == "solve").map_or(0.0, |stage| stage.1);
+
     // Rounded up, since it is a promise.
-    let gap = (1e4 * (1.0 - solution.lower_bound / solution.cost)).ceil() / 100.0;
+    let gap = (1e4 * solution.gap()).ceil() / 100.0;
     let proof = match solution.stop {
         Stop::Optimal => "proved optimal".to_owned(),
         Stop::Gap => format!("proved within {gap}% of the optimum"),
@@ -53,7 +53,7 @@ fn headline(placed: &Placed) -> Table {
         };
         table.row(&[name, &baseline.map_or("-".into(), show_time), &comparison]);
     }
-    table.row(&["solved in", &show_time(seconds * 1e6), &format!("by {}", solution.method)]);
+    table.row(&["solved in", &show_time(placed.solve_seconds() * 1e6), &format!("by {}", solution.method)]);
     table
 }
 

@@ -111,7 +111,7 @@ impl Greedy<'_> {
         for (id, device) in
             problem.machine.devices.entries().filter(|(_, device)| device.memory.is_some() && device.spill.is_none())
         {
-            let mut held = problem.weights_held(&self.choices)[id];
+            let mut held = problem.memory_used(&self.choices)[id];
             let shared = problem.shared_weights.iter().enumerate();
             let shared_of = Lists::from_pairs(
                 problem.op_count(),
@@ -138,7 +138,7 @@ impl Greedy<'_> {
     }
 
     fn is_whole(&self) -> bool {
-        let held = self.problem.weights_held(&self.choices);
+        let held = self.problem.memory_used(&self.choices);
         let fits = self.problem.machine.devices.entries().all(|(id, device)| device.spill_cost(held[id]).is_finite());
         fits && !self.ties.iter().any(|tie| self.is_split(tie))
     }

@@ -56,11 +56,7 @@ impl Candidates {
         {
             tensor.producer.iter().chain(&problem.readers[id]).for_each(|&op| allowed[op] &= bit(host));
         }
-        let mut needs = problem.own_weights.clone();
-        problem
-            .shared_weights
-            .iter()
-            .for_each(|weight| weight.readers.iter().for_each(|&op| needs[op] += weight.bytes));
+        let needs = problem.weights_read();
         let fits = |op: OpIndex, id: DeviceId| {
             machine.devices[id].spill_cost(needs[op]).is_finite() && machine.devices[id].max_subgraphs != Some(0)
         };

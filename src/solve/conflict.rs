@@ -57,6 +57,7 @@ pub fn with_only(problem: &Problem, facts: &[Fact]) -> Problem {
     let device = |(id, device): (DeviceId, &Device)| Device {
         memory: device.memory.filter(|_| facts.contains(&Fact::Memory(kinds[id]))),
         max_subgraphs: device.max_subgraphs.filter(|_| facts.contains(&Fact::Cap(kinds[id]))),
+        counts_activations: device.counts_activations,
         ..Device::default()
     };
     let mut relaxed =

@@ -20,10 +20,10 @@ id!(
 );
 
 /// A tensor is a plain table up to this many readers that have a choice.
-const MAX_TABLE_READERS: usize = 2;
+const MAX_TABLE_READERS: usize = 3;
 /// The labels of a tensor's variable are sets of sites, and must fit a byte.
 const MAX_SITES: usize = 8;
-const MAX_FALLBACK_TABLE: usize = 4096;
+const MAX_TABLE: usize = 1024;
 
 #[derive(Default)]
 pub struct FactorGraph {
@@ -154,7 +154,10 @@ impl<'a> TensorTerm<'a> {
         // A loop both makes its arguments and may read them back, and a table cannot name a variable twice.
         let readers: SmallVec<[OpIndex; 4]> =
             self.readers.iter().copied().filter(|&reader| Some(reader) != self.tensor.producer).collect();
-        if readers.len() <= MAX_TABLE_READERS {
+        let entries = readers
+            .iter()
+            .fold(self.sources.len(), |product, &reader| product.saturating_mul(self.candidates[reader].len()));
+        if readers.len() <= 1 || readers.len() <= MAX_TABLE_READERS && entries <= MAX_TABLE {
             return self.add_table(graph, &readers, 1.0);
         }
         let mut sites = Sites::new();
@@ -163,12 +166,9 @@ impl<'a> TensorTerm<'a> {
             .flat_map(|&reader| self.sites(reader))
             .filter(|site| !self.certain.contains(site))
             .for_each(|site| insert(&mut sites, site));
-        let entries = readers
-            .iter()
-            .fold(self.sources.len(), |product, &reader| product.saturating_mul(self.candidates[reader].len()));
         if sites.len() <= MAX_SITES && entries > self.sources.len() << sites.len() {
             self.add_holders(graph, &readers, &sites);
-        } else if entries <= MAX_FALLBACK_TABLE {
+        } else if entries <= MAX_TABLE {
             self.add_table(graph, &readers, 1.0);
         } else {
             // Reaching all readers costs no less than reaching the average one. The search closes the difference.
@@ -177,7 +177,7 @@ impl<'a> TensorTerm<'a> {
     }
 
     fn add_table(&self, graph: &mut FactorGraph, readers: &[OpIndex], share: f64) {
-        let mut table = SmallVec::<[f64; 32]>::new();
+        let mut table = SmallVec::<[f64; 96]>::new();
         let mut targets = self.certain.clone();
         for &source in &self.sources {
             self.fill(source, readers, &mut targets, &mut table);
@@ -188,7 +188,7 @@ impl<'a> TensorTerm<'a> {
         );
     }
 
-    fn fill(&self, source: Site, readers: &[OpIndex], targets: &mut Sites, table: &mut SmallVec<[f64; 32]>) {
+    fn fill(&self, source: Site, readers: &[OpIndex], targets: &mut Sites, table: &mut SmallVec<[f64; 96]>) {
         let Some((&first, rest)) = readers.split_first() else {
             return table.push(self.problem.route_cost(self.tensor, source, targets));
         };

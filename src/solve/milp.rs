@@ -181,8 +181,38 @@ impl<'a> Program<'a> {
             weight.readers.iter().for_each(|&reader| self.rows.push(self.on(reader, id).leq(is_held)));
             held += weight.bytes / unit * is_held;
         }
+        if device.counts_activations {
+            held += self.peak_activations(id, unit);
+        }
         device.spill.into_iter().for_each(|rate| held -= self.continuous(unit / rate));
         self.rows.push(held.leq(memory / unit));
+    }
+
+    /// A tensor is alive at an op if the device has one of its users at or before that op, and one at or after it.
+    /// Bodies keep a tensor alive for longer than that, which the cuts make up for.
+    fn peak_activations(&mut self, id: DeviceId, unit: f64) -> Variable {
+        let (problem, peak) = (self.problem, self.continuous(0.0));
+        let mut alive = IdVec::filled(Expression::default(), problem.op_count());
+        for (tensor_id, tensor) in problem.tensors.entries() {
+            let readers = problem.readers[tensor_id].iter().filter(|&&reader| Some(reader) > tensor.producer);
+            let users: Vec<OpIndex> = tensor.producer.iter().chain(readers).copied().collect();
+            let (Some(&first), Some(&last)) = (users.iter().min(), users.iter().max()) else { continue };
+            for op in problem.ops().filter(|op| (first..=last).contains(op)) {
+                let bytes = self.continuous(0.0);
+                alive[op] += bytes;
+                let pairs = users.iter().flat_map(|&a| users.iter().map(move |&b| (a, b)));
+                for (user, other) in pairs.filter(|&(a, b)| (a.min(b)..=a.max(b)).contains(&op)) {
+                    let forms =
+                        self.candidates[user].iter().zip(&self.chosen[user]).filter(|(choice, _)| choice.device == id);
+                    let size: Expression = forms
+                        .map(|(choice, &chosen)| tensor.bytes_at(problem.site(tensor, user, choice)) * chosen)
+                        .sum();
+                    self.rows.push(((size + (self.on(other, id) - 1) * tensor.largest_bytes()) / unit).leq(bytes));
+                }
+            }
+        }
+        self.rows.extend(alive.iter().map(|bytes| bytes.clone().leq(peak)));
+        peak
     }
 
     /// A target needs as many subgraphs in a scope as the most times that a path enters it.

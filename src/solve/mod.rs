@@ -83,6 +83,13 @@ pub struct Solution {
     pub stop: Stop,
 }
 
+impl Solution {
+    /// The share of the cost that a better placement could at most save.
+    pub fn gap(&self) -> f64 {
+        if self.lower_bound < self.cost { 1.0 - self.lower_bound / self.cost } else { 0.0 }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub enum Outcome {
     Found(Solution),
@@ -104,16 +111,19 @@ pub fn solve(problem: &Problem, options: &Options) -> (Outcome, Baselines) {
     let mut progress = Progress::new(problem, options);
     let Some(candidates) = Candidates::of(problem) else { return (Outcome::Infeasible, Baselines::default()) };
     progress.raise_bound(candidates.cheapest_total());
-    let greedy = greedy(problem, &candidates).map(|placement| progress.offer(placement));
-    let host = host_only(problem, &candidates).map(|placement| match options.solver {
-        Solver::Greedy => placement.breakdown(problem).total(),
-        Solver::Auto | Solver::Milp => progress.offer(placement),
-    });
+    let costed = |placement: Placement| (placement.breakdown(problem).total(), placement);
+    let (greedy, host) =
+        rayon::join(|| greedy(problem, &candidates).map(costed), || host_only(problem, &candidates).map(costed));
+    let [greedy, host] = [greedy, host].map(|baseline| baseline.filter(|(cost, _)| cost.is_finite()));
+    let baselines = Baselines { host: host.as_ref().map(|each| each.0), greedy: greedy.as_ref().map(|each| each.0) };
+    for (cost, placement) in greedy.into_iter().chain(host.filter(|_| options.solver != Solver::Greedy)) {
+        progress.offer_costed(placement, cost);
+    }
     let method = match options.solver {
         Solver::Auto | Solver::Milp if progress.cost() == 0.0 => "a baseline that costs nothing".into(),
-        Solver::Auto => search::run(problem, candidates, &mut progress),
+        Solver::Auto => search::run(problem, candidates, &mut progress).join(", "),
         Solver::Greedy => "greedy".into(),
         Solver::Milp => milp::run(problem, &candidates, &mut progress),
     };
-    (progress.finish(method), Baselines { host: host.filter(|cost| cost.is_finite()), greedy })
+    (progress.finish(method), baselines)
 }

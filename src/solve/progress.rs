@@ -32,13 +32,15 @@ impl Stop {
     }
 }
 
+type OnProgress = dyn Fn(f64, f64) + Send + Sync;
+
 /// A caller's view into a running search.
 #[derive(Clone, Default)]
 pub struct Observer {
     /// Setting this ends the search with the best answer so far.
     pub interrupt: Arc<AtomicBool>,
     /// Told the best cost, which is infinite until there is one, and the bound.
-    pub on_progress: Option<Arc<dyn Fn(f64, f64) + Send + Sync>>,
+    pub on_progress: Option<Arc<OnProgress>>,
 }
 
 #[derive(Clone)]
@@ -77,13 +79,16 @@ impl<'a> Progress<'a> {
         self.cost
     }
 
-    /// Keeps a placement if it is the best so far. Gives its cost, which is infinite if it is illegal.
-    pub fn offer(&mut self, placement: Placement) -> f64 {
+    /// Keeps a placement if it is legal and the best so far.
+    pub fn offer(&mut self, placement: Placement) {
         let cost = placement.breakdown(self.problem).total();
+        self.offer_costed(placement, cost);
+    }
+
+    pub fn offer_costed(&mut self, placement: Placement, cost: f64) {
         if cost < self.cost {
             (self.best, self.cost) = (Some(Arc::new(placement)), cost);
         }
-        cost
     }
 
     /// Takes in what a copy found after it was made, at which time `work` had been done.
@@ -110,6 +115,26 @@ impl<'a> Progress<'a> {
         let gap = if self.work < self.exact_until { 0.0 } else { self.options.gap };
         // Rounding must not leave the final gap a hair over the one asked for.
         if self.cost.is_finite() { self.cost * (1.0 - (gap * (1.0 - 1e-6)).max(TOLERANCE / 2.0)) } else { self.cost }
+    }
+
+    pub fn bound(&self) -> f64 {
+        self.bound
+    }
+
+    /// Whether there is nothing left to prove, or no time to prove it in.
+    pub fn is_settled(&self) -> bool {
+        self.bound >= self.cutoff() || self.limit().is_some()
+    }
+
+    /// The options for solving a related problem on the way, with at most `work` and a quarter of the gap.
+    pub fn options_for_part(&self, work: u64) -> Options {
+        Options {
+            gap: if self.work < self.exact_until { 0.0 } else { self.options.gap / 4.0 },
+            time_limit: self.options.time_limit.saturating_sub(self.started.elapsed()),
+            work_limit: Some(self.options.work_limit.map_or(work, |limit| limit.saturating_sub(self.work).min(work))),
+            observer: Observer { on_progress: None, ..self.options.observer.clone() },
+            ..*self.options
+        }
     }
 
     pub fn seconds_left(&self) -> f64 {

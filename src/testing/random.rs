@@ -8,7 +8,7 @@ const KINDS: [&str; 3] = ["CPU", "GPU", "TPU"];
 /// A scenario of `ops` ops, counting those in bodies.
 pub fn random_scenario(seed: u64, ops: usize) -> Value {
     let mut rng = Rng::with_seed(seed);
-    let (gpus, is_quantized) = (if rng.f64() < 0.25 { 2 } else { 1 }, rng.f64() < 0.4);
+    let (gpus, is_quantized) = (if rng.f64() < 0.25 { rng.usize(2..=3) } else { 1 }, rng.f64() < 0.4);
     let mut maker = Maker { rng, left: ops, names: Vec::new(), is_quantized };
     let inputs = [json!({"name": "x", "type": maker.ty()}), json!({"name": "y", "type": "tensor<500xf32>"})];
     let mut visible = vec!["x".to_owned(), "y".to_owned()];
@@ -58,6 +58,10 @@ impl Maker {
             ];
             let likelihood = if kind == "CPU" { 0.08 } else { 0.35 };
             keys.into_iter().filter(|_| self.chance(likelihood)).for_each(|(key, value)| devices[kind][key] = value);
+            if devices[kind].get("memory").is_some() && self.chance(0.15) {
+                (devices[kind]["count_activations"], devices[kind]["memory"]) =
+                    (true.into(), self.rng.u32(1000..16_000).into());
+            }
             if devices[kind].get("memory").is_some() && self.chance(0.35) {
                 devices[kind]["spill"] = "8 MB/s".into();
             }

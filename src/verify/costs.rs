@@ -1,7 +1,7 @@
 //! Rule 6: the costs that a program states are the ones that the cost model gives.
 
 use super::calls::describe;
-use super::limits::weights_held;
+use super::limits::memory_used;
 use super::trace::Trace;
 use super::{Findings, Rule};
 use crate::cost::CostModel;
@@ -39,7 +39,7 @@ pub fn check(trace: &Trace, prices: &[f64], model: &CostModel, stated_total: Opt
         .zip(subgraphs)
         .for_each(|(each, cost)| compare(each.function, module[each.function].number(&keys::COST), cost));
     if devices.iter().any(|device| device.spill.is_some()) {
-        let held = weights_held(module, trace);
+        let held = memory_used(module, trace, model);
         total += devices
             .entries()
             .filter_map(|(id, device)| Some((held[id] - device.memory?).max(0.0) / device.spill?))

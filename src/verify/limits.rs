@@ -4,7 +4,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::calls::describe;
 use super::trace::{Run, Trace};
-use super::{Findings, Rule, Terms};
+use super::{Findings, Rule, Terms, activations};
 use crate::arena::{Id, IdVec};
 use crate::cost::{Constraints, CostModel, Named, OpNames};
 use crate::device::DeviceName;
@@ -72,8 +72,8 @@ fn check_constraints(trace: &Trace, constraints: &Constraints, findings: &mut Fi
     }
 }
 
-/// The bytes of weights on each device. The copies that splitting makes of a constant keep its name, and count once.
-pub fn weights_held(module: &Module, trace: &Trace) -> IdVec<DeviceId, f64> {
+/// What counts against each device's `memory`. The copies that splitting makes of a constant keep its name, and count once.
+pub fn memory_used(module: &Module, trace: &Trace, model: &CostModel) -> IdVec<DeviceId, f64> {
     let mut held = IdVec::filled(0.0, trace.devices.len());
     trace.runs.iter().for_each(|run| held[run.place.device] += module[run.op].number(&keys::WEIGHTS).unwrap_or(0.0));
     let mut counted = HashSet::default();
@@ -85,12 +85,22 @@ pub fn weights_held(module: &Module, trace: &Trace) -> IdVec<DeviceId, f64> {
             held[device] += module[weight].ty.bytes().unwrap_or(0.0);
         }
     }
+    if model.machine.counts_activations() {
+        let peaks = activations::peaks(module, trace);
+        model
+            .machine
+            .devices
+            .entries()
+            .filter(|(_, device)| device.counts_activations)
+            .for_each(|(id, _)| held[id] += peaks[id]);
+    }
     held
 }
 
 fn check_devices(trace: &Trace, model: &CostModel, findings: &mut Findings) {
     let module = findings.module;
-    let held = model.machine.devices.iter().any(|device| device.memory.is_some()).then(|| weights_held(module, trace));
+    let held =
+        model.machine.devices.iter().any(|device| device.memory.is_some()).then(|| memory_used(module, trace, model));
     for (id, device) in model.machine.devices.entries() {
         let (name, kind) = (&device.name, model.kind(id));
         // Sums of fractions of a byte differ by their order.
@@ -99,7 +109,7 @@ fn check_devices(trace: &Trace, model: &CostModel, findings: &mut Findings) {
         {
             let op = trace.runs.iter().rfind(|run| run.place.device == id).map_or(module.root, |run| run.op);
             let message = format!(
-                "with {}, {name} holds {} bytes of weights, but its `memory` is {memory}",
+                "with {}, {name} holds {} bytes, but its `memory` is {memory}",
                 describe(&module[op]),
                 held[id]
             );

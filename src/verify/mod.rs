@@ -4,6 +4,7 @@
 //! what crosses each link and what all that costs, and shares no code with the solvers, with splitting, or with the
 //! making of a problem. It also takes files that others wrote.
 
+mod activations;
 mod calls;
 mod costs;
 mod limits;
@@ -17,7 +18,7 @@ mod trace;
 pub use self::original::Fingerprint;
 use self::trace::Trace;
 use crate::cost::{Constraints, CostModel};
-use crate::ir::{Module, OpId};
+use crate::ir::{Module, OpId, Symbols};
 use crate::source::{Diagnostic, Span};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -89,23 +90,31 @@ impl Findings<'_> {
 
 /// Every finding, by rule. None means that the program is sound.
 pub fn verify(module: &Module, terms: &Terms) -> Vec<Finding> {
-    let (symbols, mut findings) = (module.symbols(), Findings { module, all: Vec::new() });
-    calls::check(&symbols, terms.host, &mut findings);
-    if order::check_structure(&symbols, &mut findings) {
-        let trace = Trace::of(&symbols, terms, &mut findings);
-        order::check_state(&trace, &mut findings);
-        limits::check(&trace, terms, &mut findings);
-        support::check_crossings(&trace, &mut findings);
-        if let Some(model) = terms.model
-            && let Some(prices) = support::check_ops(&trace, model, &mut findings)
-        {
-            costs::check(&trace, &prices, model, terms.cost, &mut findings);
-        }
-        terms
-            .original
-            .into_iter()
-            .for_each(|(fingerprint, original)| fingerprint.check(original, &symbols, &mut findings));
-    }
+    let symbols = module.symbols();
+    let [mut findings, mut more] = [(); 2].map(|()| Findings { module, all: Vec::new() });
+    let can_follow = order::check_structure(&symbols, &mut findings);
+    rayon::join(
+        || can_follow.then(|| check_run(&symbols, terms, &mut findings)),
+        || {
+            calls::check(&symbols, terms.host, &mut more);
+            if let Some((fingerprint, original)) = terms.original.filter(|_| can_follow) {
+                fingerprint.check(original, &symbols, &mut more);
+            }
+        },
+    );
+    findings.all.append(&mut more.all);
     findings.all.sort_by_key(|finding| finding.rule);
     findings.all
+}
+
+fn check_run(symbols: &Symbols, terms: &Terms, findings: &mut Findings) {
+    let trace = Trace::of(symbols, terms, findings);
+    order::check_state(&trace, findings);
+    limits::check(&trace, terms, findings);
+    support::check_crossings(&trace, findings);
+    if let Some(model) = terms.model
+        && let Some(prices) = support::check_ops(&trace, model, findings)
+    {
+        costs::check(&trace, &prices, model, terms.cost, findings);
+    }
 }

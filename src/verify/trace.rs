@@ -23,6 +23,8 @@ pub struct Trace {
     pub tensors: Vec<Tensor>,
     /// Each read of a tensor on another device than its own, and the op that reads.
     pub crossings: Vec<(usize, DeviceId, OpId)>,
+    /// Where a device counts activations: each tensor with a run that makes or reads it, or `None` for the caller.
+    pub uses: Vec<(usize, Option<usize>)>,
     pub weight_reads: Vec<(ValueId, DeviceId)>,
     /// By the place in `runs`.
     pub effects: Vec<(usize, Effect)>,
@@ -34,6 +36,8 @@ pub struct Run {
     /// The function that was run from outside.
     pub entry: OpId,
     pub is_weight: SmallVec<[bool; 8]>,
+    /// The last run within its bodies, or else itself.
+    pub last: usize,
 }
 
 #[derive(Clone, Copy)]
@@ -42,6 +46,8 @@ pub struct Place {
     pub frequency: f64,
     /// The innermost subgraph.
     pub subgraph: Option<u32>,
+    /// The run whose body this is in, and the body.
+    pub body: Option<(usize, BlockId)>,
 }
 
 /// A function with a device, at one call that the host makes.
@@ -54,6 +60,11 @@ pub struct Tensor {
     pub value: ValueId,
     pub device: DeviceId,
     pub frequency: f64,
+    /// By the place in `runs`. An input has none.
+    pub maker: Option<usize>,
+    /// The tensor that this is a converted form of, or else itself.
+    pub family: usize,
+    pub is_output: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -67,6 +78,7 @@ struct Tracer<'a, 'm> {
     symbols: &'a Symbols,
     findings: &'a mut Findings<'m>,
     has_model: bool,
+    notes_uses: bool,
     trace: Trace,
     entry: OpId,
     held: IdVec<ValueId, Held>,
@@ -85,8 +97,17 @@ impl Trace {
             None => trace.host = trace.devices.push(terms.host.into()),
         }
         let (held, has_model) = (module.per_value(Held::Nothing), terms.model.is_some());
-        let mut tracer =
-            Tracer { symbols, findings, has_model, trace, entry: module.root, held, resources: HashMap::default() };
+        let notes_uses = terms.model.is_some_and(|model| model.machine.counts_activations());
+        let mut tracer = Tracer {
+            symbols,
+            findings,
+            has_model,
+            notes_uses,
+            trace,
+            entry: module.root,
+            held,
+            resources: HashMap::default(),
+        };
         // A view of an interface that no call picked does not run.
         let is_spare = |function: OpId| !module[function].is_public() && module[function].has(&keys::INTERFACE_NAME);
         ops::roots(module, symbols)
@@ -102,16 +123,20 @@ impl Tracer<'_, '_> {
         let module = self.findings.module;
         let (block, outside) = (
             module[function].entry().expect("a root has a body"),
-            Place { device: self.trace.host, frequency, subgraph: None },
+            Place { device: self.trace.host, frequency, subgraph: None, body: None },
         );
         self.entry = function;
         for &input in &module[block].arguments {
-            self.make(input, outside);
+            self.make(input, None, outside);
             self.resources.extend(module[input].ty.is_resource().then(|| (input, module.value_name(input))));
         }
         self.function(function, block, outside);
-        let outputs = module.returned(block).iter().filter(|&&output| matches!(self.held[output], Held::Tensor(_)));
-        outputs.collect::<Vec<_>>().into_iter().for_each(|&output| self.read(output, function, outside.device));
+        for &output in module.returned(block) {
+            if let Held::Tensor(tensor) = self.held[output] {
+                self.trace.tensors[tensor as usize].is_output = true;
+                self.read(output, None);
+            }
+        }
     }
 
     /// The device that an op names, if it names one.
@@ -139,9 +164,33 @@ impl Tracer<'_, '_> {
         self.findings.module.inner_ops(block).iter().for_each(|&op| self.op(op, place));
     }
 
-    fn make(&mut self, value: ValueId, place: Place) {
-        self.held[value] = Held::Tensor(self.trace.tensors.len() as u32);
-        self.trace.tensors.push(Tensor { value, device: place.device, frequency: place.frequency });
+    fn make(&mut self, value: ValueId, maker: Option<usize>, place: Place) {
+        let tensor = self.trace.tensors.len();
+        self.held[value] = Held::Tensor(tensor as u32);
+        self.trace.tensors.push(Tensor {
+            value,
+            device: place.device,
+            frequency: place.frequency,
+            maker,
+            family: tensor,
+            is_output: false,
+        });
+        self.note_use(tensor, maker);
+    }
+
+    /// A conversion is no user of its own: it only gives a tensor another form.
+    fn note_use(&mut self, tensor: usize, run: Option<usize>) {
+        if !self.notes_uses {
+            return;
+        }
+        match run.map(|run| &self.findings.module[self.trace.runs[run].op]).filter(|op| op.has(&keys::CONVERSION)) {
+            None => self.trace.uses.push((tensor, run)),
+            Some(conversion) => {
+                if let Some(&Held::Tensor(source)) = conversion.operands.first().map(|&operand| &self.held[operand]) {
+                    self.trace.tensors[tensor].family = self.trace.tensors[source as usize].family;
+                }
+            }
+        }
     }
 
     fn pass(&mut self, from: ValueId, to: ValueId) {
@@ -151,13 +200,20 @@ impl Tracer<'_, '_> {
         }
     }
 
-    fn read(&mut self, value: ValueId, reader: OpId, device: DeviceId) {
+    /// `run` is `None` for the caller, which takes the outputs on the host.
+    fn read(&mut self, value: ValueId, run: Option<usize>) {
+        let (reader, device) = run
+            .map_or((self.entry, self.trace.host), |run| (self.trace.runs[run].op, self.trace.runs[run].place.device));
         match self.held[value] {
-            Held::Tensor(tensor) if self.trace.tensors[tensor as usize].device != device => {
-                self.trace.crossings.push((tensor as usize, device, reader))
+            Held::Tensor(tensor) => {
+                let tensor = tensor as usize;
+                self.trace
+                    .crossings
+                    .extend((self.trace.tensors[tensor].device != device).then_some((tensor, device, reader)));
+                self.note_use(tensor, run);
             }
             Held::Weight(weight) => self.trace.weight_reads.push((weight, device)),
-            Held::Tensor(_) | Held::Nothing => {}
+            Held::Nothing => {}
         }
     }
 
@@ -189,15 +245,16 @@ impl Tracer<'_, '_> {
                 .into_iter()
                 .map(|effect| (run, effect)),
         );
-        self.trace.runs.push(Run { op: id, place, entry: self.entry, is_weight });
+        self.trace.runs.push(Run { op: id, place, entry: self.entry, is_weight, last: run });
         match ops::control(module, self.symbols, id) {
-            Some(control) => self.bodies(id, &control, place),
+            Some(control) => self.bodies(run, &control),
             None if ops::reads_data(op) && op.callee().is_none() => {
-                module.uses(id).for_each(|value| self.read(value, id, place.device))
+                module.uses(id).for_each(|value| self.read(value, Some(run)))
             }
             None => {}
         }
-        op.results().for_each(|result| self.make(result, place));
+        self.trace.runs[run].last = self.trace.runs.len() - 1;
+        op.results().for_each(|result| self.make(result, Some(run), place));
         self.resources.extend(op.results().zip(ops::resource_name(op)));
     }
 
@@ -223,44 +280,46 @@ impl Tracer<'_, '_> {
         true
     }
 
-    fn bodies(&mut self, id: OpId, control: &Control, place: Place) {
-        let module = self.findings.module;
+    fn bodies(&mut self, run: usize, control: &Control) {
+        let (module, Run { op: id, place, .. }) = (self.findings.module, &self.trace.runs[run]);
+        let (id, place) = (*id, *place);
         for (position, &operand) in module[id].operands.iter().enumerate() {
             let is_invariant =
                 position.checked_sub(control.first_passed).and_then(|passed| control.invariant.get(passed));
             if is_invariant.is_none_or(|&is_invariant| control.flow == Flow::Loop && !is_invariant) {
-                self.read(operand, id, place.device);
+                self.read(operand, Some(run));
             }
         }
         for &body in &control.bodies {
-            let inner = Place { frequency: place.frequency * body.runs, ..place };
+            let inner = Place { frequency: place.frequency * body.runs, body: Some((run, body.block)), ..place };
             let captured =
                 if control.flow == Flow::Loop { Vec::new() } else { module.captures([body.block].into_iter()) };
             let saved: Vec<Held> = captured.iter().map(|&value| self.held[value]).collect();
             for (position, &argument) in module[body.block].arguments.iter().enumerate() {
                 match control.passed.get(position) {
-                    Some(&operand) if control.flow != Flow::Loop => self.hand_to_branch(id, operand, argument, inner),
+                    Some(&operand) if control.flow != Flow::Loop => self.hand_to_branch(run, operand, argument, inner),
                     Some(&operand) if control.invariant[position] => self.pass(operand, argument),
-                    _ => self.make(argument, inner),
+                    _ => self.make(argument, Some(run), inner),
                 }
             }
-            captured.iter().for_each(|&value| self.hand_to_branch(id, value, value, inner));
+            captured.iter().for_each(|&value| self.hand_to_branch(run, value, value, inner));
             match body.function {
                 Some(function) => self.function(function, body.block, inner),
                 None => module.inner_ops(body.block).iter().for_each(|&op| self.op(op, inner)),
             }
-            control.handed_back(module, body).for_each(|value| self.read(value, id, place.device));
+            control.handed_back(module, body).for_each(|value| self.read(value, Some(run)));
             captured.into_iter().zip(saved).for_each(|(value, held)| self.held[value] = held);
         }
     }
 
     /// A branch takes a tensor in on its own device. From there it moves only when the body runs, and at most once.
-    fn hand_to_branch(&mut self, branch: OpId, outer: ValueId, inner: ValueId, place: Place) {
+    fn hand_to_branch(&mut self, branch: usize, outer: ValueId, inner: ValueId, place: Place) {
         self.pass(outer, inner);
         if let Held::Tensor(tensor) = self.held[outer] {
-            self.read(outer, branch, place.device);
+            self.read(outer, Some(branch));
             self.make(
                 inner,
+                Some(branch),
                 Place { frequency: place.frequency.min(self.trace.tensors[tensor as usize].frequency), ..place },
             );
         }

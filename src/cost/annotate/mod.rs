@@ -122,9 +122,12 @@ impl Annotator<'_> {
     fn scope(&mut self, body: Body, scope: Scope) -> StateOrder {
         let id = self.out.problem.scopes.push(scope);
         self.out.bodies.push(body);
-        let mut order = StateOrder::default();
+        let (mut order, mut previous) = (StateOrder::default(), None);
+        let keeps_order = self.model.machine.counts_activations();
         for &op in self.module.inner_ops(body.block) {
             if !self.fold(op) {
+                let index = self.out.ops.next_id();
+                self.edges.extend(previous.replace(index).filter(|_| keeps_order).map(|before| (index, before)));
                 self.compute_op(op, id, &mut order);
             }
         }

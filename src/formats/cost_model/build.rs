@@ -110,7 +110,9 @@ impl DeviceDraft<'_> {
         devices: &mut IdVec<DeviceId, Device>,
         faults: &mut Diagnostics,
     ) -> DeviceKind {
-        let [_, _, count, inference_types, memory, spill, launch, max_subgraphs, convert, power] = self.fields;
+        let [_, _, count, inference_types, memory, spill, launch, max_subgraphs, convert, power, activations] =
+            self.fields;
+        let counts_activations = activations.and_then(|node| faults.keep(node.boolean())).unwrap_or(false);
         if self.name.is_empty() || self.name.contains(':') {
             faults.push(
                 self.origin
@@ -118,8 +120,10 @@ impl DeviceDraft<'_> {
                     .help("for several instances, give `count`"),
             );
         }
-        if let (Some(spill), None) = (spill, memory) {
-            faults.push(spill.error("`spill` needs `memory`: it is the rate for the weights that do not fit"));
+        for (key, node) in [("spill", spill), ("count_activations", activations.filter(|_| counts_activations))] {
+            node.filter(|_| memory.is_none())
+                .into_iter()
+                .for_each(|node| faults.push(node.error(format!("`{key}` means nothing without `memory`"))));
         }
         let mut figure = |node, dimension| faults.keep(figure(node, dimension, parameters)).flatten();
         let kind = Text::from(&*self.name);
@@ -127,6 +131,7 @@ impl DeviceDraft<'_> {
             name: kind.clone(),
             kind: kind.clone(),
             memory: figure(memory, Dimension::BYTES),
+            counts_activations,
             spill: figure(spill, Dimension::BANDWIDTH),
             launch: figure(launch, Dimension::TIME).unwrap_or(0.0),
             convert: figure(convert, Dimension::TIME).unwrap_or(0.0),

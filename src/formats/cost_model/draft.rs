@@ -7,8 +7,19 @@ use crate::formats::document::Node;
 use crate::source::Diagnostics;
 
 pub const MODEL_KEYS: [&str; 5] = ["devices", "links", "parameters", "extends", "description"];
-pub const DEVICE_KEYS: [&str; 10] =
-    ["ops", "host", "count", "inference_types", "memory", "spill", "launch", "max_subgraphs", "convert", "power"];
+pub const DEVICE_KEYS: [&str; 11] = [
+    "ops",
+    "host",
+    "count",
+    "inference_types",
+    "memory",
+    "spill",
+    "launch",
+    "max_subgraphs",
+    "convert",
+    "power",
+    "count_activations",
+];
 pub const RULE_KEYS: [&str; 5] = ["match", "when", "cost", "supported", "why"];
 
 #[derive(Default)]
@@ -23,7 +34,7 @@ pub struct DeviceDraft<'a> {
     pub name: Cow<'a, str>,
     pub origin: Node<'a>,
     /// By [`DEVICE_KEYS`].
-    pub fields: [Option<Node<'a>>; 10],
+    pub fields: [Option<Node<'a>>; DEVICE_KEYS.len()],
     pub rules: Vec<RuleDraft<'a>>,
 }
 
@@ -75,7 +86,7 @@ impl<'a> Draft<'a> {
     /// Adds the device if it is new.
     pub fn device_position(&mut self, name: Cow<'a, str>, origin: Node<'a>) -> usize {
         self.devices.iter().position(|device| device.name.eq_ignore_ascii_case(&name)).unwrap_or_else(|| {
-            self.devices.push(DeviceDraft { name, origin, fields: [None; 10], rules: Vec::new() });
+            self.devices.push(DeviceDraft { name, origin, fields: Default::default(), rules: Vec::new() });
             self.devices.len() - 1
         })
     }

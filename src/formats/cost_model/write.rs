@@ -21,11 +21,13 @@ fn rate(bytes_per_microsecond: f64) -> Option<Value> {
 pub fn write_machine(writer: &mut Writer, machine: &Machine) {
     writer.mapping("devices", |writer| {
         for instances in machine.devices.chunk_by(|a, b| a.kind == b.kind) {
-            let Device { kind, memory, spill, launch, max_subgraphs, convert, power, .. } = &instances[0];
+            let Device { kind, memory, spill, launch, max_subgraphs, convert, power, counts_activations, .. } =
+                &instances[0];
             let fields = present([
                 ("host", (*kind == machine.devices[machine.host].kind).then_some(true.into())),
                 ("count", (instances.len() > 1).then(|| instances.len().into())),
                 ("memory", memory.map(Value::from)),
+                ("count_activations", counts_activations.then_some(true.into())),
                 ("spill", spill.and_then(rate)),
                 ("launch", positive(*launch)),
                 ("max_subgraphs", max_subgraphs.map(Value::from)),

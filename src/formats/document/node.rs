@@ -135,7 +135,8 @@ impl<'a> Node<'a> {
         lone.into_iter().chain(self.children().filter(move |_| self.is_list()))
     }
 
-    fn pairs(self) -> impl Iterator<Item = (Self, Self)> {
+    /// A mapping's keys and values, unchecked.
+    pub fn pairs(self) -> impl Iterator<Item = (Self, Self)> {
         let mut children = self.children();
         std::iter::from_fn(move || children.next().zip(children.next()))
     }

@@ -14,7 +14,7 @@ mod types;
 mod value_names;
 
 pub use literals::const_bytes;
-pub use parser::{parse, parse_type};
+pub use parser::{TypeParser, parse, parse_type};
 pub use printer::{PrintOptions, print};
 
 /// The `tfl` ops that have an unquoted form.

@@ -1,6 +1,6 @@
 //! Parses a file into a module: aliases, regions, blocks, and ops in generic form.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
@@ -19,12 +19,23 @@ pub fn parse(file: &Arc<SourceFile>) -> Fallible<Module> {
     Ok(parser.module)
 }
 
-/// Parses one type. An error has no place, since the text is part of some other file.
+/// Parses the types that other formats hold as text. An error has no place, which the caller supplies.
+pub struct TypeParser<'a>(Parser<'a>);
+
+impl<'a> TypeParser<'a> {
+    pub fn new() -> Self {
+        Self(Parser::new(Scanner::new("", None), &SourceFile::new("", "")))
+    }
+
+    pub fn parse(&mut self, text: &'a str) -> Fallible<Type> {
+        self.0.scan = Scanner::new(text, None);
+        let ty = self.0.unshared_type()?;
+        if self.0.scan.peek().is_some() { Err(self.0.scan.expected("the end of the type")) } else { Ok(ty) }
+    }
+}
+
 pub fn parse_type(text: &str) -> Fallible<Type> {
-    static NO_FILE: LazyLock<Arc<SourceFile>> = LazyLock::new(|| SourceFile::new("", ""));
-    let mut parser = Parser::new(Scanner::new(text, None), &NO_FILE);
-    let ty = parser.ty()?;
-    if parser.scan.peek().is_some() { Err(parser.scan.expected("the end of the type")) } else { Ok(ty) }
+    TypeParser::new().parse(text)
 }
 
 pub struct Parser<'a> {

@@ -61,13 +61,14 @@ impl<'a> Scanner<'a> {
 
     /// Skips blanks and comments, and gives the offset of the next token.
     pub fn start(&mut self) -> usize {
-        loop {
+        while self.text.as_bytes().get(self.offset).is_some_and(|&next| next <= b' ' || next == b'/') {
             self.take_while(|byte| byte.is_ascii_whitespace());
             if !self.rest().starts_with("//") {
-                return self.offset;
+                break;
             }
             self.take_while(|byte| byte != b'\n' && byte != b'\r');
         }
+        self.offset
     }
 
     /// `keep` must treat all non-ASCII bytes alike, so that no character is cut.

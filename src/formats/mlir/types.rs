@@ -5,7 +5,16 @@ use crate::ir::{DYNAMIC, FloatKind, Quantized, Scalar, Shape, Signedness, Type, 
 use crate::source::{Fallible, did_you_mean};
 
 impl Parser<'_> {
+    /// Large programs repeat a few types, so equal ones share their storage.
     pub fn ty(&mut self) -> Fallible<Type> {
+        let ty = self.unshared_type()?;
+        Ok(self.types.get(&ty).cloned().unwrap_or_else(|| {
+            self.types.insert(ty.clone());
+            ty
+        }))
+    }
+
+    pub fn unshared_type(&mut self) -> Fallible<Type> {
         self.scan.enter()?;
         let ty = match self.scan.peek() {
             Some(b'(') => self.function_type(),
@@ -13,12 +22,7 @@ impl Parser<'_> {
             _ => self.builtin_type(),
         };
         self.scan.leave();
-        // Large programs repeat a few types, so equal ones share their storage.
-        let ty = ty?;
-        Ok(self.types.get(&ty).cloned().unwrap_or_else(|| {
-            self.types.insert(ty.clone());
-            ty
-        }))
+        ty
     }
 
     fn function_type(&mut self) -> Fallible<Type> {

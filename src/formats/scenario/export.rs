@@ -151,7 +151,7 @@ impl<'a> Exporter<'a> {
     }
 
     fn ops(&mut self, scope: ScopeId) -> Vec<Value> {
-        self.ops_of[scope].to_vec().into_iter().map(|op| self.op(op)).collect()
+        self.ops_of.range(scope).map(|position| self.op(self.ops_of.items()[position])).collect()
     }
 
     /// A scenario has one graph, so each further signature or initializer becomes a free op on the host that holds it.

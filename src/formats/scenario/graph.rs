@@ -9,7 +9,7 @@ use super::order::dependency_order;
 use crate::arena::Id;
 use crate::cost::{CostModel, Dimension};
 use crate::formats::document::Node;
-use crate::formats::mlir::parse_type;
+use crate::formats::mlir::TypeParser;
 use crate::ir::{BlockId, Dense, DenseData, Location, Module, Op, OpId, RETURN, Scalar, Type, TypeKind, ValueId};
 use crate::source::{Diagnostic, Diagnostics, Fallible, SourceFile, Text, did_you_mean, plural};
 
@@ -20,6 +20,7 @@ pub fn read(node: Node, file: &Arc<SourceFile>, models: [Option<&CostModel>; 2],
         models,
         names: HashMap::default(),
         types: HashMap::default(),
+        type_parser: TypeParser::new(),
         texts: HashSet::default(),
         devices: HashMap::default(),
         references: Vec::new(),
@@ -46,7 +47,8 @@ pub struct Reader<'a, 'r> {
     pub module: Module,
     pub models: [Option<&'r CostModel>; 2],
     names: HashMap<Cow<'a, str>, Definition<'a>>,
-    types: HashMap<Cow<'a, str>, Type>,
+    types: HashMap<&'a str, Type>,
+    type_parser: TypeParser<'a>,
     texts: HashSet<Text>,
     /// Each device name that an op's cost has used, as the cost model spells it.
     pub devices: HashMap<Cow<'a, str>, Text>,
@@ -158,15 +160,15 @@ impl<'a> Reader<'a, '_> {
     /// After a fault this gives a stand-in, so that reading can go on.
     pub fn ty(&mut self, node: Fallible<Node<'a>>) -> Type {
         let ty = node.and_then(|node| {
-            let text = node.text()?;
-            if let Some(ty) = self.types.get(&text) {
+            let Cow::Borrowed(text) = node.text()? else { return Err(node.expected("a type")) };
+            if let Some(ty) = self.types.get(text) {
                 return Ok(ty.clone());
             }
             let is_cut = || text.matches('<').count() > text.matches('>').count();
             let help = |error: Diagnostic| {
                 error.maybe_help(is_cut().then(|| "in YAML, a type with a comma or `?` needs quotes".into()))
             };
-            let ty = node.locate(parse_type(&text).map_err(help))?;
+            let ty = node.locate(self.type_parser.parse(text).map_err(help))?;
             self.types.insert(text, ty.clone());
             Ok(ty)
         });

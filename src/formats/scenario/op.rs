@@ -73,20 +73,26 @@ impl<'a> Reader<'a, '_> {
             return Attribute::Unit;
         }
         let mut costs = SmallVec::<[(Text, Attribute); 4]>::new();
-        for (name, key, value) in node.entries(self.faults) {
-            let device = match self.devices.get(&name) {
-                Some(device) => Ok(device.clone()),
-                None => key.locate(self.device(&name).map_err(|error| error.maybe_help(value.comma_help(&name)))),
-            };
-            let Some(device) = self.faults.keep(device) else { continue };
-            if costs.iter().any(|(earlier, _)| *earlier == device) {
-                self.faults.push(key.error(format!("the cost on `{device}` is given twice")));
-            }
-            self.devices.entry(name).or_insert_with(|| device.clone());
-            let cost = self.cost(value);
-            costs.extend(self.faults.keep(cost).map(|cost| (device, cost)));
+        for (key, value) in node.pairs() {
+            let entry = self.device_of(key, value).and_then(|device| {
+                match costs.iter().any(|(earlier, _)| *earlier == device) {
+                    true => Err(key.error(format!("duplicate key: the cost on `{device}` is given twice"))),
+                    false => Ok((device, self.cost(value)?)),
+                }
+            });
+            costs.extend(self.faults.keep(entry));
         }
         Attribute::dictionary(costs)
+    }
+
+    /// The device that a key of a `cost` names.
+    fn device_of(&mut self, key: Node<'a>, value: Node) -> Fallible<Text> {
+        let name = key.text()?;
+        if let Some(device) = self.devices.get(&name) {
+            return Ok(device.clone());
+        }
+        let device = key.locate(self.device(&name).map_err(|error| error.maybe_help(value.comma_help(&name))))?;
+        Ok(self.devices.entry(name).or_insert(device).clone())
     }
 
     /// A time, or one for each inference type.

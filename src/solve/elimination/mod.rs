@@ -7,8 +7,8 @@
 mod order;
 mod plan;
 
+use self::plan::Input;
 pub use self::plan::Plan;
-use self::plan::{Bucket, Input};
 use super::candidates::Label;
 use crate::arena::{Id, Lists};
 
@@ -19,11 +19,13 @@ impl Plan {
         let mut sums = Vec::new();
         for (index, bucket) in self.buckets.iter().enumerate() {
             let (known, message) = values.split_at_mut(bucket.message as usize);
-            let mut entries = message.iter_mut();
             for block in 0..bucket.blocks as usize {
-                self.sum_block(bucket, &self.inputs[index], block, known, &mut sums);
-                for (labels, entry) in sums.chunks_exact(bucket.labels as usize).zip(entries.by_ref()) {
-                    *entry = least(labels);
+                self.sum_block(&self.inputs[index], block, known, &mut sums);
+                let rows = &mut message[block * sums.len() / bucket.labels as usize..];
+                match bucket.labels {
+                    2 => least_of_rows(&sums, 2, rows),
+                    3 => least_of_rows(&sums, 3, rows),
+                    labels => least_of_rows(&sums, labels as usize, rows),
                 }
             }
         }
@@ -31,12 +33,20 @@ impl Plan {
     }
 
     /// Sums a bucket's inputs over one block of its joint table.
-    fn sum_block(&self, bucket: &Bucket, inputs: &[Input], block: usize, values: &[f64], sums: &mut Vec<f64>) {
-        sums.clear();
-        sums.resize(bucket.block_size as usize, 0.0);
-        for input in inputs {
+    fn sum_block(&self, inputs: &[Input], block: usize, values: &[f64], sums: &mut Vec<f64>) {
+        let gather = |input: &Input| {
             let table = &values[self.block_start(input, block)..];
-            sums.iter_mut().zip(&self.patterns[input.within]).for_each(|(sum, &offset)| *sum += table[offset as usize]);
+            self.patterns[input.within].iter().map(move |&offset| table[offset as usize])
+        };
+        // Every variable has at least its own table. Two inputs at a time halve the passes over the sums.
+        let (pairs, odd) = inputs[1..].as_chunks();
+        sums.clear();
+        match odd {
+            [last] => sums.extend(gather(&inputs[0]).zip(gather(last)).map(|(a, b)| a + b)),
+            _ => sums.extend(gather(&inputs[0])),
+        }
+        for [first, second] in pairs {
+            sums.iter_mut().zip(gather(first).zip(gather(second))).for_each(|(sum, (a, b))| *sum += a + b);
         }
     }
 
@@ -59,11 +69,9 @@ impl Plan {
                 };
                 self.inputs[index].iter().fold(0.0, |sum, input| sum + entry(input))
             };
-            // The same sum in the same order gives exactly the message's value again.
-            let wanted = values[bucket.message as usize + row];
-            labels[bucket.variable.index()] = (0..bucket.labels as usize - 1)
-                .find(|&label| total(label) == wanted)
-                .unwrap_or(bucket.labels as usize - 1) as Label;
+            let totals = (0..bucket.labels as usize).map(|label| (total(label), label as Label));
+            labels[bucket.variable.index()] =
+                totals.reduce(|best, next| if next.0 < best.0 { next } else { best }).map_or(0, |best| best.1);
         }
         labels
     }
@@ -80,7 +88,7 @@ impl Plan {
             let (own, labels) = (&mut regrets[bucket.variable.index()], bucket.labels as usize);
             own.fill(f64::INFINITY);
             for block in 0..bucket.blocks as usize {
-                self.sum_block(bucket, &self.inputs[index], block, values, &mut sums);
+                self.sum_block(&self.inputs[index], block, values, &mut sums);
                 let first_row = bucket.message as usize + block * sums.len() / labels;
                 for (row, totals) in (first_row..).zip(sums.chunks_exact_mut(labels)) {
                     let outside = if values[row].is_finite() { through[row] - values[row] } else { f64::INFINITY };
@@ -99,6 +107,12 @@ impl Plan {
         }
         regrets
     }
+}
+
+/// Inlined, so that the common widths get loops of their own.
+#[inline(always)]
+fn least_of_rows(table: &[f64], width: usize, out: &mut [f64]) {
+    out.iter_mut().zip(table.chunks_exact(width)).for_each(|(entry, row)| *entry = least(row));
 }
 
 /// No value is NaN, so this needs none of the care that `f64::min` takes.

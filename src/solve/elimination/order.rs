@@ -1,14 +1,14 @@
-//! Chooses the order of elimination: always the variable whose table would be smallest.
+//! Chooses the order of elimination: always the variable that is cheapest to eliminate next.
 
 use smallvec::SmallVec;
 
 use crate::arena::{Id, Lists};
 use crate::solve::factors::{FactorGraph, Variable};
 
-/// Scores are logarithms of table sizes, in these steps per doubling.
-const STEPS: f64 = 8.0;
-/// No table may have more entries than two to this power.
-const MAX_TABLE_BITS: usize = 22;
+/// Sizes of tables are held as logarithms, in these steps per doubling.
+const STEPS: u32 = 8;
+/// A table must have fewer than two million entries.
+const MAX_SIZE: u32 = 21 * STEPS;
 /// Longer lists of neighbours keep their eliminated ones, or a tensor with many readers would make this quadratic.
 const SHORT_LIST: usize = 32;
 
@@ -21,73 +21,122 @@ pub struct Order {
 
 struct Graph {
     neighbours: Vec<SmallVec<[Variable; 6]>>,
+    /// The logarithm of each variable's number of labels, and of the size of its table.
     weights: Vec<u32>,
-    scores: Vec<u32>,
+    sizes: Vec<u32>,
+    is_done: Vec<bool>,
 }
 
 impl Graph {
+    fn are_joined(&self, a: Variable, b: Variable) -> bool {
+        let (of_a, of_b) = (&self.neighbours[a.index()], &self.neighbours[b.index()]);
+        if of_a.len() <= of_b.len() { of_a.contains(&b) } else { of_b.contains(&a) }
+    }
+
     fn join_all(&mut self, variables: &[Variable]) {
         for (position, &a) in variables.iter().enumerate() {
-            variables[..position].iter().for_each(|&b| self.join(a, b));
+            for &b in &variables[..position] {
+                if !self.are_joined(a, b) {
+                    self.add_neighbour(a, b);
+                    self.add_neighbour(b, a);
+                }
+            }
         }
     }
 
-    fn join(&mut self, a: Variable, b: Variable) {
-        let (of_a, of_b) = (&self.neighbours[a.index()], &self.neighbours[b.index()]);
-        if !if of_a.len() <= of_b.len() { of_a.contains(&b) } else { of_b.contains(&a) } {
-            for (one, other) in [(a, b), (b, a)] {
-                self.neighbours[one.index()].push(other);
-                self.scores[one.index()] += self.weights[other.index()];
+    fn add_neighbour(&mut self, variable: Variable, neighbour: Variable) {
+        self.neighbours[variable.index()].push(neighbour);
+        self.sizes[variable.index()] += self.weights[neighbour.index()];
+    }
+
+    /// Gives the variable's neighbours, which are now all joined.
+    fn eliminate(&mut self, variable: Variable) -> SmallVec<[Variable; 6]> {
+        self.is_done[variable.index()] = true;
+        let mut separator = std::mem::take(&mut self.neighbours[variable.index()]);
+        separator.retain(|other| !self.is_done[other.index()]);
+        for other in separator.iter().map(|other| other.index()) {
+            self.sizes[other] -= self.weights[variable.index()];
+            if self.neighbours[other].len() <= SHORT_LIST || self.sizes[other] < MAX_SIZE {
+                self.neighbours[other].retain(|each| !self.is_done[each.index()]);
+            }
+        }
+        self.join_all(&separator);
+        separator
+    }
+
+    /// The size of the variable's table, plus a charge for each pair of neighbours that it would join. Going by size
+    /// alone thins a ladder out everywhere at once, which doubles its width; the charge makes it go from one end.
+    fn score(&self, variable: Variable) -> Option<usize> {
+        let (size, neighbours) = (self.sizes[variable.index()], &self.neighbours[variable.index()]);
+        (size < MAX_SIZE).then(|| {
+            let apart = |(position, &a): (usize, &Variable)| {
+                neighbours[..position].iter().filter(|&&b| !self.are_joined(a, b)).count()
+            };
+            size as usize + STEPS as usize * neighbours.iter().enumerate().map(apart).sum::<usize>()
+        })
+    }
+}
+
+/// A stack of variables for each score.
+struct Queue {
+    stacks: Vec<Vec<Variable>>,
+    /// An entry of a stack is stale unless the variable's score is still that one.
+    scores: Vec<Option<u16>>,
+    lowest: usize,
+}
+
+impl Queue {
+    fn set(&mut self, variable: Variable, score: Option<usize>) {
+        self.scores[variable.index()] = score.map(|score| score as u16);
+        if let Some(score) = score {
+            self.stacks.resize_with(self.stacks.len().max(score + 1), Vec::new);
+            self.stacks[score].push(variable);
+            self.lowest = self.lowest.min(score);
+        }
+    }
+
+    fn pop(&mut self) -> Option<Variable> {
+        loop {
+            match self.stacks.get_mut(self.lowest)?.pop() {
+                Some(variable)
+                    if self.scores[variable.index()].take_if(|score| usize::from(*score) == self.lowest).is_some() =>
+                {
+                    return Some(variable);
+                }
+                Some(_) => {}
+                None => self.lowest += 1,
             }
         }
     }
 }
 
 /// `None` where the tables would have more than `max_entries` in all.
-pub fn smallest_first(factors: &FactorGraph, max_entries: u64) -> Option<Order> {
+pub fn cheapest_first(factors: &FactorGraph, max_entries: u64) -> Option<Order> {
     let count = factors.domains.len();
-    let weight_of: Vec<u32> = (0..=256).map(|labels| (f64::from(labels).log2() * STEPS).round() as u32).collect();
+    let most_labels = factors.domains.iter().copied().max().unwrap_or(1);
+    let weight_of: Vec<u32> =
+        (0..=most_labels).map(|labels| (f64::from(labels).log2() * f64::from(STEPS)).round() as u32).collect();
     let weights: Vec<u32> = factors.domains.iter().map(|&labels| weight_of[labels as usize]).collect();
-    let mut graph = Graph { neighbours: vec![SmallVec::new(); count], scores: weights.clone(), weights };
+    let mut graph = Graph {
+        neighbours: vec![SmallVec::new(); count],
+        sizes: weights.clone(),
+        weights,
+        is_done: vec![false; count],
+    };
     factors.scopes.entries().for_each(|(_, scope)| graph.join_all(scope));
-    // A stack for each score. An entry is stale once the variable's score has changed.
-    let mut queue: Vec<Vec<Variable>> = vec![Vec::new(); MAX_TABLE_BITS * STEPS as usize];
-    let mut is_done: Vec<bool> = factors.domains.iter().map(|&labels| labels == 1).collect();
-    let open = (0..count).filter(|&variable| !is_done[variable]);
-    let open_count = open.clone().count();
-    open.rev().for_each(|variable| {
-        queue.get_mut(graph.scores[variable] as usize).into_iter().for_each(|stack| stack.push(Variable::new(variable)))
-    });
-    let mut order = Order { variables: Vec::with_capacity(open_count), separators: Lists::default(), entries: 0 };
-    let mut lowest = 0;
-    while order.variables.len() < open_count {
-        let Some(variable) = queue.get_mut(lowest)?.pop() else {
-            lowest += 1;
-            continue;
-        };
-        if is_done[variable.index()] || graph.scores[variable.index()] as usize != lowest {
-            continue;
-        }
-        is_done[variable.index()] = true;
-        let mut separator = std::mem::take(&mut graph.neighbours[variable.index()]);
-        separator.retain(|other| !is_done[other.index()]);
+    let mut queue = Queue { stacks: Vec::new(), scores: vec![None; count], lowest: 0 };
+    let open = (0..count).map(Variable::new).filter(|&variable| factors.domain(variable) > 1);
+    open.clone().rev().for_each(|variable| queue.set(variable, graph.score(variable)));
+    let mut order = Order { variables: Vec::new(), separators: Lists::default(), entries: 0 };
+    for _ in open {
+        let variable = queue.pop()?;
+        let separator = graph.eliminate(variable);
         order.entries +=
             separator.iter().fold(factors.domain(variable), |size, &other| size * factors.domain(other)) as u64;
         if order.entries > max_entries {
             return None;
         }
-        for other in separator.iter().map(|other| other.index()) {
-            graph.scores[other] -= graph.weights[variable.index()];
-            if graph.neighbours[other].len() <= SHORT_LIST {
-                graph.neighbours[other].retain(|each| !is_done[each.index()]);
-            }
-        }
-        graph.join_all(&separator);
-        for &other in &separator {
-            let score = graph.scores[other.index()] as usize;
-            queue.get_mut(score).into_iter().for_each(|stack| stack.push(other));
-            lowest = lowest.min(score);
-        }
+        separator.iter().for_each(|&other| queue.set(other, graph.score(other)));
         order.variables.push(variable);
         order.separators.push(separator);
     }

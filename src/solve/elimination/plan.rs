@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 use smallvec::SmallVec;
 
-use super::order::smallest_first;
+use super::order::cheapest_first;
 use crate::arena::{Id, Lists, id};
 use crate::solve::factors::{Factor, FactorGraph, Variable};
 
@@ -52,6 +52,8 @@ type Axes = SmallVec<[(u32, u32); 8]>;
 struct Patterns {
     known: HashMap<Axes, PatternId>,
     lists: Lists<PatternId, u32>,
+    /// The pattern being built.
+    offsets: Vec<u32>,
 }
 
 impl Patterns {
@@ -59,10 +61,16 @@ impl Patterns {
         if let Some(&pattern) = self.known.get(axes) {
             return pattern;
         }
-        let widen = |offsets: Vec<u32>, &(size, stride): &(u32, u32)| {
-            offsets.into_iter().flat_map(|offset| (0..size).map(move |label| offset + label * stride)).collect()
-        };
-        let pattern = self.lists.push(axes.iter().fold(vec![0], widen));
+        self.offsets.clear();
+        self.offsets.push(0);
+        for &(size, stride) in axes.iter().rev() {
+            let inner = self.offsets.len();
+            for label in 1..size {
+                self.offsets.extend_from_within(..inner);
+                self.offsets[inner * label as usize..].iter_mut().for_each(|offset| *offset += label * stride);
+            }
+        }
+        let pattern = self.lists.push(self.offsets.iter().copied());
         *self.known.entry(axes.into()).or_insert(pattern)
     }
 }
@@ -70,7 +78,7 @@ impl Patterns {
 impl Plan {
     /// `None` where the graph is too wide for `max_entries`.
     pub fn new(graph: &FactorGraph, max_entries: u64) -> Option<Self> {
-        let order = smallest_first(graph, max_entries)?;
+        let order = cheapest_first(graph, max_entries)?;
         let (count, factor_count) = (order.variables.len(), graph.scopes.len());
         let mut turn = vec![0; graph.domains.len()];
         order.variables.iter().enumerate().for_each(|(position, variable)| turn[variable.index()] = position as u32);

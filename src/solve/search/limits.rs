@@ -1,8 +1,10 @@
 //! What ties distant ops together: memory, launches and caps. The search puts a price on each.
 
+use std::sync::OnceLock;
+
 use super::paths::Paths;
 use crate::arena::Lists;
-use crate::problem::{Choice, Choices, DeviceId, OpIndex, Problem, Target, TensorId};
+use crate::problem::{Choice, Choices, DeviceId, OpIndex, Problem, Target, Tensor, TensorId};
 use crate::solve::candidates::Candidates;
 
 /// Something of which a device has only so much.
@@ -28,16 +30,21 @@ pub struct Limits<'a> {
     pub counted: Vec<Target>,
     /// Empty unless some target is counted.
     pub paths: Paths,
-    tensors_of: std::sync::OnceLock<Lists<OpIndex, TensorId>>,
+    tensors_of: OnceLock<Lists<OpIndex, TensorId>>,
 }
 
-/// Whether the weights of all the ops that could run on a device exceed its memory.
+/// Whether all the ops that could run on a device could exceed its memory.
 pub fn can_overflow(problem: &Problem, candidates: &Candidates, id: DeviceId) -> bool {
     let may_run = |op: OpIndex| candidates[op].iter().any(|choice| choice.device == id);
     problem.machine.devices[id].memory.is_some_and(|memory| {
         let own = problem.ops().filter(|&op| may_run(op)).map(|op| problem.own_weights[op]);
         let shared = problem.shared_weights.iter().filter(|weight| weight.readers.iter().copied().any(may_run));
-        own.chain(shared.map(|weight| weight.bytes)).sum::<f64>() > memory
+        let activations = problem
+            .tensors
+            .iter()
+            .filter(|_| problem.machine.devices[id].counts_activations)
+            .map(Tensor::largest_bytes);
+        own.chain(shared.map(|weight| weight.bytes)).chain(activations).sum::<f64>() > memory
     })
 }
 
@@ -78,6 +85,25 @@ impl<'a> Limits<'a> {
         self.budgets.is_empty() && self.counted.is_empty()
     }
 
+    /// Whether each budget's use is simply the sum of its ops' own weights.
+    pub fn is_additive(&self) -> bool {
+        self.counted.is_empty()
+            && (self.budgets.is_empty()
+                || self.problem.shared_weights.is_empty() && !self.problem.machine.counts_activations())
+    }
+
+    /// The bytes of the tensors that an op makes or reads, which are all alive while it runs.
+    pub fn working_set(&self, op: OpIndex, choice: &Choice) -> f64 {
+        let mut tensors = self.tensors_of()[op].to_vec();
+        tensors.sort_unstable();
+        tensors.dedup();
+        tensors
+            .into_iter()
+            .map(|id| &self.problem.tensors[id])
+            .map(|tensor| tensor.bytes_at(self.problem.site(tensor, op, choice)))
+            .sum()
+    }
+
     /// The tensors that each op makes or reads.
     pub fn tensors_of(&self) -> &Lists<OpIndex, TensorId> {
         self.tensors_of.get_or_init(|| {
@@ -102,7 +128,7 @@ impl<'a> Limits<'a> {
             }
         }
         let has_memory = self.budgets.iter().any(|budget| budget.resource == Resource::Bytes);
-        let held = if has_memory { problem.weights_held(choices) } else { Default::default() };
+        let held = if has_memory { problem.memory_used(choices) } else { Default::default() };
         let used = |budget: &Budget| {
             if budget.resource == Resource::Bytes { held[budget.device] } else { subgraphs[budget.device] }
         };

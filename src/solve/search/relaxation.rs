@@ -1,11 +1,12 @@
 //! The problem with its limits replaced by prices, which leaves a factor graph whose minimum is a lower bound.
 
 use super::Context;
-use super::limits::Resource;
+use super::limits::{Budget, Resource};
 use super::master::Plane;
+use super::node::Part;
 use super::paths::{Flow, enters};
 use crate::arena::{Id, Lists};
-use crate::problem::{Choices, DeviceId, OpIndex, Target};
+use crate::problem::{Choices, OpIndex, Target, Timeline};
 use crate::solve::ascent::Ascent;
 use crate::solve::candidates::Candidates;
 use crate::solve::elimination::Plan;
@@ -55,8 +56,8 @@ pub struct Relaxation<'a> {
 }
 
 impl<'a> Relaxation<'a> {
-    pub fn new(context: &'a Context<'a>, candidates: &'a Candidates) -> Self {
-        let (problem, limits) = (context.problem, &context.limits);
+    pub fn new(context: &'a Context<'a>, part: &'a Part) -> Self {
+        let (problem, limits, candidates) = (context.problem, &context.limits, &part.candidates);
         let mut graph = FactorGraph::new(problem, candidates);
         let mut entries = vec![Vec::new(); limits.counted.len()];
         for (edge, (op, &source)) in limits.paths.sources.pairs().enumerate() {
@@ -86,19 +87,29 @@ impl<'a> Relaxation<'a> {
         };
         let mut relaxation =
             Self { context, candidates, graph, engine, values: Vec::new(), weights: Vec::new(), entries };
-        relaxation.weights =
-            limits.budgets.iter().map(|budget| relaxation.weights_on(budget.device, budget.resource)).collect();
+        relaxation.weights = limits
+            .budgets
+            .iter()
+            .zip(&part.reserved)
+            .map(|(budget, &reserved)| relaxation.weights_on(budget, reserved))
+            .collect();
         relaxation
     }
 
     /// A shared weight is certain once one of its readers is fixed to the device. Until then, those that may run
     /// there each bear a part of it, which can only understate the total.
-    fn weights_on(&self, device: DeviceId, resource: Resource) -> (Vec<(usize, f64)>, f64) {
+    fn weights_on(&self, &Budget { device, resource, .. }: &Budget, reserved: f64) -> (Vec<(usize, f64)>, f64) {
         let (problem, candidates) = (self.context.problem, self.candidates);
         if resource != Resource::Bytes {
             return (Vec::new(), 0.0);
         }
-        let (mut bytes, mut certain) = (problem.own_weights.clone(), 0.0);
+        let (mut bytes, mut certain) = (problem.own_weights.clone(), reserved);
+        if problem.machine.devices[device].counts_activations {
+            let firsts = problem.ops().map(|op| candidates[op][0]).collect();
+            certain = reserved.max(
+                Timeline::new(problem, problem.ops()).peaks(problem, &firsts, |op| candidates[op].len() == 1)[device],
+            );
+        }
         for weight in &problem.shared_weights {
             let may_run =
                 weight.readers.iter().filter(|&&op| candidates[op].iter().any(|choice| choice.device == device));

@@ -28,14 +28,18 @@ pub fn are_twins(problem: &Problem, candidates: &Candidates, a: DeviceId, b: Dev
 }
 
 /// Subgraphs run one after another, so a twin is of use only where the first is short of memory or of subgraphs.
-pub fn without_spare_twins(problem: &Problem, candidates: Candidates) -> Candidates {
-    let devices = &problem.machine.devices;
-    let is_spare = |id: DeviceId| {
-        let first_twin =
-            devices.ids().take_while(|&first| first < id).find(|&first| are_twins(problem, &candidates, first, id));
-        first_twin
-            .is_some_and(|first| devices[first].max_subgraphs.is_none() && !can_overflow(problem, &candidates, first))
-    };
-    let spare: Vec<DeviceId> = devices.ids().filter(|&id| is_spare(id)).collect();
-    if spare.is_empty() { candidates } else { candidates.retain(|_, _, choice| !spare.contains(&choice.device)) }
+/// Gives the candidates without the other twins, and the sets of twins that are of use.
+pub fn reduce(problem: &Problem, candidates: Candidates) -> (Candidates, Vec<Vec<DeviceId>>) {
+    let (devices, mut sets) = (&problem.machine.devices, Vec::<Vec<DeviceId>>::new());
+    for id in devices.ids() {
+        match sets.iter_mut().find(|set| are_twins(problem, &candidates, set[0], id)) {
+            Some(set) => set.push(id),
+            None => sets.push(vec![id]),
+        }
+    }
+    let is_short =
+        |set: &Vec<DeviceId>| devices[set[0]].max_subgraphs.is_some() || can_overflow(problem, &candidates, set[0]);
+    let (needed, spare): (Vec<_>, Vec<_>) = sets.into_iter().filter(|set| set.len() > 1).partition(is_short);
+    let is_kept = |choice: &Choice| spare.iter().all(|set| !set[1..].contains(&choice.device));
+    (if spare.is_empty() { candidates } else { candidates.retain(|_, _, choice| is_kept(choice)) }, needed)
 }

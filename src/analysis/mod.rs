@@ -1,0 +1,3 @@
+//! Questions that take many placements to answer.
+
+pub mod bench;

@@ -1,0 +1,66 @@
+//! What a person at a terminal sees of a long search, and their way to end it.
+
+use std::io::{IsTerminal, Write};
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use crate::cost::show_time;
+use crate::solve::Observer;
+
+/// A search that ends sooner shows nothing.
+const PAUSE: Duration = Duration::from_millis(200);
+/// What a shell reports for a process that Ctrl-C ended.
+const INTERRUPTED: i32 = 130;
+
+/// A line on standard error that is rewritten in place. It stays empty unless that is a terminal.
+pub struct StatusLine {
+    started: Instant,
+    /// When the line was last drawn, and how wide.
+    drawn: Mutex<(Instant, usize)>,
+}
+
+impl StatusLine {
+    pub fn new() -> Self {
+        Self { started: Instant::now(), drawn: Mutex::new((Instant::now(), 0)) }
+    }
+
+    pub fn show(&self, text: impl FnOnce() -> String) {
+        if let Ok(mut drawn) = self.drawn.try_lock()
+            && drawn.0.elapsed() >= PAUSE
+            && std::io::stderr().is_terminal()
+        {
+            let line = format!("{:.1} s: {}", self.started.elapsed().as_secs_f64(), text());
+            let _ = write!(std::io::stderr(), "\r{line:<width$}", width = drawn.1);
+            *drawn = (Instant::now(), line.chars().count().max(drawn.1));
+        }
+    }
+}
+
+impl Drop for StatusLine {
+    fn drop(&mut self) {
+        if let Ok(&mut (_, width @ 1..)) = self.drawn.get_mut() {
+            let _ = write!(std::io::stderr(), "\r{:width$}\r", "");
+        }
+    }
+}
+
+/// Shows a search's progress until it is dropped. From now on Ctrl-C ends the search, and a second one the process.
+pub fn observer() -> Observer {
+    let line = StatusLine::new();
+    let on_progress = move |cost: f64, bound: f64| {
+        line.show(|| match cost {
+            f64::INFINITY => "no legal placement yet; Ctrl-C stops".into(),
+            _ => format!("best {}, gap {:.2}%; Ctrl-C takes it", show_time(cost), 100.0 * (1.0 - bound / cost)),
+        });
+    };
+    let observer = Observer { on_progress: Some(Arc::new(on_progress)), ..Observer::default() };
+    let interrupt = Arc::clone(&observer.interrupt);
+    // Where no handler can be set, Ctrl-C simply ends the process.
+    let _ = ctrlc::set_handler(move || {
+        if interrupt.swap(true, Ordering::Relaxed) {
+            std::process::exit(INTERRUPTED);
+        }
+    });
+    observer
+}

@@ -1,0 +1,53 @@
+//! Twins that are all needed, solved as one device with the room of them all.
+//!
+//! Moving every twin's ops to one device never makes a placement dearer, so the pooled problem's bound holds for the
+//! real one. Its answer is then packed into the twins. Packing wastes some room, so where it fails, the pool is made
+//! a little smaller and solved again.
+
+use super::context::Context;
+use super::{branch_and_bound, packing};
+use crate::problem::{DeviceId, Problem};
+use crate::solve::candidates::Candidates;
+use crate::solve::progress::Progress;
+
+/// The shares of the pools' memory that are tried in turn.
+const SHARES: [f64; 7] = [1.0, 0.998, 0.99, 0.97, 0.93, 0.85, 0.7];
+/// What each try may spend, in table entries for each op.
+const WORK_PER_OP: u64 = 50_000;
+
+/// Each pool lists twins, and its first stands for all.
+pub fn run(
+    problem: &Problem,
+    candidates: &Candidates,
+    pools: &[Vec<DeviceId>],
+    progress: &mut Progress,
+) -> Vec<&'static str> {
+    let (context, mut methods) = (Context::new(problem, candidates), Vec::new());
+    let pooled_candidates =
+        candidates.retain(|_, _, choice| pools.iter().all(|pool| !pool[1..].contains(&choice.device)));
+    let mut pooled = problem.clone();
+    for share in SHARES {
+        for pool in pools {
+            let (one, all) = (&problem.machine.devices[pool[0]], &mut pooled.machine.devices[pool[0]]);
+            all.memory = one.memory.map(|memory| memory * share * pool.len() as f64);
+            all.max_subgraphs = one.max_subgraphs.map(|cap| cap * pool.len());
+        }
+        let options = progress.options_for_part(WORK_PER_OP * problem.op_count() as u64);
+        let mut part = Progress::new(&pooled, &options);
+        let used = branch_and_bound(&pooled, pooled_candidates.clone(), &mut part);
+        progress.work += part.work;
+        if share == 1.0 {
+            progress.raise_bound(part.bound());
+            methods = [vec!["pooling of like devices"], used].concat();
+        }
+        let Some(placement) = part.best() else { break };
+        for packed in packing::pack(&context, placement, pools) {
+            context.try_choices(&packed, progress);
+        }
+        // A smaller pool can only cost more than this one did.
+        if progress.is_settled() || part.cost() >= progress.cutoff() {
+            break;
+        }
+    }
+    methods
+}
