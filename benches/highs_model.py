@@ -68,7 +68,7 @@ class Program:
 
     def require(self, terms: Terms, least: float = -math.inf, most: float = math.inf) -> None:
         columns, factors = zip(*terms, strict=True)
-        self.highs.addRow(least, most, len(columns), columns, factors)
+        self.highs.addRow(least, most, len(columns), list(columns), list(factors))
 
     def choose(self, costs: dict[str, float]) -> dict[str, int]:
         on = {each: self.column(cost, integer=True) for kind, cost in costs.items() for each in self.instances[kind]}

@@ -128,6 +128,13 @@ pub struct Lists<I, T> {
 }
 
 impl<I: Id, T> Lists<I, T> {
+    pub fn with_capacity(lists: usize, items: usize) -> Self {
+        let mut empty = Self::default();
+        empty.starts.reserve(lists);
+        empty.items.reserve(items);
+        empty
+    }
+
     /// Sorts `(owner, item)` pairs into `len` lists, each in the order given.
     pub fn from_pairs(len: usize, pairs: impl Iterator<Item = (I, T)> + Clone) -> Self
     where
@@ -192,7 +199,8 @@ impl<I, T> Default for Lists<I, T> {
 
 impl<I: Id, T, L: IntoIterator<Item = T>> FromIterator<L> for Lists<I, T> {
     fn from_iter<It: IntoIterator<Item = L>>(lists: It) -> Self {
-        let mut all = Self::default();
+        let lists = lists.into_iter();
+        let mut all = Self::with_capacity(lists.size_hint().0, 3 * lists.size_hint().0);
         for list in lists {
             all.push(list);
         }

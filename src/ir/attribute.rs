@@ -114,10 +114,12 @@ impl From<Dense> for Attribute {
 pub struct Dictionary(Vec<(Text, Attribute)>);
 
 impl Dictionary {
+    #[inline]
     pub fn get(&self, key: &str) -> Option<&Attribute> {
-        // Keys share their prefixes, so the last byte tells most apart.
-        let last = key.as_bytes().last();
-        self.0.iter().find(|(name, _)| name.as_bytes().last() == last && name == key).map(|(_, value)| value)
+        // Keys share their prefixes, so the length and the last byte tell most apart.
+        let is_key =
+            |name: &Text| name.len() == key.len() && name.as_bytes().last() == key.as_bytes().last() && name == key;
+        self.0.iter().find(|(name, _)| is_key(name)).map(|(_, value)| value)
     }
 
     pub fn set(&mut self, key: Text, value: Attribute) {

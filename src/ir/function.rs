@@ -4,7 +4,7 @@ use arcstr::literal;
 use foldhash::HashMap;
 
 use super::{Attribute, BlockId, Location, Module, Op, OpId, Type, TypeKind, ValueId};
-use crate::source::Text;
+use crate::source::{Fallible, Text};
 
 pub const MODULE: Text = literal!("builtin.module");
 pub const FUNCTION: Text = literal!("func.func");
@@ -66,6 +66,16 @@ impl Op {
 impl Module {
     pub fn functions(&self) -> impl Iterator<Item = OpId> + Clone {
         self[self.body()].ops.iter().copied().filter(|&op| self[op].kind == FUNCTION)
+    }
+
+    /// Functions are looked for only at the top, so those of an inner module would be passed over in silence.
+    pub fn check_flat(&self) -> Fallible<()> {
+        match self[self.body()].ops.iter().find(|&&op| self[op].kind == MODULE) {
+            Some(&inner) => {
+                Err(self.error(inner, "this is one module among others").help("give each module a file of its own"))
+            }
+            None => Ok(()),
+        }
     }
 
     pub fn symbols(&self) -> Symbols {

@@ -77,6 +77,7 @@ impl Op {
     }
 
     /// A property or an attribute: MLIR text may put an op's own attributes in either place.
+    #[inline]
     pub fn get(&self, key: &str) -> Option<&Attribute> {
         self.properties.get(key).or_else(|| self.attributes.get(key))
     }
@@ -179,7 +180,7 @@ impl Module {
 
     pub fn reserve(&mut self, ops: usize) {
         self.ops.reserve(ops);
-        self.values.reserve(ops);
+        self.values.reserve(3 * ops / 2);
     }
 
     /// The id that the next op will get.

@@ -1,6 +1,6 @@
 //! The names by which users and reports refer to ops and tensors.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashMapExt};
 
 use super::{Definition, Module, OpId, ValueId};
 use crate::arena::Id;
@@ -9,7 +9,7 @@ use crate::source::Text;
 impl Module {
     /// Gives each of `ops` a name of its own. An unnamed op becomes `conv_2d_3`, and a repeated name `name#2`.
     pub fn name_uniquely(&mut self, ops: &[OpId]) {
-        let mut uses: HashMap<Text, usize> = HashMap::with_capacity_and_hasher(ops.len(), Default::default());
+        let mut uses: HashMap<Text, usize> = HashMap::with_capacity(ops.len());
         let mut is_first = |op: OpId| self[op].location.name.clone().is_some_and(|name| uses.insert(name, 1).is_none());
         let clashing: Vec<(usize, OpId)> = ops.iter().copied().enumerate().filter(|&(_, op)| !is_first(op)).collect();
         for (position, op) in clashing {

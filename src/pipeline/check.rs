@@ -18,6 +18,7 @@ pub fn check(
     original: Option<&Path>,
 ) -> Result<Vec<Finding>, Error> {
     let module = mlir::parse(&SourceFile::read(path)?)?;
+    module.check_flat()?;
     if module.functions().next().is_none() {
         return Err(module.source.error("the file holds no function to verify").into());
     }

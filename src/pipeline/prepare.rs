@@ -13,6 +13,7 @@ pub fn prepare(
     if let Some(&(op, _)) = module.early_uses().first() {
         return Err(module.error(op, format!("{} uses a value before it is defined", module[op].describe())).into());
     }
+    module.check_flat()?;
     expand(module)?;
     let mut ops = module.nested_ops(module.root);
     ops.retain(|&op| {

@@ -17,7 +17,7 @@ pub struct Grouping {
 impl Grouping {
     /// Each op alone.
     pub fn singletons(scope_of: &IdVec<OpIndex, ScopeId>) -> Self {
-        Self::from_ranks(scope_of, |op| op.index())
+        Self::from_ranks(scope_of, Id::index)
     }
 
     /// Ops of one scope and rank form a group. No op may rank below a predecessor.

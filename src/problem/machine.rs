@@ -87,6 +87,11 @@ impl Machine {
         pairs.filter_map(|(from, to)| Some((from, to, self.link(from, to)?)))
     }
 
+    /// Whether anything ties distant ops together.
+    pub fn has_limits(&self) -> bool {
+        self.devices.iter().any(|device| device.memory.is_some() || device.counts_subgraphs())
+    }
+
     pub fn counts_activations(&self) -> bool {
         self.devices.iter().any(|device| device.counts_activations)
     }

@@ -67,6 +67,7 @@ impl Problem {
     }
 
     /// Infinite for a step that the tensor cannot take.
+    #[inline]
     pub fn step_cost(&self, tensor: &Tensor, step: Step) -> f64 {
         let converting = |device: DeviceId| {
             tensor.conversion.map_or(0.0, |each| each.elements) * self.machine.devices[device].convert

@@ -72,32 +72,31 @@ impl Ascent {
             entries: graph
                 .scopes
                 .entries()
-                .map(|(factor, scope)| (3 * scope.len() * graph.tables[factor].len()) as u64)
+                .map(|(factor, scope)| (3 * scope.len() * graph.range(factor).len()) as u64)
                 .sum(),
         }
     }
 
-    /// Sweeps forwards and back, and gives the bound. `values` may differ from the last call's, but must forbid no less.
-    pub fn improve(&mut self, graph: &FactorGraph, values: &[f64]) -> f64 {
-        (0..self.order.len())
-            .for_each(|position| self.update(graph, values, self.order[position], |link| link.has_later));
+    /// Sweeps forwards and back, and gives the bound. The values may differ from the last call's, but must forbid no less.
+    pub fn improve(&mut self, graph: &FactorGraph) -> f64 {
+        (0..self.order.len()).for_each(|position| self.update(graph, self.order[position], |link| link.has_later));
         (0..self.order.len())
             .rev()
-            .for_each(|position| self.update(graph, values, self.order[position], |link| link.has_earlier));
+            .for_each(|position| self.update(graph, self.order[position], |link| link.has_earlier));
         // The last variable to visit a factor took all that it could spare, which left it a minimum of zero.
         let constants = graph
             .scopes
             .entries()
             .filter(|(_, scope)| scope.is_empty())
-            .map(|(factor, _)| values[graph.tables.range(factor).start]);
+            .map(|(factor, _)| graph.values[graph.range(factor).start]);
         constants.chain(self.order.iter().map(|&variable| least(&self.kept[variable]))).sum()
     }
 
-    fn update(&mut self, graph: &FactorGraph, values: &[f64], variable: Variable, is_ahead: impl Fn(&Link) -> bool) {
+    fn update(&mut self, graph: &FactorGraph, variable: Variable, is_ahead: impl Fn(&Link) -> bool) {
         let mut gathered: Costs = smallvec![0.0; graph.domain(variable)];
         let (mut ahead, mut behind) = (0, 0);
         for link in &self.links[variable] {
-            let spare = self.spare(graph, values, link, |_| None);
+            let spare = self.spare(graph, link, |_| None);
             gathered.iter_mut().zip(&spare).for_each(|(total, spare)| *total += spare);
             self.shifts[slot(graph, link)].iter_mut().zip(&spare).for_each(|(shift, spare)| *shift = -spare);
             ahead += usize::from(is_ahead(link));
@@ -119,14 +118,8 @@ impl Ascent {
 
     /// For each label of the link's variable, the factor's least value with the other variables' shifts added.
     /// Variables that are `decided` are held to their label.
-    fn spare(
-        &self,
-        graph: &FactorGraph,
-        values: &[f64],
-        link: &Link,
-        decided: impl Fn(Variable) -> Option<Label>,
-    ) -> Costs {
-        let (scope, table) = (&graph.scopes[link.factor], &values[graph.tables.range(link.factor)]);
+    fn spare(&self, graph: &FactorGraph, link: &Link, decided: impl Fn(Variable) -> Option<Label>) -> Costs {
+        let (scope, table) = (&graph.scopes[link.factor], &graph.values[graph.range(link.factor)]);
         if scope.len() == 1 {
             return table.into();
         }
@@ -160,12 +153,12 @@ impl Ascent {
     }
 
     /// Rounds the relaxation: each variable in turn takes its best label, given those before it.
-    pub fn labels(&self, graph: &FactorGraph, values: &[f64]) -> Vec<Label> {
+    pub fn labels(&self, graph: &FactorGraph) -> Vec<Label> {
         let mut labels: Vec<Option<Label>> = vec![None; graph.domains.len()];
         for &variable in &self.order {
             let mut totals: Costs = smallvec![0.0; graph.domain(variable)];
             for link in &self.links[variable] {
-                let spare = self.spare(graph, values, link, |other| labels[other.index()]);
+                let spare = self.spare(graph, link, |other| labels[other.index()]);
                 totals.iter_mut().zip(spare).for_each(|(total, spare)| *total += spare);
             }
             let best = least(&totals);

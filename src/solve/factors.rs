@@ -4,6 +4,8 @@
 //! producer and readers. One with more would join them all in a clique, so it gets a variable of its own, the set of
 //! sites that hold it, and each of its ops meets only that.
 
+use std::ops::Range;
+
 use smallvec::{SmallVec, smallvec};
 
 use super::candidates::Candidates;
@@ -31,8 +33,11 @@ pub struct FactorGraph {
     pub domains: Vec<u32>,
     /// Each factor's variables, less those with a single label.
     pub scopes: Lists<Factor, Variable>,
-    /// Each factor's values, with its last variable running fastest. Infinity forbids.
-    pub tables: Lists<Factor, f64>,
+    /// Each factor's table, with its last variable running fastest. Infinity forbids. Solvers add prices to these in
+    /// place, and elimination keeps its messages after them.
+    pub values: Vec<f64>,
+    /// Where each table ends.
+    ends: Vec<u32>,
 }
 
 type Sites = SmallVec<[Site; 8]>;
@@ -41,6 +46,8 @@ impl FactorGraph {
     pub fn new(problem: &Problem, candidates: &Candidates) -> Self {
         let mut graph =
             Self { domains: problem.ops().map(|op| candidates[op].len() as u32).collect(), ..Self::default() };
+        // Most tensors have one or two readers with three choices each. Growing a large table means copying it.
+        graph.values.reserve(32 * problem.op_count());
         for op in problem.ops() {
             graph.add([variable(op)], candidates[op].iter().map(|choice| choice.cost));
         }
@@ -64,9 +71,15 @@ impl FactorGraph {
         self.domains[variable.index()] as usize
     }
 
+    /// Where a factor's table lies among the values.
+    pub fn range(&self, factor: Factor) -> Range<usize> {
+        factor.index().checked_sub(1).map_or(0, |before| self.ends[before] as usize)..self.ends[factor.index()] as usize
+    }
+
     pub fn add(&mut self, scope: impl IntoIterator<Item = Variable>, table: impl IntoIterator<Item = f64>) -> Factor {
-        self.scopes.push(scope.into_iter().filter(|variable| self.domains[variable.index()] > 1));
-        self.tables.push(table)
+        self.values.extend(table);
+        self.ends.push(self.values.len() as u32);
+        self.scopes.push(scope.into_iter().filter(|variable| self.domains[variable.index()] > 1))
     }
 
     pub fn add_pair(
@@ -178,7 +191,7 @@ impl<'a> TensorTerm<'a> {
 
     fn add_table(&self, graph: &mut FactorGraph, readers: &[OpIndex], share: f64) {
         let mut table = SmallVec::<[f64; 96]>::new();
-        let mut targets = self.certain.clone();
+        let mut targets = Sites::from_slice(&self.certain);
         for &source in &self.sources {
             self.fill(source, readers, &mut targets, &mut table);
         }
@@ -204,7 +217,7 @@ impl<'a> TensorTerm<'a> {
         let width = self.sources.len();
         let mut costs = SmallVec::<[f64; 32]>::new();
         for set in 0..1usize << sites.len() {
-            let mut targets = self.certain.clone();
+            let mut targets = Sites::from_slice(&self.certain);
             targets.extend((0..sites.len()).filter(|bit| set >> bit & 1 == 1).map(|bit| sites[bit]));
             costs.extend(self.sources.iter().map(|&source| self.problem.route_cost(self.tensor, source, &targets)));
         }

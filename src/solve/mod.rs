@@ -111,19 +111,45 @@ pub fn solve(problem: &Problem, options: &Options) -> (Outcome, Baselines) {
     let mut progress = Progress::new(problem, options);
     let Some(candidates) = Candidates::of(problem) else { return (Outcome::Infeasible, Baselines::default()) };
     progress.raise_bound(candidates.cheapest_total());
-    let costed = |placement: Placement| (placement.breakdown(problem).total(), placement);
-    let (greedy, host) =
-        rayon::join(|| greedy(problem, &candidates).map(costed), || host_only(problem, &candidates).map(costed));
-    let [greedy, host] = [greedy, host].map(|baseline| baseline.filter(|(cost, _)| cost.is_finite()));
-    let baselines = Baselines { host: host.as_ref().map(|each| each.0), greedy: greedy.as_ref().map(|each| each.0) };
-    for (cost, placement) in greedy.into_iter().chain(host.filter(|_| options.solver != Solver::Greedy)) {
-        progress.offer_costed(placement, cost);
+    if options.solver == Solver::Auto && !problem.machine.has_limits() {
+        // Such a search needs no answer to start from, so the baselines are worked out beside it.
+        let (methods, simple) =
+            rayon::join(|| search::run(problem, &candidates, &mut progress), || Simple::of(problem, &candidates));
+        let baselines = simple.offer(&mut progress, options.solver);
+        return (progress.finish(methods.join(", ")), baselines);
     }
+    let baselines = Simple::of(problem, &candidates).offer(&mut progress, options.solver);
     let method = match options.solver {
-        Solver::Auto | Solver::Milp if progress.cost() == 0.0 => "a baseline that costs nothing".into(),
-        Solver::Auto => search::run(problem, candidates, &mut progress).join(", "),
         Solver::Greedy => "greedy".into(),
+        _ if progress.cost() == 0.0 => "a baseline that costs nothing".into(),
+        Solver::Auto => search::run(problem, &candidates, &mut progress).join(", "),
         Solver::Milp => milp::run(problem, &candidates, &mut progress),
     };
     (progress.finish(method), baselines)
+}
+
+/// The baselines' placements, with their costs.
+struct Simple {
+    greedy: Option<(Placement, f64)>,
+    host: Option<(Placement, f64)>,
+}
+
+impl Simple {
+    fn of(problem: &Problem, candidates: &Candidates) -> Self {
+        let costed = |placement: Placement| {
+            Some(placement.breakdown(problem).total()).filter(|cost| cost.is_finite()).map(|cost| (placement, cost))
+        };
+        let (greedy, host) =
+            rayon::join(|| costed(greedy(problem, candidates)?), || costed(host_only(problem, candidates)?));
+        Self { greedy, host }
+    }
+
+    fn offer(self, progress: &mut Progress, solver: Solver) -> Baselines {
+        let [greedy, host] = [&self.greedy, &self.host].map(|baseline| baseline.as_ref().map(|(_, cost)| *cost));
+        // The host goes first, so that it wins a tie.
+        for (placement, cost) in self.host.filter(|_| solver != Solver::Greedy).into_iter().chain(self.greedy) {
+            progress.offer_costed(placement, cost);
+        }
+        Baselines { host, greedy }
+    }
 }

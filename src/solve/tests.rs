@@ -201,13 +201,12 @@ fn regrets_equal_solving_again_with_the_label_forced() {
     for (_, family) in Family::NAMED {
         let problem = generated(family, 30, 1, &[]);
         let graph = FactorGraph::new(&problem, &Candidates::of(&problem).unwrap());
-        let (plan, mut values) = (Plan::new(&graph, u64::MAX).unwrap(), graph.tables.items().to_vec());
+        let (plan, mut values) = (Plan::new(&graph, u64::MAX).unwrap(), graph.values.clone());
         let least = plan.minimise(&mut values);
         for (op, regrets) in plan.regrets(&values).entries().take(problem.op_count()) {
             for (label, regret) in regrets.iter().enumerate() {
-                let mut forced = graph.tables.items().to_vec();
+                let mut forced = graph.values.clone();
                 graph
-                    .tables
                     .range(Id::new(op))
                     .enumerate()
                     .filter(|&(other, _)| other != label)
@@ -224,16 +223,14 @@ fn dual_ascent_closes_in_on_the_exact_answer_from_below() {
         let problem = generated(family, 25, seed, &[]);
         let candidates = Candidates::of(&problem).unwrap();
         let graph = FactorGraph::new(&problem, &candidates);
-        let exact = Plan::new(&graph, u64::MAX).unwrap().minimise(&mut graph.tables.items().to_vec());
+        let exact = Plan::new(&graph, u64::MAX).unwrap().minimise(&mut graph.values.clone());
         let mut ascent = Ascent::new(&graph, problem.op_count());
-        let bounds: Vec<f64> = (0..60).map(|_| ascent.improve(&graph, graph.tables.items())).collect();
+        let bounds: Vec<f64> = (0..60).map(|_| ascent.improve(&graph)).collect();
         assert!(
             bounds.iter().all(|&bound| bound <= exact * (1.0 + 1e-9)) && bounds[59] >= 0.99 * exact,
             "{family:?} {seed}: {bounds:?}, {exact}"
         );
-        let rounded =
-            Breakdown::without_limits(&problem, &candidates.choices(&ascent.labels(&graph, graph.tables.items())))
-                .total();
+        let rounded = Breakdown::without_limits(&problem, &candidates.choices(&ascent.labels(&graph))).total();
         assert!((exact * (1.0 - 1e-9)..exact * 1.05).contains(&rounded), "{family:?} {seed}: {rounded}, {exact}");
     }
 }

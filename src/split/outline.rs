@@ -1,6 +1,6 @@
 //! Moves groups of a block's ops into functions of their own, and calls those.
 
-use foldhash::{HashMap, HashSet};
+use foldhash::{HashMap, HashMapExt, HashSet};
 use smallvec::SmallVec;
 
 use crate::ir::{BlockId, Location, Module, Op, OpId, RETURN, ValueId, ValueMap};
@@ -16,10 +16,11 @@ pub struct Piece {
 /// terminator. Gives each piece's function, which is not yet in the module's body, and its call.
 pub fn outline(module: &mut Module, block: BlockId, pieces: Vec<Piece>) -> Vec<(OpId, OpId)> {
     let moved = pieces.iter().enumerate().flat_map(|(position, piece)| piece.ops.iter().map(move |&op| (position, op)));
-    let mut piece_of = HashMap::with_capacity_and_hasher(module[block].ops.len(), Default::default());
+    let mut piece_of = HashMap::with_capacity(module[block].ops.len());
     piece_of.extend(moved.clone().flat_map(|(piece, op)| module[op].results().map(move |value| (value, piece as u32))));
     // The values that are used outside their piece, and once it is outlined, the call's results that stand for them.
-    let mut outside: ValueMap = module.returned(block).iter().map(|&value| (value, value)).collect();
+    let mut outside = ValueMap::with_capacity(piece_of.len() / 2);
+    outside.extend(module.returned(block).iter().map(|&value| (value, value)));
     for (piece, op) in moved.clone() {
         outside.extend(
             module.uses(op).filter(|value| piece_of.get(value) != Some(&(piece as u32))).map(|value| (value, value)),

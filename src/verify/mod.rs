@@ -92,16 +92,14 @@ impl Findings<'_> {
 pub fn verify(module: &Module, terms: &Terms) -> Vec<Finding> {
     let symbols = module.symbols();
     let [mut findings, mut more] = [(); 2].map(|()| Findings { module, all: Vec::new() });
-    let can_follow = order::check_structure(&symbols, &mut findings);
-    rayon::join(
-        || can_follow.then(|| check_run(&symbols, terms, &mut findings)),
-        || {
-            calls::check(&symbols, terms.host, &mut more);
-            if let Some((fingerprint, original)) = terms.original.filter(|_| can_follow) {
-                fingerprint.check(original, &symbols, &mut more);
-            }
-        },
+    let (can_follow, ()) = rayon::join(
+        || order::check_structure(&symbols, &mut findings),
+        || calls::check(&symbols, terms.host, &mut more),
     );
+    if can_follow {
+        let compare = || terms.original.map(|(fingerprint, original)| fingerprint.check(original, &symbols, &mut more));
+        rayon::join(|| check_run(&symbols, terms, &mut findings), compare);
+    }
     findings.all.append(&mut more.all);
     findings.all.sort_by_key(|finding| finding.rule);
     findings.all

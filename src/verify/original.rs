@@ -5,6 +5,7 @@
 
 use std::hash::{BuildHasher, Hash};
 
+use foldhash::HashSet;
 use foldhash::quality::FixedState;
 
 use super::calls::describe;
@@ -24,7 +25,12 @@ impl Fingerprint {
     }
 
     fn with_symbols(module: &Module, symbols: &Symbols) -> Self {
-        let mut hasher = Hasher { module, symbols, values: module.per_value(Known::default()), prints: Vec::new() };
+        let mut hasher = Hasher {
+            module,
+            symbols,
+            values: module.per_value(Known::default()),
+            prints: Vec::with_capacity(module.value_count()),
+        };
         for (function, _) in roots(module, symbols) {
             let block = module[function].entry().expect("a root has a body");
             hasher.arguments(block, hash(module[function].symbol()));
@@ -38,7 +44,7 @@ impl Fingerprint {
     pub(super) fn check(&self, original: &Module, symbols: &Symbols, findings: &mut Findings) {
         let placed = Self::with_symbols(findings.module, symbols);
         let first_lacking = |own: &Self, other: &Self| {
-            let known: foldhash::HashSet<u64> = other.prints.iter().map(|print| print.0).collect();
+            let known: HashSet<u64> = other.prints.iter().map(|print| print.0).collect();
             own.prints.iter().find(|print| !known.contains(&print.0)).map(|print| print.1)
         };
         if let Some(op) = first_lacking(&placed, self) {

@@ -88,7 +88,8 @@ struct Tracer<'a, 'm> {
 impl Trace {
     pub(super) fn of(symbols: &Symbols, terms: &Terms, findings: &mut Findings) -> Self {
         let module = findings.module;
-        let mut trace = Self::default();
+        let size = module.value_count() / 2;
+        let mut trace = Self { runs: Vec::with_capacity(size), tensors: Vec::with_capacity(size), ..Self::default() };
         match terms.model.map(|model| &model.machine) {
             Some(machine) => {
                 (trace.devices, trace.host) =

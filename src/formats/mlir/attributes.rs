@@ -113,8 +113,8 @@ impl<'a> Parser<'a> {
         let name = self.scan.name("#", "an attribute")?;
         if self.scan.rest().starts_with('<') {
             self.scan.skip_brackets()?;
-        } else if let Some((attribute, size)) = self.attribute_aliases.get(name).cloned() {
-            return self.charge_alias(size).map(|()| attribute);
+        } else if let Some((attribute, extent)) = self.attribute_aliases.get(name).cloned() {
+            return self.charge_alias(extent).map(|()| attribute);
         } else if !name.contains('.') {
             return Err(self.scan.error_at(start, format!("the attribute alias `{name}` is not defined")));
         }

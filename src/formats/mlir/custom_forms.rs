@@ -59,6 +59,8 @@ impl<'a> Parser<'a> {
         self.open_scope(true);
         let entry = self.module.add_block();
         let inputs = self.list("(", ")", |parser| parser.parameter(entry))?;
+        // With bare types in the signature, the body names the arguments in its own first label.
+        let entry = Some(entry).filter(|&entry| self.module[entry].arguments.len() == inputs.len());
         let results = match self.scan.eat("->") {
             true if self.scan.at("(") => self.list("(", ")", Self::type_with_attributes)?,
             true => vec![(self.ty()?, Attribute::dictionary([]))],
@@ -75,11 +77,8 @@ impl<'a> Parser<'a> {
         op = op.with_property("function_type", Attribute::Type(ty.into()));
         op.attributes = self.keyword_attributes()?;
         let has_body = self.scan.at("{") && !self.scan.at("{-#");
-        let region = if has_body {
-            self.region_in_open_scope(Some(entry))?
-        } else {
-            self.close_scope().map(|()| Region::new())?
-        };
+        let region =
+            if has_body { self.region_in_open_scope(entry)? } else { self.close_scope().map(|()| Region::new())? };
         op.regions = Box::new([region]);
         Ok(Parsed { op, ..Parsed::default() })
     }

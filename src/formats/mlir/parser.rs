@@ -44,12 +44,18 @@ pub struct Parser<'a> {
     pub scopes: Vec<Scope<'a>>,
     pub types: HashSet<Type>,
     texts: HashSet<Text>,
-    /// Each alias with the length of its text once expanded.
-    pub type_aliases: HashMap<&'a str, (Type, usize)>,
-    pub attribute_aliases: HashMap<&'a str, (Attribute, usize)>,
+    pub type_aliases: HashMap<&'a str, (Type, Extent)>,
+    pub attribute_aliases: HashMap<&'a str, (Attribute, Extent)>,
     alias_expansion: usize,
     location_aliases: HashMap<&'a str, LocationName<'a>>,
     aliased_ops: Vec<(OpId, &'a str)>,
+}
+
+/// What an alias stands for once it is expanded.
+#[derive(Clone, Copy)]
+pub struct Extent {
+    bytes: usize,
+    levels: usize,
 }
 
 /// An op as read, before its operands are bound.
@@ -101,8 +107,9 @@ impl<'a> Parser<'a> {
         Ok(items)
     }
 
-    pub fn charge_alias(&mut self, size: usize) -> Fallible<()> {
-        self.alias_expansion += size;
+    pub fn charge_alias(&mut self, extent: Extent) -> Fallible<()> {
+        self.scan.reach(extent.levels - 1)?;
+        self.alias_expansion += extent.bytes;
         if self.alias_expansion > MAX_ALIAS_EXPANSION {
             let message = format!("aliases expand to more than the limit of {} MiB", MAX_ALIAS_EXPANSION >> 20);
             return Err(self.scan.error_at(self.scan.offset, message));
@@ -141,16 +148,20 @@ impl<'a> Parser<'a> {
         let name = self.scan.name(if sigil == b'#' { "#" } else { "!" }, "the name of an alias")?;
         self.scan.expect("=")?;
         let (start, expanded) = (self.scan.start(), self.alias_expansion);
-        let size = |parser: &Self| parser.scan.offset - start + parser.alias_expansion - expanded;
+        self.scan.deepest = 0;
+        let extent = |parser: &Self| Extent {
+            bytes: parser.scan.offset - start + parser.alias_expansion - expanded,
+            levels: parser.scan.deepest,
+        };
         if sigil == b'!' {
             let ty = self.ty()?;
-            self.type_aliases.insert(name, (ty, size(self)));
+            self.type_aliases.insert(name, (ty, extent(self)));
         } else if self.scan.at("loc") {
             let location = self.optional_location()?;
             self.location_aliases.insert(name, location);
         } else {
             let attribute = self.attribute()?;
-            self.attribute_aliases.insert(name, (attribute, size(self)));
+            self.attribute_aliases.insert(name, (attribute, extent(self)));
         }
         Ok(())
     }
@@ -240,6 +251,11 @@ impl<'a> Parser<'a> {
         while !self.scan.eat("}") {
             if self.scan.at("^") {
                 let block = self.label(true)?;
+                region.retain(|earlier| {
+                    Some(*earlier) != entry
+                        || !self.module[*earlier].ops.is_empty()
+                        || !self.module[*earlier].arguments.is_empty()
+                });
                 if self.scan.at("(") {
                     self.list("(", ")", |parser| parser.argument(block))?;
                 }

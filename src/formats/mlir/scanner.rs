@@ -11,6 +11,8 @@ pub struct Scanner<'a> {
     /// `None` for text that is part of another format, whose reader supplies the place.
     file: Option<&'a Arc<SourceFile>>,
     depth: usize,
+    /// The greatest depth reached, for the caller to reset.
+    pub deepest: usize,
 }
 
 fn is_word_byte(byte: u8) -> bool {
@@ -24,7 +26,7 @@ pub fn is_bare_word(text: &str) -> bool {
 
 impl<'a> Scanner<'a> {
     pub fn new(text: &'a str, file: Option<&'a Arc<SourceFile>>) -> Self {
-        Self { text, offset: 0, file, depth: 0 }
+        Self { text, offset: 0, file, depth: 0, deepest: 0 }
     }
 
     pub fn error_at(&self, offset: usize, message: impl Into<String>) -> Diagnostic {
@@ -45,7 +47,13 @@ impl<'a> Scanner<'a> {
     /// Counts one more level of nesting, which [`Self::leave`] takes back.
     pub fn enter(&mut self) -> Fallible<()> {
         self.depth += 1;
-        if self.depth > MAX_NESTING {
+        self.reach(0)
+    }
+
+    /// Notes that something nests this many levels below here.
+    pub fn reach(&mut self, levels: usize) -> Fallible<()> {
+        self.deepest = self.deepest.max(self.depth + levels);
+        if self.depth + levels > MAX_NESTING {
             return Err(self.error_at(self.offset, format!("nesting is deeper than the limit of {MAX_NESTING}")));
         }
         Ok(())

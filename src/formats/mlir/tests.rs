@@ -55,6 +55,15 @@ fn other_spellings_print_in_the_usual_one() {
 }
 
 #[test]
+fn a_function_may_name_its_arguments_in_a_label() {
+    assert_eq!(
+        reprint("func.func @f(i32) -> i32 { ^bb0(%x: i32): return %x : i32 }"),
+        reprint("func.func @f(%x: i32) -> i32 { return %x : i32 }")
+    );
+    assert_eq!(reprint("func.func @f() { ^entry: return }").unwrap(), reprint("func.func @f() { return }").unwrap());
+}
+
+#[test]
 fn errors_give_the_line_the_column_and_the_cause() {
     let deep = format!("\"a.b\"() {{v = {}}} : () -> ()", "[".repeat(1000));
     let bomb: String = (1..60).map(|level| format!("#a{level} = [#a{0}, #a{0}]\n", level - 1)).collect();
@@ -71,6 +80,13 @@ fn errors_give_the_line_the_column_and_the_cause() {
         ("%c = arith.constant 300 : i8", "1:21: error: `300` is not a value of type i8"),
         ("\"a.b\"() {k = 1, k = 2} : () -> ()", "1:17: error: duplicate attribute `k`"),
         ("\"a.b\"() : () -> tensor<9999999999x9999999999xf32>", "over the limit"),
+        (
+            &format!(
+                "!t0 = i1\n{}",
+                (1..200).map(|level| format!("!t{level} = tuple<!t{}>\n", level - 1)).collect::<String>()
+            ),
+            "nesting is deeper",
+        ),
         (&deep, "nesting is deeper than the limit"),
         (&format!("#a0 = 1\n{bomb}"), "aliases expand to more than the limit"),
     ];

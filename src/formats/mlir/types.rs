@@ -102,8 +102,8 @@ impl Parser<'_> {
         let name = self.scan.name("!", "a type")?;
         let body = self.scan.offset;
         if !self.scan.rest().starts_with('<') {
-            return match self.type_aliases.get(name) {
-                Some(&(ref ty, size)) => Ok(ty.clone()).and_then(|ty| self.charge_alias(size).map(|()| ty)),
+            return match self.type_aliases.get(name).cloned() {
+                Some((ty, extent)) => self.charge_alias(extent).map(|()| ty),
                 None if name.contains('.') => Ok(TypeKind::Opaque(name.into()).into()),
                 None => Err(self.scan.error_at(start, format!("the type alias `{name}` is not defined"))),
             };

@@ -86,8 +86,11 @@ impl<'a> Reader<'a, '_> {
             |list: Option<Node<'a>>| list.and_then(|list| self.faults.keep(list.list())).into_iter().flatten();
         let (inputs, constants, ops) = (items(sections.inputs), items(sections.constants), items(sections.ops));
         let count = ops.clone().count();
-        self.module.reserve(count);
-        self.names.reserve(count);
+        // Splitting adds up to as many again, and growing a large arena means copying it.
+        self.module.reserve(if outer.is_none() { 3 * count / 2 } else { count });
+        self.references.reserve(count);
+        self.names.reserve(count + 16);
+        self.types.reserve(count.min(10_000));
         inputs.for_each(|input| self.input(input, block, scope));
         constants.for_each(|constant| self.constant(constant, block, scope));
         ops.for_each(|op| self.op(op, block, scope));

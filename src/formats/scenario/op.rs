@@ -43,10 +43,11 @@ impl<'a> Reader<'a, '_> {
         }
         let mut quantity =
             |node: Option<Node>, dimension| Some(Attribute::f64(self.faults.keep(node?.quantity(dimension))?));
+        let (flops, weights) = (quantity(flops, Dimension::FLOPS), quantity(weights, Dimension::BYTES));
         let facts = [
-            (keys::FLOPS, quantity(flops, Dimension::FLOPS)),
-            (keys::WEIGHTS, quantity(weights, Dimension::BYTES)),
             (keys::EXPLICIT_COSTS, cost.map(|cost| self.costs(cost))),
+            (keys::FLOPS, flops),
+            (keys::WEIGHTS, weights),
             (
                 keys::DECLARED_INFERENCE_TYPE,
                 inference_type.and_then(|node| self.faults.keep(inference_type_name(node))).map(Attribute::String),

@@ -15,6 +15,7 @@ use crate::arena::{Id, Lists};
 impl Plan {
     /// The least total. `values` holds the factors' tables, and the messages are added after them.
     pub fn minimise(&self, values: &mut Vec<f64>) -> f64 {
+        values.reserve_exact(self.value_count - values.len());
         values.resize(self.value_count, 0.0);
         let mut sums = Vec::new();
         for (index, bucket) in self.buckets.iter().enumerate() {

@@ -127,10 +127,13 @@ pub fn cheapest_first(factors: &FactorGraph, max_entries: u64) -> Option<Order> 
     let mut queue = Queue { stacks: Vec::new(), scores: vec![None; count], lowest: 0 };
     let open = (0..count).map(Variable::new).filter(|&variable| factors.domain(variable) > 1);
     open.clone().rev().for_each(|variable| queue.set(variable, graph.score(variable)));
-    let mut order = Order { variables: Vec::new(), separators: Lists::default(), entries: 0 };
+    let mut order =
+        Order { variables: Vec::with_capacity(count), separators: Lists::with_capacity(count, 4 * count), entries: 0 };
     for _ in open {
         let variable = queue.pop()?;
-        let separator = graph.eliminate(variable);
+        let mut separator = graph.eliminate(variable);
+        // A regular layout makes more tables alike.
+        separator.sort_unstable();
         order.entries +=
             separator.iter().fold(factors.domain(variable), |size, &other| size * factors.domain(other)) as u64;
         if order.entries > max_entries {

@@ -50,17 +50,25 @@ type Axes = SmallVec<[(u32, u32); 8]>;
 
 #[derive(Default)]
 struct Patterns {
-    known: HashMap<Axes, PatternId>,
+    /// By the sizes of the joint table's axes, and the positions among them of the input's.
+    known: HashMap<(u128, u64), PatternId>,
     lists: Lists<PatternId, u32>,
     /// The pattern being built.
     offsets: Vec<u32>,
 }
 
 impl Patterns {
-    fn of(&mut self, axes: &[(u32, u32)]) -> PatternId {
-        if let Some(&pattern) = self.known.get(axes) {
-            return pattern;
-        }
+    /// For a joint table of one block, which has at most ten axes. Those are the many, and they repeat.
+    fn shared(&mut self, graph: &FactorGraph, joint: &[Variable], scope: &[Variable]) -> PatternId {
+        let sizes = joint.iter().fold(0, |key, &variable| key << 9 | graph.domain(variable) as u128);
+        let key = (sizes, scope.iter().fold(1, |key, &variable| key << 4 | position(joint, variable) as u64));
+        self.known.get(&key).copied().unwrap_or_else(|| {
+            let pattern = self.add(&axes(graph, joint, scope));
+            *self.known.entry(key).or_insert(pattern)
+        })
+    }
+
+    fn add(&mut self, axes: &[(u32, u32)]) -> PatternId {
         self.offsets.clear();
         self.offsets.push(0);
         for &(size, stride) in axes.iter().rev() {
@@ -70,8 +78,7 @@ impl Patterns {
                 self.offsets[inner * label as usize..].iter_mut().for_each(|offset| *offset += label * stride);
             }
         }
-        let pattern = self.lists.push(self.offsets.iter().copied());
-        *self.known.entry(axes.into()).or_insert(pattern)
+        self.lists.push(self.offsets.iter().copied())
     }
 }
 
@@ -94,22 +101,25 @@ impl Plan {
         let tables_of =
             Lists::from_pairs(count + 1, homes.iter().zip(0u32..).map(|(&home, table)| (home as usize, table)));
         let (mut buckets, mut inputs, mut patterns) =
-            (Vec::<Bucket>::with_capacity(count), Lists::default(), Patterns::default());
+            (Vec::<Bucket>::with_capacity(count), Lists::with_capacity(count, homes.len()), Patterns::default());
         let start = |buckets: &[Bucket], table: usize| {
             table
                 .checked_sub(factor_count)
-                .map_or_else(|| graph.tables.range(Factor::new(table)).start as u32, |bucket| buckets[bucket].message)
+                .map_or_else(|| graph.range(Factor::new(table)).start as u32, |bucket| buckets[bucket].message)
         };
-        let (mut value_count, one_block) = (graph.tables.items().len(), patterns.of(&[]));
+        let (mut value_count, one_block) = (graph.values.len(), patterns.add(&[]));
         for (index, &variable) in order.variables.iter().enumerate() {
             let joint: SmallVec<[Variable; 8]> = order.separators[index].iter().copied().chain([variable]).collect();
             let size = |variables: &[Variable]| variables.iter().map(|&each| graph.domain(each)).product::<usize>();
             let split =
                 (0..joint.len()).find(|&split| size(&joint[split..]) <= MAX_BLOCK).expect("one variable fits a block");
             inputs.push(tables_of[index].iter().map(|&table| {
-                let axes = axes(graph, &joint, scope(table as usize));
-                let blocks = if split == 0 { one_block } else { patterns.of(&axes[..split]) };
-                Input { table: start(&buckets, table as usize), blocks, within: patterns.of(&axes[split..]) }
+                let (scope, table) = (scope(table as usize), start(&buckets, table as usize));
+                if split == 0 {
+                    return Input { table, blocks: one_block, within: patterns.shared(graph, &joint, scope) };
+                }
+                let axes = axes(graph, &joint, scope);
+                Input { table, blocks: patterns.add(&axes[..split]), within: patterns.add(&axes[split..]) }
             }));
             let (blocks, block_size) = (size(&joint[..split]) as u32, size(&joint[split..]) as u32);
             buckets.push(Bucket {
@@ -136,11 +146,15 @@ impl Plan {
     }
 }
 
+fn position(joint: &[Variable], variable: Variable) -> usize {
+    joint.iter().position(|&each| each == variable).expect("a bucket covers its inputs")
+}
+
 fn axes(graph: &FactorGraph, joint: &[Variable], scope: &[Variable]) -> Axes {
     let mut axes: Axes = joint.iter().map(|&variable| (graph.domain(variable) as u32, 0)).collect();
     let mut stride = 1;
-    for variable in scope.iter().rev() {
-        let axis = &mut axes[joint.iter().position(|each| each == variable).expect("a bucket covers its inputs")];
+    for &variable in scope.iter().rev() {
+        let axis = &mut axes[position(joint, variable)];
         axis.1 = stride;
         stride *= axis.0;
     }

@@ -34,7 +34,7 @@ const BATCH: usize = 2;
 const MAX_OPEN_CANDIDATES: usize = 100_000_000;
 
 /// Gives the names of the methods that it used.
-pub fn run(problem: &Problem, candidates: Candidates, progress: &mut Progress) -> Vec<&'static str> {
+pub fn run(problem: &Problem, candidates: &Candidates, progress: &mut Progress) -> Vec<&'static str> {
     // The exact optimum of a small graph is worth a moment more than the gap asks for.
     progress.exact_until = match problem.op_count() {
         ..=100 => 100_000_000,

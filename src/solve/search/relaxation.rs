@@ -10,7 +10,7 @@ use crate::problem::{Choices, OpIndex, Target, Timeline};
 use crate::solve::ascent::Ascent;
 use crate::solve::candidates::Candidates;
 use crate::solve::elimination::Plan;
-use crate::solve::factors::{Factor, FactorGraph, Variable};
+use crate::solve::factors::{FactorGraph, Variable};
 
 /// Elimination is used up to this many table entries for each op, and this many for any graph.
 const ENTRIES_PER_OP: u64 = 2_000;
@@ -47,11 +47,9 @@ pub struct Relaxation<'a> {
     candidates: &'a Candidates,
     graph: FactorGraph,
     engine: Engine,
-    /// The graph's tables with the prices added.
-    values: Vec<f64>,
-    /// For each budget of bytes, the entries of `values` that use it, with how much; and what is used in any case.
+    /// For each budget of bytes, the values that use it, with how much; and what is used in any case.
     weights: Vec<(Vec<(usize, f64)>, f64)>,
-    /// For each counted target, the entries of `values` that enter it, with the edge and its op.
+    /// For each counted target, the values that enter it, with the edge and its op.
     entries: Vec<Vec<(usize, usize, OpIndex)>>,
 }
 
@@ -63,7 +61,7 @@ impl<'a> Relaxation<'a> {
         for (edge, (op, &source)) in limits.paths.sources.pairs().enumerate() {
             let before = source.or(problem.parent(op));
             let earlier = before.map_or(vec![None], |before| candidates[before].iter().map(Some).collect());
-            let (start, mut is_used) = (graph.tables.items().len(), false);
+            let (start, mut is_used) = (graph.values.len(), false);
             for (offset, (earlier, choice)) in earlier
                 .iter()
                 .flat_map(|&earlier| candidates[op].iter().map(move |choice| (earlier, choice)))
@@ -85,8 +83,7 @@ impl<'a> Relaxation<'a> {
             Some(plan) => Engine::Elimination(plan),
             None => Engine::Ascent(Ascent::new(&graph, problem.op_count())),
         };
-        let mut relaxation =
-            Self { context, candidates, graph, engine, values: Vec::new(), weights: Vec::new(), entries };
+        let mut relaxation = Self { context, candidates, graph, engine, weights: Vec::new(), entries };
         relaxation.weights = limits
             .budgets
             .iter()
@@ -136,7 +133,7 @@ impl<'a> Relaxation<'a> {
             Engine::Elimination(plan) => plan.entries,
             Engine::Ascent(ascent) => SWEEPS * ascent.entries,
         };
-        solving + self.graph.tables.items().len() as u64 + 20 * self.context.problem.op_count() as u64
+        solving + 40 * self.context.problem.op_count() as u64
     }
 
     /// What one more entry into a target costs in the scope of an op.
@@ -151,29 +148,29 @@ impl<'a> Relaxation<'a> {
     /// of each weight, which finds other good choices but voids the bound.
     pub fn solve(&mut self, prices: &[f64], amounts: &[Vec<f64>], mut shake: impl FnMut() -> f64) -> (f64, Iterate) {
         let (problem, limits) = (self.context.problem, &self.context.limits);
-        self.values.clear();
-        self.values.extend_from_slice(self.graph.tables.items());
-        let mut refund = 0.0;
+        let (costs, mut refund) = (self.candidates.0.items(), 0.0);
         for (((uses, certain), budget), price) in self.weights.iter().zip(&limits.budgets).zip(prices) {
-            uses.iter().for_each(|&(position, bytes)| self.values[position] += price * bytes * shake());
+            uses.iter().for_each(|&(position, bytes)| {
+                self.graph.values[position] = costs[position].cost + price * bytes * shake()
+            });
             refund += price * (budget.limit - certain);
         }
         for ((entries, &target), amounts) in self.entries.iter().zip(&limits.counted).zip(amounts) {
             let price = self.entry_price(target, prices);
-            entries.iter().for_each(|&(position, edge, op)| self.values[position] += price(op) * amounts[edge]);
+            entries.iter().for_each(|&(position, edge, op)| self.graph.values[position] = price(op) * amounts[edge]);
         }
         let (least, labels) = match &mut self.engine {
-            Engine::Elimination(plan) => (plan.minimise(&mut self.values), plan.labels(&self.values)),
+            Engine::Elimination(plan) => (plan.minimise(&mut self.graph.values), plan.labels(&self.graph.values)),
             Engine::Ascent(ascent) => {
-                let bound = (0..SWEEPS).fold(0.0, |_, _| ascent.improve(&self.graph, &self.values));
-                (bound, ascent.labels(&self.graph, &self.values))
+                let bound = (0..SWEEPS).fold(0.0, |_, _| ascent.improve(&self.graph));
+                (bound, ascent.labels(&self.graph))
             }
         };
         let choices = self.candidates.choices(&labels);
         let mut is_chosen = vec![false; self.candidates.0.items().len()];
-        problem.ops().for_each(|op| {
-            is_chosen[self.graph.tables.range(Factor::new(op.index())).start + usize::from(labels[op.index()])] = true
-        });
+        problem
+            .ops()
+            .for_each(|op| is_chosen[self.candidates.0.range(op).start + usize::from(labels[op.index()])] = true);
         let bytes = self.weights.iter().map(|(uses, certain)| {
             uses.iter().filter(|each| is_chosen[each.0]).map(|each| each.1).sum::<f64>() + certain
         });
@@ -203,6 +200,6 @@ impl<'a> Relaxation<'a> {
 
     /// For each candidate, how much forcing it would raise the last solve's bound.
     pub fn regrets(&self) -> Option<Lists<usize, f64>> {
-        if let Engine::Elimination(plan) = &self.engine { Some(plan.regrets(&self.values)) } else { None }
+        if let Engine::Elimination(plan) = &self.engine { Some(plan.regrets(&self.graph.values)) } else { None }
     }
 }

@@ -29,17 +29,17 @@ pub fn are_twins(problem: &Problem, candidates: &Candidates, a: DeviceId, b: Dev
 
 /// Subgraphs run one after another, so a twin is of use only where the first is short of memory or of subgraphs.
 /// Gives the candidates without the other twins, and the sets of twins that are of use.
-pub fn reduce(problem: &Problem, candidates: Candidates) -> (Candidates, Vec<Vec<DeviceId>>) {
+pub fn reduce(problem: &Problem, candidates: &Candidates) -> (Candidates, Vec<Vec<DeviceId>>) {
     let (devices, mut sets) = (&problem.machine.devices, Vec::<Vec<DeviceId>>::new());
     for id in devices.ids() {
-        match sets.iter_mut().find(|set| are_twins(problem, &candidates, set[0], id)) {
+        match sets.iter_mut().find(|set| are_twins(problem, candidates, set[0], id)) {
             Some(set) => set.push(id),
             None => sets.push(vec![id]),
         }
     }
     let is_short =
-        |set: &Vec<DeviceId>| devices[set[0]].max_subgraphs.is_some() || can_overflow(problem, &candidates, set[0]);
+        |set: &Vec<DeviceId>| devices[set[0]].max_subgraphs.is_some() || can_overflow(problem, candidates, set[0]);
     let (needed, spare): (Vec<_>, Vec<_>) = sets.into_iter().filter(|set| set.len() > 1).partition(is_short);
     let is_kept = |choice: &Choice| spare.iter().all(|set| !set[1..].contains(&choice.device));
-    (if spare.is_empty() { candidates } else { candidates.retain(|_, _, choice| is_kept(choice)) }, needed)
+    (if spare.is_empty() { candidates.clone() } else { candidates.retain(|_, _, choice| is_kept(choice)) }, needed)
 }
