@@ -98,7 +98,7 @@ impl Placed {
 
     /// The split program, as `opplace place -o` writes it.
     pub fn to_mlir(&self) -> String {
-        mlir::print(&self.0.program.module, PrintOptions { names: true, elide_weights: true })
+        mlir::print(&self.0.program.module, PrintOptions::placed(false))
     }
 }
 

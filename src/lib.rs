@@ -15,6 +15,7 @@ mod api;
 mod arena;
 #[doc(hidden)]
 pub mod cli;
+mod compat;
 mod cost;
 mod device;
 mod formats;
@@ -23,6 +24,7 @@ mod ops;
 mod pipeline;
 mod problem;
 mod report;
+mod rewrite;
 mod solve;
 mod source;
 mod split;

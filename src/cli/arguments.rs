@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand};
 
+use super::compat::{Opt, Translate};
 use crate::cost::{Dimension, parse_number, parse_quantity};
 use crate::pipeline::Request;
 use crate::problem::Objective;
@@ -34,6 +35,10 @@ pub enum Command {
     Annotate(Annotate),
     /// Check a placed program
     Verify(Verify),
+    /// Run TAC's passes on MLIR text, as mlir-opt would; flags take one dash or two
+    Opt(Opt),
+    /// Run TAC's whole pipeline on a model, as tac-translate would; flags take one dash or two
+    Translate(Translate),
     /// Write a scenario of any size from a family of graphs
     Generate(Generate),
     /// Measure how the solvers' time and memory grow with the size of a graph
@@ -72,6 +77,9 @@ pub struct Input {
     /// Say how likely the first branch is, or each with commas between
     #[arg(long, value_name = "OP=P", value_parser = last_pair)]
     probability: Vec<[String; 2]>,
+    /// Keep each op on the `tac.device` that the input gives it
+    #[arg(long)]
+    pin_given: bool,
 }
 
 #[derive(Args)]
@@ -212,6 +220,7 @@ impl Input {
             objective: self.objective,
             settings: self.costs.set.clone(),
             assumptions: assumptions.collect(),
+            pin_given: self.pin_given,
         }
     }
 }
@@ -229,7 +238,7 @@ impl Search {
 }
 
 /// clap adds its own `error:`.
-fn plain<T>(result: Fallible<T>) -> Result<T, String> {
+pub fn plain<T>(result: Fallible<T>) -> Result<T, String> {
     result.map_err(|error| error.to_string().replacen("error: ", "", 1))
 }
 
@@ -248,7 +257,7 @@ fn pair(parts: Option<(&str, &str)>) -> Result<[String; 2], String> {
 }
 
 /// A formula may hold `=`.
-fn first_pair(text: &str) -> Result<[String; 2], String> {
+pub fn first_pair(text: &str) -> Result<[String; 2], String> {
     pair(text.split_once('='))
 }
 

@@ -36,8 +36,7 @@ pub fn place(arguments: &Place) -> Result<(), Error> {
     let placed =
         program.place(&Options { observer: terminal::observer(), ..arguments.search.options(arguments.solver) })?;
     if output.is_some() {
-        let text =
-            mlir::print(&placed.program.module, PrintOptions { names: true, elide_weights: !arguments.keep_weights });
+        let text = mlir::print(&placed.program.module, PrintOptions::placed(arguments.keep_weights));
         write(output, &text, &inputs(&arguments.input, &placed.program))?;
     }
     if arguments.json {
@@ -63,7 +62,7 @@ pub fn annotate(arguments: &Annotate) -> Result<(), Error> {
         }
         None => {
             program.write_costs();
-            mlir::print(&program.module, PrintOptions { names: true, elide_weights: true })
+            mlir::print(&program.module, PrintOptions::placed(false))
         }
     };
     report::notes(&program).iter().for_each(|note| eprintln!("note: {}", printable(note)));

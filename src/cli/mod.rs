@@ -3,6 +3,7 @@
 mod arguments;
 mod bench;
 mod commands;
+mod compat;
 mod output;
 mod terminal;
 
@@ -16,13 +17,15 @@ use crate::source::ErrorKind;
 
 /// Runs the command that the process's arguments ask for.
 pub fn run() -> ExitCode {
-    let command = Arguments::parse().command;
+    let command = Arguments::parse_from(compat::respelled(std::env::args_os().collect())).command;
     // With this thread as one of the workers, the data stays in its cache. Failing that, rayon makes its usual pool.
     let _ = rayon::ThreadPoolBuilder::new().use_current_thread().build_global();
     let result = match command {
         Command::Place(arguments) => commands::place(&arguments),
         Command::Annotate(arguments) => commands::annotate(&arguments),
         Command::Verify(arguments) => commands::verify(&arguments),
+        Command::Opt(arguments) => compat::opt(&arguments),
+        Command::Translate(arguments) => compat::translate(&arguments),
         Command::Generate(arguments) => commands::generate(&arguments),
         Command::Bench(arguments) => bench::bench(&arguments),
         Command::Measure(arguments) => bench::measure(&arguments),

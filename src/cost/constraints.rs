@@ -1,6 +1,7 @@
 //! Pins and colocations as the user wrote them, and the ops that their names select.
 
 use foldhash::HashMap;
+use smallvec::SmallVec;
 
 use crate::source::{Pattern, Span};
 
@@ -40,12 +41,15 @@ impl Constraints {
 /// The names of a program's compute ops.
 pub struct OpNames<'a> {
     pub names: Vec<&'a str>,
-    positions: HashMap<&'a str, usize>,
+    /// The ops that stand for a rewritten one all have its name.
+    positions: HashMap<&'a str, SmallVec<[usize; 1]>>,
 }
 
 impl<'a> OpNames<'a> {
     pub fn new(names: Vec<&'a str>) -> Self {
-        Self { positions: names.iter().copied().zip(0..).collect(), names }
+        let mut positions = HashMap::<_, SmallVec<_>>::default();
+        names.iter().enumerate().for_each(|(position, &name)| positions.entry(name).or_default().push(position));
+        Self { names, positions }
     }
 
     /// The positions of the ops that a pattern selects. An op whose very name it is comes before any glob.
@@ -54,7 +58,7 @@ impl<'a> OpNames<'a> {
             None if pattern.is_glob() => {
                 (0..self.names.len()).filter(|&position| pattern.matches(self.names[position])).collect()
             }
-            exact => exact.copied().into_iter().collect(),
+            exact => exact.into_iter().flatten().copied().collect(),
         }
     }
 }

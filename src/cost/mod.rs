@@ -5,13 +5,15 @@ mod constraints;
 mod formula;
 mod model;
 mod pricing;
+mod rewriting;
 mod typing;
 mod units;
 
-pub use annotate::{Annotation, Tie, annotate};
+pub use annotate::{Annotation, StateOrder, Tie, annotate};
 pub use constraints::{Colocation, Constraints, Named, OpNames, PinRule};
 pub use formula::{Formula, Parameters, is_reserved_name};
 pub use model::{CostModel, DeviceKind, Matcher, Rule, devices_named};
 pub use pricing::{Price, Subject};
-pub use typing::{Mode, converted_type, modes};
+pub use rewriting::{Plan, Rewritten};
+pub use typing::{Mode, converted_type, implied_type, modes};
 pub use units::{Dimension, checked, parse_number, parse_quantity, show_bytes, show_time};

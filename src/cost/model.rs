@@ -5,6 +5,7 @@ use crate::arena::IdVec;
 use crate::device::{DeviceName, InferenceType};
 use crate::ops::Class;
 use crate::problem::{DeviceId, Machine};
+use crate::rewrite::Rewrites;
 use crate::source::{Diagnostic, Fallible, Pattern, Span, Text, choose, one_of};
 
 #[derive(Clone, Debug)]
@@ -28,6 +29,7 @@ pub struct DeviceKind {
     /// `None` allows them all.
     pub inference_types: Option<(Vec<InferenceType>, Span)>,
     pub rules: Vec<Rule>,
+    pub rewrites: Rewrites,
     pub memory_span: Option<Span>,
     pub max_subgraphs_span: Option<Span>,
 }

@@ -73,7 +73,7 @@ impl<'a> Subject<'a> {
         match &self.basis {
             Basis::Explicit(costs) => self.explicit_price(costs, &model.machine.devices[device].name, kind),
             Basis::Rules(_) if !kind.allows(self.mode.inference_type) => Ok(Price::Refused(Refusal::InferenceType)),
-            Basis::Rules(facts) => self.rule_price(facts, kind),
+            Basis::Rules(facts) => self.rule_price(facts, kind, false),
         }
     }
 
@@ -96,7 +96,15 @@ impl<'a> Subject<'a> {
             .map_err(|error| error.at(self.module.span(self.op)))
     }
 
-    fn rule_price<'m>(&self, facts: &Facts, kind: &'m DeviceKind) -> Fallible<Price<'m>> {
+    /// What a device's rules make of the op, whatever its inference types, and with unknown sizes left to the formula.
+    pub fn price_by_rules<'m>(&self, kind: &'m DeviceKind) -> Fallible<Price<'m>> {
+        match &self.basis {
+            Basis::Explicit(costs) => self.explicit_price(costs, &kind.name, kind),
+            Basis::Rules(facts) => self.rule_price(facts, kind, true),
+        }
+    }
+
+    fn rule_price<'m>(&self, facts: &Facts, kind: &'m DeviceKind, any_size: bool) -> Fallible<Price<'m>> {
         let name = facts.op.written_kind();
         let class = class_of(name);
         let applies = |rule: &&Rule| {
@@ -110,7 +118,7 @@ impl<'a> Subject<'a> {
             rule.span.error(message).note(Some(self.module.span(self.op)), "the op is here")
         };
         match formula.number(Some(facts)) {
-            _ if facts.work.is_none() => Ok(Price::Unknown),
+            time if facts.work.is_none() && (time.is_none() || !any_size) => Ok(Price::Unknown),
             Some(time) => checked(time).map(Price::Time).map_err(|error: Diagnostic| fault(error.message())),
             None => Err(fault("the op lacks an attribute, operand or dimension that the formula reads")
                 .help("guard the rule with `when: has(...)`")),

@@ -4,7 +4,7 @@ use smallvec::{SmallVec, smallvec};
 
 use crate::device::InferenceType::{self, *};
 use crate::ir::{Module, OpId, Scalar, Type, keys};
-use crate::ops::{Class, class_of, is_stateful};
+use crate::ops::{Class, class_of, is_stateful, state_operands};
 
 /// An inference type for an op, and whether its tensors are converted to suit.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -14,7 +14,7 @@ pub struct Mode {
 }
 
 /// The inference type that operands imply, as TAC defines it. `None` where they mix int8 and uint8.
-fn implied<'a>(operands: impl Iterator<Item = &'a Type>) -> Option<InferenceType> {
+pub fn implied_type<'a>(operands: impl Iterator<Item = &'a Type>) -> Option<InferenceType> {
     let (mut float, mut int8, mut uint8) = (false, false, false);
     for ty in operands {
         let signed = ty.quantized().filter(|quantized| quantized.bits == 8).map(|quantized| quantized.signed);
@@ -39,7 +39,7 @@ pub fn modes(module: &Module, id: OpId) -> SmallVec<[Mode; 2]> {
     if declared.is_none() && op.has(&keys::EXPLICIT_COSTS) {
         return smallvec![mode(Float, false)];
     }
-    let implied = implied(module.operand_types(id));
+    let implied = implied_type(module.operand_types(id));
     // These hand tensors on, or are conversions themselves.
     let converts =
         || op.regions.is_empty() && !matches!(class_of(&op.kind), Class::Quantize | Class::Control | Class::Shape);
@@ -57,10 +57,14 @@ pub fn modes(module: &Module, id: OpId) -> SmallVec<[Mode; 2]> {
     }
 }
 
-/// A custom kernel, state that is updated in place, and integers that are not 8-bit quantized all fix an op's types.
+/// These fix an op's types: a kernel that is custom or reads the stored integers themselves, state that is updated in
+/// place, and integers that are not 8-bit quantized.
 fn has_float_form(module: &Module, op: OpId) -> bool {
     let is_fixed = |ty: &Type| is_plain_byte(ty) || ty.quantized().is_some_and(|quantized| quantized.bits == 16);
-    module[op].kind != "tfl.custom" && !is_stateful(module, op) && !module.types(op).any(is_fixed)
+    let is_stateless = !is_stateful(module, op) && state_operands(&module[op]).next().is_none();
+    !matches!(module[op].kind.as_str(), "tfl.custom" | "tfl.cast" | "tfl.bitcast")
+        && is_stateless
+        && !module.types(op).any(is_fixed)
 }
 
 fn is_plain_byte(ty: &Type) -> bool {

@@ -5,6 +5,7 @@ mod document;
 pub mod mlir;
 pub mod record;
 pub mod scenario;
+pub mod text_proto;
 pub mod tflite;
 
 #[cfg(test)]

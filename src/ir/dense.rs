@@ -28,12 +28,18 @@ impl DenseData {
 
 impl Dense {
     /// Constants of more elements are weights, whose values never affect a placement.
-    const SMALL: f64 = 256.0;
+    pub const SMALL: usize = 256;
 
     pub fn from_integers(shape: &[i64], scalar: Scalar, values: &[i64]) -> Self {
         let width = Self::width(scalar);
         let bytes = values.iter().flat_map(|value| value.to_le_bytes().into_iter().take(width));
         Self { ty: Type::tensor(shape, scalar), data: DenseData::Raw(bytes.collect()) }
+    }
+
+    /// A tensor of f32. A single value stands for all.
+    pub fn from_floats(shape: &[i64], values: impl IntoIterator<Item = f32>) -> Self {
+        let bytes = values.into_iter().flat_map(f32::to_le_bytes);
+        Self { ty: Type::tensor(shape, Scalar::F32), data: DenseData::Raw(bytes.collect()) }
     }
 
     /// How many bytes one number takes in [`DenseData::Raw`].
@@ -42,7 +48,7 @@ impl Dense {
     }
 
     pub fn is_small(&self) -> bool {
-        self.ty.elements().is_some_and(|elements| elements <= Self::SMALL)
+        self.ty.elements().is_some_and(|elements| elements <= Self::SMALL as f64)
     }
 
     /// The stored numbers: floats as their bits, integers extended to 64 bits.

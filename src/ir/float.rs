@@ -1,6 +1,7 @@
 //! Floating-point formats: their bits, and the text that MLIR prints for them.
 
 use half::{bf16, f16};
+use ordered_float::{FloatCore, OrderedFloat};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum FloatKind {
@@ -67,10 +68,29 @@ impl FloatKind {
 }
 
 /// The leading decimal digits of a value, and the power of ten of the first.
+///
+/// LLVM writes the value as an integer times a power of ten, cuts off the digits that the integer's bit length shows
+/// to be surplus, and rounds only if more than `count` are left. So 0.7 comes out as 0.699999.
 fn significant_digits(value: f64, count: usize) -> (String, i32) {
-    let scientific = format!("{value:.*e}", count - 1);
+    if value == 0.0 {
+        return ("0".repeat(count), 0);
+    }
+    let scientific = format!("{value:.*e}", count + 20);
     let (mantissa, exponent) = scientific.split_once('e').expect("scientific notation has an exponent");
-    (mantissa.replace('.', ""), exponent.parse().expect("an exponent is an integer"))
+    let (digits, exponent) = (mantissa.replace('.', ""), exponent.parse::<i32>().expect("an exponent is an integer"));
+    let (significand, power, _) = OrderedFloat(value).integer_decode();
+    let (odd, power) =
+        (significand >> significand.trailing_zeros(), i32::from(power) + significand.trailing_zeros() as i32);
+    let bits = 1 + match power {
+        0.. => odd.ilog2() as i32 + power,
+        _ => ((odd as f64).log2() - f64::from(power) * 5f64.log2()) as i32,
+    };
+    let surplus = (bits - (count as i32 * 196 + 58) / 59).max(0) * 59 / 196;
+    let left = (exponent + 1 - power.min(0) - surplus) as usize;
+    let rounds_up = left > count && digits.as_bytes()[count] >= b'5';
+    let kept = &digits[..left.min(count)];
+    let rounded = (kept.parse::<u64>().expect("17 digits fit") + u64::from(rounds_up)).to_string();
+    (format!("{rounded:0<count$.count$}"), exponent + (rounded.len() - kept.len()) as i32)
 }
 
 /// LLVM's layout of a number, or `None` where it would look like an integer.
@@ -107,6 +127,9 @@ mod tests {
             (F32, 0.00113091955, "0.00113091955"),
             (F32, 1234567.0, "0x4996B438"),
             (F32, f64::INFINITY, "0x7F800000"),
+            (F32, 0.962260901, "0.962260901"),
+            (F64, 0.7, "0.69999999999999996"),
+            (F64, 0.9, "9.000000e-01"),
             (F64, 4.8828125e-4, "4.8828125E-4"),
             (F64, 0.01927199214696884, "0.019271992146968842"),
         ];

@@ -31,6 +31,10 @@ impl Op {
         if self.kind == CALL { self.get(&CALLEE)?.as_symbol() } else { None }
     }
 
+    pub fn set_callee(&mut self, name: Text) {
+        self.properties.set(CALLEE, Attribute::Symbol(name));
+    }
+
     /// The name of a function or a module.
     pub fn symbol(&self) -> Option<&Text> {
         self.text(&NAME)

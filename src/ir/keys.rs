@@ -11,6 +11,8 @@ pub const INFERENCE_TYPE: Text = literal!("tac.inference_type");
 pub const INTERFACE_NAME: Text = literal!("tac.interface_name");
 /// What an op or subgraph costs where it was placed.
 pub const COST: Text = literal!("tac.cost");
+/// Keeps `tfl-target-annotation` away from an op.
+pub const SKIP_ANNOTATION: Text = literal!("tac.skip_target_annotation");
 /// What `annotate` found an op to cost on each device, with -1 where it is unsupported.
 pub const PER_DEVICE_COSTS: Text = literal!("per_device_costs");
 
@@ -33,6 +35,10 @@ pub const DYNAMIC: Text = literal!("opplace.dynamic");
 pub const CONVERSION: Text = literal!("opplace.conversion");
 /// An op's result types before conversions were put around it.
 pub const DECLARED_TYPES: Text = literal!("opplace.declared_types");
+/// On each op that stands for part of a rewritten one: the names of the rewrites.
+pub const REWRITES: Text = literal!("opplace.rewrites");
+/// The constants that a rewritten op no longer reads, each as its op's name, its position there, and its type.
+pub const DISPLACED: Text = literal!("opplace.displaced");
 /// A scenario's `op` text, where using it as the op's own name would change the program's structure.
 pub const KIND: Text = literal!("opplace.kind");
 /// Marks a constant as the initial value of state that its readers update in place.
@@ -40,5 +46,6 @@ pub const VARIABLE: Text = literal!("tfl.is_variable");
 
 /// Whether an attribute describes a placement and not the program.
 pub fn is_placement(key: &str) -> bool {
-    key.starts_with("tac.") || key == PER_DEVICE_COSTS || key == CONVERSION || key == DECLARED_TYPES
+    key.starts_with("tac.")
+        || [PER_DEVICE_COSTS, CONVERSION, DECLARED_TYPES, REWRITES, DISPLACED].iter().any(|each| each == key)
 }

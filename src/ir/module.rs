@@ -113,6 +113,11 @@ impl Op {
         self.get(key).is_some_and(|value| value.as_integer() != Some(0))
     }
 
+    /// A string attribute. An empty one counts as absent.
+    pub fn stated(&self, key: &str) -> Option<&Text> {
+        self.text(key).filter(|text| !text.is_empty())
+    }
+
     /// The kind as the user wrote it, which rules match and reports show.
     pub fn written_kind(&self) -> &Text {
         self.attributes.get(&keys::KIND).and_then(Attribute::as_text).unwrap_or(&self.kind)

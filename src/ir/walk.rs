@@ -2,8 +2,9 @@
 
 use foldhash::HashSet;
 
-use super::{BlockId, Module, OpId, ValueId};
+use super::{BlockId, Module, Op, OpId, ValueId, ValueMap};
 use crate::arena::Id;
+use crate::source::Fallible;
 
 impl Module {
     /// Visits an op and then everything in its regions.
@@ -21,18 +22,18 @@ impl Module {
         ops
     }
 
-    /// The distinct values that blocks use but do not define, in order of first use.
+    /// The distinct values that blocks use but do not define, in order of first use. A block's own uses come before
+    /// those of the blocks within it.
     pub fn captures(&self, blocks: impl Iterator<Item = BlockId>) -> Vec<ValueId> {
         let (mut known, mut used) = (HashSet::<ValueId>::default(), Vec::new());
-        for block in blocks {
-            known.extend(&self[block].arguments);
-            for &op in &self[block].ops {
-                self.walk(op, &mut |inner| {
-                    used.extend(&self[inner].operands);
-                    known.extend(self[inner].results());
-                    known.extend(self[inner].blocks().flat_map(|nested| &self[nested].arguments));
-                });
-            }
+        let mut pending: Vec<BlockId> = blocks.collect();
+        pending.reverse();
+        while let Some(block) = pending.pop() {
+            let (ops, outer) = (self[block].ops.iter().map(|&op| &self[op]), pending.len());
+            known.extend(self[block].arguments.iter().copied().chain(ops.clone().flat_map(Op::results)));
+            used.extend(ops.clone().flat_map(|op| &op.operands));
+            pending.extend(ops.flat_map(Op::blocks));
+            pending[outer..].reverse();
         }
         used.retain(|&value| known.insert(value));
         used
@@ -54,11 +55,53 @@ impl Module {
         }
     }
 
+    /// Makes an op, and those in its regions, read what stands for their operands.
+    pub fn replace_uses(&mut self, op: OpId, replaced: &ValueMap) {
+        if !replaced.is_empty() {
+            self.map_uses(op, &mut |value| replaced.get(&value).copied().unwrap_or(value));
+        }
+    }
+
+    /// Removes the ops within `outer` that may go and whose results nothing reads.
+    pub fn remove_unused(&mut self, outer: OpId, may_go: &impl Fn(&Self, OpId) -> bool) {
+        self.sweep(outer, may_go, &mut HashSet::default());
+    }
+
+    fn sweep(&mut self, outer: OpId, may_go: &impl Fn(&Self, OpId) -> bool, used: &mut HashSet<ValueId>) {
+        for region in self[outer].regions.clone() {
+            let &[block] = &region[..] else {
+                // Across several blocks the text's order says nothing about the running order.
+                used.extend(self.captures(region.into_iter()));
+                continue;
+            };
+            let mut ops = std::mem::take(&mut self[block].ops);
+            ops.reverse();
+            ops.retain(|&op| {
+                let stays = self[op].results().any(|value| used.contains(&value)) || !may_go(self, op);
+                if stays {
+                    used.extend(&self[op].operands);
+                    self.sweep(op, may_go, used);
+                }
+                stays
+            });
+            ops.reverse();
+            self[block].ops = ops;
+        }
+    }
+
     /// Each op that uses a value ahead of its definition, with that value.
     pub fn early_uses(&self) -> Vec<(OpId, ValueId)> {
         let mut found = Vec::new();
         self.find_early_uses(self.root, &mut self.per_value(false), &mut found);
         found
+    }
+
+    /// Fails at the first of the `checked` ops that uses a value ahead of its definition.
+    pub fn check_order(&self, checked: impl Fn(OpId) -> bool) -> Fallible<()> {
+        let early = self.early_uses().into_iter().find(|&(op, _)| checked(op));
+        early.map_or(Ok(()), |(op, _)| {
+            Err(self.error(op, format!("{} uses a value before it is defined", self[op].describe())))
+        })
     }
 
     fn find_early_uses(&self, op: OpId, defined: &mut [bool], found: &mut Vec<(OpId, ValueId)>) {

@@ -140,6 +140,15 @@ fn set_runs(op: &Op, flow: Flow, bodies: &mut [Body]) {
     }
 }
 
+/// The call of a block that only hands its arguments to a function, and that function's results back.
+pub fn wrapped_call(module: &Module, block: BlockId) -> Option<&Op> {
+    let &[only] = module.inner_ops(block) else { return None };
+    let call = &module[only];
+    let passes_all =
+        call.operands[..] == module[block].arguments && call.results().eq(module.returned(block).iter().copied());
+    (call.callee().is_some() && passes_all).then_some(call)
+}
+
 /// The function that `tfl.call_once` runs before the first inference.
 pub(super) fn initializer(op: &Op) -> Option<&Text> {
     if op.kind == "tfl.call_once" { op.text("session_init_function") } else { None }

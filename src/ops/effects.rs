@@ -14,7 +14,7 @@ pub struct Effect {
 }
 
 impl Effect {
-    const UNKNOWN: Self = Self { resource: None, writes: true };
+    pub const UNKNOWN: Self = Self { resource: None, writes: true };
 }
 
 /// A constant that is really the first value of state that its readers update, such as an LSTM's cell.
@@ -57,4 +57,27 @@ pub fn effects(module: &Module, id: OpId, resource_of: impl Fn(ValueId) -> Optio
 pub fn is_stateful(module: &Module, op: OpId) -> bool {
     let variable = |value| module.defining_op(value).filter(|&op| is_variable(&module[op])).map(|_| Text::new());
     !effects(module, op, variable).is_empty()
+}
+
+/// Whether an op is known to do nothing but compute its results.
+pub fn is_pure(module: &Module, id: OpId) -> bool {
+    let op = &module[id];
+    let has_pure_bodies = || op.blocks().flat_map(|block| module.inner_ops(block)).all(|&inner| is_pure(module, inner));
+    match class_of(&op.kind) {
+        Class::Random | Class::Resource | Class::Other => false,
+        Class::Control if op.regions.is_empty() => op.flag("is_stateless"),
+        _ => state_operands(op).next().is_none() && !is_stateful(module, id) && has_pure_bodies(),
+    }
+}
+
+/// The operands that a recurrent op updates in place. MLIR text need not mark them as variables.
+pub fn state_operands(op: &Op) -> impl Iterator<Item = ValueId> {
+    let positions: &[usize] = match op.kind.as_str() {
+        "tfl.rnn" | "tfl.svdf" | "tfl.unidirectional_sequence_rnn" => &[4],
+        "tfl.bidirectional_sequence_rnn" => &[4, 8],
+        "tfl.lstm" | "tfl.unidirectional_sequence_lstm" => &[18, 19],
+        "tfl.bidirectional_sequence_lstm" => &[35, 36, 37, 38],
+        _ => &[],
+    };
+    positions.iter().filter_map(|&position| op.operands.get(position).copied())
 }

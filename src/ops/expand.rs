@@ -5,15 +5,31 @@
 
 use foldhash::{HashMap, HashSet};
 
-use super::control;
 use super::control::{body_keys, initializer, symbols_in};
-use crate::ir::{Attribute, BlockId, FUNCTION, MAX_NESTING, Module, OpId, Symbols, ValueMap};
+use super::{control, wrapped_call};
+use crate::ir::{Attribute, BlockId, FUNCTION, MAX_NESTING, Module, Op, OpId, Symbols, ValueMap, keys};
 use crate::source::{Fallible, Text};
 
 /// Calls can make a small file stand for a huge program.
 const MAX_EXPANDED_OPS: usize = 5_000_000;
 
 pub fn expand(module: &mut Module) -> Fallible<()> {
+    run(module, Goal::Tree)
+}
+
+/// Inlines calls and drops the functions that nothing reaches, but leaves control flow as it is. With `keeps_bodies`,
+/// so it does a function that is the whole of a region, as each subgraph of a `.tflite` is.
+pub fn inline_calls(module: &mut Module, keeps_bodies: bool) -> Fallible<()> {
+    run(module, Goal::NoCalls { keeps_bodies })
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Goal {
+    Tree,
+    NoCalls { keeps_bodies: bool },
+}
+
+fn run(module: &mut Module, goal: Goal) -> Fallible<()> {
     let symbols = module.symbols();
     let entries = entries(module)?;
     let mut sizes = Sizes { module, symbols: &symbols, known: HashMap::default(), reached: entries.clone() };
@@ -28,7 +44,7 @@ pub fn expand(module: &mut Module) -> Fallible<()> {
         }
     }
     let roots = sizes.reached;
-    let mut expander = Expander { module, symbols, kept: roots.iter().copied().collect(), copies: Vec::new() };
+    let mut expander = Expander { module, symbols, goal, kept: roots.iter().copied().collect(), copies: Vec::new() };
     roots.into_iter().for_each(|function| expander.function(function));
     let Expander { kept, copies, .. } = expander;
     let body = module.body();
@@ -103,7 +119,10 @@ impl Sizes<'_> {
             let is_body = op.callee().is_some() || body_keys(op).contains(&key);
             match self.symbols.get(name) {
                 Some(&callee) if is_body => {
-                    check_arity(module, id, callee)?;
+                    check_call(module, id, callee)?;
+                    if op.callee().is_some() && module[callee].entry().is_none() {
+                        return Err(module.error(id, format!("`@{name}` has no body to place")));
+                    }
                     include(self.function(callee, id, depth + 1)?);
                 }
                 Some(function) if !self.reached.contains(function) => self.reached.push(*function),
@@ -115,19 +134,22 @@ impl Sizes<'_> {
     }
 }
 
-fn check_arity(module: &Module, call: OpId, callee: OpId) -> Fallible<()> {
+/// Checks that a `func.call` has the type of its callee.
+pub fn check_call(module: &Module, call: OpId, callee: OpId) -> Fallible<()> {
     let Some(name) = module[call].callee() else { return Ok(()) };
     let (inputs, results) = module[callee].signature().unwrap_or_default();
-    let returned = module[callee].entry().map_or(results.len(), |block| module.returned(block).len());
+    let only_block = module[callee].entry().filter(|_| module[callee].regions[0].len() == 1);
+    let returned = only_block.map_or(results.len(), |block| module.returned(block).len());
     if !module.operand_types(call).eq(inputs) || !module.result_types(call).eq(results) || returned != results.len() {
         return Err(module.error(call, format!("this call does not match the type of `@{name}`")));
     }
-    module[callee].entry().map(drop).ok_or_else(|| module.error(call, format!("`@{name}` has no body to place")))
+    Ok(())
 }
 
 struct Expander<'a> {
     module: &'a mut Module,
     symbols: Symbols,
+    goal: Goal,
     /// The functions that have their one use.
     kept: HashSet<OpId>,
     copies: Vec<OpId>,
@@ -156,13 +178,24 @@ impl Expander<'_> {
                 continue;
             }
             for nested in self.module[op].blocks().collect::<Vec<_>>() {
-                self.block(nested, replaced);
+                self.region_block(nested, replaced);
             }
             body_keys(&self.module[op]).iter().for_each(|key| self.own_bodies(op, key));
-            self.bypass_invariants(op, replaced);
+            if self.goal == Goal::Tree {
+                self.bypass_invariants(op, replaced);
+            }
             ops.push(op);
         }
         self.module[block].ops = ops;
+    }
+
+    fn region_block(&mut self, block: BlockId, replaced: &mut ValueMap) {
+        let is_kept =
+            |call: &&Op| self.goal == Goal::NoCalls { keeps_bodies: true } && !call.has(&keys::INTERFACE_NAME);
+        match wrapped_call(self.module, block).filter(is_kept).and_then(Op::callee).cloned() {
+            Some(name) => drop(self.own(&name)),
+            None => self.block(block, replaced),
+        }
     }
 
     /// Copies of the callee's ops, in place of a call.
@@ -191,6 +224,9 @@ impl Expander<'_> {
     fn own(&mut self, name: &Text) -> Text {
         let (mut function, mut name) = (self.symbols[name], name.clone());
         if self.module[function].entry().is_some() && !self.kept.insert(function) {
+            if self.goal != Goal::Tree {
+                return name;
+            }
             function = self.module.clone_op(function, &mut ValueMap::default());
             let mut candidates = (self.copies.len() + 1..).map(|number| arcstr::format!("{name}_{number}"));
             name = candidates.find(|candidate| !self.symbols.contains_key(candidate)).expect("numbers do not run out");

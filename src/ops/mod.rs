@@ -11,11 +11,11 @@ mod work;
 
 pub use assumptions::{Assumption, Assumptions};
 pub use class::Class;
-pub use control::{Body, Control, Flow, YIELD, control, is_terminator, roots};
-pub use effects::{Effect, effects, is_stateful, is_variable, resource_name};
-pub use expand::expand;
-pub use shape::settle;
-pub use table::{class_of, is_constant, is_foldable, is_structural, reads_data};
+pub use control::{Body, Control, Flow, YIELD, control, is_terminator, roots, wrapped_call};
+pub use effects::{Effect, effects, is_pure, is_stateful, is_variable, resource_name, state_operands};
+pub use expand::{check_call, expand, inline_calls};
+pub use shape::{axis, settle};
+pub use table::{class_of, constant_value, is_constant, is_foldable, is_structural, reads_data};
 pub use work::{Operands, Work};
 
 use crate::ir::Attribute;

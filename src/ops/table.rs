@@ -6,7 +6,7 @@ use foldhash::HashMap;
 
 use super::Class::{self, *};
 use super::{is_terminator, is_variable};
-use crate::ir::{CALL, FUNCTION, MODULE, Op, keys};
+use crate::ir::{CALL, Dense, FUNCTION, MODULE, Module, Op, ValueId, keys};
 
 type Dialect = &'static [(Class, &'static str)];
 
@@ -83,6 +83,7 @@ const STABLEHLO: Dialect = &[
 /// The TensorFlow ops that a converted model keeps.
 const TF: Dialect = &[
     (Control, "If IfRegion While WhileRegion Case CaseRegion PartitionedCall StatefulPartitionedCall"),
+    (Elementwise, "Mul Sub"),
     (Constant, "Const"),
 ];
 
@@ -108,6 +109,12 @@ pub fn class_of(kind: &str) -> Class {
 
 pub fn is_constant(op: &Op) -> bool {
     op.operands.is_empty() && class_of(&op.kind) == Constant
+}
+
+/// The stored data of a value that is a dense constant.
+pub fn constant_value(module: &Module, value: ValueId) -> Option<&Dense> {
+    let op = &module[module.defining_op(value)?];
+    op.get("value").filter(|_| is_constant(op) && !is_variable(op) && !op.has("s_param"))?.as_dense()
 }
 
 /// Whether the op's kind shapes the program itself, so that a scenario cannot use it as a mere label.

@@ -8,7 +8,7 @@ use crate::device::DEFAULT_HOST;
 use crate::formats::record::Record;
 use crate::formats::{cost_model, mlir};
 use crate::source::{Error, SourceFile};
-use crate::verify::{Finding, Fingerprint, Terms, verify};
+use crate::verify::{Finding, Fingerprint, Terms, recorded_rewrites, verify};
 
 /// `settings` are laid over those that the program records. `original` is the input that was placed.
 pub fn check(
@@ -30,13 +30,13 @@ pub fn check(
         let request = Request {
             input: input.into(),
             cost_model,
-            objective: None,
             settings: record.settings.clone(),
             assumptions: record.assumptions.clone(),
+            ..Request::default()
         };
         let mut loaded = request.load()?;
         prepare(&mut loaded.module, &loaded.assumptions, &loaded.default_shapes)?;
-        Ok::<_, Error>((Fingerprint::of(&loaded.module), loaded.module))
+        Ok::<_, Error>((Fingerprint::of(&loaded.module, &recorded_rewrites(&module)), loaded.module))
     });
     let original = original.transpose()?;
     let host = model.as_ref().map(|model| &model.machine.devices[model.machine.host].name).or(record.host.as_ref());

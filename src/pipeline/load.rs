@@ -22,6 +22,8 @@ pub struct Request {
     pub settings: Vec<[String; 2]>,
     /// Each as its kind, name and value.
     pub assumptions: Vec<[String; 3]>,
+    /// Whether the devices that the input gives its ops are pins.
+    pub pin_given: bool,
 }
 
 pub struct Loaded {
@@ -31,6 +33,7 @@ pub struct Loaded {
     pub model: CostModel,
     pub record: Record,
     pub assumptions: Assumptions,
+    pub pin_given: bool,
 }
 
 pub fn parse_settings(settings: &[[String; 2]]) -> Fallible<Vec<Setting>> {
@@ -77,7 +80,7 @@ impl Request {
             assumptions: assumptions.written().into_iter().map(|row| row.map(str::to_owned)).collect(),
             ..Record::default()
         };
-        Ok(Loaded { module, default_shapes, model, record, assumptions })
+        Ok(Loaded { module, default_shapes, model, record, assumptions, pin_given: self.pin_given })
     }
 }
 

@@ -1,6 +1,7 @@
 //! Load, annotate, solve, split and verify, in that order.
 
 mod check;
+mod given;
 mod infeasible;
 mod load;
 mod prepare;
@@ -17,7 +18,7 @@ use crate::ir::{Attribute, Module, keys};
 use crate::solve::{Baselines, Options, Outcome, Solution, Stop, solve};
 use crate::source::{Diagnostic, Error, ErrorKind};
 use crate::split::{Split, split};
-use crate::verify::{Fingerprint, Terms, verify};
+use crate::verify::{Fingerprint, RewrittenOps, Terms, verify};
 
 /// A program with the costs of its ops worked out.
 pub struct Annotated {
@@ -25,6 +26,8 @@ pub struct Annotated {
     pub model: CostModel,
     pub record: Record,
     pub annotation: Annotation,
+    /// Whether the input came with a placement.
+    pub has_given: bool,
     /// What was assumed for want of being told.
     pub notes: Vec<String>,
     pub seconds: Vec<(&'static str, f64)>,
@@ -62,12 +65,24 @@ impl Annotated {
     }
 
     pub fn new(loaded: Loaded) -> Result<Self, Error> {
-        let (Loaded { mut module, default_shapes, model, record, assumptions }, mut seconds) = (loaded, Vec::new());
-        let (notes, annotation) = timed(&mut seconds, "annotate", || {
-            let notes = prepare::prepare(&mut module, &assumptions, &default_shapes)?;
-            Ok::<_, Error>((notes, annotate(&module, &model, &record.constraints)?))
+        let Loaded { mut module, default_shapes, model, mut record, assumptions, pin_given } = loaded;
+        let mut seconds = Vec::new();
+        let (mut notes, marks, mut annotation) = timed(&mut seconds, "annotate", || {
+            let (notes, marks) = prepare::prepare(&mut module, &assumptions, &default_shapes)?;
+            Ok::<_, Error>((notes, marks, annotate(&module, &model, &record.constraints)?))
         })?;
-        Ok(Self { module, model, record, annotation, notes, seconds })
+        let has_given = !marks.is_empty() && annotation.ops.iter().any(|op| marks.contains_key(op));
+        if pin_given && !has_given {
+            return Err(module.source.error("no op has a `tac.device` for `--pin-given` to keep").into());
+        } else if pin_given {
+            record.constraints.pins.extend(given::pins(&module, &model, &annotation, &marks));
+            annotation = annotate(&module, &model, &record.constraints)?;
+        }
+        match has_given.then(|| given::choices(&module, &model, &annotation, &marks)).transpose() {
+            Ok(choices) => annotation.problem.given = choices,
+            Err(cause) => notes.push(format!("the placement in the input cannot be priced: {}", cause.message())),
+        }
+        Ok(Self { module, model, record, annotation, has_given, notes, seconds })
     }
 
     /// Writes on each op what one run of it costs on each kind of device, in the cheapest inference type.
@@ -90,14 +105,25 @@ impl Annotated {
     }
 
     pub fn place(mut self, options: &Options) -> Result<Placed, Error> {
-        let ((outcome, baselines), original) = timed(&mut self.seconds, "solve", || {
-            rayon::join(|| solve(&self.annotation.problem, options), || Fingerprint::of(&self.module))
+        let ((outcome, baselines), mut original) = timed(&mut self.seconds, "solve", || {
+            rayon::join(
+                || solve(&self.annotation.problem, options),
+                || Fingerprint::of(&self.module, &RewrittenOps::default()),
+            )
         });
         let solution = match outcome {
             Outcome::Found(solution) => solution,
             Outcome::Infeasible => return Err(infeasible::explain(&self, options)),
             Outcome::Unknown(stop) => return Err(none_found(stop)),
         };
+        let choices = &solution.placement.choices;
+        let rewritten = self.annotation.chosen_plans(choices).map(|(op, plan)| {
+            (self.module[self.annotation.ops[op]].name().clone(), (plan.rewrites, choices[op].inference_type))
+        });
+        let rewritten: RewrittenOps = rewritten.collect();
+        if !rewritten.is_empty() {
+            original = Fingerprint::of(&self.module, &rewritten);
+        }
         let split =
             timed(&mut self.seconds, "split", || split(&mut self.module, &self.annotation, &solution.placement));
         let host = self.model.machine.devices[self.model.machine.host].name.clone();

@@ -1,24 +1,25 @@
 //! Brings a program into the form that annotating needs: a tree of named ops with settled shapes.
 
+use super::given::{self, Marks};
 use crate::ir::{Attribute, FUNCTION, Module, OpId, Scalar, Shape, Symbols, ValueId, keys};
 use crate::ops::{Assumptions, control, expand, is_constant, is_stateful, is_terminator, roots, settle};
 use crate::source::Error;
 
-/// Gives a note on each thing that was assumed.
+/// Gives a note on each thing that was assumed, and what the ops said of their own placement.
 pub fn prepare(
     module: &mut Module,
     assumptions: &Assumptions,
     default_shapes: &[(ValueId, Shape)],
-) -> Result<Vec<String>, Error> {
-    if let Some(&(op, _)) = module.early_uses().first() {
-        return Err(module.error(op, format!("{} uses a value before it is defined", module[op].describe())).into());
-    }
+) -> Result<(Vec<String>, Marks), Error> {
+    module.check_order(|_| true)?;
     module.check_flat()?;
+    given::hand_down(module);
     expand(module)?;
+    let mut marks = Marks::default();
     let mut ops = module.nested_ops(module.root);
     ops.retain(|&op| {
         let is_function = module[op].kind == FUNCTION;
-        // An earlier placement has no say in this one.
+        marks.extend(given::mark(module, op).map(|mark| (op, mark)));
         module[op].attributes.retain(|key| !keys::is_placement(key));
         if is_function {
             name_inputs(module, op);
@@ -35,7 +36,7 @@ pub fn prepare(
             .into_iter()
             .for_each(|(function, _)| rank_stateful(module, &symbols, function, &mut next));
     }
-    Ok(notes)
+    Ok((notes, marks))
 }
 
 /// Converted models list their inputs' names in an attribute of the function.

@@ -4,6 +4,7 @@ use super::*;
 use crate::formats::{Syntax, mlir, scenario};
 use crate::source::SourceFile;
 use crate::testing::{exactly, is_close, load, load_mlir, placed_text, random_scenario, seeds};
+use crate::verify::recorded_rewrites;
 
 /// A CPU and a GPU with a link on which every hop costs 10.
 const MACHINE: &str =
@@ -27,7 +28,8 @@ fn random_placements_pass_the_verifier_again_after_printing_and_parsing() {
         };
         let (module, original) =
             (mlir::parse(&SourceFile::new("placed", placed_text(&placed))).unwrap(), load(&text).unwrap().module);
-        let (record, fingerprint) = (Record::read(&module).unwrap(), Fingerprint::of(&original));
+        let (record, fingerprint) =
+            (Record::read(&module).unwrap(), Fingerprint::of(&original, &recorded_rewrites(&module)));
         let original = Some((&fingerprint, &original));
         let terms = Terms {
             model: Some(&placed.program.model),

@@ -67,3 +67,52 @@ impl Grouping {
         self.regroup(|op, group| (stage[op], stage[op].is_multiple_of(2).then_some(group)));
     }
 }
+
+/// Groups ops in one scan, as TAC does: each joins the latest group of its key, unless that would close a cycle or
+/// `may_follow` refuses it after that group's last op. An op without a key stays out. Gives each key's groups.
+pub fn first_fit(
+    predecessors: &Lists<OpIndex, OpIndex>,
+    key_of: &IdVec<OpIndex, Option<usize>>,
+    may_follow: impl Fn(OpIndex, OpIndex) -> bool,
+) -> Vec<Vec<Vec<OpIndex>>> {
+    let keys = key_of.iter().flatten().max().map_or(0, |last| last + 1);
+    let mut groups: Vec<Vec<Vec<OpIndex>>> = vec![Vec::new(); keys];
+    // A key's groups run in order, so what something waits for is a count of groups for each key.
+    let mut group_waits: Vec<Vec<Vec<usize>>> = vec![Vec::new(); keys];
+    let mut waits = IdVec::<OpIndex, Vec<usize>>::default();
+    let raise = |counts: &mut [usize], more: &[usize]| {
+        counts
+            .iter_mut()
+            .zip(more)
+            .fold(false, |raised, (count, &more)| std::mem::replace(count, more.max(*count)) < more || raised)
+    };
+    for (op, &key) in key_of.entries() {
+        let is_in_latest = |before: OpIndex| {
+            key.is_some_and(|key| key_of[before] == Some(key) && waits[before][key] == groups[key].len())
+        };
+        let mut own = vec![0; keys];
+        for &before in predecessors[op].iter().filter(|&&before| !is_in_latest(before)) {
+            raise(&mut own, &waits[before]);
+        }
+        // A group may have come to wait for more since one of its ops was read.
+        while (0..keys).fold(false, |raised, key| {
+            own[key] > 0 && {
+                let more = &group_waits[key][own[key] - 1];
+                raise(&mut own, more)
+            } || raised
+        }) {}
+        if let Some(key) = key {
+            let last = groups[key].last().and_then(|group| group.last());
+            if own[key] == groups[key].len() || last.is_some_and(|&last| !may_follow(op, last)) {
+                groups[key].push(Vec::new());
+                let inherited = group_waits[key].last().cloned().unwrap_or(vec![0; keys]);
+                group_waits[key].push(inherited);
+            }
+            own[key] = groups[key].len();
+            groups[key][own[key] - 1].push(op);
+            raise(&mut group_waits[key][own[key] - 1], &own);
+        }
+        waits.push(own);
+    }
+    groups
+}

@@ -11,7 +11,7 @@ mod objective;
 mod placement;
 mod routing;
 
-pub use grouping::Grouping;
+pub use grouping::{Grouping, first_fit};
 pub use liveness::Timeline;
 pub use machine::{Device, DeviceId, Link, Machine};
 pub use objective::Objective;
@@ -45,6 +45,8 @@ pub struct Problem {
     pub pins: Vec<Pin>,
     /// Ops that must share a device.
     pub colocations: Vec<Vec<OpIndex>>,
+    /// The placement that the input came with, to compare with.
+    pub given: Option<Choices>,
 }
 
 /// One way to run an op.
@@ -54,6 +56,8 @@ pub struct Choice {
     pub inference_type: InferenceType,
     /// Whether the op's tensors are converted to suit the inference type.
     pub converts: bool,
+    /// Whether other ops run in its place. Such a choice follows the plain one, if there is one, and is cheaper.
+    pub rewritten: bool,
     /// Over all the times that the op runs.
     pub cost: f64,
 }
@@ -138,6 +142,13 @@ impl Problem {
 
     pub fn op_count(&self) -> usize {
         self.scope_of.len()
+    }
+
+    /// An op's choices, less each plain one that a rewritten one beats.
+    pub fn cheapest_choices(&self, op: OpIndex) -> impl Iterator<Item = &Choice> {
+        self.choices[op]
+            .chunk_by(|plain, next| next.rewritten && plain.target() == next.target())
+            .filter_map(<[_]>::last)
     }
 
     pub fn parent(&self, op: OpIndex) -> Option<OpIndex> {

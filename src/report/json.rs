@@ -94,7 +94,9 @@ fn verdict(Placed { program, solution, baselines, .. }: &Placed, json: &mut Line
     json.field("cost", solution.cost)?;
     json.field("lower_bound", solution.lower_bound)?;
     json.field("optimal", solution.stop == Stop::Optimal)?;
-    json.field("baselines", json!({"host": baselines.host, "greedy": baselines.greedy}))?;
+    let given = program.has_given.then_some(("given", baselines.given));
+    let baselines = [("host", baselines.host), ("greedy", baselines.greedy)].into_iter().chain(given);
+    json.field("baselines", baselines.collect::<serde_json::Value>())?;
     json.field("solver", json!({"method": solution.method, "stop": solution.stop.name()}))?;
     json.field("estimated", program.model.is_estimate)?;
     json.list("notes", notes(program))
@@ -139,6 +141,11 @@ fn details(placed: &Placed, json: &mut Lines<impl Write>) -> Result<()> {
         json!({"tensor": tensor(each.tensor), "op": op, "device": device, "subgraph": split.names[each.subgraph].as_str(), "cost": each.cost})
     });
     json.list("conversions", conversions)?;
+    let rewrites = annotation.chosen_plans(&placement.choices).map(|(index, plan)| {
+        let (op, names) = (&module[annotation.ops[index]], plan.rewrites.names().collect::<Vec<_>>());
+        json!({"name": op.name().as_str(), "op": op.kind.as_str(), "rewrites": names})
+    });
+    json.list("rewritten", rewrites)?;
     let folded = annotation.folded.iter().map(|&op| &module[op]);
     json.list("folded", folded.map(|op| json!({"name": op.name().as_str(), "op": op.written_kind().as_str()})))?;
     json.list("unpriced", annotation.unpriced.iter().map(|&op| module[annotation.ops[op]].name().as_str()))?;

@@ -1,5 +1,7 @@
 //! The few lines that `place` prints for a person.
 
+use std::collections::BTreeMap;
+
 use super::{Table, loads, notes, transfers};
 use crate::cost::{show_bytes, show_time};
 use crate::pipeline::Placed;
@@ -18,6 +20,7 @@ pub fn summary(placed: &Placed) -> String {
     let title = printable(&format!("{}: {ops} on {}{estimates}", program.module.source.name, program.model.name));
     let mut text =
         format!("{title}\n\n{}\n{}\n{}\n{}", headline(placed), subgraphs(placed), terms(placed), devices(placed));
+    text.extend(rewrites(placed).map(|table| format!("\n{table}")));
     for (position, note) in notes(program).iter().enumerate() {
         text += &format!("{}note: {}\n", if position == 0 { "\n" } else { "" }, printable(note));
     }
@@ -43,7 +46,10 @@ fn headline(placed: &Placed) -> Table {
         &show_time(solution.cost),
         &format!("{proof}, verified{unpriced}"),
     ]);
-    for (name, baseline) in [("host only", placed.baselines.host), ("greedy", placed.baselines.greedy)] {
+    let given = placed.program.has_given.then_some(("as given", placed.baselines.given));
+    for (name, baseline) in
+        [("host only", placed.baselines.host), ("greedy", placed.baselines.greedy)].into_iter().chain(given)
+    {
         let comparison = match baseline.map(|cost| cost / solution.cost) {
             None => "has no legal form".to_owned(),
             Some(ratio) if ratio.is_infinite() => "slower".to_owned(),
@@ -92,6 +98,20 @@ fn subgraphs(placed: &Placed) -> Table {
     }
     placement.subgraphs.ids().skip(hidden.end).for_each(|id| row(&mut table, id));
     table
+}
+
+fn rewrites(placed: &Placed) -> Option<Table> {
+    let (program, mut ops_by_rewrite) = (&placed.program, BTreeMap::<&str, Vec<OpIndex>>::new());
+    for (op, plan) in program.annotation.chosen_plans(&placed.solution.placement.choices) {
+        plan.rewrites.names().for_each(|name| ops_by_rewrite.entry(name).or_default().push(op));
+    }
+    let mut table = Table::new("<><");
+    table.row(&["rewrite", "ops", ""]);
+    for (name, ops) in &ops_by_rewrite {
+        let first = shortened(program.module[program.annotation.ops[ops[0]]].name());
+        table.row(&[name, &ops.len().to_string(), &format!("{first}{}", if ops.len() > 1 { ", ..." } else { "" })]);
+    }
+    (!ops_by_rewrite.is_empty()).then_some(table)
 }
 
 fn terms(placed: &Placed) -> Table {

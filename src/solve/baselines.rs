@@ -1,4 +1,4 @@
-//! The two placements that people have without a solver.
+//! The placements that people have without a solver.
 
 use super::candidates::{Candidates, ties};
 use crate::arena::Lists;
@@ -9,6 +9,13 @@ pub fn host_only(problem: &Problem, candidates: &Candidates) -> Option<Placement
     let choices: Option<Choices> =
         problem.ops().map(|op| Some(candidates[op][0]).filter(|first| first.device == problem.machine.host)).collect();
     Some(Placement::grouped(problem, choices?))
+}
+
+/// The placement that the input came with, unless it breaks a pin, a tie or the host rule.
+pub fn given(problem: &Problem) -> Option<Placement> {
+    let choices = problem.given.as_ref()?;
+    Candidates::among(problem, |op| std::iter::once(&choices[op]))?;
+    Some(Placement::grouped(problem, choices.clone()))
 }
 
 /// What runtimes do: each op goes to the first accelerator that supports it, the groups with most ops stay under a

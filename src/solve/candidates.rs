@@ -46,6 +46,18 @@ pub fn ties(problem: &Problem) -> Vec<Vec<OpIndex>> {
 impl Candidates {
     /// `None` where some op is left with no choice.
     pub fn of(problem: &Problem) -> Option<Self> {
+        Self::among(problem, |op| problem.cheapest_choices(op))
+    }
+
+    /// The candidates for a runtime, which rewrites nothing.
+    pub fn as_written(problem: &Problem) -> Option<Self> {
+        Self::among(problem, |op| problem.choices[op].iter().filter(|choice| !choice.rewritten))
+    }
+
+    pub fn among<'a, I: Iterator<Item = &'a Choice>>(
+        problem: &Problem,
+        offered: impl Fn(OpIndex) -> I,
+    ) -> Option<Self> {
         let (machine, host) = (&problem.machine, problem.machine.host);
         let mut allowed = IdVec::<OpIndex, Devices>::filled(!0, problem.op_count());
         for pin in &problem.pins {
@@ -65,7 +77,7 @@ impl Candidates {
             let is_kept = move |choice: &&Choice| {
                 (choice.device == host) == on_host && allowed & bit(choice.device) != 0 && fits(op, choice.device)
             };
-            problem.choices[op].iter().filter(is_kept).copied()
+            offered(op).filter(is_kept).copied()
         };
         Self(problem.ops().map(|op| choices(op, true).chain(choices(op, false))).collect())
             .consistent(problem, &ties(problem))

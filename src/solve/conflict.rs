@@ -60,8 +60,11 @@ pub fn with_only(problem: &Problem, facts: &[Fact]) -> Problem {
         counts_activations: device.counts_activations,
         ..Device::default()
     };
-    let mut relaxed =
-        Problem { machine: Machine::new(old.devices.entries().map(device).collect(), old.host), ..problem.clone() };
+    let mut relaxed = Problem {
+        machine: Machine::new(old.devices.entries().map(device).collect(), old.host),
+        given: None,
+        ..problem.clone()
+    };
     old.links().for_each(|(from, to, _)| {
         relaxed.machine.connect(from, to, Link { latency: 0.0, bandwidth: f64::INFINITY, power: None })
     });

@@ -15,7 +15,7 @@ mod tests;
 
 use std::time::Duration;
 
-use self::baselines::{greedy, host_only};
+use self::baselines::{given, greedy, host_only};
 use self::candidates::Candidates;
 pub use self::conflict::{Fact, conflict};
 use self::progress::Progress;
@@ -104,6 +104,7 @@ pub enum Outcome {
 pub struct Baselines {
     pub host: Option<f64>,
     pub greedy: Option<f64>,
+    pub given: Option<f64>,
 }
 
 /// The answer is never worse than a baseline, unless the greedy solver is asked for.
@@ -132,6 +133,7 @@ pub fn solve(problem: &Problem, options: &Options) -> (Outcome, Baselines) {
 struct Simple {
     greedy: Option<(Placement, f64)>,
     host: Option<(Placement, f64)>,
+    given: Option<(Placement, f64)>,
 }
 
 impl Simple {
@@ -139,17 +141,22 @@ impl Simple {
         let costed = |placement: Placement| {
             Some(placement.breakdown(problem).total()).filter(|cost| cost.is_finite()).map(|cost| (placement, cost))
         };
+        let has_rewrites = problem.choices.items().iter().any(|choice| choice.rewritten);
+        let as_written = has_rewrites.then(|| Candidates::as_written(problem));
+        let candidates = as_written.as_ref().map_or(Some(candidates), Option::as_ref);
         let (greedy, host) =
-            rayon::join(|| costed(greedy(problem, candidates)?), || costed(host_only(problem, candidates)?));
-        Self { greedy, host }
+            rayon::join(|| costed(greedy(problem, candidates?)?), || costed(host_only(problem, candidates?)?));
+        Self { greedy, host, given: given(problem).and_then(costed) }
     }
 
     fn offer(self, progress: &mut Progress, solver: Solver) -> Baselines {
-        let [greedy, host] = [&self.greedy, &self.host].map(|baseline| baseline.as_ref().map(|(_, cost)| *cost));
-        // The host goes first, so that it wins a tie.
-        for (placement, cost) in self.host.filter(|_| solver != Solver::Greedy).into_iter().chain(self.greedy) {
+        let [greedy, host, given] =
+            [&self.greedy, &self.host, &self.given].map(|baseline| baseline.as_ref().map(|(_, cost)| *cost));
+        // The earlier ones win a tie.
+        let others = [self.given, self.host].into_iter().flatten().filter(|_| solver != Solver::Greedy);
+        for (placement, cost) in others.chain(self.greedy) {
             progress.offer_costed(placement, cost);
         }
-        Baselines { host, greedy }
+        Baselines { host, greedy, given }
     }
 }

@@ -8,8 +8,25 @@ use super::{Error, ErrorKind, Fallible, Span, printable};
 #[derive(Clone, Debug)]
 pub struct Diagnostic(Box<Parts>);
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Severity {
+    Error,
+    Warning,
+    Remark,
+    Note,
+}
+
+impl Severity {
+    pub const ALL: [Self; 4] = [Self::Error, Self::Warning, Self::Remark, Self::Note];
+
+    pub fn name(self) -> &'static str {
+        ["error", "warning", "remark", "note"][self as usize]
+    }
+}
+
 #[derive(Clone, Debug)]
 struct Parts {
+    severity: Severity,
     message: String,
     span: Option<Span>,
     notes: Vec<(Option<Span>, String)>,
@@ -18,7 +35,18 @@ struct Parts {
 
 impl Diagnostic {
     pub fn new(message: impl Into<String>) -> Self {
-        Self(Box::new(Parts { message: message.into(), span: None, notes: Vec::new(), help: None }))
+        let (severity, message) = (Severity::Error, message.into());
+        Self(Box::new(Parts { severity, message, span: None, notes: Vec::new(), help: None }))
+    }
+
+    /// Makes it less than an error.
+    pub fn lowered_to(mut self, severity: Severity) -> Self {
+        self.0.severity = severity;
+        self
+    }
+
+    pub fn severity(&self) -> Severity {
+        self.0.severity
     }
 
     /// Sets the place, unless a more precise one is already known.
@@ -53,8 +81,8 @@ impl Diagnostic {
 
 impl fmt::Display for Diagnostic {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let Parts { message, span, notes, help } = &*self.0;
-        write_line(f, span.as_ref(), "error", message)?;
+        let Parts { severity, message, span, notes, help } = &*self.0;
+        write_line(f, span.as_ref(), severity.name(), message)?;
         for (span, note) in notes {
             writeln!(f)?;
             write_line(f, span.as_ref(), "note", note)?;

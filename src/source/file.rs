@@ -25,9 +25,15 @@ impl SourceFile {
     }
 
     pub fn read(path: &Path) -> Fallible<Arc<Self>> {
-        let bytes = read_at_most(path, MAX_TEXT_BYTES)?;
-        let (text, encoding, malformed) = encoding_rs::UTF_8.decode(&bytes);
-        let file = Self::new(path.display().to_string(), text);
+        Self::decode(&path.display().to_string(), &read_at_most(path, MAX_TEXT_BYTES)?)
+    }
+
+    pub fn decode(name: &str, bytes: &[u8]) -> Fallible<Arc<Self>> {
+        if bytes.len() as u64 > MAX_TEXT_BYTES {
+            return Err(Self::new(name, "").error(over_limit(MAX_TEXT_BYTES)));
+        }
+        let (text, encoding, malformed) = encoding_rs::UTF_8.decode(bytes);
+        let file = Self::new(name, text);
         if malformed {
             let offset = file.text.find(char::REPLACEMENT_CHARACTER).unwrap_or(0);
             let message = format!("this is not {} text", encoding.name());
@@ -51,16 +57,20 @@ pub fn read_bytes(path: &Path) -> Fallible<Vec<u8>> {
     read_at_most(path, MAX_MODEL_BYTES)
 }
 
+fn over_limit(limit: u64) -> String {
+    format!("the file is over the limit of {} GiB", limit >> 30)
+}
+
 fn read_at_most(path: &Path, limit: u64) -> Fallible<Vec<u8>> {
     let error = |message: String| SourceFile::new(path.display().to_string(), "").error(message);
     if std::fs::metadata(path).is_ok_and(|metadata| metadata.len() > limit) {
-        return Err(error(format!("the file is over the limit of {} GiB", limit >> 30)));
+        return Err(error(over_limit(limit)));
     }
     std::fs::read(path).map_err(|cause| error(format!("cannot read the file: {cause}")))
 }
 
 /// A place within some file.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Position {
     #[default]
     WholeFile,
@@ -88,6 +98,10 @@ pub struct Span {
 impl Span {
     pub fn error(&self, message: impl Into<String>) -> Diagnostic {
         Diagnostic::new(message).at(self.clone())
+    }
+
+    pub fn line_number(&self) -> Option<usize> {
+        self.line().map(|(number, ..)| number)
     }
 
     /// The line's number, and its text before and from the place.

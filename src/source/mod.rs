@@ -5,7 +5,7 @@ mod error;
 mod file;
 mod names;
 
-pub use diagnostic::{Diagnostic, Diagnostics};
+pub use diagnostic::{Diagnostic, Diagnostics, Severity};
 pub use error::{Error, ErrorKind};
 pub use file::{Position, SourceFile, Span, read_bytes};
 pub use names::{Pattern, choose, did_you_mean, one_of, plural, printable};

@@ -4,8 +4,9 @@ use foldhash::{HashMap, HashSet};
 
 use super::label;
 use crate::cost::{Annotation, Mode, converted_type};
-use crate::ir::{Attribute, Location, Module, Op, OpId, Scalar, Type, ValueId, ValueMap, keys};
+use crate::ir::{Attribute, Location, Module, OpId, Type, ValueId, ValueMap, keys};
 use crate::problem::{DeviceId, OpIndex, Placement, ScopeId, Step, SubgraphId, TensorId};
+use crate::rewrite::conversion;
 
 /// A conversion of a tensor. Those of weights are weights themselves, and are not listed.
 pub struct Inserted {
@@ -64,7 +65,7 @@ impl<'a> Converter<'a> {
         for &index in ops {
             let (op, choice) = (self.annotation.ops[index], self.placement.choices[index]);
             let mode = Mode { inference_type: choice.inference_type, converts: choice.converts };
-            self.read_restored(module, op);
+            module.replace_uses(op, &self.restored);
             for position in (0..module[op].operands.len()).filter(|_| mode.converts) {
                 module[op].operands[position] = self.operand(module, index, module[op].operands[position], mode);
             }
@@ -74,14 +75,8 @@ impl<'a> Converter<'a> {
             }
         }
         let terminator = module[self.annotation.bodies[scope].block].ops.last().copied();
-        terminator.into_iter().for_each(|terminator| self.read_restored(module, terminator));
+        terminator.into_iter().for_each(|terminator| module.replace_uses(terminator, &self.restored));
         std::mem::take(&mut self.ops)
-    }
-
-    fn read_restored(&self, module: &mut Module, op: OpId) {
-        if !self.restored.is_empty() {
-            module.map_uses(op, &mut |value| self.restored.get(&value).copied().unwrap_or(value));
-        }
     }
 
     fn shared(&self, value: ValueId, user: OpIndex) -> Shared {
@@ -142,12 +137,8 @@ impl<'a> Converter<'a> {
         step: Option<(TensorId, Step)>,
     ) -> ValueId {
         let (problem, subgraph) = (&self.annotation.problem, self.placement.subgraph_of[beside]);
-        let op = match ty.scalar() {
-            Some(Scalar::F32) => Op::new("tfl.dequantize".into(), [value]),
-            _ => Op::new("tfl.quantize".into(), [value]).with_property("qtype", Attribute::Type(ty.clone())),
-        };
         let position = module[self.annotation.ops[beside]].location.position;
-        let op = module.add_op(op.located(Location { name: None, position }), [ty]);
+        let op = module.add_op(conversion(value, &ty).located(Location { name: None, position }), [ty]);
         module[op].set(keys::CONVERSION, Attribute::Unit);
         if let Some((tensor, step)) = step {
             let cost = problem.step_cost(&problem.tensors[tensor], step);

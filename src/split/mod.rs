@@ -2,15 +2,16 @@
 
 mod convert;
 mod outline;
+mod rewrite;
 mod weights;
 
 use self::convert::Converter;
 pub use self::convert::Inserted;
-use self::outline::{Piece, outline};
+pub use self::outline::{Namer, Piece, outline};
 use self::weights::Weights;
 use crate::arena::{IdVec, Lists};
 use crate::cost::Annotation;
-use crate::ir::{Attribute, Module, Op, OpId, keys};
+use crate::ir::{Attribute, BlockId, Module, Op, OpId, keys};
 use crate::problem::{Machine, OpIndex, Placement, ScopeId, SubgraphId, Target};
 use crate::source::Text;
 
@@ -42,7 +43,14 @@ pub fn split(module: &mut Module, annotation: &Annotation, placement: &Placement
     let contents: IdVec<ScopeId, _> =
         running.entries().map(|(scope, ops)| converter.scope(module, scope, ops)).collect();
     converter.inserted.iter().for_each(|conversion| costs[conversion.subgraph] += conversion.cost);
-    let (interfaces, names) = function_names(module, &problem.machine, placement);
+    let contents = rewrite::apply(module, annotation, placement, contents);
+    let (mut namer, mut interfaces, mut names) =
+        (Namer::new(module), IdVec::<SubgraphId, Text>::default(), IdVec::default());
+    for (device, inference_type) in placement.subgraphs.iter().map(|subgraph| subgraph.target) {
+        let (interface, name) = namer.next(&problem.machine.devices[device].kind, inference_type.name());
+        interfaces.push(interface);
+        names.push(name);
+    }
     let weights = Weights::new(module, &annotation.folded);
     let mut functions = IdVec::<SubgraphId, OpId>::filled(OpId::default(), names.len());
     // Inner scopes go first, so that an outer function takes in finished bodies.
@@ -54,12 +62,9 @@ pub fn split(module: &mut Module, annotation: &Annotation, placement: &Placement
             body.function.iter().for_each(|&function| {
                 label(&mut module[function], &problem.machine, placement.choices[parent].target(), None)
             });
-            outline::replace_ops(
-                module,
-                body.block,
-                contents.iter().map(|each| each.1),
-                contents.iter().map(|each| each.1).collect(),
-            );
+            let ops = contents.iter().map(|each| each.1);
+            module[body.block].ops = outline::others(module, body.block, ops.clone());
+            insert_before_terminator(module, body.block, ops);
             continue;
         }
         let groups = contents.chunk_by(|a, b| a.0 == b.0);
@@ -67,8 +72,10 @@ pub fn split(module: &mut Module, annotation: &Annotation, placement: &Placement
             name: names[group[0].0].clone(),
             ops: weights.with_copies(module, group.iter().map(|each| each.1)),
         };
-        let pieces = groups.clone().map(piece).collect();
-        for (group, (function, call)) in groups.zip(outline(module, body.block, pieces)) {
+        let pieces: Vec<Piece> = groups.clone().map(piece).collect();
+        let outlined = outline(module, body.block, &pieces);
+        insert_before_terminator(module, body.block, outlined.iter().map(|(_, call)| *call));
+        for (group, (function, call)) in groups.zip(outlined) {
             let id = group[0].0;
             for (op, cost) in [(function, Some(costs[id])), (call, None)] {
                 module[op].attributes.set(keys::INTERFACE_NAME, Attribute::String(interfaces[id].clone()));
@@ -90,26 +97,7 @@ fn label(op: &mut Op, machine: &Machine, (device, inference_type): Target, cost:
         .extend(cost.map(|cost| (keys::COST, Attribute::f32(cost))).into_iter().chain([device, inference_type]));
 }
 
-/// Each subgraph's `func_N` and `func_N_KIND_TYPE`. A number that the program already uses is passed over.
-fn function_names(
-    module: &Module,
-    machine: &Machine,
-    placement: &Placement,
-) -> (IdVec<SubgraphId, Text>, IdVec<SubgraphId, Text>) {
-    let (taken, mut numbers) = (module.symbols(), 0usize..);
-    let (mut interfaces, mut names) = (IdVec::default(), IdVec::default());
-    for (device, inference_type) in placement.subgraphs.iter().map(|subgraph| subgraph.target) {
-        let candidate = |number| {
-            let interface = format!("func_{number}");
-            ([&interface, machine.devices[device].kind.as_str(), inference_type.name()].join("_"), interface)
-        };
-        let (name, interface) = numbers
-            .by_ref()
-            .map(candidate)
-            .find(|(name, _)| !taken.contains_key(name.as_str()))
-            .expect("numbers do not run out");
-        interfaces.push(interface.into());
-        names.push(name.into());
-    }
-    (interfaces, names)
+fn insert_before_terminator(module: &mut Module, block: BlockId, ops: impl Iterator<Item = OpId>) {
+    let end = module.inner_ops(block).len();
+    module[block].ops.splice(end..end, ops);
 }

@@ -3,7 +3,7 @@
 use foldhash::{HashMap, HashMapExt, HashSet};
 use smallvec::SmallVec;
 
-use crate::ir::{BlockId, Location, Module, Op, OpId, RETURN, ValueId, ValueMap};
+use crate::ir::{BlockId, Location, Module, Op, OpId, RETURN, ValueId, ValueMap, keys};
 use crate::source::Text;
 
 pub struct Piece {
@@ -12,16 +12,16 @@ pub struct Piece {
     pub ops: Vec<OpId>,
 }
 
-/// Outlines pieces that are given in running order. The block's other ops must not depend on them, apart from its
-/// terminator. Gives each piece's function, which is not yet in the module's body, and its call.
-pub fn outline(module: &mut Module, block: BlockId, pieces: Vec<Piece>) -> Vec<(OpId, OpId)> {
+/// Gives each piece's function and call, which are in no block yet. The block's other ops are made to read the calls.
+pub fn outline(module: &mut Module, block: BlockId, pieces: &[Piece]) -> Vec<(OpId, OpId)> {
     let moved = pieces.iter().enumerate().flat_map(|(position, piece)| piece.ops.iter().map(move |&op| (position, op)));
     let mut piece_of = HashMap::with_capacity(module[block].ops.len());
     piece_of.extend(moved.clone().flat_map(|(piece, op)| module[op].results().map(move |value| (value, piece as u32))));
     // The values that are used outside their piece, and once it is outlined, the call's results that stand for them.
     let mut outside = ValueMap::with_capacity(piece_of.len() / 2);
-    outside.extend(module.returned(block).iter().map(|&value| (value, value)));
-    for (piece, op) in moved.clone() {
+    let staying = others(module, block, moved.clone().map(|(_, op)| op));
+    outside.extend(staying.iter().flat_map(|&op| module.uses(op)).map(|value| (value, value)));
+    for (piece, op) in moved {
         outside.extend(
             module.uses(op).filter(|value| piece_of.get(value) != Some(&(piece as u32))).map(|value| (value, value)),
         );
@@ -31,18 +31,41 @@ pub fn outline(module: &mut Module, block: BlockId, pieces: Vec<Piece>) -> Vec<(
         let is_own = |value: &ValueId| piece_of.get(value) == Some(&(position as u32));
         outlined.push(extract(module, piece, is_own, &mut outside, &mut parameters));
     }
-    replace_ops(module, block, moved.map(|(_, op)| op), outlined.iter().map(|(_, call)| *call).collect());
-    let terminator = *module[block].ops.last().expect("a body has a terminator");
-    module.map_uses(terminator, &mut |value| outside[&value]);
+    let readers = outlined.iter().map(|(_, call)| call).chain(&staying);
+    readers.for_each(|&op| module.replace_uses(op, &outside));
+    module[block].ops = staying;
     outlined
 }
 
-/// Takes `old` out of a block, and puts `new` just before its terminator.
-pub fn replace_ops(module: &mut Module, block: BlockId, old: impl Iterator<Item = OpId>, new: Vec<OpId>) {
-    let (old, ops) = (old.collect::<HashSet<_>>(), &mut module[block].ops);
-    let terminator = ops.pop();
-    ops.retain(|op| !old.contains(op));
-    ops.extend(new.into_iter().chain(terminator));
+/// The ops of a block that are not among `ops`.
+pub fn others(module: &Module, block: BlockId, ops: impl Iterator<Item = OpId>) -> Vec<OpId> {
+    let ops: HashSet<OpId> = ops.collect();
+    module[block].ops.iter().copied().filter(|op| !ops.contains(op)).collect()
+}
+
+/// Hands out the names `func_N` and `func_N_KIND_TYPE`. A number that the program already uses is passed over.
+pub struct Namer {
+    taken: HashSet<Text>,
+    next: usize,
+}
+
+impl Namer {
+    pub fn new(module: &Module) -> Self {
+        let names = |function: OpId| [module[function].symbol(), module[function].text(&keys::INTERFACE_NAME)];
+        Self { taken: module.functions().flat_map(names).flatten().cloned().collect(), next: 0 }
+    }
+
+    /// An interface's name, and that of its function.
+    pub fn next(&mut self, kind: &str, inference_type: &str) -> (Text, Text) {
+        loop {
+            let interface = format!("func_{}", self.next);
+            let name = [&interface, kind, inference_type].join("_");
+            self.next += 1;
+            if !self.taken.contains(interface.as_str()) && !self.taken.contains(name.as_str()) {
+                return (interface.into(), name.into());
+            }
+        }
+    }
 }
 
 /// Parameters come in order of first use, and results in order of definition.
@@ -60,11 +83,11 @@ fn extract(
         let is_new = !parameters.contains_key(value);
         if is_new {
             parameters.insert(*value, module.add_argument(body, module[*value].ty.clone(), None));
-            call.operands.push(outside[value]);
+            call.operands.push(*value);
         }
         is_new
     });
-    piece.ops.iter().for_each(|&op| module.map_uses(op, &mut |value| parameters.get(&value).copied().unwrap_or(value)));
+    piece.ops.iter().for_each(|&op| module.replace_uses(op, parameters));
     // Clearing the whole map would cost its capacity for every later piece.
     for value in &passed {
         parameters.remove(value);

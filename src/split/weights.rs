@@ -35,7 +35,7 @@ impl<'a> Weights<'a> {
         needed.sort_unstable();
         let copies: Vec<OpId> =
             needed.into_iter().map(|position| module.clone_op(self.folded[position], &mut map)).collect();
-        ops.clone().for_each(|op| module.map_uses(op, &mut |value| map.get(&value).copied().unwrap_or(value)));
+        ops.clone().for_each(|op| module.replace_uses(op, &map));
         copies.into_iter().chain(ops).collect()
     }
 
@@ -44,16 +44,8 @@ impl<'a> Weights<'a> {
         if self.folded.is_empty() {
             return;
         }
-        let (mut uses, mut blocks) = (module.per_value(0usize), Vec::new());
-        module.walk(module.root, &mut |op| {
-            module[op].operands.iter().for_each(|&value| uses[value] += 1);
-            blocks.extend(module[op].blocks());
-        });
-        let mut is_unused = module.per_op(false);
-        for &op in self.folded.iter().rev() {
-            is_unused[op] = module[op].results().all(|value| uses[value] == 0);
-            module[op].operands.iter().filter(|_| is_unused[op]).for_each(|&value| uses[value] -= 1);
-        }
-        blocks.into_iter().for_each(|block| module[block].ops.retain(|&op| !is_unused[op]));
+        let mut is_folded = module.per_op(false);
+        self.folded.iter().for_each(|&op| is_folded[op] = true);
+        module.remove_unused(module.root, &|_, op| is_folded[op]);
     }
 }

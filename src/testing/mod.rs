@@ -40,7 +40,7 @@ pub fn exactly() -> Options {
 }
 
 pub fn placed_text(placed: &Placed) -> String {
-    mlir::print(&placed.program.module, PrintOptions { names: true, elide_weights: true })
+    mlir::print(&placed.program.module, PrintOptions::placed(false))
 }
 
 pub fn is_close(a: f64, b: f64) -> bool {

@@ -6,11 +6,7 @@ use super::{Findings, Rule};
 use crate::device::DeviceName;
 use crate::ir::{Op, OpId, RETURN, Symbols, keys};
 use crate::ops::control;
-
-/// An empty attribute counts as absent.
-pub fn stated<'a>(op: &'a Op, key: &str) -> Option<&'a str> {
-    op.text(key).map(|text| text.as_str()).filter(|text| !text.is_empty())
-}
+use crate::source::Text;
 
 fn is_same_device(a: &str, b: &str) -> bool {
     a == b || DeviceName::parse(a).is(DeviceName::parse(b))
@@ -30,7 +26,7 @@ pub fn check(symbols: &Symbols, host: &str, findings: &mut Findings) {
     let mut interfaces = HashMap::default();
     for function in module.functions() {
         let op = &module[function];
-        if let Some(interface) = stated(op, &keys::INTERFACE_NAME) {
+        if let Some(interface) = op.stated(&keys::INTERFACE_NAME) {
             let first = &module[*interfaces.entry(interface).or_insert(function)];
             if first.signature() != op.signature() {
                 let message = format!(
@@ -42,7 +38,7 @@ pub fn check(symbols: &Symbols, host: &str, findings: &mut Findings) {
             }
         }
         let mut checker = Checker { symbols, host, function, findings };
-        let device = stated(op, &keys::DEVICE).unwrap_or(host);
+        let device = op.stated(&keys::DEVICE).map_or(host, Text::as_str);
         op.blocks().flat_map(|block| &module[block].ops).for_each(|&inner| checker.op(inner, function, device));
     }
 }
@@ -68,7 +64,7 @@ impl Checker<'_, '_> {
             self.may_run(id, outer, around, callee);
             return self.call(id, callee);
         }
-        let device = stated(op, &keys::DEVICE).unwrap_or(around);
+        let device = op.stated(&keys::DEVICE).map_or(around, Text::as_str);
         let on_host = is_same_device(around, self.host);
         if outer != self.function && !on_host && !is_same_device(device, around) {
             let message = format!(
@@ -93,7 +89,7 @@ impl Checker<'_, '_> {
 
     fn may_run(&mut self, id: OpId, caller: OpId, around: &str, callee: OpId) {
         let module = self.findings.module;
-        let device = stated(&module[callee], &keys::DEVICE).unwrap_or(self.host);
+        let device = module[callee].stated(&keys::DEVICE).map_or(self.host, Text::as_str);
         if !is_same_device(around, self.host) && !is_same_device(around, device) {
             let (caller, callee) = (describe(&module[caller]), describe(&module[callee]));
             self.findings.add(
@@ -121,7 +117,7 @@ impl Checker<'_, '_> {
     fn agrees(&mut self, id: OpId, function: OpId, unstated: Option<&str>) {
         let (op, function) = (&self.findings.module[id], &self.findings.module[function]);
         let mut compare = |key: &str, unstated: Option<&str>, is_same: fn(&str, &str) -> bool| {
-            if let (Some(own), Some(theirs)) = (stated(op, key), stated(function, key).or(unstated))
+            if let (Some(own), Some(theirs)) = (op.stated(key), function.stated(key).map(Text::as_str).or(unstated))
                 && !is_same(own, theirs)
             {
                 self.findings.add(

@@ -8,9 +8,9 @@ use super::{Findings, Rule, Terms, activations};
 use crate::arena::{Id, IdVec};
 use crate::cost::{Constraints, CostModel, Named, OpNames};
 use crate::device::DeviceName;
-use crate::ir::{Module, keys};
+use crate::ir::{Attribute, Module, Type, ValueId, keys};
 use crate::problem::DeviceId;
-use crate::source::plural;
+use crate::source::{Text, plural};
 
 pub fn check(trace: &Trace, terms: &Terms, findings: &mut Findings) {
     let mut first_users = HashMap::default();
@@ -77,12 +77,24 @@ pub fn memory_used(module: &Module, trace: &Trace, model: &CostModel) -> IdVec<D
     let mut held = IdVec::filled(0.0, trace.devices.len());
     trace.runs.iter().for_each(|run| held[run.place.device] += module[run.op].number(&keys::WEIGHTS).unwrap_or(0.0));
     let mut counted = HashSet::default();
+    let mut count = |identity: Result<(&Text, usize), ValueId>, ty: &Type, device: DeviceId| {
+        if counted.insert((identity.map(|(name, position)| (name.clone(), position)), ty.clone(), device)) {
+            held[device] += ty.bytes().unwrap_or(0.0);
+        }
+    };
+    // A rewritten op counts the weights that it was written with, and not those that the rewrite made.
     for &(weight, device) in &trace.weight_reads {
-        let named = module
-            .defining_op(weight)
-            .and_then(|op| Some((module[op].location.name.as_ref()?, weight.index() - module[op].result().index())));
-        if counted.insert((named.ok_or(weight), &module[weight].ty, device)) {
-            held[device] += module[weight].ty.bytes().unwrap_or(0.0);
+        let maker = module.defining_op(weight).map(|op| &module[op]);
+        if !maker.is_some_and(|op| op.has(&keys::REWRITES)) {
+            let named = maker.and_then(|op| Some((op.location.name.as_ref()?, weight.index() - op.result().index())));
+            count(named.ok_or(weight), &module[weight].ty, device);
+        }
+    }
+    for run in &trace.runs {
+        for entry in module[run.op].attributes.get(&keys::DISPLACED).map_or(&[][..], Attribute::items) {
+            if let [Attribute::String(name), Attribute::Integer(position, _), Attribute::Type(ty)] = entry.items() {
+                count(Ok((name, *position as usize)), ty, run.place.device);
+            }
         }
     }
     if model.machine.counts_activations() {

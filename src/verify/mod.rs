@@ -15,7 +15,7 @@ mod support;
 mod tests;
 mod trace;
 
-pub use self::original::Fingerprint;
+pub use self::original::{Fingerprint, RewrittenOps, recorded_rewrites};
 use self::trace::Trace;
 use crate::cost::{Constraints, CostModel};
 use crate::ir::{Module, OpId, Symbols};

@@ -1,18 +1,35 @@
 //! Rule 7: inlining the functions gives the original back.
 //!
 //! Each value gets a hash of the op that makes it and of that op's operands, looking through calls and inserted
-//! conversions. Two programs then compute the same if they have the same hashes, whatever their names and order.
+//! conversions. Two programs then compute the same if they have the same hashes, whatever their names and order. An op
+//! of the original that was rewritten is rewritten again, and its hash is that of the outcome.
 
 use std::hash::{BuildHasher, Hash};
 
-use foldhash::HashSet;
 use foldhash::quality::FixedState;
+use foldhash::{HashMap, HashSet};
 
 use super::calls::describe;
 use super::{Findings, Rule};
 use crate::arena::IdVec;
+use crate::cost::{Rewritten, modes};
+use crate::device::InferenceType;
 use crate::ir::{Attribute, BlockId, Dense, DenseData, Module, OpId, Scalar, Symbols, ValueId, keys};
 use crate::ops::{Flow, control, is_foldable, roots};
+use crate::rewrite::Rewrites;
+use crate::source::Text;
+
+/// By name, the ops that were rewritten, with the inference type that they had then.
+pub type RewrittenOps = HashMap<Text, (Rewrites, InferenceType)>;
+
+/// What a placed program says of its rewrites.
+pub fn recorded_rewrites(placed: &Module) -> RewrittenOps {
+    let recorded = |op: OpId| {
+        let rewrites = Rewrites::from_attribute(placed[op].get(&keys::REWRITES)?).ok()?;
+        Some((placed[op].name().clone(), (rewrites, InferenceType::named(placed[op].text(&keys::INFERENCE_TYPE)?)?)))
+    };
+    placed.nested_ops(placed.root).into_iter().filter_map(recorded).collect()
+}
 
 pub struct Fingerprint {
     /// Each op that is no weight, and each entry function, in running order.
@@ -20,17 +37,12 @@ pub struct Fingerprint {
 }
 
 impl Fingerprint {
-    pub fn of(module: &Module) -> Self {
-        Self::with_symbols(module, &module.symbols())
+    pub fn of(module: &Module, rewritten: &RewrittenOps) -> Self {
+        Self::with_symbols(module, &module.symbols(), rewritten)
     }
 
-    fn with_symbols(module: &Module, symbols: &Symbols) -> Self {
-        let mut hasher = Hasher {
-            module,
-            symbols,
-            values: module.per_value(Known::default()),
-            prints: Vec::with_capacity(module.value_count()),
-        };
+    fn with_symbols(module: &Module, symbols: &Symbols, rewritten: &RewrittenOps) -> Self {
+        let mut hasher = Hasher::new(module, symbols, rewritten);
         for (function, _) in roots(module, symbols) {
             let block = module[function].entry().expect("a root has a body");
             hasher.arguments(block, hash(module[function].symbol()));
@@ -42,7 +54,7 @@ impl Fingerprint {
 
     /// Reports the first op that only one side has. All that follow from it differ too.
     pub(super) fn check(&self, original: &Module, symbols: &Symbols, findings: &mut Findings) {
-        let placed = Self::with_symbols(findings.module, symbols);
+        let placed = Self::with_symbols(findings.module, symbols, &RewrittenOps::default());
         let first_lacking = |own: &Self, other: &Self| {
             let known: HashSet<u64> = other.prints.iter().map(|print| print.0).collect();
             own.prints.iter().find(|print| !known.contains(&print.0)).map(|print| print.1)
@@ -79,11 +91,17 @@ struct Known {
 struct Hasher<'a> {
     module: &'a Module,
     symbols: &'a Symbols,
+    rewritten: &'a RewrittenOps,
     values: IdVec<ValueId, Known>,
     prints: Vec<(u64, OpId)>,
 }
 
-impl Hasher<'_> {
+impl<'a> Hasher<'a> {
+    fn new(module: &'a Module, symbols: &'a Symbols, rewritten: &'a RewrittenOps) -> Self {
+        let (values, prints) = (module.per_value(Known::default()), Vec::with_capacity(module.value_count()));
+        Self { module, symbols, rewritten, values, prints }
+    }
+
     fn arguments(&mut self, block: BlockId, context: u64) {
         for (position, &argument) in self.module[block].arguments.iter().enumerate() {
             let declared = hash(&self.module[argument].ty);
@@ -118,6 +136,8 @@ impl Hasher<'_> {
         } else if self.is_conversion(id) {
             self.values[op.result()] = self.values[op.operands[0]];
             return;
+        } else if !self.rewritten.is_empty() && self.rewrite(id).is_some() {
+            return;
         }
         // The sum does not depend on whether an attribute is written as a property.
         let attributes = op.all_attributes().filter(|(key, _)| !keys::is_placement(key));
@@ -138,6 +158,20 @@ impl Hasher<'_> {
             self.values[result] = Known { hash: print, declared, is_weight };
         }
         self.prints.extend((!is_weight).then_some((print, id)));
+    }
+
+    /// Hashes an op's rewritten form in its place, if it has one.
+    fn rewrite(&mut self, id: OpId) -> Option<()> {
+        let (module, op, none) = (self.module, &self.module[id], RewrittenOps::default());
+        let &(rewrites, inference_type) = self.rewritten.get(op.name())?;
+        let mode = modes(module, id).into_iter().find(|mode| mode.inference_type == inference_type)?;
+        let form = Rewritten::of(module, id, mode, rewrites)?;
+        let mut inner = Hasher::new(&form.module, self.symbols, &none);
+        form.operands.iter().zip(&op.operands).for_each(|(&copy, &operand)| inner.values[copy] = self.values[operand]);
+        form.replacement.ops.iter().for_each(|&new| inner.op(new));
+        op.results().zip(&form.replacement.results).for_each(|(result, &new)| self.values[result] = inner.values[new]);
+        self.prints.extend(inner.prints.into_iter().map(|(print, _)| (print, id)));
+        Some(())
     }
 
     /// A marked op that keeps the shape, and gives either the declared type or the form that ops compute in.

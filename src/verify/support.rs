@@ -1,11 +1,12 @@
 //! Rule 3: each op is supported where it stands, and no host type crosses a link.
 
-use super::calls::{describe, stated};
+use super::calls::describe;
 use super::trace::{Run, Trace};
 use super::{Findings, Rule};
 use crate::cost::{CostModel, Price, Subject, converted_type, modes};
 use crate::device::InferenceType;
 use crate::ir::{Module, keys};
+use crate::rewrite::Rewrites;
 use crate::source::Span;
 
 pub fn check_crossings(trace: &Trace, findings: &mut Findings) {
@@ -55,8 +56,17 @@ fn price(module: &Module, trace: &Trace, model: &CostModel, run: &Run) -> Result
     } else if device != trace.host && module.types(run.op).any(|ty| ty.elements().is_none()) {
         return Err(("one of its sizes is unknown, so it stays on the host".into(), None));
     }
+    if let Some(names) = op.attributes.get(&keys::REWRITES) {
+        let rewrites = Rewrites::from_attribute(names).map_err(|error| (error.message().to_owned(), None))?;
+        if !model.kind(device).rewrites.contains(rewrites) {
+            return Err((
+                "it comes from a rewrite that the device does not list".into(),
+                Some(model.kind(device).span.clone()),
+            ));
+        }
+    }
     let function = run.place.subgraph.map(|subgraph| &module[trace.subgraphs[subgraph as usize].function]);
-    let label = stated(op, &keys::INFERENCE_TYPE).or_else(|| stated(function?, &keys::INFERENCE_TYPE));
+    let label = op.stated(&keys::INFERENCE_TYPE).or_else(|| function?.stated(&keys::INFERENCE_TYPE));
     let modes = modes(module, run.op);
     let mode = match label {
         None => modes[0],

@@ -27,7 +27,8 @@ constraints: {pin: {a: GPU, read: CPU}, colocate: [[a, b]]}";
 
 fn findings(text: &str, with_model: bool) -> Vec<Finding> {
     let (module, source) = (mlir::parse(&SourceFile::new("placed", text)).unwrap(), load(SCENARIO).unwrap());
-    let (record, fingerprint) = (Record::read(&module).unwrap(), Fingerprint::of(&source.module));
+    let (record, fingerprint) =
+        (Record::read(&module).unwrap(), Fingerprint::of(&source.module, &recorded_rewrites(&module)));
     let (model, original) = (with_model.then_some(&source.model), with_model.then_some((&fingerprint, &source.module)));
     verify(&module, &Terms { model, host: "CPU", constraints: &record.constraints, cost: record.cost, original })
 }

@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 use smallvec::SmallVec;
 
-use super::calls::{describe, stated};
+use super::calls::describe;
 use super::{Findings, Rule, Terms};
 use crate::arena::{Id, IdVec};
 use crate::device::DeviceName;
@@ -142,7 +142,7 @@ impl Tracer<'_, '_> {
 
     /// The device that an op names, if it names one.
     fn device(&mut self, op: OpId) -> Option<DeviceId> {
-        let name = stated(&self.findings.module[op], &keys::DEVICE)?;
+        let name = self.findings.module[op].stated(&keys::DEVICE)?;
         let devices = &mut self.trace.devices;
         let known = devices.iter().position(|known| known == name);
         let known =
@@ -271,11 +271,11 @@ impl Tracer<'_, '_> {
             return false;
         }
         for result in op.results() {
-            // A converted weight is still held as it was stored.
+            // A weight that was converted or rewritten is still held as it was stored.
             self.held[result] = op
                 .operands
                 .first()
-                .filter(|_| op.has(&keys::CONVERSION))
+                .filter(|_| op.has(&keys::CONVERSION) || op.has(&keys::REWRITES))
                 .map_or(Held::Weight(result), |&stored| self.held[stored]);
         }
         true

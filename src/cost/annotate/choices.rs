@@ -3,7 +3,8 @@
 use smallvec::SmallVec;
 
 use super::{Annotation, Annotator};
-use crate::cost::{CostModel, Price, Subject, modes};
+use crate::cost::rewriting::Rewritable;
+use crate::cost::{CostModel, Mode, Price, Subject, modes};
 use crate::ir::{Module, OpId};
 use crate::problem::{Choice, DeviceId, OpIndex};
 use crate::source::Span;
@@ -39,22 +40,30 @@ impl Annotator<'_> {
         let mut is_unpriced = false;
         for &mode in &modes {
             let subject = Subject::new(module, op, &modes, mode, &is_weight);
+            let rewritable = Rewritable { module, op, mode, is_weight: &is_weight, frequency };
             if mode == modes[0] && subject.has_guessed_work() {
                 self.out.guessed.push(index);
             }
             for kind in &model.kinds {
-                let mut price = None;
+                let (mut price, mut plan) = (None, None);
                 for &device in kind.instances.iter().filter(|&&device| is_sized || device == model.machine.host) {
                     if price.is_none() || subject.is_explicit() {
                         price = self.faults.keep(subject.price(model, device));
+                        plan = self.faults.keep(rewritable.cheapest_plan(model, device)).flatten();
                     }
                     is_unpriced |= matches!(price, Some(Price::Unknown));
                     let cost = match price {
-                        Some(Price::Time(time)) => time * frequency,
-                        Some(Price::Unknown) => 0.0,
-                        Some(Price::Refused(_)) | None => continue,
+                        Some(Price::Time(time)) => Some(time * frequency),
+                        Some(Price::Unknown) => Some(0.0),
+                        Some(Price::Refused(_)) | None => None,
                     };
-                    choices.push(Choice { device, inference_type: mode.inference_type, converts: mode.converts, cost });
+                    let Mode { inference_type, converts } = mode;
+                    let choice = |cost, rewritten| Choice { device, inference_type, converts, rewritten, cost };
+                    choices.extend(cost.map(|cost| choice(cost, false)));
+                    if let Some(plan) = plan.as_ref().filter(|plan| cost.is_none_or(|cost| plan.cost() < cost)) {
+                        choices.push(choice(plan.cost(), true));
+                        self.out.plans.insert((index, (device, inference_type)), plan.clone());
+                    }
                 }
             }
         }

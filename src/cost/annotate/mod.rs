@@ -7,12 +7,12 @@ mod state;
 
 use foldhash::HashMap;
 
-use self::state::StateOrder;
-use super::{Constraints, CostModel};
+pub use self::state::StateOrder;
+use super::{Constraints, CostModel, Plan};
 use crate::arena::{IdVec, Lists};
 use crate::ir::{Module, OpId, Symbols, ValueId};
 use crate::ops::{Body, roots};
-use crate::problem::{OpIndex, Problem, Scope, ScopeId, SharedWeight, TensorId};
+use crate::problem::{Choices, OpIndex, Problem, Scope, ScopeId, SharedWeight, Target, TensorId};
 use crate::source::{Diagnostics, Error, ErrorKind, Text};
 
 /// A problem, and the way from each of its parts back to the program.
@@ -32,6 +32,8 @@ pub struct Annotation {
     pub pin_rules: Vec<usize>,
     /// Why each of the problem's colocations holds.
     pub ties: Vec<Tie>,
+    /// What stands behind each choice that is rewritten.
+    plans: HashMap<(OpIndex, Target), Plan>,
 }
 
 #[derive(Clone, Debug)]
@@ -55,6 +57,12 @@ impl Annotation {
     /// `None` for a weight.
     pub fn tensor_of(&self, value: ValueId) -> Option<TensorId> {
         if let Source::Tensor(tensor) = self.sources[value] { Some(tensor) } else { None }
+    }
+
+    /// The ops that these choices rewrite, and how.
+    pub fn chosen_plans(&self, choices: &Choices) -> impl Iterator<Item = (OpIndex, &Plan)> {
+        let rewritten = choices.entries().filter(|(_, choice)| choice.rewritten);
+        rewritten.map(|(op, choice)| (op, &self.plans[&(op, choice.target())]))
     }
 
     /// The constant or folded value that a weight goes back to.
@@ -81,6 +89,7 @@ pub fn annotate(module: &Module, model: &CostModel, constraints: &Constraints) -
             guessed: Vec::new(),
             pin_rules: Vec::new(),
             ties: Vec::new(),
+            plans: HashMap::default(),
         },
         index_of: module.per_op(None),
         edges: Vec::new(),

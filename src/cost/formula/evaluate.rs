@@ -105,6 +105,7 @@ fn apply<'a>(operator: Operator, arguments: &'a [Arc<Expression>], facts: Option
         Operator::Abs => unary(f64::abs),
         Operator::Sqrt => unary(f64::sqrt),
         Operator::Log2 => unary(f64::log2),
+        Operator::F32 => unary(|a| f64::from(a as f32)),
         Operator::If => value(if value(0).is_true() { 1 } else { 2 }),
         Operator::Has => Value::truth(!matches!(value(0), Value::Missing)),
         Operator::ActivationsAre => {
@@ -153,6 +154,7 @@ impl Facts<'_> {
                 self.inputs(true).map(Type::bytes).sum::<Option<f64>>()? + self.op.number(&keys::WEIGHTS).unwrap_or(0.0)
             }
             Variable::Inputs => inputs.iter().filter(|ty| !ty.is_none()).count() as f64,
+            Variable::InputElements => inputs.iter().map(Type::elements).sum::<Option<f64>>()?,
             Variable::Outputs => outputs.len() as f64,
             Variable::Rank => self.activations().try_fold(0, |most, ty| Some(ty.shape()?.len().max(most)))? as f64,
             Variable::Static => (self.work.is_some() && !self.op.has(&keys::DYNAMIC)).into(),

@@ -72,6 +72,7 @@ enum Operator {
     Abs,
     Sqrt,
     Log2,
+    F32,
     RoundUp,
     If,
     Has,

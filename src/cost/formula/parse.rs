@@ -35,7 +35,7 @@ const NOT_BINDING: u8 = 3;
 const NEGATE_BINDING: u8 = 7;
 
 /// Each with its number of arguments, or `None` for one or more.
-const FUNCTIONS: [(&str, Operator, Option<usize>); 11] = [
+const FUNCTIONS: [(&str, Operator, Option<usize>); 12] = [
     ("min", Min, None),
     ("max", Max, None),
     ("ceil", Ceil, Some(1)),
@@ -43,6 +43,7 @@ const FUNCTIONS: [(&str, Operator, Option<usize>); 11] = [
     ("abs", Abs, Some(1)),
     ("sqrt", Sqrt, Some(1)),
     ("log2", Log2, Some(1)),
+    ("f32", F32, Some(1)),
     ("round_up", RoundUp, Some(2)),
     ("if", If, Some(3)),
     ("has", Has, Some(1)),
@@ -286,7 +287,7 @@ fn sort_of(operator: Operator, sorts: &[Sort]) -> Option<Sort> {
         Or | And | Not => all(sorts, Sort::Truth),
         Equal | NotEqual => alike(sorts).and(Some(Sort::Truth)),
         Less | LessEqual | Greater | GreaterEqual => common(sorts).and(Some(Sort::Truth)),
-        Add | Subtract | Remainder | Negate | Min | Max | Ceil | Floor | Abs | RoundUp => {
+        Add | Subtract | Remainder | Negate | Min | Max | Ceil | Floor | Abs | F32 | RoundUp => {
             common(sorts).map(Sort::Number)
         }
         Multiply => Some(Sort::Number(dimension(&sorts[0])?.times(dimension(&sorts[1])?))),

@@ -10,6 +10,7 @@ pub enum Variable {
     Bytes,
     Weights,
     Inputs,
+    InputElements,
     Outputs,
     Rank,
     InferenceType,
@@ -30,11 +31,12 @@ pub enum Property {
     Constant,
 }
 
-pub const SIMPLE: [(&str, Variable); 8] = [
+pub const SIMPLE: [(&str, Variable); 9] = [
     ("flops", Variable::Flops),
     ("bytes", Variable::Bytes),
     ("weights", Variable::Weights),
     ("inputs", Variable::Inputs),
+    ("input_elements", Variable::InputElements),
     ("outputs", Variable::Outputs),
     ("rank", Variable::Rank),
     ("inference_type", Variable::InferenceType),
@@ -56,7 +58,7 @@ impl Variable {
         match self {
             Self::Flops => Sort::Number(Dimension::FLOPS),
             Self::Bytes | Self::Weights => Sort::Number(Dimension::BYTES),
-            Self::Inputs | Self::Outputs | Self::Rank => Sort::Number(Dimension::NONE),
+            Self::Inputs | Self::InputElements | Self::Outputs | Self::Rank => Sort::Number(Dimension::NONE),
             Self::InferenceType => Sort::Text,
             Self::Static => Sort::Truth,
             Self::Attribute(..) => Sort::Any,

@@ -7,6 +7,7 @@ use crate::cost::{CostModel, DeviceKind, Dimension, Formula, Matcher, Parameters
 use crate::device::InferenceType;
 use crate::formats::document::Node;
 use crate::problem::{Device, DeviceId, Machine};
+use crate::rewrite::Rewrites;
 use crate::source::{Diagnostics, Fallible, Text};
 
 const MAX_PARAMETERS: usize = 1000;
@@ -110,7 +111,7 @@ impl DeviceDraft<'_> {
         devices: &mut IdVec<DeviceId, Device>,
         faults: &mut Diagnostics,
     ) -> DeviceKind {
-        let [_, _, count, inference_types, memory, spill, launch, max_subgraphs, convert, power, activations] =
+        let [_, _, count, inference_types, memory, spill, launch, max_subgraphs, convert, power, activations, rewrites] =
             self.fields;
         let counts_activations = activations.and_then(|node| faults.keep(node.boolean())).unwrap_or(false);
         if self.name.is_empty() || self.name.contains(':') {
@@ -125,6 +126,15 @@ impl DeviceDraft<'_> {
                 .into_iter()
                 .for_each(|node| faults.push(node.error(format!("`{key}` means nothing without `memory`"))));
         }
+        if let Some(node) = rewrites.filter(|node| counts_activations && node.one_or_more().next().is_some()) {
+            faults.push(node.error("`rewrites` cannot go with `count_activations`, as their tensors are not counted"));
+        }
+        let named = |node: Node| faults.keep(node.text().and_then(|name| node.locate(Rewrites::named(&name))));
+        let rewrites = rewrites
+            .into_iter()
+            .flat_map(Node::one_or_more)
+            .filter_map(named)
+            .fold(Rewrites::default(), Rewrites::with);
         let mut figure = |node, dimension| faults.keep(figure(node, dimension, parameters)).flatten();
         let kind = Text::from(&*self.name);
         let device = Device {
@@ -152,6 +162,7 @@ impl DeviceDraft<'_> {
                 .collect(),
             inference_types: inference_types.map(|node| (allowed(node), node.span())),
             rules: self.rules.iter().filter_map(|rule| faults.keep(rule.build(parameters))).collect(),
+            rewrites,
             memory_span: memory.map(Node::span),
             max_subgraphs_span: max_subgraphs.map(Node::span),
             name: kind,

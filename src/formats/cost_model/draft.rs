@@ -7,7 +7,7 @@ use crate::formats::document::Node;
 use crate::source::Diagnostics;
 
 pub const MODEL_KEYS: [&str; 5] = ["devices", "links", "parameters", "extends", "description"];
-pub const DEVICE_KEYS: [&str; 11] = [
+pub const DEVICE_KEYS: [&str; 12] = [
     "ops",
     "host",
     "count",
@@ -19,6 +19,7 @@ pub const DEVICE_KEYS: [&str; 11] = [
     "convert",
     "power",
     "count_activations",
+    "rewrites",
 ];
 pub const RULE_KEYS: [&str; 5] = ["match", "when", "cost", "supported", "why"];
 

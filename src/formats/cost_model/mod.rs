@@ -25,7 +25,7 @@ macro_rules! built_ins {
 }
 
 /// Each built-in's name and text.
-pub const BUILT_INS: [(&str, &str); 4] = built_ins!("phone", "coral", "server", "cloud-tpu");
+pub const BUILT_INS: [(&str, &str); 5] = built_ins!("phone", "coral", "server", "cloud-tpu", "tac");
 
 pub fn built_in_names() -> String {
     BUILT_INS.map(|(name, _)| name).join(", ")

@@ -11,9 +11,6 @@ use crate::ir::{
 use crate::ops::is_terminator;
 use crate::source::Fallible;
 
-/// What a function's own syntax spells out, so that its `attributes` do not.
-pub const FUNCTION_PROPERTIES: [&str; 5] = ["sym_name", "sym_visibility", "function_type", "arg_attrs", "res_attrs"];
-
 impl<'a> Parser<'a> {
     pub fn custom_form(&mut self) -> Fallible<Parsed<'a>> {
         let start = self.scan.start();
@@ -204,10 +201,6 @@ impl<'a> Parser<'a> {
             return Err(self.module.error(id, "a call needs a `callee`"));
         } else if self.module[id].kind != FUNCTION {
             return Ok(());
-        }
-        let op = &mut self.module[id];
-        for key in FUNCTION_PROPERTIES {
-            op.attributes.remove(key).into_iter().for_each(|value| op.properties.set(key.into(), value));
         }
         let (module, op) = (&self.module, &self.module[id]);
         let (Some(name), Some((inputs, _)), 1) = (op.symbol(), op.signature(), op.regions.len()) else {

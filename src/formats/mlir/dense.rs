@@ -1,7 +1,7 @@
 //! Parses constant tensors. Their type follows their data, so the data is read second.
 
 use super::parser::Parser;
-use super::scanner::hex_byte;
+use super::scanner::hex_bytes;
 use crate::ir::{Attribute, Dense, DenseData, Scalar, Type, TypeKind};
 use crate::source::Fallible;
 
@@ -60,9 +60,7 @@ impl Parser<'_> {
 
     fn hex_data(&mut self, ty: &Type, scalar: Scalar) -> Fallible<DenseData> {
         let start = self.scan.start();
-        let text = self.scan.string()?;
-        let digits = text.strip_prefix(b"0x").filter(|digits| digits.len() % 2 == 0);
-        let bytes: Option<Vec<u8>> = digits.and_then(|all| all.chunks(2).map(|two| hex_byte(two[0], two[1])).collect());
+        let bytes = hex_bytes(&self.scan.string()?);
         let bytes = bytes.ok_or_else(|| self.scan.error_at(start, "expected `0x` and pairs of hexadecimal digits"))?;
         let (count, width) = (ty.elements().unwrap_or_default() as usize, Dense::width(scalar));
         if bytes.len() == count * width || bytes.len() == width && (scalar.bits() > 1 || count > 8) {

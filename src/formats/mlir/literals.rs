@@ -3,7 +3,7 @@
 use std::fmt::{self, Display, Write};
 
 use super::attributes::number_attribute;
-use super::scanner::is_bare_word;
+use super::scanner::{hex_bytes, is_bare_word};
 use crate::ir::{Attribute, Dense, DenseData, FloatKind, MAX_NESTING, Scalar, comma_separated};
 use crate::source::Text;
 
@@ -39,10 +39,23 @@ pub fn const_bytes(bytes: &[u8]) -> Attribute {
     Attribute::Opaque(arcstr::format!("#tfl<const_bytes : {}>", hex(bytes)))
 }
 
+/// The way back from [`const_bytes`].
+pub fn bytes_of(attribute: &Attribute) -> Option<Vec<u8>> {
+    let Attribute::Opaque(text) = attribute else { return None };
+    hex_bytes(text.split('"').nth(1)?.as_bytes())
+}
+
+/// The data that a module's trailer holds under a name, less the four bytes that give its alignment.
+pub fn resource_data(trailer: &str, name: &str) -> Option<Vec<u8>> {
+    let mut entries = trailer.split([',', '{', '}']).filter_map(|entry| entry.rsplit_once(':'));
+    let (_, data) = entries.find(|(key, _)| key.trim() == name)?;
+    Some(hex_bytes(data.trim().trim_matches('"').as_bytes())?.get(4..)?.to_vec())
+}
+
 /// Prints attributes, with or without the data of large constants.
 #[derive(Clone, Copy)]
 pub struct Literals {
-    pub elide_weights: bool,
+    pub elide_over: Option<usize>,
 }
 
 impl Literals {
@@ -94,7 +107,9 @@ impl Literals {
         let (ty, shape) = (&dense.ty, dense.ty.shape().unwrap_or_default());
         let elements: Vec<String> = match (&dense.data, dense.words().zip(ty.scalar())) {
             (DenseData::Resource(name), _) => return write!(f, "dense_resource<{name}> : {ty}"),
-            _ if self.elide_weights && !dense.is_small() => return write!(f, "dense_resource<__elided__> : {ty}"),
+            _ if self.elide_over.is_some_and(|most| ty.elements() > Some(most as f64)) => {
+                return write!(f, "dense_resource<__elided__> : {ty}");
+            }
             (DenseData::Strings(strings), _) => distinct(strings.iter()).map(|each| quoted(each).to_string()).collect(),
             (_, Some((words, scalar))) if is_listed(distinct(words.clone()).len(), shape) => {
                 distinct(words).map(|word| number(&number_attribute(word, scalar))).collect()

@@ -6,6 +6,7 @@ mod dense;
 mod literals;
 mod parser;
 mod printer;
+mod properties;
 mod scanner;
 mod scopes;
 #[cfg(test)]
@@ -13,8 +14,8 @@ mod tests;
 mod types;
 mod value_names;
 
-pub use literals::const_bytes;
-pub use parser::{TypeParser, parse, parse_type};
+pub use literals::{bytes_of, const_bytes, resource_data};
+pub use parser::{TypeParser, parse, parse_part, parse_type};
 pub use printer::{PrintOptions, print};
 
 /// The `tfl` ops that have an unquoted form.

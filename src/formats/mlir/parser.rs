@@ -1,10 +1,12 @@
 //! Parses a file into a module: aliases, regions, blocks, and ops in generic form.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
 use super::attributes::LocationName;
+use super::properties::properties_of;
 use super::scanner::Scanner;
 use super::scopes::{Scope, Use};
 use crate::ir::{Attribute, BlockId, FUNCTION, MAX_NESTING, MODULE, Module, Op, OpId, Region, Type};
@@ -14,7 +16,13 @@ use crate::source::{Fallible, Position, SourceFile, Text, plural};
 const MAX_ALIAS_EXPANSION: usize = 1 << 28;
 
 pub fn parse(file: &Arc<SourceFile>) -> Fallible<Module> {
-    let mut parser = Parser::new(Scanner::new(&file.text, Some(file)), file);
+    parse_part(file, 0..file.text.len())
+}
+
+/// Parses a stretch of a file as if it were all, but with the positions that it has in the whole.
+pub fn parse_part(file: &Arc<SourceFile>, part: Range<usize>) -> Fallible<Module> {
+    let mut parser = Parser::new(Scanner::new(&file.text[..part.end], Some(file)), file);
+    parser.scan.offset = part.start;
     parser.file()?;
     Ok(parser.module)
 }
@@ -197,6 +205,9 @@ impl<'a> Parser<'a> {
         } else if !names.is_empty() && named != result_types.len() {
             let (results, names) = (plural(result_types.len(), "result"), plural(named, "name"));
             return Err(self.scan.error_at(start, format!("`{}` has {results} but {names} for them", op.kind)));
+        }
+        for key in properties_of(&op.kind) {
+            op.properties.extend(op.attributes.remove(key).map(|value| (self.intern(key), value)));
         }
         op.location.position = Position::offset(start);
         let op = self.module.append(block, op, result_types);

@@ -2,13 +2,14 @@
 
 use std::fmt::{self, Display, Write};
 
-use super::custom_forms::FUNCTION_PROPERTIES;
 use super::is_tfl_binary;
 use super::literals::{Literals, bare_or_quoted, quoted};
+use super::properties::properties_of;
 use super::value_names::{ValueName, value_names};
 use crate::arena::IdVec;
 use crate::ir::{
-    Attribute, FUNCTION, MODULE, Module, Op, OpId, RETURN, Region, Scalar, Type, TypeKind, ValueId, comma_separated,
+    Attribute, Dense, FUNCTION, MODULE, Module, Op, OpId, RETURN, Region, Scalar, Type, TypeKind, ValueId,
+    comma_separated,
 };
 use crate::source::Text;
 
@@ -16,13 +17,22 @@ use crate::source::Text;
 pub struct PrintOptions {
     /// Print the names of ops and inputs as locations.
     pub names: bool,
-    /// Leave out the data of large constants.
-    pub elide_weights: bool,
+    /// Leave out the data of constants with more elements than this.
+    pub elide_over: Option<usize>,
+    /// Print every op in generic form.
+    pub generic: bool,
+}
+
+impl PrintOptions {
+    /// For a program that `verify` is to read. Large weights never affect a placement.
+    pub fn placed(keep_weights: bool) -> Self {
+        Self { names: true, elide_over: (!keep_weights).then_some(Dense::SMALL), generic: false }
+    }
 }
 
 pub fn print(module: &Module, options: PrintOptions) -> String {
-    let literals = Literals { elide_weights: options.elide_weights };
-    let mut printer = Printer { module, options, literals, names: value_names(module), out: String::new(), indent: 0 };
+    let (literals, names) = (Literals { elide_over: options.elide_over }, value_names(module, options.generic));
+    let mut printer = Printer { module, options, literals, names, out: String::new(), indent: 0 };
     printer.op(module.root, None).expect("writing to a string cannot fail");
     if let Some(trailer) = &module.trailer {
         printer.out += &format!("\n{trailer}\n");
@@ -52,7 +62,9 @@ impl<'a> Printer<'a> {
         let prefix = if parent.is_some_and(|(parent, _)| parent.kind == FUNCTION) { "" } else { "func." };
         let (is_plain, arity) =
             (op.regions.is_empty() && op.successors.is_empty(), (op.operands.len(), op.results().len()));
-        if op.kind == MODULE && arity == (0, 0) {
+        if self.options.generic {
+            self.generic_form(id, parent.map(|(_, region)| region))?;
+        } else if op.kind == MODULE && arity == (0, 0) {
             self.module_form(op)?;
         } else if op.kind == FUNCTION && arity == (0, 0) {
             self.function_form(op)?;
@@ -187,7 +199,7 @@ impl<'a> Printer<'a> {
         }
         self.dictionary(
             " attributes ",
-            op.all_attributes().filter(|(key, _)| !FUNCTION_PROPERTIES.contains(&key.as_str())),
+            op.all_attributes().filter(|(key, _)| !properties_of(&FUNCTION).contains(&key.as_str())),
         )?;
         if op.entry().is_none() {
             return Ok(());

@@ -222,6 +222,12 @@ impl<'a> Scanner<'a> {
     }
 }
 
-pub fn hex_byte(high: u8, low: u8) -> Option<u8> {
+/// The bytes that `0x` and pairs of digits spell.
+pub fn hex_bytes(text: &[u8]) -> Option<Vec<u8>> {
+    let digits = text.strip_prefix(b"0x").filter(|digits| digits.len() % 2 == 0)?;
+    digits.chunks(2).map(|two| hex_byte(two[0], two[1])).collect()
+}
+
+fn hex_byte(high: u8, low: u8) -> Option<u8> {
     Some((char::from(high).to_digit(16)? << 4 | char::from(low).to_digit(16)?) as u8)
 }

@@ -5,7 +5,7 @@ use crate::source::SourceFile;
 
 fn reprint(text: &str) -> Result<String, String> {
     parse(&SourceFile::new("in.mlir", text))
-        .map(|module| print(&module, PrintOptions { names: true, elide_weights: false }))
+        .map(|module| print(&module, PrintOptions::placed(true)))
         .map_err(|error| error.to_string())
 }
 

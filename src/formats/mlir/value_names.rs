@@ -3,7 +3,7 @@
 use std::fmt;
 
 use crate::arena::IdVec;
-use crate::ir::{FUNCTION, MODULE, Module, OpId, Region, ValueId};
+use crate::ir::{FUNCTION, MODULE, Module, Region, ValueId};
 
 #[derive(Clone, Copy)]
 pub enum ValueName {
@@ -33,26 +33,26 @@ struct Counters {
     numbered: u32,
 }
 
-pub fn value_names(module: &Module) -> IdVec<ValueId, ValueName> {
+/// In generic form every name is used once, and constants are numbered like the rest.
+pub fn value_names(module: &Module, generic: bool) -> IdVec<ValueId, ValueName> {
     let mut names = module.per_value(ValueName::Numbered(0, None));
-    name_regions(module, module.root, Counters::default(), &mut names);
-    names
-}
-
-fn name_regions(module: &Module, op: OpId, outer: Counters, names: &mut IdVec<ValueId, ValueName>) {
-    let isolated = module[op].kind == FUNCTION || module[op].kind == MODULE;
-    for region in &module[op].regions {
-        let counters = name_values(module, region, if isolated { Counters::default() } else { outer }, names);
-        for &inner in region.iter().flat_map(|&block| &module[block].ops) {
-            name_regions(module, inner, counters, names);
+    let (mut pending, mut next) = (Vec::new(), Counters::default());
+    pending.extend(module[module.root].regions.iter().map(|region| (region, next)));
+    while let Some((region, outer)) = pending.pop() {
+        next = name_values(module, region, if generic { next } else { outer }, generic, &mut names);
+        for op in region.iter().flat_map(|&block| &module[block].ops).map(|&op| &module[op]) {
+            let outer = if op.kind == FUNCTION || op.kind == MODULE { Counters::default() } else { next };
+            pending.extend(op.regions.iter().map(|region| (region, outer)));
         }
     }
+    names
 }
 
 fn name_values(
     module: &Module,
     region: &Region,
     mut next: Counters,
+    generic: bool,
     names: &mut IdVec<ValueId, ValueName>,
 ) -> Counters {
     let take = |counter: &mut u32| std::mem::replace(counter, *counter + 1);
@@ -66,7 +66,7 @@ fn name_values(
         for op in module[block].ops.iter().map(|&op| &module[op]) {
             match op.results().len() {
                 0 => {}
-                1 if op.kind == "arith.constant" || op.kind == "tf.Const" => {
+                1 if !generic && (op.kind == "arith.constant" || op.kind == "tf.Const") => {
                     names[op.result()] = ValueName::Constant(take(&mut next.constants).checked_sub(1));
                 }
                 count => {

@@ -221,8 +221,10 @@ impl<'a> Exporter<'a> {
     fn costs(&self, op: OpIndex, own_type: InferenceType) -> Value {
         let (problem, mut costs) = (&self.annotation.problem, Map::new());
         let per_run = |choice: &Choice| if choice.cost > 0.0 { choice.cost / problem.frequency(op) } else { 0.0 };
-        let on = |device| match problem.choices[op].iter().filter(|choice| choice.device == device).collect::<Vec<_>>()
-            [..]
+        let on = |device| match problem
+            .cheapest_choices(op)
+            .filter(|choice| choice.device == device)
+            .collect::<Vec<_>>()[..]
         {
             [] => None,
             [only] if own_type == InferenceType::Float => Some(per_run(only).into()),

@@ -1,18 +1,27 @@
-//! Builds FlatBuffers for the tests, so that they need no binary files.
+//! Lays out FlatBuffers tables.
+
+use std::cmp::Reverse;
+
+use bytes::Bytes;
+
+/// Kernels read weights in place, with vector instructions.
+pub const ALIGNMENT: usize = 16;
 
 #[derive(Clone)]
 pub enum Field {
     /// A number, held in the table itself.
     Inline(Vec<u8>),
     /// A count, and the elements' bytes.
-    Vector(usize, Vec<u8>),
+    Vector(usize, Bytes),
     Table(Fields),
-    Tables(Vec<Fields>),
+    /// A vector of tables, or of strings.
+    List(Vec<Field>),
 }
 
 /// By slot.
 pub type Fields = Vec<(usize, Field)>;
 
+/// A narrower field reads the same from this, as the file is little-endian.
 pub fn int(value: i32) -> Field {
     Field::Inline(value.to_le_bytes().into())
 }
@@ -21,17 +30,33 @@ pub fn long(value: u64) -> Field {
     Field::Inline(value.to_le_bytes().into())
 }
 
-pub fn ints(values: &[i32]) -> Field {
-    Field::Vector(values.len(), values.iter().flat_map(|value| value.to_le_bytes()).collect())
+pub fn vector<const N: usize>(elements: impl IntoIterator<Item = [u8; N]>) -> Field {
+    let bytes: Bytes = elements.into_iter().flatten().collect();
+    Field::Vector(bytes.len() / N, bytes)
 }
 
+pub fn ints(values: &[i32]) -> Field {
+    vector(values.iter().map(|value| value.to_le_bytes()))
+}
+
+/// A string, or a vector of bytes.
 pub fn bytes(values: impl AsRef<[u8]>) -> Field {
-    Field::Vector(values.as_ref().len(), values.as_ref().into())
+    Field::Vector(values.as_ref().len(), Bytes::copy_from_slice(values.as_ref()))
+}
+
+pub fn tables(tables: impl IntoIterator<Item = Fields>) -> Field {
+    Field::List(tables.into_iter().map(Field::Table).collect())
+}
+
+/// Gives a slot a new value.
+pub fn set(fields: &mut Fields, slot: usize, value: Field) {
+    fields.retain(|field| field.0 != slot);
+    fields.push((slot, value));
 }
 
 /// Offsets must point forwards, so each table is written before what it refers to.
-pub fn finish(root: &Fields) -> Vec<u8> {
-    let mut out = b"\0\0\0\0TFL3".to_vec();
+pub fn finish(root: &Fields, mark: &[u8]) -> Vec<u8> {
+    let mut out = [&[0; 4], mark].concat();
     let start = table(&mut out, root);
     point(&mut out, 0, start);
     out
@@ -41,34 +66,54 @@ fn point(out: &mut [u8], from: usize, to: usize) {
     out[from..from + 4].copy_from_slice(&((to - from) as u32).to_le_bytes());
 }
 
-/// Every field gets eight bytes.
-fn table(out: &mut Vec<u8>, fields: &Fields) -> usize {
-    let slots = fields.iter().map(|field| field.0 + 1).max().unwrap_or(0);
-    let offset = |slot| fields.iter().position(|field| field.0 == slot).map_or(0, |position| 4 + 8 * position);
-    let vtable = [4 + 2 * slots, 4 + 8 * fields.len()].into_iter().chain((0..slots).map(offset));
-    out.extend(vtable.flat_map(|entry| (entry as u16).to_le_bytes()));
-    let start = out.len();
-    out.extend((4 + 2 * slots as u32).to_le_bytes());
-    out.resize(out.len() + 8 * fields.len(), 0);
-    for (slot, field) in fields {
-        let (at, mut target) = (start + offset(*slot), out.len());
-        match field {
-            Field::Inline(value) => {
-                out[at..at + value.len()].copy_from_slice(value);
-                continue;
-            }
-            Field::Vector(count, elements) => out.extend((*count as u32).to_le_bytes().iter().chain(elements)),
-            Field::Table(inner) => target = table(out, inner),
-            Field::Tables(tables) => {
-                out.extend((tables.len() as u32).to_le_bytes());
-                out.resize(out.len() + 4 * tables.len(), 0);
-                for (position, inner) in tables.iter().enumerate() {
-                    let inner = table(out, inner);
-                    point(out, target + 4 + 4 * position, inner);
-                }
-            }
-        }
-        point(out, at, target);
-    }
+/// Writes a word such that what follows it is aligned, and gives its position.
+fn word_before(out: &mut Vec<u8>, alignment: usize, word: impl FnOnce(usize) -> usize) -> usize {
+    let start = (out.len() + 4).next_multiple_of(alignment) - 4;
+    out.resize(start, 0);
+    out.extend((word(start) as u32).to_le_bytes());
     start
+}
+
+fn width(field: &Field) -> usize {
+    if let Field::Inline(value) = field { value.len() } else { 4 }
+}
+
+fn table(out: &mut Vec<u8>, fields: &Fields) -> usize {
+    // With the widest first, each field is aligned.
+    let mut fields: Vec<_> = fields.iter().collect();
+    fields.sort_by_key(|field| Reverse(width(&field.1)));
+    let (mut offsets, mut size) = (vec![0; fields.iter().map(|field| field.0 + 1).max().unwrap_or(0)], 4);
+    for (slot, field) in &fields {
+        offsets[*slot] = size;
+        size += width(field);
+    }
+    out.resize(out.len().next_multiple_of(2), 0);
+    let vtable = out.len();
+    out.extend([4 + 2 * offsets.len(), size].iter().chain(&offsets).flat_map(|&entry| (entry as u16).to_le_bytes()));
+    let start = word_before(out, 8, |start| start - vtable);
+    out.resize(start + size, 0);
+    fields.into_iter().for_each(|(slot, field)| fill(out, start + offsets[*slot], field));
+    start
+}
+
+/// Writes a field into the room that was left for it.
+fn fill(out: &mut Vec<u8>, at: usize, field: &Field) {
+    let target = match field {
+        Field::Inline(value) => return out[at..at + value.len()].copy_from_slice(value),
+        Field::Table(fields) => table(out, fields),
+        Field::Vector(count, elements) => {
+            let start = word_before(out, ALIGNMENT, |_| *count);
+            out.extend_from_slice(elements);
+            // A string needs this, and any other vector ignores it.
+            out.push(0);
+            start
+        }
+        Field::List(items) => {
+            let start = word_before(out, 4, |_| items.len());
+            out.resize(out.len() + 4 * items.len(), 0);
+            items.iter().enumerate().for_each(|(position, item)| fill(out, start + 4 + 4 * position, item));
+            start
+        }
+    };
+    point(out, at, target);
 }

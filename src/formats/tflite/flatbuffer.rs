@@ -87,6 +87,22 @@ impl<'a> Table<'a> {
         Ok((offset != 0).then_some(self.start + usize::from(offset)))
     }
 
+    /// Whether the table has a field in this slot or a later one.
+    pub fn reaches(&self, first: usize) -> Fallible<bool> {
+        (first..self.slots).try_fold(false, |found, slot| Ok(found || self.field(slot)?.is_some()))
+    }
+
+    /// The bytes of a number, if it is present.
+    pub fn inline(&self, slot: usize, width: usize) -> Fallible<Option<&'a [u8]>> {
+        self.field(slot)?.map(|at| self.buffer.read(at, width)).transpose()
+    }
+
+    /// The bytes of a vector's elements, if it is present.
+    pub fn vector(&self, slot: usize, element_size: usize) -> Fallible<Option<&'a [u8]>> {
+        let extent = self.field(slot)?.map(|_| self.extent(slot, element_size)).transpose()?;
+        extent.map(|extent| self.buffer.read(extent.start, extent.len())).transpose()
+    }
+
     pub fn optional<T: Number>(&self, slot: usize) -> Fallible<Option<T>> {
         self.field(slot)?.map(|at| self.buffer.number(at)).transpose()
     }

@@ -1,4 +1,4 @@
-//! Reads the FlexBuffers maps in which custom and composite ops keep their options.
+//! The FlexBuffers maps in which custom and composite ops keep their options.
 
 use crate::ir::{Attribute, Dictionary, Scalar};
 
@@ -77,4 +77,62 @@ impl Reader<'_> {
         };
         values.into_iter().enumerate().map(entry).collect::<Option<Vec<_>>>().map(Attribute::dictionary)
     }
+}
+
+/// `None` if a value has no FlexBuffers form. Every slot is eight bytes wide, which is legal and needs no planning.
+pub fn write_map(entries: &Dictionary) -> Option<Vec<u8>> {
+    let mut out = Vec::new();
+    let root = write_value(&mut out, &Attribute::Dictionary(entries.clone().into()))?;
+    write_slots(&mut out, &[], &[root]);
+    out.push(8);
+    Some(out)
+}
+
+/// A value, or the position of one, with its type.
+#[derive(Clone, Copy)]
+enum Slot {
+    Word(u64, u8),
+    At(usize, u8),
+}
+
+/// Writes a header and then items with their types. Gives the position of the first item.
+fn write_slots(out: &mut Vec<u8>, header: &[Slot], items: &[Slot]) -> usize {
+    out.resize(out.len().next_multiple_of(8), 0);
+    let start = out.len() + 8 * header.len();
+    for slot in header.iter().chain(items) {
+        let word = match *slot {
+            Slot::Word(word, _) => word,
+            Slot::At(position, _) => (out.len() - position) as u64,
+        };
+        out.extend(word.to_le_bytes());
+    }
+    out.extend(items.iter().map(|(Slot::Word(_, ty) | Slot::At(_, ty))| ty << 2 | 3));
+    start
+}
+
+fn write_value(out: &mut Vec<u8>, value: &Attribute) -> Option<Slot> {
+    let number = |value: usize| Slot::Word(value as u64, 0);
+    let write_text = |out: &mut Vec<u8>, text: &str| {
+        let start = write_slots(out, &[number(text.len())], &[]);
+        out.extend(text.bytes().chain([0]));
+        Slot::At(start, 5)
+    };
+    Some(match value {
+        Attribute::Unit => Slot::Word(0, 0),
+        Attribute::Integer(flag, Scalar::BOOL) => Slot::Word((*flag != 0).into(), 26),
+        Attribute::Integer(integer, _) => Slot::Word(*integer as u64, 1),
+        Attribute::Float(..) => Slot::Word(value.as_number()?.to_bits(), 3),
+        Attribute::String(text) => write_text(out, text),
+        Attribute::Array(items) | Attribute::DenseArray(_, items) => {
+            let items = items.iter().map(|item| write_value(out, item)).collect::<Option<Vec<_>>>()?;
+            Slot::At(write_slots(out, &[number(items.len())], &items), 10)
+        }
+        Attribute::Dictionary(entries) => {
+            let keys: Vec<Slot> = entries.iter().map(|(key, _)| write_text(out, key)).collect();
+            let values = entries.iter().map(|(_, value)| write_value(out, value)).collect::<Option<Vec<_>>>()?;
+            let keys = Slot::At(write_slots(out, &[number(keys.len())], &keys), 0);
+            Slot::At(write_slots(out, &[keys, number(8), number(values.len())], &values), 9)
+        }
+        _ => return None,
+    })
 }

@@ -3,13 +3,10 @@
 use super::flatbuffer::{Table, entry};
 use super::model::Model;
 use super::operators::Calls;
-use super::schema::{operator, subgraph, tensor};
+use super::schema::{ABSENT, operator, subgraph, tensor};
 use super::tensors::{Role, tensor_type};
 use crate::ir::{Attribute, BlockId, Location, Module, Op, OpId, RETURN, TypeKind, ValueId};
 use crate::source::{Diagnostic, Fallible, Position, Text};
-
-/// The index of an optional operand that is left out.
-const ABSENT: i32 = -1;
 
 pub struct Graph<'a, 'm> {
     pub model: &'a Model<'a>,

@@ -1,9 +1,8 @@
-//! `.tflite` models, read into the `tfl` dialect as LiteRT's own importer spells it.
+//! `.tflite` models, read into the `tfl` dialect as LiteRT's own importer spells it, and written from it.
 //!
 //! An op's or constant's [`Position`](crate::source::Position) is the way back to its table in the file, and a
 //! constant's data is a view of the file's bytes.
 
-#[cfg(test)]
 mod builder;
 mod constants;
 mod flatbuffer;
@@ -12,9 +11,13 @@ mod graph;
 mod model;
 mod operators;
 mod options;
+mod runtime_metadata;
 mod schema;
 mod tensors;
 #[cfg(test)]
 mod tests;
+mod write;
 
 pub use model::read;
+pub use runtime_metadata::runtime_metadata;
+pub use write::write;

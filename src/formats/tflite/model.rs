@@ -8,17 +8,17 @@ use foldhash::{HashMap, HashSet};
 use super::flatbuffer::{Buffer, Table, entry};
 use super::graph::Graph;
 use super::operators::Calls;
-use super::schema::{KINDS, model, operator_code, signature, subgraph, tensor, tensor_map};
+use super::schema::{
+    KINDS, MARK, SCHEMA_VERSION, metadata, model, operator_code, signature, subgraph, tensor, tensor_map,
+};
 use super::tensors::default_shape;
 use crate::ir::{Attribute, DYNAMIC, Module, OpId, Scalar, Shape, ValueId};
 use crate::source::{Diagnostic, Fallible, Position, SourceFile, Text};
 
-const SCHEMA_VERSION: u32 = 3;
-
 /// Reads a model, and the default shapes of those inputs that have open dimensions.
 pub fn read(path: &Path, bytes: Bytes) -> Fallible<(Module, Vec<(ValueId, Shape)>)> {
     let file = SourceFile::new(path.display().to_string(), "");
-    if bytes.get(4..8) != Some(b"TFL3") {
+    if bytes.get(4..8) != Some(MARK) {
         let error = file.error("this is not a TFLite model: it does not carry the mark `TFL3`");
         return Err(
             error.maybe_help(bytes.starts_with(b"version https://git-lfs").then(|| "run `git lfs pull`".into()))
@@ -33,7 +33,7 @@ pub fn read(path: &Path, bytes: Bytes) -> Fallible<(Module, Vec<(ValueId, Shape)
 pub struct Model<'a> {
     pub bytes: &'a Bytes,
     pub buffer: &'a Buffer<'a>,
-    root: Table<'a>,
+    pub root: Table<'a>,
     pub buffers: Vec<Table<'a>>,
     pub subgraphs: Vec<Table<'a>>,
     /// Each operator code's kind, and a custom op's name.
@@ -43,7 +43,7 @@ pub struct Model<'a> {
 }
 
 impl<'a> Model<'a> {
-    fn open(bytes: &'a Bytes, buffer: &'a Buffer<'a>) -> Fallible<Self> {
+    pub fn open(bytes: &'a Bytes, buffer: &'a Buffer<'a>) -> Fallible<Self> {
         let root = buffer.root()?;
         let version = root.get::<u32>(model::VERSION)?;
         if version != SCHEMA_VERSION {
@@ -112,7 +112,21 @@ impl<'a> Model<'a> {
         if let description @ [_, ..] = self.root.bytes(model::DESCRIPTION)? {
             module[root].set("tfl.description".into(), Attribute::from_bytes(description));
         }
+        let entries = self.metadata()?.into_iter().map(|(name, data)| (name, Attribute::from_bytes(&data)));
+        if entries.len() > 0 {
+            module[root].set("tfl.metadata".into(), Attribute::dictionary(entries));
+        }
         Ok(defaults)
+    }
+
+    pub fn metadata(&self) -> Fallible<Vec<(Text, Bytes)>> {
+        let read = |table: &Table| {
+            let data = self.buffer_data(entry(&self.buffers, table.get::<u32>(metadata::BUFFER)?, "buffer")?)?;
+            // Any number of entries may share one buffer, so this counts as reading it.
+            self.buffer.read(0, data.len())?;
+            Ok((table.text(metadata::NAME)?.into(), data))
+        };
+        self.root.tables(model::METADATA)?.iter().map(read).collect()
     }
 
     /// Records the names of an entry's inputs and outputs, and gives its default shapes.

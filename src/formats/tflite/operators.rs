@@ -15,7 +15,7 @@ use crate::ops::enumerator;
 use crate::source::{Diagnostic, Fallible, Text};
 
 /// An LSTM's intermediate tensors, in the file's order.
-const INTERMEDIATES: [&str; 5] = [
+pub const INTERMEDIATES: [&str; 5] = [
     "input_to_input_intermediate",
     "input_to_forget_intermediate",
     "input_to_cell_intermediate",
@@ -26,14 +26,8 @@ const INTERMEDIATES: [&str; 5] = [
 impl Graph<'_, '_> {
     /// Gives an op its options and bodies.
     pub fn complete(&mut self, op: &mut Op, types: &mut [Type], table: &Table, custom_code: &Text) -> Fallible<()> {
-        let unions = [
-            (operator::OPTIONS_TYPE, options::builtin_fields as fn(u8) -> _),
-            (operator::OPTIONS2_TYPE, options::builtin2_fields),
-        ];
-        for (slot, fields) in unions {
-            if let Some(options) = table.table(slot + 1)? {
-                op.properties = options::read(&options, fields(table.get(slot)?))?;
-            }
+        if let Some((member, options)) = options::Member::of(table)? {
+            op.properties = options::read(&options, member.fields())?;
         }
         for (name, index) in INTERMEDIATES.into_iter().zip(table.numbers::<i32>(operator::INTERMEDIATES)?) {
             let ty = tensor_type(entry(&self.tensors, index, "tensor")?, Role::Constant)?;

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use self::Kind::*;
 use super::flatbuffer::{Table, entry};
+use super::schema::operator;
 use super::tensors::element_type;
 use crate::ir::{Attribute, Dictionary, Scalar};
 use crate::source::Fallible;
@@ -51,112 +52,157 @@ const BODY: (&str, Kind) = ("body_subgraph_index", INT);
 const INT: Kind = Int(0);
 const FLAG: Kind = Bool(false);
 
-/// The fields of a member of the `BuiltinOptions` union. Those that are not listed have none.
+/// A member's number, the ops that take it, and its fields. Members without fields are left out.
+type Union = &'static [(u8, &'static str, Fields)];
+
+/// `BuiltinOptions`.
 #[rustfmt::skip]
-pub fn builtin_fields(member: u8) -> Fields {
-    match member {
-        1 => &[PADDING, STRIDE_W, STRIDE_H, ACTIVATION, DILATION_W, DILATION_H, BIAS_TYPE],
-        2 => &[PADDING, STRIDE_W, STRIDE_H, ("depth_multiplier", INT), ACTIVATION, DILATION_W, DILATION_H],
-        3 => &[("num_channels", INT), ("num_columns_per_channel", Ints), ("embedding_dim_per_channel", Ints)],
-        4 => &[("type", Enum(&["UNKNOWN", "SPARSE", "DENSE"]))],
-        5 => &[PADDING, STRIDE_W, STRIDE_H, ("filter_width", INT), ("filter_height", INT), ACTIVATION],
-        6 => &[("rank", INT), ACTIVATION, ASYMMETRIC],
-        7 => &[ACTIVATION, ASYMMETRIC],
-        8 => &[ACTIVATION, ("weights_format", Enum(&["DEFAULT", "SHUFFLED4x16INT8"])), ("keep_num_dims", FLAG),
-               ASYMMETRIC, BIAS_TYPE, ("quant_spec", String)],
-        9 => &[("beta", Float)],
-        10 => &[AXIS, ACTIVATION],
-        11 | 28 => &[ACTIVATION, ("pot_scale_int16", Bool(true))],
-        12 | 21 | 29 => &[ACTIVATION],
-        13 => &[("radius", INT), ("bias", Float), ("alpha", Float), ("beta", Float)],
-        14 => &[ACTIVATION, CELL_CLIP, PROJ_CLIP,
-                ("kernel_type", DialectEnum("lstm_kernel_type_attr", &["FULL", "BASIC"])), ASYMMETRIC],
-        15 => &[("", Unused), ("", Unused), ("align_corners", FLAG), ("half_pixel_centers", FLAG)],
-        16 => &[("subgraph", INT)],
-        17 => &[("new_shape", Ints)],
-        18 => &[("ngram_size", INT), ("max_skip_size", INT), ("include_all_ngrams", FLAG)],
-        19 | 94 => &[("block_size", INT)],
-        20 => &[("combiner", Enum(&["SUM", "MEAN", "SQRTN"]))],
-        23 => &[AXIS, ("batch_dims", INT)],
-        27 => &[("keep_dims", FLAG)],
-        30 => &[("squeeze_dims", Ints)],
-        31 => &[TIME_MAJOR, ACTIVATION, ASYMMETRIC],
-        32 => &[("begin_mask", INT), ("end_mask", INT), ("ellipsis_mask", INT), ("new_axis_mask", INT),
-                ("shrink_axis_mask", INT), ("offset", FLAG)],
-        35 | 79 => &[("num_splits", INT)],
-        37 => &[("in_data_type", TensorType(0)), ("out_data_type", TensorType(0))],
-        40 | 57 => &[("output_type", TensorType(0))],
-        49 => &[PADDING, STRIDE_W, STRIDE_H, ACTIVATION, BIAS_TYPE],
-        50 => &[("validate_indices", FLAG)],
-        55 => &[("out_type", TensorType(0))],
-        58 => &[("min", Float), ("max", Float), ("num_bits", INT), ("narrow_range", FLAG)],
-        59 => &[("values_count", INT), AXIS],
-        61 => &[AXIS],
-        64 => &[("num", INT), AXIS],
-        69 => &[ACTIVATION, CELL_CLIP, PROJ_CLIP, ("merge_outputs", FLAG), ("time_major", Bool(true)), ASYMMETRIC],
-        70 => &[TIME_MAJOR, ACTIVATION, ("merge_outputs", FLAG), ASYMMETRIC],
-        71 => &[ACTIVATION, CELL_CLIP, PROJ_CLIP, TIME_MAJOR, ASYMMETRIC, ("diagonal_recurrent_tensors", FLAG)],
-        74 => &[("align_corners", FLAG), ("half_pixel_centers", FLAG)],
-        75 => &[("alpha", Float)],
-        77 => &[("mode", DialectEnum("mirror_pad_attr", &["REFLECT", "SYMMETRIC"]))],
-        80 => &[("idx_out_type", TensorType(2))],
-        87 => &[("seq_dim", INT), ("batch_dim", INT)],
-        92 => &[("then_subgraph_index", INT), ("else_subgraph_index", INT)],
-        93 => &[("cond_subgraph_index", INT), BODY],
-        101 => &[("adj_x", FLAG), ("adj_y", FLAG), ASYMMETRIC],
-        102 => &[("exclusive", FLAG), ("reverse", FLAG)],
-        103 => &[("init_subgraph_index", INT)],
-        106 => &[PADDING, ("stride_d", INT), STRIDE_W, STRIDE_H, ACTIVATION, ("dilation_d_factor", Int(1)),
-                 DILATION_W, DILATION_H],
-        107 => &[("table_id", INT), ("key_dtype", TensorType(0)), ("value_dtype", TensorType(0))],
-        111 => &[("container", String), ("shared_name", String)],
-        114 => &[("seed", Long), ("seed2", Long)],
-        115 => &[("boundaries", Floats)],
-        116 => &[("approximate", FLAG)],
-        _ => &[],
-    }
+const FIRST: Union = &[
+    (1, "conv_2d", &[PADDING, STRIDE_W, STRIDE_H, ACTIVATION, DILATION_W, DILATION_H, BIAS_TYPE]),
+    (2, "depthwise_conv_2d", &[PADDING, STRIDE_W, STRIDE_H, ("depth_multiplier", INT), ACTIVATION, DILATION_W,
+        DILATION_H]),
+    (3, "concat_embeddings", &[("num_channels", INT), ("num_columns_per_channel", Ints),
+        ("embedding_dim_per_channel", Ints)]),
+    (4, "lsh_projection", &[("type", Enum(&["UNKNOWN", "SPARSE", "DENSE"]))]),
+    (5, "average_pool_2d max_pool_2d l2_pool_2d", &[PADDING, STRIDE_W, STRIDE_H, ("filter_width", INT),
+        ("filter_height", INT), ACTIVATION]),
+    (6, "svdf", &[("rank", INT), ACTIVATION, ASYMMETRIC]),
+    (7, "rnn", &[ACTIVATION, ASYMMETRIC]),
+    (8, "fully_connected", &[ACTIVATION, ("weights_format", Enum(&["DEFAULT", "SHUFFLED4x16INT8"])),
+        ("keep_num_dims", FLAG), ASYMMETRIC, BIAS_TYPE, ("quant_spec", String)]),
+    (9, "softmax", &[("beta", Float)]),
+    (10, "concatenation", &[AXIS, ACTIVATION]),
+    (11, "add", &[ACTIVATION, ("pot_scale_int16", Bool(true))]),
+    (28, "sub", &[ACTIVATION, ("pot_scale_int16", Bool(true))]),
+    (12, "l2_normalization", &[ACTIVATION]),
+    (21, "mul", &[ACTIVATION]),
+    (29, "div", &[ACTIVATION]),
+    (13, "local_response_normalization", &[("radius", INT), ("bias", Float), ("alpha", Float), ("beta", Float)]),
+    (14, "lstm", &[ACTIVATION, CELL_CLIP, PROJ_CLIP,
+        ("kernel_type", DialectEnum("lstm_kernel_type_attr", &["FULL", "BASIC"])), ASYMMETRIC]),
+    (15, "resize_bilinear", &[("", Unused), ("", Unused), ("align_corners", FLAG), ("half_pixel_centers", FLAG)]),
+    (16, "call", &[("subgraph", INT)]),
+    (17, "reshape", &[("new_shape", Ints)]),
+    (18, "skip_gram", &[("ngram_size", INT), ("max_skip_size", INT), ("include_all_ngrams", FLAG)]),
+    (19, "space_to_depth", &[("block_size", INT)]),
+    (94, "depth_to_space", &[("block_size", INT)]),
+    (20, "embedding_lookup_sparse", &[("combiner", Enum(&["SUM", "MEAN", "SQRTN"]))]),
+    (23, "gather", &[AXIS, ("batch_dims", INT)]),
+    (27, "mean sum reduce_prod reduce_max reduce_min reduce_any reduce_all", &[("keep_dims", FLAG)]),
+    (30, "squeeze", &[("squeeze_dims", Ints)]),
+    (31, "unidirectional_sequence_rnn", &[TIME_MAJOR, ACTIVATION, ASYMMETRIC]),
+    (32, "strided_slice", &[("begin_mask", INT), ("end_mask", INT), ("ellipsis_mask", INT), ("new_axis_mask", INT),
+        ("shrink_axis_mask", INT), ("offset", FLAG)]),
+    (35, "split", &[("num_splits", INT)]),
+    (79, "split_v", &[("num_splits", INT)]),
+    (37, "cast", &[("in_data_type", TensorType(0)), ("out_data_type", TensorType(0))]),
+    (40, "arg_max", &[("output_type", TensorType(0))]),
+    (57, "arg_min", &[("output_type", TensorType(0))]),
+    (49, "transpose_conv", &[PADDING, STRIDE_W, STRIDE_H, ACTIVATION, BIAS_TYPE]),
+    (50, "sparse_to_dense", &[("validate_indices", FLAG)]),
+    (55, "shape", &[("out_type", TensorType(0))]),
+    (58, "fake_quant", &[("min", Float), ("max", Float), ("num_bits", INT), ("narrow_range", FLAG)]),
+    (59, "pack", &[("values_count", INT), AXIS]),
+    (61, "one_hot", &[AXIS]),
+    (64, "unpack", &[("num", INT), AXIS]),
+    (69, "bidirectional_sequence_lstm", &[ACTIVATION, CELL_CLIP, PROJ_CLIP, ("merge_outputs", FLAG),
+        ("time_major", Bool(true)), ASYMMETRIC]),
+    (70, "bidirectional_sequence_rnn", &[TIME_MAJOR, ACTIVATION, ("merge_outputs", FLAG), ASYMMETRIC]),
+    (71, "unidirectional_sequence_lstm", &[ACTIVATION, CELL_CLIP, PROJ_CLIP, TIME_MAJOR, ASYMMETRIC,
+        ("diagonal_recurrent_tensors", FLAG)]),
+    (74, "resize_nearest_neighbor", &[("align_corners", FLAG), ("half_pixel_centers", FLAG)]),
+    (75, "leaky_relu", &[("alpha", Float)]),
+    (77, "mirror_pad", &[("mode", DialectEnum("mirror_pad_attr", &["REFLECT", "SYMMETRIC"]))]),
+    (80, "unique", &[("idx_out_type", TensorType(2))]),
+    (87, "reverse_sequence", &[("seq_dim", INT), ("batch_dim", INT)]),
+    (92, "If", &[("then_subgraph_index", INT), ("else_subgraph_index", INT)]),
+    (93, "while", &[("cond_subgraph_index", INT), BODY]),
+    (101, "batch_matmul", &[("adj_x", FLAG), ("adj_y", FLAG), ASYMMETRIC]),
+    (102, "cumsum", &[("exclusive", FLAG), ("reverse", FLAG)]),
+    (103, "call_once", &[("init_subgraph_index", INT)]),
+    (106, "conv_3d conv_3d_transpose", &[PADDING, ("stride_d", INT), STRIDE_W, STRIDE_H, ACTIVATION,
+        ("dilation_d_factor", Int(1)), DILATION_W, DILATION_H]),
+    (107, "hashtable", &[("table_id", INT), ("key_dtype", TensorType(0)), ("value_dtype", TensorType(0))]),
+    (111, "var_handle", &[("container", String), ("shared_name", String)]),
+    (114, "random_standard_normal random_uniform multinomial", &[("seed", Long), ("seed2", Long)]),
+    (115, "bucketize", &[("boundaries", Floats)]),
+    (116, "gelu", &[("approximate", FLAG)]),
+];
+
+/// `BuiltinOptions2`, which is mostly for StableHLO.
+#[rustfmt::skip]
+const SECOND: Union = &[
+    (1, "concatenate", &[("dimension", Long)]),
+    (2, "broadcast_in_dim", &[("broadcast_dimensions", Longs)]),
+    (3, "slice", &[("start_indices", Longs), ("limit_indices", Longs), ("strides", Longs)]),
+    (4, "convolution", &[("window_strides", Longs), ("padding", Longs), ("lhs_dilation", Longs),
+        ("rhs_dilation", Longs), ("window_reversal", Flags), ("input_batch_dimension", Long),
+        ("input_feature_dimension", Long), ("input_spatial_dimensions", Longs),
+        ("kernel_input_feature_dimension", Long), ("kernel_output_feature_dimension", Long),
+        ("kernel_spatial_dimensions", Longs), ("output_batch_dimension", Long), ("output_feature_dimension", Long),
+        ("output_spatial_dimensions", Longs), ("feature_group_count", Long), ("batch_group_count", Long),
+        ("precision_config", Ints)]),
+    (5, "custom_call", &[("call_target_name", String), ("has_side_effect", FLAG), ("backend_config", String),
+        ("api_version", INT), ("called_computations", Ints), ("custom_attributes", String)]),
+    (6, "reduce", &[("dimensions", Longs), BODY]),
+    (7, "scatter", &[("indices_are_sorted", FLAG), ("update_window_dims", Longs), ("inserted_window_dims", Longs),
+        ("scatter_dims_to_operand_dims", Longs), ("index_vector_dim", Long), ("unique_indices", FLAG), BODY]),
+    (8, "compare", &[("comparison_direction", Enum(&["EQ", "NE", "GE", "GT", "LE", "LT"])),
+        ("compare_type", Enum(&["NOTYPE", "FLOAT", "TOTALORDER", "SIGNED", "UNSIGNED"]))]),
+    (9, "dynamic_slice", &[("slice_sizes", Longs)]),
+    (10, "pad", &[("edge_padding_low", Longs), ("edge_padding_high", Longs), ("interior_padding", Longs)]),
+    (11, "iota", &[("iota_dimension", Long)]),
+    (12, "dot_general", &[("lhs_batching_dimensions", Longs), ("rhs_batching_dimensions", Longs),
+        ("lhs_contracting_dimensions", Longs), ("rhs_contracting_dimensions", Longs), ("precision_config", Ints)]),
+    (13, "reduce_window", &[("window_dimensions", Longs), ("window_strides", Longs), ("base_dilations", Longs),
+        ("window_dilations", Longs), ("padding", Longs), BODY]),
+    (14, "sort", &[("dimension", Long), ("is_stable", FLAG), BODY]),
+    (15, "while", &[("cond_subgraph_index", INT), BODY]),
+    (16, "gather", &[("offset_dims", Longs), ("collapsed_slice_dims", Longs), ("start_index_map", Longs),
+        ("index_vector_dim", Long), ("slice_sizes", Longs), ("indices_are_sorted", FLAG)]),
+    (17, "transpose", &[("permutation", Longs)]),
+    (19, "rng_bit_generator", &[("algorithm", Enum(&["DEFAULT", "PHILOX", "THREEFRY"]))]),
+    (20, "tfl.reduce_window", &[
+        ("reduce_function", Enum(&["UNSUPPORTED", "ADD", "MUL", "MINIMUM", "MAXIMUM", "ALL", "ANY"]))]),
+    (21, "composite", &[("name", String), ("decomposition_subgraph_index", INT), ("composite_attributes", String),
+        ("", Unused), ("version", INT)]),
+    (23, "case", &[("branch_subgraph_indices", Ints)]),
+];
+
+/// A table of options.
+#[derive(Clone, Copy)]
+pub struct Member {
+    /// Where an operator holds the number. The table is in the slot after.
+    pub slot: usize,
+    pub number: u8,
 }
 
-/// The fields of a member of the `BuiltinOptions2` union.
-#[rustfmt::skip]
-pub fn builtin2_fields(member: u8) -> Fields {
-    match member {
-        1 => &[("dimension", Long)],
-        2 => &[("broadcast_dimensions", Longs)],
-        3 => &[("start_indices", Longs), ("limit_indices", Longs), ("strides", Longs)],
-        4 => &[("window_strides", Longs), ("padding", Longs), ("lhs_dilation", Longs), ("rhs_dilation", Longs),
-               ("window_reversal", Flags), ("input_batch_dimension", Long), ("input_feature_dimension", Long),
-               ("input_spatial_dimensions", Longs), ("kernel_input_feature_dimension", Long),
-               ("kernel_output_feature_dimension", Long), ("kernel_spatial_dimensions", Longs),
-               ("output_batch_dimension", Long), ("output_feature_dimension", Long),
-               ("output_spatial_dimensions", Longs), ("feature_group_count", Long), ("batch_group_count", Long),
-               ("precision_config", Ints)],
-        5 => &[("call_target_name", String), ("has_side_effect", FLAG), ("backend_config", String),
-               ("api_version", INT), ("called_computations", Ints), ("custom_attributes", String)],
-        6 => &[("dimensions", Longs), BODY],
-        7 => &[("indices_are_sorted", FLAG), ("update_window_dims", Longs), ("inserted_window_dims", Longs),
-               ("scatter_dims_to_operand_dims", Longs), ("index_vector_dim", Long), ("unique_indices", FLAG), BODY],
-        8 => &[("comparison_direction", Enum(&["EQ", "NE", "GE", "GT", "LE", "LT"])),
-               ("compare_type", Enum(&["NOTYPE", "FLOAT", "TOTALORDER", "SIGNED", "UNSIGNED"]))],
-        9 => &[("slice_sizes", Longs)],
-        10 => &[("edge_padding_low", Longs), ("edge_padding_high", Longs), ("interior_padding", Longs)],
-        11 => &[("iota_dimension", Long)],
-        12 => &[("lhs_batching_dimensions", Longs), ("rhs_batching_dimensions", Longs),
-                ("lhs_contracting_dimensions", Longs), ("rhs_contracting_dimensions", Longs),
-                ("precision_config", Ints)],
-        13 => &[("window_dimensions", Longs), ("window_strides", Longs), ("base_dilations", Longs),
-                ("window_dilations", Longs), ("padding", Longs), BODY],
-        14 => &[("dimension", Long), ("is_stable", FLAG), BODY],
-        15 => &[("cond_subgraph_index", INT), BODY],
-        16 => &[("offset_dims", Longs), ("collapsed_slice_dims", Longs), ("start_index_map", Longs),
-                ("index_vector_dim", Long), ("slice_sizes", Longs), ("indices_are_sorted", FLAG)],
-        17 => &[("permutation", Longs)],
-        19 => &[("algorithm", Enum(&["DEFAULT", "PHILOX", "THREEFRY"]))],
-        20 => &[("reduce_function", Enum(&["UNSUPPORTED", "ADD", "MUL", "MINIMUM", "MAXIMUM", "ALL", "ANY"]))],
-        21 => &[("name", String), ("decomposition_subgraph_index", INT), ("composite_attributes", String),
-                ("", Unused), ("version", INT)],
-        23 => &[("branch_subgraph_indices", Ints)],
-        _ => &[],
+impl Member {
+    /// An operator's options, if it has any.
+    pub fn of<'a>(operator: &Table<'a>) -> Fallible<Option<(Self, Table<'a>)>> {
+        for slot in [operator::OPTIONS2_TYPE, operator::OPTIONS_TYPE] {
+            if let Some(options) = operator.table(slot + 1)? {
+                return Ok(Some((Self { slot, number: operator.get(slot)? }, options)));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The options that ops of a kind take.
+    pub fn for_kind(kind: &str) -> Option<Self> {
+        let (dialect, name) = kind.split_once('.')?;
+        let find = |union: Union, slot, name| {
+            union.iter().find(|row| row.1.split(' ').any(|op| op == name)).map(|row| Self { slot, number: row.0 })
+        };
+        match dialect {
+            "stablehlo" => find(SECOND, operator::OPTIONS2_TYPE, name),
+            _ => find(FIRST, operator::OPTIONS_TYPE, name).or_else(|| find(SECOND, operator::OPTIONS2_TYPE, kind)),
+        }
+    }
+
+    pub fn fields(self) -> Fields {
+        let union = if self.slot == operator::OPTIONS_TYPE { FIRST } else { SECOND };
+        union.iter().find(|row| row.0 == self.number).map_or(&[], |row| row.2)
     }
 }
 

@@ -14,17 +14,21 @@ macro_rules! slots {
 }
 
 slots! {
-    model { VERSION = 0, OPERATOR_CODES = 1, SUBGRAPHS = 2, DESCRIPTION = 3, BUFFERS = 4, SIGNATURES = 7 }
+    model {
+        VERSION = 0, OPERATOR_CODES = 1, SUBGRAPHS = 2, DESCRIPTION = 3, BUFFERS = 4, METADATA_BUFFERS = 5, METADATA = 6,
+        SIGNATURES = 7
+    }
     subgraph { TENSORS = 0, INPUTS = 1, OUTPUTS = 2, OPERATORS = 3, NAME = 4 }
     tensor {
         SHAPE = 0, TYPE = 1, BUFFER = 2, NAME = 3, QUANTIZATION = 4, IS_VARIABLE = 5, SPARSITY = 6,
         SHAPE_SIGNATURE = 7, HAS_RANK = 8, EXTERNAL_BUFFER = 10
     }
-    quantization { SCALE = 2, ZERO_POINT = 3, DETAILS_TYPE = 4, DIMENSION = 6 }
+    quantization { SCALE = 2, ZERO_POINT = 3, DETAILS_TYPE = 4, DETAILS = 5, DIMENSION = 6 }
     sparsity { TRAVERSAL_ORDER = 0, BLOCK_MAP = 1, DIMENSIONS = 2 }
     dimension { FORMAT = 0, DENSE_SIZE = 1, SEGMENTS_TYPE = 2, INDICES_TYPE = 4 }
     buffer { DATA = 0, OFFSET = 1, SIZE = 2 }
-    operator_code { OLD_CODE = 0, CUSTOM_CODE = 1, CODE = 3 }
+    metadata { NAME = 0, BUFFER = 1 }
+    operator_code { OLD_CODE = 0, CUSTOM_CODE = 1, VERSION = 2, CODE = 3 }
     operator {
         CODE = 0, INPUTS = 1, OUTPUTS = 2, OPTIONS_TYPE = 3, CUSTOM_OPTIONS = 5, INTERMEDIATES = 8,
         LARGE_OPTIONS_OFFSET = 9, LARGE_OPTIONS_SIZE = 10, OPTIONS2_TYPE = 11
@@ -32,6 +36,11 @@ slots! {
     signature { INPUTS = 0, OUTPUTS = 1, KEY = 2, SUBGRAPH = 4 }
     tensor_map { NAME = 0, TENSOR = 1 }
 }
+
+pub const MARK: &[u8] = b"TFL3";
+pub const SCHEMA_VERSION: u32 = 3;
+/// The index of an optional operand that is left out.
+pub const ABSENT: i32 = -1;
 
 /// The builtin ops in the order of their codes, ten to a line. A name without a dialect is in `tfl`.
 const BUILTINS: &str = "

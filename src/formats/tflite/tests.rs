@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use super::builder::Field::{Table, Tables, Vector};
-use super::builder::{Fields, bytes, finish, int, ints, long};
+use super::builder::Field::Table;
+use super::builder::{Fields, bytes, finish, int, ints, long, tables, vector};
 use super::schema::KINDS;
 use super::{flexbuffer, read};
 use crate::formats::mlir::{PrintOptions, print};
@@ -15,7 +15,7 @@ use crate::source::Error;
 const FLOAT: i32 = 0;
 const INT8: i32 = 9;
 /// Where the tests put data that lies after the flatbuffer.
-const APPENDED_AT: usize = 8000;
+const APPENDED_AT: usize = 10_000;
 
 fn tensor(name: &str, ty: i32, shape: &[i32], more: Fields) -> Fields {
     [vec![(0, ints(shape)), (1, int(ty)), (3, bytes(name)), (8, int(1))], more].concat()
@@ -28,14 +28,15 @@ fn operator(kind: &str, inputs: &[i32], outputs: &[i32], more: Fields) -> Fields
 }
 
 fn subgraph(tensors: Vec<Fields>, inputs: &[i32], outputs: &[i32], operators: Vec<Fields>) -> Fields {
-    vec![(0, Tables(tensors)), (1, ints(inputs)), (2, ints(outputs)), (3, Tables(operators))]
+    vec![(0, tables(tensors)), (1, ints(inputs)), (2, ints(outputs)), (3, tables(operators))]
 }
 
 /// Buffer 1 holds the bytes 1, 2, 3 and 4, and buffer 2 the float 1.5, after the flatbuffer.
 fn model(subgraphs: Vec<Fields>) -> Vec<u8> {
-    let codes = (0..=126).map(|code| vec![(0, int(code)), (1, bytes("Mine"))]).collect();
+    let codes = (0..=126).map(|code| vec![(0, int(code)), (1, bytes("Mine"))]);
     let buffers = vec![vec![], vec![(0, bytes([1, 2, 3, 4]))], vec![(1, long(APPENDED_AT as u64)), (2, long(4))]];
-    let mut file = finish(&vec![(0, int(3)), (2, Tables(subgraphs)), (4, Tables(buffers)), (1, Tables(codes))]);
+    let mut file =
+        finish(&vec![(0, int(3)), (2, tables(subgraphs)), (4, tables(buffers)), (1, tables(codes))], b"TFL3");
     assert!(file.len() <= APPENDED_AT);
     file.resize(APPENDED_AT, 0);
     file.extend(1.5f32.to_le_bytes());
@@ -43,7 +44,7 @@ fn model(subgraphs: Vec<Fields>) -> Vec<u8> {
 }
 
 fn sample() -> Vec<u8> {
-    let scales = Vector(2, [0.5f32, 0.25].iter().flat_map(|scale| scale.to_le_bytes()).collect());
+    let scales = vector([0.5, 0.25].map(f32::to_le_bytes));
     let dimension = vec![
         (0, int(1)),
         (2, int(3)),
@@ -62,7 +63,7 @@ fn sample() -> Vec<u8> {
             "sparse",
             FLOAT,
             &[4],
-            vec![(2, int(2)), (6, Table(vec![(0, ints(&[0])), (2, Tables(vec![dimension]))]))],
+            vec![(2, int(2)), (6, Table(vec![(0, ints(&[0])), (2, tables(vec![dimension]))]))],
         ),
         tensor("mine", FLOAT, &[3], vec![]),
     ];
@@ -90,7 +91,14 @@ fn sample() -> Vec<u8> {
 fn annotate(file: Vec<u8>) -> Result<Annotated, Error> {
     let (module, default_shapes) = read(Path::new("m.tflite"), file.into())?;
     let model = crate::formats::cost_model::load("coral", &[])?;
-    Annotated::new(Loaded { module, default_shapes, model, record: Record::default(), assumptions: Default::default() })
+    Annotated::new(Loaded {
+        module,
+        default_shapes,
+        model,
+        record: Record::default(),
+        assumptions: Default::default(),
+        pin_given: false,
+    })
 }
 
 #[test]

@@ -13,6 +13,7 @@ mod tfl;
 use foldhash::{HashMap, HashSet};
 
 use self::query::Query;
+pub use self::query::axis;
 use super::{Assumption, Assumptions, Class, class_of, control, roots};
 use crate::ir::{Attribute, BlockId, DYNAMIC, Dense, DenseData, Module, OpId, Shape, Symbols, Type, ValueId, keys};
 use crate::source::{Diagnostics, Error, ErrorKind, Text, did_you_mean};

@@ -1,0 +1,102 @@
+//! Passes as mlir-opt's command line spells them: `-PASS='key=value'` and `--pass-pipeline`.
+
+use super::Context;
+use super::passes::PASSES;
+use crate::ir::Module;
+use crate::source::{Diagnostic, Fallible, choose, did_you_mean, one_of};
+
+/// A pass with its options.
+pub type Step = Box<dyn Fn(&mut Module, &mut Context) -> Fallible<()>>;
+
+pub struct Options<'a>(Vec<(&'a str, &'a str)>);
+
+impl Options<'_> {
+    /// The last value given.
+    pub fn text(&self, key: &str) -> Option<&str> {
+        self.0.iter().rfind(|(name, _)| *name == key).map(|(_, value)| *value)
+    }
+
+    /// A key without a value is true.
+    pub fn flag(&self, key: &str) -> Fallible<bool> {
+        let words = [("true", true), ("false", false), ("1", true), ("0", false)];
+        let word = self.text(key).map_or("false", |word| if word.is_empty() { "true" } else { word });
+        choose(&format!("`{key}` value"), word, words, |(word, _)| word).map(|(_, flag)| flag)
+    }
+
+    /// The items of every value given.
+    pub fn list(&self, key: &str) -> Vec<String> {
+        let items = self.0.iter().filter(|(name, _)| *name == key).flat_map(|(_, value)| value.split(','));
+        items.map(|item| unwrapped(item.trim()).to_owned()).filter(|item| !item.is_empty()).collect()
+    }
+}
+
+fn unwrapped(text: &str) -> &str {
+    let inner = |(open, close)| text.strip_prefix(open)?.strip_suffix(close);
+    [('{', '}'), ('"', '"'), ('\'', '\'')].into_iter().find_map(inner).unwrap_or(text)
+}
+
+/// Splits where `is_separator` holds outside all brackets and quotes, and leaves out what is empty.
+fn split_outside(text: &str, is_separator: fn(char) -> bool) -> Fallible<Vec<&str>> {
+    let (mut parts, mut start, mut open) = (Vec::new(), 0, Vec::new());
+    for (at, next) in text.char_indices() {
+        match (open.last(), next) {
+            (Some(&close), _) if next == close => drop(open.pop()),
+            (Some('"' | '\''), _) => {}
+            (_, '(') => open.push(')'),
+            (_, '{') => open.push('}'),
+            (_, '"' | '\'') => open.push(next),
+            (_, ')' | '}') => return Err(Diagnostic::new(format!("`{next}` closes nothing in `{text:.80}`"))),
+            (None, _) if is_separator(next) => {
+                parts.push(&text[std::mem::replace(&mut start, at + next.len_utf8())..at])
+            }
+            _ => {}
+        }
+    }
+    match open.last() {
+        Some(close) => Err(Diagnostic::new(format!("`{close}` is missing from `{text:.80}`"))),
+        None => Ok(parts.into_iter().chain([&text[start..]]).map(str::trim).filter(|part| !part.is_empty()).collect()),
+    }
+}
+
+pub fn parse_pass(name: &str, options: &str) -> Fallible<Step> {
+    let Some(pass) = PASSES.iter().find(|pass| pass.name == name) else {
+        let help = did_you_mean(name, PASSES.iter().map(|pass| pass.name));
+        let error = Diagnostic::new(format!("unknown pass or flag `{name:.60}`"));
+        return Err(error.help(help.unwrap_or_else(|| "`opplace opt --help` lists them".into())));
+    };
+    let known: Vec<&str> = pass.options.iter().filter_map(|option| option.split('=').next()).collect();
+    let mut given = Vec::new();
+    for option in split_outside(unwrapped(options), char::is_whitespace)? {
+        let (key, value) = option.split_once('=').unwrap_or((option, ""));
+        if !known.contains(&key) {
+            let error = Diagnostic::new(format!("`{name}` has no option `{key:.60}`"));
+            return Err(error.maybe_help((!known.is_empty()).then(|| one_of(key, &known))));
+        }
+        given.push((key, unwrapped(value)));
+    }
+    (pass.build)(&Options(given))
+}
+
+/// `builtin.module(func.func(PASS{key=value}), PASS)`. Each pass finds its own ops, so the nesting only has to be sound.
+pub fn parse_pipeline(text: &str) -> Fallible<Vec<Step>> {
+    parse_nested(text, &["builtin.module", "func.func"])
+}
+
+fn parse_nested(text: &str, anchors: &[&str]) -> Fallible<Vec<Step>> {
+    let mut steps = Vec::new();
+    for part in split_outside(text, |next| next == ',')? {
+        let (name, rest) = part.split_at(part.find(['(', '{']).unwrap_or(part.len()));
+        let name = name.trim();
+        let Some(inner) = rest.strip_prefix('(').and_then(|rest| rest.strip_suffix(')')) else {
+            steps.push(parse_pass(name, rest)?);
+            continue;
+        };
+        let level = anchors.iter().position(|anchor| *anchor == name || name == "any");
+        let level = level.ok_or_else(|| {
+            Diagnostic::new(format!("no pass runs on `{name:.60}` here"))
+                .help("write `builtin.module(func.func(PASS), PASS)`")
+        })?;
+        steps.extend(parse_nested(inner, &anchors[level + 1..])?);
+    }
+    Ok(steps)
+}

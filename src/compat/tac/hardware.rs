@@ -1,0 +1,96 @@
+//! What a device supports and what an op costs there, by the cost model, and the passes that write that down.
+
+use super::{Target, compute_ops, device_of};
+use crate::compat::Context;
+use crate::cost::{CostModel, DeviceKind, Mode, Price, Subject, implied_type};
+use crate::ir::{Attribute, Module, OpId, RETURN, keys};
+use crate::ops::{Class, class_of, is_constant};
+use crate::source::{Fallible, Text};
+
+/// What TAC charges where its tables have no entry.
+pub const UNKNOWN_COST: f32 = 1e6;
+
+pub fn kind_named<'m>(model: &'m CostModel, name: &str) -> Option<&'m DeviceKind> {
+    model.kinds.iter().find(|kind| kind.name.eq_ignore_ascii_case(name))
+}
+
+pub fn host(model: &CostModel) -> Text {
+    model.kind(model.machine.host).name.to_uppercase().into()
+}
+
+/// The rules alone decide a price. Inference types bear only on support.
+fn price<'m>(module: &Module, op: OpId, kind: &'m DeviceKind) -> Fallible<Price<'m>> {
+    let mode = Mode { inference_type: implied_type(module.operand_types(op)).unwrap_or_default(), converts: false };
+    let is_weight = |&value| module.defining_op(value).is_some_and(|maker| is_constant(&module[maker]));
+    let is_weight: Vec<bool> = module[op].operands.iter().map(is_weight).collect();
+    Subject::new(module, op, &[mode], mode, &is_weight).price_by_rules(kind)
+}
+
+pub fn supports(module: &Module, op: OpId, kind: &DeviceKind) -> Fallible<bool> {
+    let has_type =
+        implied_type(module.operand_types(op)).map_or(kind.inference_types.is_none(), |own| kind.allows(own));
+    Ok((has_type || class_of(&module[op].kind) == Class::Quantize)
+        && !matches!(price(module, op, kind)?, Price::Refused(_)))
+}
+
+pub fn cost(module: &Module, op: OpId, kind: Option<&DeviceKind>) -> Fallible<f32> {
+    Ok(match kind.map(|kind| price(module, op, kind)).transpose()? {
+        Some(Price::Time(time)) => time as f32,
+        _ => UNKNOWN_COST,
+    })
+}
+
+/// `tfl-target-annotation`.
+pub fn annotate(module: &mut Module, context: &mut Context, devices: &[String]) -> Fallible<()> {
+    let mut kinds = Vec::new();
+    for name in devices {
+        match kind_named(context.model, name) {
+            Some(kind) => kinds.push((Text::from(name), kind)),
+            None => context.notices.push(format!("the cost model has no device `{name}`, so no op is given to it")),
+        }
+    }
+    for op in compute_ops(module, module.root) {
+        if module[op].has(&keys::SKIP_ANNOTATION) {
+            continue;
+        }
+        let first = kinds
+            .iter()
+            .find_map(|(name, kind)| supports(module, op, kind).map(|does| does.then(|| name.clone())).transpose());
+        let device = first.transpose()?.unwrap_or_else(|| host(context.model));
+        Target { device, inference_type: implied_type(module.operand_types(op)) }.stamp(&mut module[op]);
+    }
+    Ok(())
+}
+
+/// `tfl-get-op-cost`.
+pub fn cost_ops(module: &mut Module, context: &mut Context) -> Fallible<()> {
+    for op in compute_ops(module, module.root) {
+        let Some(device) = device_of(&module[op]) else { continue };
+        let cost = cost(module, op, kind_named(context.model, &device))?;
+        module[op].set(keys::COST, Attribute::f32(cost.into()));
+    }
+    Ok(())
+}
+
+/// `tfl-compute-cost`.
+pub fn cost_views(module: &mut Module, context: &mut Context) -> Fallible<()> {
+    for view in module.functions().filter(|&function| module[function].has(&keys::INTERFACE_NAME)).collect::<Vec<_>>() {
+        let device = device_of(&module[view])
+            .ok_or_else(|| module.error(view, "this view has no `tac.device` to be priced on"))?;
+        let is_counted = |&op: &OpId| {
+            let kind = &module[op].kind;
+            op != view && *kind != RETURN && !is_constant(&module[op]) && class_of(kind) != Class::Quantize
+        };
+        let total = match kind_named(context.model, &device) {
+            None => UNKNOWN_COST.into(),
+            kind => {
+                let counted = module.nested_ops(view).into_iter().filter(is_counted);
+                counted
+                    .map(|op| cost(module, op, kind).map(f64::from))
+                    .try_fold(0.0, |sum, cost| cost.map(|cost| sum + cost))?
+            }
+        };
+        module[view].set(keys::COST, Attribute::f32(total));
+    }
+    Ok(())
+}

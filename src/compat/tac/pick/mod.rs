@@ -1,0 +1,210 @@
+//! `tfl-pick-subgraphs`: one view for each call, by TAC's costs for views and for the edges between calls.
+
+mod one_step;
+mod optimal;
+#[cfg(test)]
+mod tests;
+
+use foldhash::{HashMap, HashSet};
+
+use super::Target;
+use super::hardware::UNKNOWN_COST;
+use crate::compat::Context;
+use crate::device::InferenceType::{Float, Hybrid};
+use crate::ir::{Module, OpId, RETURN, Type, keys};
+use crate::source::{Fallible, Severity, Text, choose};
+
+const COST_PER_TRANSFER: f64 = 10.0;
+const COST_PER_BYTE: f64 = 5.0;
+const COST_PER_CONVERTED_ELEMENT: f64 = 2.0;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Picker {
+    Optimal,
+    /// TAC's own, which looks back one step.
+    Tac,
+}
+
+impl Picker {
+    pub fn parse(text: &str) -> Fallible<Self> {
+        choose("picker", text, [("optimal", Self::Optimal), ("tac", Self::Tac)], |(name, _)| name)
+            .map(|(_, picker)| picker)
+    }
+}
+
+/// The calls that have an interface, in program order.
+struct Graph {
+    nodes: Vec<Node>,
+}
+
+#[derive(Default)]
+struct Node {
+    call: OpId,
+    /// In module order.
+    views: Vec<View>,
+    /// The view that it calls now.
+    current: Option<usize>,
+    /// One for each call whose results it reads.
+    edges: Vec<Edge>,
+    is_returned: bool,
+}
+
+#[derive(Clone)]
+struct View {
+    function: OpId,
+    target: Target,
+    cost: f64,
+}
+
+#[derive(Default)]
+struct Edge {
+    producer: usize,
+    operands: usize,
+    elements: f64,
+    bits: f64,
+}
+
+/// Each node's view.
+type Picks = Vec<usize>;
+
+/// Whether tensors are converted between two inference types. `None` where one is unknown and the other is not.
+fn converts(from: &Target, to: &Target) -> Option<bool> {
+    match (from.inference_type, to.inference_type) {
+        (None, None) | (Some(Float | Hybrid), Some(Float | Hybrid)) => Some(false),
+        (from, to) => Some(from? != to?),
+    }
+}
+
+impl Edge {
+    fn transfer(&self) -> f64 {
+        COST_PER_TRANSFER + COST_PER_BYTE * self.bits / 8.0
+    }
+
+    fn conversion(&self) -> f64 {
+        COST_PER_CONVERTED_ELEMENT * self.elements
+    }
+
+    /// The transfer and the conversion.
+    fn costs(&self, from: &Target, to: &Target) -> [f64; 2] {
+        let conversion =
+            converts(from, to).map_or(UNKNOWN_COST.into(), |converts| f64::from(converts) * self.conversion());
+        [f64::from(from.device != to.device) * self.transfer(), conversion]
+    }
+
+    /// An operand of unknown size moves for nothing.
+    fn add(&mut self, ty: &Type) {
+        let elements = ty.static_shape().and(ty.elements()).unwrap_or(0.0);
+        self.bits += ty.scalar().map_or(8.0 * ty.bytes().unwrap_or(0.0), |scalar| elements * f64::from(scalar.bits()));
+        (self.operands, self.elements) = (self.operands + 1, self.elements + elements);
+    }
+}
+
+impl Graph {
+    fn of(module: &Module) -> Fallible<Self> {
+        let mut functions = HashMap::<&Text, Vec<OpId>>::default();
+        for function in module.functions() {
+            module[function]
+                .text(&keys::INTERFACE_NAME)
+                .into_iter()
+                .for_each(|name| functions.entry(name).or_default().push(function));
+        }
+        let ops = module.nested_ops(module.root);
+        let calls: Vec<(OpId, &Text)> = ops
+            .iter()
+            .filter_map(|&op| Some((op, module[op].callee().and(module[op].text(&keys::INTERFACE_NAME))?)))
+            .collect();
+        let node_of: HashMap<OpId, usize> = calls.iter().map(|(call, _)| *call).zip(0..).collect();
+        let producer = |value| node_of.get(&module.defining_op(value)?).copied();
+        let returns = ops.iter().filter(|&&op| module[op].kind == RETURN);
+        let returned: HashSet<usize> =
+            returns.flat_map(|&op| &module[op].operands).filter_map(|&value| producer(value)).collect();
+        let node = |(index, &(call, interface)): (usize, &(OpId, &Text))| {
+            let none = || module.error(call, format!("no function has the interface `{interface}`"));
+            let views = views(module, call, functions.get(interface).ok_or_else(none)?)?;
+            let (mut edges, mut edge_of) = (Vec::<Edge>::new(), HashMap::default());
+            for (operand, producer) in
+                module[call].operands.iter().filter_map(|&operand| Some((operand, producer(operand)?)))
+            {
+                let position = *edge_of.entry(producer).or_insert(edges.len());
+                edges.extend((position == edges.len()).then(|| Edge { producer, ..Edge::default() }));
+                edges[position].add(&module[operand].ty);
+            }
+            let current = views.iter().position(|view| module[view.function].symbol() == module[call].callee());
+            Ok(Node { call, views, current, edges, is_returned: returned.contains(&index) })
+        };
+        Ok(Self { nodes: calls.iter().enumerate().map(node).collect::<Fallible<_>>()? })
+    }
+
+    /// Each view and each edge once. The model's own inputs and outputs move for nothing.
+    fn total(&self, picks: &Picks) -> f64 {
+        let view = |node: usize| &self.nodes[node].views[picks[node]];
+        let edges =
+            self.nodes.iter().enumerate().flat_map(|(index, node)| node.edges.iter().map(move |edge| (index, edge)));
+        let edges = edges.flat_map(|(index, edge)| edge.costs(&view(edge.producer).target, &view(index).target));
+        (0..picks.len()).map(|node| view(node).cost).chain(edges).fold(0.0, |sum, cost| sum + cost)
+    }
+
+    fn current(&self) -> Option<Picks> {
+        self.nodes.iter().map(|node| node.current).collect()
+    }
+}
+
+/// Of two functions for one target, the first counts.
+fn views(module: &Module, call: OpId, functions: &[OpId]) -> Fallible<Vec<View>> {
+    let mut views = Vec::<View>::new();
+    for &function in functions {
+        let op = &module[function];
+        let (Some(target), Some(cost)) = (Target::of(op), op.number(&keys::COST).filter(|cost| cost.is_finite()))
+        else {
+            let error =
+                module.error(function, "a view needs `tac.device`, `tac.inference_type` and a finite `tac.cost`");
+            return Err(error.help("`-tfl-compute-cost` sets the cost"));
+        };
+        let (inputs, results) = op.signature().unwrap_or_default();
+        if !module.operand_types(call).eq(inputs) || !module.result_types(call).eq(results) {
+            let error = module.error(function, "this view does not have the type of a call to its interface");
+            return Err(error.note(Some(module.span(call)), "the call is here"));
+        }
+        views.extend(views.iter().all(|view| view.target != target).then(|| View { function, target, cost }));
+    }
+    Ok(views)
+}
+
+/// With `reports`, a remark gives the totals of both pickers.
+pub fn pick(module: &mut Module, context: &mut Context, picker: Picker, reports: bool) -> Fallible<()> {
+    let graph = Graph::of(module)?;
+    let by_tac = (reports || picker == Picker::Tac).then(|| one_step::pick(&graph)).flatten();
+    let best = (reports || picker == Picker::Optimal).then(|| optimal::pick(module, &graph)).transpose()?;
+    if let Some((picks, lower_bound)) = best.as_ref().and_then(|(picks, bound)| Some((picks, (*bound)?))) {
+        let message = format!(
+            "the time limit ended the search at a cost of {}; the optimum is at least {lower_bound}",
+            graph.total(picks)
+        );
+        context.say(Severity::Warning, module, module.root, message);
+    }
+    if reports {
+        let show = |picks: Option<Picks>| picks.map_or("none".into(), |picks| format!("{:.1}", graph.total(&picks)));
+        let [before, tac, ours] =
+            [graph.current(), by_tac.clone().or(graph.current()), best.clone().map(|best| best.0)].map(show);
+        let note = if by_tac.is_none() { " (it gave up)" } else { "" };
+        context.say(
+            Severity::Remark,
+            module,
+            module.root,
+            format!("total cost: {before} before, {tac} by TAC's picker{note}, {ours} by ours"),
+        );
+    }
+    let Some(picks) = (if picker == Picker::Tac { by_tac } else { best.map(|best| best.0) }) else {
+        let message = "we cannot find the best scenarios for your case, so we just use your original model plans";
+        context.say(Severity::Warning, module, module.root, message);
+        return Ok(());
+    };
+    for (node, pick) in graph.nodes.iter().zip(picks).filter(|(node, pick)| node.current != Some(*pick)) {
+        let (view, name) = (&node.views[pick], module[node.views[pick].function].symbol().cloned().unwrap_or_default());
+        let call = &mut module[node.call];
+        call.attributes.retain(|key| key == keys::INTERFACE_NAME);
+        call.set_callee(name);
+        view.target.stamp(call);
+    }
+    Ok(())
+}

@@ -1,0 +1,58 @@
+//! The optimal picker against trying every combination of views.
+
+use super::*;
+use crate::device::InferenceType;
+use crate::source::SourceFile;
+use crate::testing::{is_close, seeds};
+
+fn random_graph(rng: &mut fastrand::Rng) -> Graph {
+    let node = |index: usize| {
+        let mut views = Vec::<View>::new();
+        for _ in 0..rng.usize(1..4) {
+            // Only every third call may have a view of unknown type, and those never read each other.
+            let inference_type = InferenceType::ALL.get(rng.usize(..4 + usize::from(index.is_multiple_of(3)))).copied();
+            let target = Target { device: ["CPU", "GPU", "NNAPI"][rng.usize(..3)].into(), inference_type };
+            let cost = f64::from(rng.i32(-50..3000)) * [1.0, 1000.0][usize::from(rng.u8(..) < 20)];
+            views.extend(views.iter().all(|view| view.target != target).then(|| View {
+                function: OpId::default(),
+                target,
+                cost,
+            }));
+        }
+        let producers: Vec<usize> = (0..index).filter(|other| (index % 3, other % 3) != (0, 0) && rng.bool()).collect();
+        let edge =
+            |producer| Edge { producer, operands: 1, elements: rng.u32(..200).into(), bits: rng.u32(..3000).into() };
+        Node {
+            views,
+            current: Some(0),
+            edges: producers.into_iter().map(edge).collect(),
+            is_returned: rng.bool(),
+            ..Node::default()
+        }
+    };
+    Graph { nodes: (0..7).map(node).collect() }
+}
+
+fn least_total(graph: &Graph, picks: &mut Picks) -> f64 {
+    let Some(node) = graph.nodes.get(picks.len()) else { return graph.total(picks) };
+    let with = |view| {
+        picks.push(view);
+        let total = least_total(graph, picks);
+        picks.pop();
+        total
+    };
+    (0..node.views.len()).map(with).fold(f64::INFINITY, f64::min)
+}
+
+#[test]
+fn the_optimal_picker_equals_brute_force_and_often_beats_tacs() {
+    let (module, mut wins) = (Module::new(SourceFile::new("", "")), 0);
+    for seed in seeds(400) {
+        let graph = random_graph(&mut fastrand::Rng::with_seed(seed));
+        let (picks, lower_bound) = optimal::pick(&module, &graph).unwrap();
+        let (ours, best) = (graph.total(&picks), least_total(&graph, &mut Picks::new()));
+        assert!(is_close(ours, best) && lower_bound.is_none(), "seed {seed}: {ours}, not {best}");
+        wins += u32::from(one_step::pick(&graph).is_some_and(|picks| graph.total(&picks) > ours));
+    }
+    assert!(wins > 40, "{wins}");
+}

@@ -1,0 +1,190 @@
+//! `tfl-raise-target-subgraphs`: groups the ops of each block by target, and outlines the groups.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use foldhash::HashMap;
+
+use super::Target;
+use super::hardware::host;
+use crate::arena::{Id, IdVec, Lists};
+use crate::compat::Context;
+use crate::cost::StateOrder;
+use crate::ir::{Attribute, BlockId, Module, OpId, keys};
+use crate::ops::{Effect, effects, is_pure, resource_name};
+use crate::problem::{OpIndex, first_fit};
+use crate::source::{Fallible, Text};
+use crate::split::{Namer, Piece, outline};
+
+/// Ops that differ in either of these never share a subgraph.
+const FINGERPRINT: &str = "tac.custom_options_fingerprint";
+const COMPILER_VERSION: &str = "tac.delegate_compiler_version";
+/// Grouping takes time and memory for each pair of an op and a key.
+const MAX_KEYS: usize = 256;
+
+pub fn raise(module: &mut Module, context: &mut Context, skips_host: bool, ignores_type: bool) -> Fallible<()> {
+    let mut raiser = Raiser { namer: Namer::new(module), host: host(context.model), ignores_type, module };
+    for function in raiser.module.functions().collect::<Vec<_>>() {
+        raiser.regions(function, skips_host)?;
+    }
+    Ok(())
+}
+
+struct Raiser<'a> {
+    module: &'a mut Module,
+    namer: Namer,
+    host: Text,
+    ignores_type: bool,
+}
+
+/// A block's ops, with what each has to wait for.
+struct Dependencies {
+    ops: IdVec<OpIndex, OpId>,
+    predecessors: Lists<OpIndex, OpIndex>,
+    /// The last of an op's predecessors through state.
+    last_effect: IdVec<OpIndex, Option<OpIndex>>,
+}
+
+impl Raiser<'_> {
+    fn regions(&mut self, outer: OpId, skips_host: bool) -> Fallible<()> {
+        for region in self.module[outer].regions.clone() {
+            let is_marked =
+                |&block: &BlockId| self.module[block].ops.iter().any(|&op| Target::of(&self.module[op]).is_some());
+            match region[..] {
+                [block] => self.block(block, skips_host)?,
+                _ if region.iter().any(is_marked) => {
+                    return Err(self.module.error(outer, "a region of several blocks cannot be raised"));
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn is_on_host(&self, op: OpId) -> bool {
+        Target::of(&self.module[op]).is_some_and(|target| target.device == self.host)
+    }
+
+    /// Only the host may call another device, so only its ops are entered. The host's own ops in there stay inline.
+    fn enter(&mut self, ops: &[OpId]) -> Fallible<()> {
+        ops.iter().try_for_each(|&op| if self.is_on_host(op) { self.regions(op, true) } else { Ok(()) })
+    }
+
+    fn block(&mut self, block: BlockId, skips_host: bool) -> Fallible<()> {
+        let dependencies = Dependencies::of(self.module, block);
+        let groups = self.groups(&dependencies, skips_host)?;
+        let piece = |group: &Vec<OpIndex>| Piece {
+            name: Text::new(),
+            ops: group.iter().map(|&op| dependencies.ops[op]).collect(),
+        };
+        let pieces: Vec<Piece> = groups.iter().map(piece).collect();
+        let outlined = outline(self.module, block, &pieces);
+        let (staying, calls) = (self.module[block].ops.clone(), outlined.iter().map(|(_, call)| *call));
+        self.module[block].ops =
+            dependencies.running_order(&groups, calls).into_iter().chain(staying.last().copied()).collect();
+        for (piece, (function, call)) in pieces.iter().zip(outlined) {
+            self.name(&piece.ops, function, call);
+            self.enter(&piece.ops)?;
+        }
+        self.enter(&staying)
+    }
+
+    /// Key by key, with the accelerators' first.
+    fn groups(&self, dependencies: &Dependencies, skips_host: bool) -> Fallible<Vec<Vec<OpIndex>>> {
+        let key = |op: OpId| {
+            let target = Target::of(&self.module[op]).filter(|target| !skips_host || target.device != self.host)?;
+            Some((
+                target.device,
+                target.inference_type.filter(|_| !self.ignores_type),
+                self.module[op].stated(FINGERPRINT),
+            ))
+        };
+        // An op that states no compiler version goes with the first that its key has.
+        let mut first_versions = HashMap::default();
+        for &op in dependencies.ops.iter().rev() {
+            first_versions.extend(key(op).zip(self.module[op].stated(COMPILER_VERSION)));
+        }
+        let (mut keys, mut key_of) = (HashMap::default(), IdVec::<OpIndex, Option<usize>>::default());
+        for &op in dependencies.ops.iter() {
+            let key = key(op)
+                .map(|key| (self.module[op].stated(COMPILER_VERSION).or(first_versions.get(&key).copied()), key));
+            let next = keys.len();
+            key_of.push(key.map(|key| *keys.entry(key).or_insert(next)));
+            if keys.len() > MAX_KEYS {
+                return Err(self
+                    .module
+                    .error(op, format!("this block is over the limit of {MAX_KEYS} targets and fingerprints")));
+            }
+        }
+        let mut by_key =
+            first_fit(&dependencies.predecessors, &key_of, |op, last| dependencies.last_effect[op] <= Some(last));
+        by_key.sort_by_key(|groups| self.is_on_host(dependencies.ops[groups[0][0]]));
+        Ok(by_key.into_iter().flatten().collect())
+    }
+
+    fn name(&mut self, ops: &[OpId], function: OpId, call: OpId) {
+        let module = &mut *self.module;
+        let target = Target::of(&module[ops[0]]).expect("only ops with a target are grouped");
+        let (interface, name) = self.namer.next(&target.device, target.type_name());
+        module[function].set_symbol(name.clone());
+        module[call].set_callee(name);
+        module[call].location = module[ops[ops.len() - 1]].location.clone();
+        for op in [function, call] {
+            target.stamp(&mut module[op]);
+            module[op].set(keys::INTERFACE_NAME, Attribute::String(interface.clone()));
+        }
+        for key in [FINGERPRINT, COMPILER_VERSION] {
+            let stated = ops.iter().find_map(|&op| module[op].stated(key)).cloned();
+            module[function].attributes.extend(stated.map(|text| (key.into(), Attribute::String(text))));
+        }
+        let top = module.body();
+        module[top].ops.push(function);
+    }
+}
+
+impl Dependencies {
+    fn of(module: &Module, block: BlockId) -> Self {
+        let ops: IdVec<OpIndex, OpId> = module.inner_ops(block).iter().copied().collect();
+        let index_of: HashMap<OpId, OpIndex> = ops.entries().map(|(index, &op)| (op, index)).collect();
+        let (mut order, mut predecessors, mut last_effect) =
+            (StateOrder::default(), Lists::default(), IdVec::default());
+        for (index, &op) in ops.entries() {
+            let mut own = effects(module, op, |value| resource_name(&module[module.defining_op(value)?]));
+            // A handle or a variable's first value only names a resource.
+            if own.is_empty() && !is_pure(module, op) && resource_name(&module[op]).is_none() {
+                own.push(Effect::UNKNOWN);
+            }
+            let mut before = Vec::new();
+            order.add(index, &own, |earlier| before.push(earlier));
+            last_effect.push(before.iter().copied().max());
+            before.extend(module.uses(op).filter_map(|value| index_of.get(&module.defining_op(value)?)));
+            predecessors.push(before);
+        }
+        Self { ops, predecessors, last_effect }
+    }
+
+    /// Each call stands where its group's last op did, and whatever has to wait for it moves behind it.
+    fn running_order(&self, groups: &[Vec<OpIndex>], calls: impl Iterator<Item = OpId>) -> Vec<OpId> {
+        let (mut place_of, mut ops): (IdVec<OpIndex, OpIndex>, _) = (self.ops.ids().collect(), self.ops.clone());
+        for (group, call) in groups.iter().zip(calls) {
+            let last = group[group.len() - 1];
+            group.iter().for_each(|&op| place_of[op] = last);
+            ops[last] = call;
+        }
+        let edges =
+            self.predecessors.pairs().map(|(op, &before)| (place_of[before], place_of[op])).filter(|(a, b)| a != b);
+        let (followers, mut waits) = (Lists::from_pairs(ops.len(), edges), vec![0; ops.len()]);
+        followers.items().iter().for_each(|follower| waits[follower.index()] += 1);
+        let mut ready: BinaryHeap<_> =
+            ops.ids().filter(|&op| place_of[op] == op && waits[op.index()] == 0).map(Reverse).collect();
+        let mut order = Vec::new();
+        while let Some(Reverse(next)) = ready.pop() {
+            order.push(ops[next]);
+            for &follower in &followers[next] {
+                waits[follower.index()] -= 1;
+                ready.extend((waits[follower.index()] == 0).then_some(Reverse(follower)));
+            }
+        }
+        order
+    }
+}

@@ -1,0 +1,132 @@
+//! `opplace translate`: TAC's whole pipeline, from a model to a model.
+
+use std::path::Path;
+
+use bytes::Bytes;
+
+use super::hardware::{cost, supports};
+use super::views::listed_kinds;
+use super::{Filters, Picker, QUIRKS, Views, annotate, compute_ops, cost_views, fold_constants, pick, raise};
+use crate::compat::{Context, opt};
+use crate::cost::{CostModel, DeviceKind};
+use crate::formats::mlir::{self, PrintOptions};
+use crate::formats::tflite;
+use crate::ir::{Attribute, Module, OpId, Scalar, Signedness, keys};
+use crate::ops::{inline_calls, is_variable};
+use crate::rewrite::{Quirks, merge_equal_ops, merge_reshapes, simplify};
+use crate::source::{Diagnostic, Fallible, Severity, SourceFile};
+
+pub struct Translation<'a> {
+    pub model: &'a CostModel,
+    /// In order of preference.
+    pub devices: Vec<String>,
+    pub reads_mlir: bool,
+    pub writes_mlir: bool,
+    /// A `.tflite` has no calls, so it is inlined regardless.
+    pub inlines: bool,
+    pub writes_runtime_metadata: bool,
+    pub filter: Option<&'a Path>,
+    pub picker: Picker,
+    pub reports: bool,
+}
+
+pub struct Translated {
+    pub model: Vec<u8>,
+    pub runtime_metadata: Option<Vec<u8>>,
+    pub said: Vec<Diagnostic>,
+}
+
+impl Translation<'_> {
+    pub fn run(&self, name: &str, input: Bytes) -> Fallible<Translated> {
+        let (mut module, source) = match self.reads_mlir {
+            true => (mlir::parse(&SourceFile::decode(name, &input)?)?, None),
+            false => (tflite::read(Path::new(name), input.clone())?.0, Some(&input)),
+        };
+        let mut context = Context::new(self.model);
+        opt::check(&module, true)?;
+        let kinds = listed_kinds(&module, &context, &self.devices)?;
+        self.place(&mut module, &mut context)?;
+        // An op that mixes int8 and uint8 stays where it was put, which is no reason to stop.
+        let mut said: Vec<_> = context
+            .said
+            .into_iter()
+            .map(|each| match each.severity() {
+                Severity::Error => each.lowered_to(Severity::Warning),
+                _ => each,
+            })
+            .collect();
+        if self.writes_runtime_metadata {
+            compute_ops(&module, module.root)
+                .into_iter()
+                .try_for_each(|op| write_device_costs(&mut module, op, &kinds))?;
+        }
+        let runtime_metadata =
+            self.writes_runtime_metadata.then(|| tflite::runtime_metadata(&module, source.is_some()));
+        let model = if self.writes_mlir {
+            mlir::print(&module, PrintOptions::default()).into_bytes()
+        } else {
+            let (bytes, warnings) = tflite::write(&module, source)?;
+            said.extend(warnings);
+            bytes
+        };
+        Ok(Translated { model, runtime_metadata, said })
+    }
+
+    fn place(&self, module: &mut Module, context: &mut Context) -> Fallible<()> {
+        // TAC's text has no device on a rewritten op. In a model's metadata that would lose the placement.
+        let quirks = Quirks { drops_device: self.writes_mlir, ..QUIRKS };
+        let devices: Vec<String> = self.devices.iter().map(|device| device.to_uppercase()).collect();
+        Filters::load(self.filter, false)?.apply(module, context);
+        annotate(module, context, &devices)?;
+        raise(module, context, false, false)?;
+        fold_constants(module, false);
+        Views { devices, keeps_rounding: true, quirks }.add(module, context)?;
+        legalize(module, quirks);
+        cost_views(module, context)?;
+        pick(module, context, self.picker, self.reports)?;
+        if self.inlines || !self.writes_mlir {
+            inline_calls(module, !self.writes_mlir)?;
+            legalize(module, quirks);
+            merge_equal_ops(module, module.root, |_| true);
+        }
+        Ok(())
+    }
+}
+
+/// As much of the converter's own passes as the rewrites call for.
+fn legalize(module: &mut Module, quirks: Quirks) {
+    for function in module.functions().collect::<Vec<_>>() {
+        merge_reshapes(module, function, quirks);
+        // Once to fold, and again to merge the constants that only now look alike.
+        simplify(module, function);
+        module.nested_ops(function).into_iter().for_each(|op| respell(module, op));
+        simplify(module, function);
+    }
+}
+
+fn respell(module: &mut Module, id: OpId) {
+    let value = module[id].get("value").and_then(Attribute::as_dense).map(|dense| &dense.ty);
+    let suits_arith = value.is_some_and(|ty| {
+        module.result_types(id).eq([ty])
+            && matches!(ty.scalar(), Some(Scalar::Float(_) | Scalar::Integer(_, Signedness::Signless)))
+    });
+    let op = &mut module[id];
+    match op.kind.as_str() {
+        "tf.Sub" | "tf.Mul" => {
+            op.kind = op.kind.to_lowercase().replace("tf.", "tfl.").into();
+            op.properties.set("fused_activation_function".into(), Attribute::string("NONE"));
+        }
+        "tf.Const" | "tfl.pseudo_const" if suits_arith && !is_variable(op) => op.kind = "arith.constant".into(),
+        _ => {}
+    }
+}
+
+fn write_device_costs(module: &mut Module, op: OpId, kinds: &[&DeviceKind]) -> Fallible<()> {
+    let on_kind = |&kind: &&DeviceKind| {
+        let cost = if supports(module, op, kind)? { cost(module, op, Some(kind))? } else { -1.0 };
+        Ok((kind.name.to_uppercase().into(), Attribute::f32(cost.into())))
+    };
+    let costs = Attribute::dictionary(kinds.iter().map(on_kind).collect::<Fallible<Vec<_>>>()?);
+    module[op].set(keys::PER_DEVICE_COSTS, costs);
+    Ok(())
+}

@@ -1,0 +1,143 @@
+//! The rewritten forms of an op, and what they cost. They are tried on a copy, so the program stays as it is.
+
+use std::collections::VecDeque;
+
+use foldhash::HashSet;
+
+use super::{CostModel, Mode, Price, Subject, converted_type, modes};
+use crate::ir::{Attribute, Module, OpId, Type, ValueId, keys};
+use crate::ops::{is_constant, is_foldable, is_stateful};
+use crate::problem::DeviceId;
+use crate::rewrite::{Quirks, Replacement, Rewrites};
+use crate::source::Fallible;
+
+/// A way to run an op as other ops.
+#[derive(Clone, Debug)]
+pub struct Plan {
+    pub rewrites: Rewrites,
+    /// For each new op, over all its runs. One that only makes a weight has none.
+    pub costs: Vec<Option<f64>>,
+    /// The operands that the new ops do not read.
+    pub displaced: Vec<ValueId>,
+}
+
+impl Plan {
+    pub fn cost(&self) -> f64 {
+        self.costs.iter().flatten().sum()
+    }
+}
+
+/// An op's rewritten form, in a module of its own.
+pub struct Rewritten {
+    pub module: Module,
+    /// What stands there for the op's operands.
+    pub operands: Vec<ValueId>,
+    pub replacement: Replacement,
+}
+
+impl Rewritten {
+    /// The form that an op takes once its tensors are converted for `mode`.
+    pub fn of(source: &Module, id: OpId, mode: Mode, rewrites: Rewrites) -> Option<Self> {
+        let (mut module, mut op) = (Module::new(source.source.clone()), source[id].clone());
+        let (block, in_mode) = (module.body(), |ty: &Type| converted_type(ty, mode).unwrap_or_else(|| ty.clone()));
+        for operand in &mut op.operands {
+            let ty = in_mode(&source[*operand].ty);
+            let maker = source.defining_op(*operand).map(|maker| &source[maker]);
+            *operand = match maker.filter(|maker| is_constant(maker) && ty == source[*operand].ty) {
+                Some(constant) => {
+                    let copy = module.add_op(constant.clone(), [ty]);
+                    module[copy].result()
+                }
+                None => module.add_argument(block, ty, None),
+            };
+        }
+        if source.result_types(id).any(|ty| in_mode(ty) != *ty) {
+            op.set(keys::DECLARED_TYPES, Attribute::array(source.result_types(id).cloned().map(Attribute::Type)));
+        }
+        let (operands, op) = (op.operands.to_vec(), module.add_op(op, source.result_types(id).map(in_mode)));
+        let replacement = rewrites.apply(&mut module, op, Quirks::default())?;
+        Some(Self { module, operands, replacement })
+    }
+
+    fn kinds_and_types(&self) -> impl Iterator<Item = (&str, Vec<&Type>)> {
+        self.replacement.ops.iter().map(|&op| (self.module[op].kind.as_str(), self.module.types(op).collect()))
+    }
+}
+
+/// One op in one mode, for which the cheapest rewritten form is wanted.
+pub struct Rewritable<'a> {
+    pub module: &'a Module,
+    pub op: OpId,
+    pub mode: Mode,
+    /// For each operand.
+    pub is_weight: &'a [bool],
+    pub frequency: f64,
+}
+
+impl Rewritable<'_> {
+    /// Tries every chain of the rewrites that the device lists. On a tie the shorter one wins.
+    pub fn cheapest_plan(&self, model: &CostModel, device: DeviceId) -> Fallible<Option<Plan>> {
+        let (op, listed) = (&self.module[self.op], model.kind(device).rewrites);
+        // Figures that were given for the op cannot be shared out, and an assumed size must not be built in.
+        let is_fixed = || {
+            [keys::EXPLICIT_COSTS, keys::WEIGHTS, keys::FLOPS, keys::DYNAMIC, keys::DECLARED_INFERENCE_TYPE]
+                .iter()
+                .any(|key| op.has(key))
+                || is_stateful(self.module, self.op)
+        };
+        if !listed.concern(&op.kind) || is_fixed() {
+            return Ok(None);
+        }
+        let (mut forms, mut best) = (Vec::<Rewritten>::new(), None::<Plan>);
+        let mut pending: VecDeque<Rewrites> = listed.each().collect();
+        while let Some(rewrites) = pending.pop_front() {
+            let Some(form) = Rewritten::of(self.module, self.op, self.mode, rewrites) else { continue };
+            if forms.iter().any(|known| known.kinds_and_types().eq(form.kinds_and_types())) {
+                continue;
+            }
+            let could_follow = |next: &Rewrites| form.kinds_and_types().any(|(kind, _)| next.concern(kind));
+            pending.extend(listed.each().filter(could_follow).map(|next| rewrites.with(next)));
+            let plan = self.plan(model, device, rewrites, &form)?;
+            best = plan.filter(|plan| best.as_ref().is_none_or(|best| plan.cost() < best.cost())).or(best);
+            forms.push(form);
+        }
+        Ok(best)
+    }
+
+    /// `None` unless the device runs every new op in the same inference type, and the same tensors cross its border.
+    fn plan(
+        &self,
+        model: &CostModel,
+        device: DeviceId,
+        rewrites: Rewrites,
+        form: &Rewritten,
+    ) -> Fallible<Option<Plan>> {
+        let (module, mut costs) = (&form.module, Vec::new());
+        let operands = form.operands.iter().copied().zip(self.is_weight.iter().copied());
+        let mut weights: HashSet<ValueId> = operands.clone().filter(|each| each.1).map(|each| each.0).collect();
+        let mut read = HashSet::<ValueId>::default();
+        for &op in &form.replacement.ops {
+            read.extend(&module[op].operands);
+            let is_weight: Vec<bool> = module[op].operands.iter().map(|operand| weights.contains(operand)).collect();
+            if !is_weight.contains(&false) && is_foldable(&module[op]) {
+                weights.extend(module[op].results());
+                costs.push(None);
+                continue;
+            }
+            let modes = modes(module, op);
+            let Some(&mode) =
+                modes.iter().find(|mode| mode.inference_type == self.mode.inference_type && !mode.converts)
+            else {
+                return Ok(None);
+            };
+            let Price::Time(time) = Subject::new(module, op, &modes, mode, &is_weight).price(model, device)? else {
+                return Ok(None);
+            };
+            costs.push(Some(time * self.frequency));
+        }
+        let unread = operands.zip(&self.module[self.op].operands).filter(|((copy, _), _)| !read.contains(copy));
+        let keeps_tensors = unread.clone().all(|((_, is_weight), _)| is_weight)
+            && !form.replacement.results.iter().any(|result| weights.contains(result));
+        Ok(keeps_tensors.then(|| Plan { rewrites, costs, displaced: unread.map(|(_, &operand)| operand).collect() }))
+    }
+}

@@ -1,0 +1,38 @@
+//! TAC's `.rtmeta` file: the device and the costs of each operator of a model.
+
+use super::builder::{Field, Fields, bytes, finish, int, tables, vector};
+use super::write::{operators, subgraph_order};
+use crate::ir::{Module, Op, keys};
+use crate::source::Text;
+
+const HARDWARES: usize = 0;
+const SUBGRAPHS: usize = 1;
+const OP_INDEX: usize = 0;
+const OP_HARDWARE: usize = 1;
+const OP_COSTS: usize = 2;
+
+/// Subgraphs and operators have the numbers that they have in the written model. `keeps_order` is as for that.
+pub fn runtime_metadata(module: &Module, keeps_order: bool) -> Vec<u8> {
+    fn device(op: &Op) -> Option<&Text> {
+        op.stated(&keys::DEVICE).filter(|_| op.kind.starts_with("tfl."))
+    }
+    let blocks = subgraph_order(module, keeps_order).into_iter().filter_map(|function| module[function].entry());
+    let subgraphs: Vec<Vec<&Op>> =
+        blocks.map(|block| operators(module, block).map(|op| &module[op]).collect()).collect();
+    let mut names: Vec<&Text> = Vec::new();
+    for name in subgraphs.iter().flatten().filter_map(|op| device(op)) {
+        names.extend((!names.contains(&name)).then_some(name));
+    }
+    let record = |(index, op): (usize, &&Op)| -> Option<Fields> {
+        let hardware = names.iter().position(|&name| Some(name) == device(op))?;
+        let cost = |name: &&Text| {
+            Some((op.get(&keys::PER_DEVICE_COSTS)?.as_dictionary()?.get(name)?.as_number()? as f32).to_le_bytes())
+        };
+        let costs = names.iter().map(cost).collect::<Option<Vec<_>>>().map(|costs| (OP_COSTS, vector(costs)));
+        Some([(OP_INDEX, int(index as i32)), (OP_HARDWARE, int(hardware as i32))].into_iter().chain(costs).collect())
+    };
+    // A subgraph's records and the devices' names are each the only field of their table.
+    let subgraphs = subgraphs.iter().map(|ops| vec![(0, tables(ops.iter().enumerate().filter_map(record)))]);
+    let hardwares = vec![(0, Field::List(names.iter().map(|name| bytes(name.as_bytes())).collect()))];
+    finish(&vec![(HARDWARES, Field::Table(hardwares)), (SUBGRAPHS, tables(subgraphs))], &[])
+}

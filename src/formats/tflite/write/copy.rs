@@ -1,0 +1,110 @@
+//! Copies tables of the source model field by field, so that what the dialect does not show is kept.
+
+use bytes::Bytes;
+
+use self::Layout::*;
+use crate::formats::tflite::builder::{Field, Fields, tables};
+use crate::formats::tflite::flatbuffer::{self, entry};
+use crate::source::{Diagnostic, Fallible};
+
+/// What one slot holds. Widths are in bytes.
+#[derive(Clone, Copy)]
+pub enum Layout {
+    /// The writer fills it in, or the schema has retired it.
+    Skipped,
+    Number(usize),
+    /// A string is a vector of bytes.
+    Vector(usize),
+    Table(&'static [Layout]),
+    Tables(&'static [Layout]),
+    /// The members from 1 on. The slot before says which it is.
+    Union(&'static [&'static [Layout]]),
+}
+
+const INDICES: Layout = Union(&[&[Vector(4)], &[Vector(2)], &[Vector(1)]]);
+const SPARSITY: Layout =
+    Table(&[Vector(4), Vector(4), Tables(&[Number(1), Number(4), Number(1), INDICES, Number(1), INDICES])]);
+const BLOCKS: &[Layout] = &[Number(4), Number(4), Number(4), Vector(4)];
+const QUANTIZATION: Layout =
+    Table(&[Vector(4), Vector(4), Vector(4), Vector(8), Number(1), Union(&[&[Vector(1)], BLOCKS, BLOCKS]), Number(4)]);
+const VARIANTS: Layout = Tables(&[Vector(4), Number(1), Number(1)]);
+
+pub const TENSOR: &[Layout] = &[
+    Vector(4),
+    Number(1),
+    Skipped,
+    Vector(1),
+    QUANTIZATION,
+    Number(1),
+    SPARSITY,
+    Vector(4),
+    Number(1),
+    VARIANTS,
+    Number(4),
+];
+/// The format of custom options, which inputs change, and the index of the debug metadata.
+pub const OPERATOR: &[Layout] = &[
+    Skipped,
+    Skipped,
+    Skipped,
+    Skipped,
+    Skipped,
+    Skipped,
+    Number(1),
+    Vector(1),
+    Skipped,
+    Skipped,
+    Skipped,
+    Skipped,
+    Skipped,
+    Number(4),
+];
+/// The name, and the index of the debug metadata.
+pub const SUBGRAPH: &[Layout] = &[Skipped, Skipped, Skipped, Skipped, Vector(1), Number(4)];
+/// The files that hold external buffers, and those buffers.
+pub const MODEL: &[Layout] = &[
+    Skipped,
+    Skipped,
+    Skipped,
+    Skipped,
+    Skipped,
+    Skipped,
+    Skipped,
+    Skipped,
+    Tables(&[Vector(1)]),
+    Tables(&[Number(4), Number(4), Number(8), Number(8), Vector(1)]),
+];
+
+pub fn copy(table: &flatbuffer::Table, layout: &[Layout]) -> Fallible<Fields> {
+    check_known(table, layout.len())?;
+    let slots = layout.iter().enumerate().map(|(slot, &each)| Ok(field(table, slot, each)?.map(|field| (slot, field))));
+    slots.filter_map(Result::transpose).collect()
+}
+
+/// A field of a newer schema may hold an offset or an index, so it cannot be copied blind.
+pub fn check_known(table: &flatbuffer::Table, slots: usize) -> Fallible<()> {
+    match table.reaches(slots)? {
+        true => Err(Diagnostic::new("the model has a field that is newer than opplace, and would be lost")),
+        false => Ok(()),
+    }
+}
+
+pub fn field(table: &flatbuffer::Table, slot: usize, layout: Layout) -> Fallible<Option<Field>> {
+    let inner = |layout| table.table(slot)?.map(|inner| copy(&inner, layout).map(Field::Table)).transpose();
+    match layout {
+        Skipped => Ok(None),
+        Number(width) => Ok(table.inline(slot, width)?.map(|bytes| Field::Inline(bytes.to_vec()))),
+        Vector(width) => Ok(table
+            .vector(slot, width)?
+            .map(|bytes| Field::Vector(bytes.len() / width, Bytes::copy_from_slice(bytes)))),
+        Table(layout) => inner(layout),
+        Tables(layout) => {
+            let copies = table.tables(slot)?.iter().map(|inner| copy(inner, layout)).collect::<Fallible<Vec<_>>>()?;
+            Ok((!copies.is_empty()).then(|| tables(copies)))
+        }
+        Union(members) => match table.get::<u8>(slot - 1)? {
+            0 => Ok(None),
+            member => inner(entry(members, member - 1, "union member")?),
+        },
+    }
+}

@@ -1,0 +1,201 @@
+//! Writes one block as a subgraph, and finds the source's tensor for each value that still has one.
+
+use foldhash::{HashMap, HashSet};
+
+use super::copy::{self, copy};
+use super::{Subgraph, Writer, operators, tensors};
+use crate::formats::tflite::builder::{Field, Fields, bytes, int, ints, set, tables};
+use crate::formats::tflite::flatbuffer::{Table, entry};
+use crate::formats::tflite::schema::{ABSENT, operator, quantization, subgraph, tensor};
+use crate::formats::tflite::tensors::{Role, tensor_type};
+use crate::ir::{Op, Type, ValueId};
+use crate::ops::{is_constant, is_variable, state_operands};
+use crate::source::{Diagnostic, Fallible, Position, Text};
+
+pub struct Graph<'w, 'a> {
+    pub writer: &'w mut Writer<'a>,
+    tensors: Vec<Fields>,
+    indices: HashMap<ValueId, i32>,
+    /// The names that entry functions give their inputs and outputs.
+    listed_names: HashMap<ValueId, Text>,
+    taken_names: HashSet<Text>,
+    states: HashSet<ValueId>,
+}
+
+/// A written subgraph, with its tensors for the block's arguments and results.
+pub struct Written {
+    pub fields: Fields,
+    pub ends: [Vec<i32>; 2],
+}
+
+impl<'w, 'a> Graph<'w, 'a> {
+    pub fn write(writer: &'w mut Writer<'a>, subgraph: &Subgraph) -> Fallible<Written> {
+        let (module, source) = (writer.module, subgraph.source);
+        let inputs: Vec<ValueId> = module[subgraph.block].arguments.iter().chain(&subgraph.captured).copied().collect();
+        let carried = subgraph.captured.iter().filter(|_| subgraph.returns_captured);
+        let outputs: Vec<ValueId> = module.returned(subgraph.block).iter().chain(carried).copied().collect();
+        let listed = |key, values: &[ValueId]| {
+            let names = module[subgraph.owner]
+                .get("tf.entry_function")
+                .and_then(|all| all.as_dictionary()?.get(key)?.as_text());
+            let names: Vec<Text> = names.into_iter().flat_map(|names| names.split(',')).map(Text::from).collect();
+            values.iter().copied().zip(names.clone()).filter(|_| names.len() == values.len()).collect::<Vec<_>>()
+        };
+        let listed_names = listed("outputs", &outputs).into_iter().chain(listed("inputs", &inputs)).collect();
+        let states = operators(module, subgraph.block).flat_map(|op| state_operands(&module[op])).collect();
+        let (tensors, indices, taken_names) = Default::default();
+        let mut graph = Self { writer, tensors, indices, listed_names, taken_names, states };
+        let source_inputs = source.map(|index| graph.writer.source_inputs(index)).transpose()?.unwrap_or_default();
+        for (position, &input) in inputs.iter().enumerate() {
+            graph.define(input, source.zip(source_inputs.get(position).copied()), Role::Input)?;
+        }
+        let write = |op| graph.operator(op).map_err(|cause| refusal(&module[op], cause).at(module.span(op)));
+        let operators = operators(module, subgraph.block).map(write).collect::<Fallible<Vec<_>>>()?;
+        let ends = [graph.indices_of(&inputs)?, graph.indices_of(&outputs)?];
+        let mut fields = match source.zip(graph.writer.source) {
+            Some((index, model)) => copy(&model.subgraphs[index], copy::SUBGRAPH)?,
+            None => vec![(subgraph::NAME, bytes(subgraph.name.as_bytes()))],
+        };
+        fields.extend([
+            (subgraph::TENSORS, tables(graph.tensors)),
+            (subgraph::INPUTS, ints(&ends[0])),
+            (subgraph::OUTPUTS, ints(&ends[1])),
+            (subgraph::OPERATORS, tables(operators)),
+        ]);
+        Ok(Written { fields, ends })
+    }
+
+    pub fn indices_of(&mut self, values: &[ValueId]) -> Fallible<Vec<i32>> {
+        values.iter().map(|&value| self.index_of(value)).collect()
+    }
+
+    /// A constant gets its tensor when it is first read, in each subgraph that reads it.
+    fn index_of(&mut self, value: ValueId) -> Fallible<i32> {
+        let module = self.writer.module;
+        if module[value].ty.is_none() {
+            return Ok(ABSENT);
+        } else if let Some(&index) = self.indices.get(&value) {
+            return Ok(index);
+        }
+        let id = module.defining_op(value).filter(|&op| is_constant(&module[op]));
+        let id = id.ok_or_else(|| Diagnostic::new("it reads a value that its subgraph cannot see"))?;
+        self.constant(value, &module[id]).map_err(|cause| refusal(&module[id], cause).at(module.span(id)))
+    }
+
+    fn constant(&mut self, value: ValueId, op: &Op) -> Fallible<i32> {
+        let origin = match op.location.position {
+            Position::Tensor { graph, index } => Some((graph as usize, index as i32)),
+            _ => None,
+        };
+        let is_copied = self.original(value, origin, Role::Constant)?.is_some();
+        let index = self.define(value, origin, Role::Constant)?;
+        if is_copied {
+            return Ok(index);
+        } else if is_variable(op) || self.states.contains(&value) {
+            // The runtime starts a variable at zero, and refuses one that has data.
+            self.tensors[index as usize].push((tensor::IS_VARIABLE, int(1)));
+            return Ok(index);
+        }
+        let unread = || Diagnostic::new("its `s_param` cannot be read");
+        let layout = op.get("s_param").map(|layout| tensors::sparse_layout(layout).ok_or_else(unread)).transpose()?;
+        let buffer = self.writer.buffer(tensors::data(self.writer.module, op)?);
+        self.tensors[index as usize].extend(layout.map(|layout| (tensor::SPARSITY, layout)));
+        self.tensors[index as usize].push((tensor::BUFFER, int(buffer)));
+        Ok(index)
+    }
+
+    /// Gives a result its tensor. The source's is among the outputs of the operator that the op came from.
+    pub fn define_result(&mut self, value: ValueId, origin: Option<(usize, Table)>, position: usize) -> Fallible<i32> {
+        let mut found = None;
+        if let Some((graph, operator)) = origin {
+            let (outputs, name) = (operator.numbers::<i32>(operator::OUTPUTS)?, &self.writer.module[value].name);
+            for index in outputs.get(position).into_iter().chain(outputs.iter().filter(|_| name.is_some())) {
+                let own = self.writer.source_tensor((graph, *index))?.text(tensor::NAME)?;
+                if own == name.as_deref().unwrap_or_default() {
+                    found = Some((graph, *index));
+                    break;
+                }
+            }
+        }
+        self.define(value, found, Role::Result)
+    }
+
+    /// The source's tensor, unless the value has since been given another type.
+    fn original(&self, value: ValueId, origin: Option<(usize, i32)>, role: Role) -> Fallible<Option<(usize, i32)>> {
+        let Some(origin) = origin.filter(|_| self.writer.source.is_some()) else { return Ok(None) };
+        let (stored, ty) = (tensor_type(&self.writer.source_tensor(origin)?, role)?, &self.writer.module[value].ty);
+        Ok((stored.element() == ty.element() && (stored.shape().is_none() || stored == *ty)).then_some(origin))
+    }
+
+    fn define(&mut self, value: ValueId, origin: Option<(usize, i32)>, role: Role) -> Fallible<i32> {
+        let module = self.writer.module;
+        let index = match self.original(value, origin, role)? {
+            Some(origin) => self.copy_tensor(origin)?,
+            None => self.add_tensor(
+                &module[value].ty,
+                self.listed_names.get(&value).cloned().unwrap_or_else(|| module.value_name(value)),
+            )?,
+        };
+        self.indices.insert(value, index);
+        Ok(index)
+    }
+
+    /// A tensor that the source does not have. Its name is made unique.
+    pub fn add_tensor(&mut self, ty: &Type, wanted: Text) -> Fallible<i32> {
+        let is_free = !self.writer.source_names.contains(&wanted) && self.taken_names.insert(wanted.clone());
+        let name = if is_free { wanted } else { arcstr::format!("{wanted}#{}", self.tensors.len()) };
+        self.tensors.push(tensors::describe(ty, &name)?);
+        Ok(self.tensors.len() as i32 - 1)
+    }
+
+    pub fn copy_tensor(&mut self, origin: (usize, i32)) -> Fallible<i32> {
+        let index = self.copy_tensor_alone(origin)?;
+        let details = self.writer.source_tensor(origin)?.table(tensor::QUANTIZATION)?;
+        let Some(details) = details.filter(|table| table.get::<u8>(quantization::DETAILS_TYPE).is_ok_and(|ty| ty > 1))
+        else {
+            return Ok(index);
+        };
+        // Blockwise scales and zero points are tensors, which the first two fields name.
+        let Some(blocks) = details.table(quantization::DETAILS)? else { return Ok(index) };
+        for slot in 0..2 {
+            let Ok(old @ 0..) = blocks.get::<i32>(slot) else { continue };
+            let new = self.copy_tensor_alone((origin.0, old))?;
+            let fields = inner(&mut self.tensors[index as usize], tensor::QUANTIZATION);
+            fields
+                .and_then(|fields| inner(fields, quantization::DETAILS))
+                .into_iter()
+                .for_each(|fields| set(fields, slot, int(new)));
+        }
+        Ok(index)
+    }
+
+    fn copy_tensor_alone(&mut self, origin: (usize, i32)) -> Fallible<i32> {
+        let (table, model) =
+            (self.writer.source_tensor(origin)?, self.writer.source.expect("the tensor is the source's"));
+        let mut fields = copy(&table, copy::TENSOR)?;
+        if let index @ 1.. = table.get::<u32>(tensor::BUFFER)? {
+            fields.push((
+                tensor::BUFFER,
+                int(self.writer.buffer(model.buffer_data(entry(&model.buffers, index, "buffer")?)?)),
+            ));
+        }
+        self.tensors.push(fields);
+        Ok(self.tensors.len() as i32 - 1)
+    }
+}
+
+fn inner(fields: &mut Fields, slot: usize) -> Option<&mut Fields> {
+    match fields.iter_mut().find(|field| field.0 == slot) {
+        Some((_, Field::Table(inner))) => Some(inner),
+        _ => None,
+    }
+}
+
+/// Names the op in an error that has no place yet.
+fn refusal(op: &Op, cause: Diagnostic) -> Diagnostic {
+    if cause.span().is_some() {
+        cause
+    } else {
+        Diagnostic::new(format!("{} cannot be written: {}", op.describe(), cause.message()))
+    }
+}

@@ -1,0 +1,291 @@
+//! Writes a program as a `.tflite` model.
+//!
+//! Where the program was read from one, each tensor and operator that is still as it was is copied from there, with
+//! all that the dialect does not show: versions, default shapes, ranges, debug indices and packed files.
+
+mod archive;
+mod copy;
+mod graph;
+mod operator;
+mod options;
+mod signatures;
+mod tensors;
+
+use bytes::Bytes;
+use foldhash::{HashMap, HashSet};
+
+use self::graph::Graph;
+use self::options::text_bytes;
+use super::builder::{ALIGNMENT, Field, Fields, bytes, finish, int, ints, long, set, tables};
+use super::flatbuffer::{Buffer, Table, entry};
+use super::model::Model;
+use super::schema::{self, KINDS, MARK, SCHEMA_VERSION, buffer, metadata, model, operator_code, subgraph, tensor};
+use crate::ir::{Attribute, BlockId, Module, OpId, Region, ValueId};
+use crate::ops::{is_constant, wrapped_call};
+use crate::source::{Diagnostic, Fallible, Position, Severity, Text};
+
+/// Offsets within a flatbuffer end at 2 GiB, so more data than this goes after it.
+const MAX_INLINE_DATA: usize = 3 << 29;
+/// These list tensors or operators by number, and the numbers change.
+const POSITIONAL_METADATA: [&str; 2] = ["OfflineMemoryAllocation", "model_control_dependencies"];
+
+/// The model's bytes, and a warning for each thing left out. `source` is the file that the program was read from.
+pub fn write(module: &Module, source: Option<&Bytes>) -> Fallible<(Vec<u8>, Vec<Diagnostic>)> {
+    write_within(module, source, MAX_INLINE_DATA)
+}
+
+pub(super) fn write_within(
+    module: &Module,
+    source: Option<&Bytes>,
+    max_inline: usize,
+) -> Fallible<(Vec<u8>, Vec<Diagnostic>)> {
+    let buffer = Buffer::new(source.map_or(&[], |bytes| bytes));
+    let write = || {
+        let model = source.map(|bytes| Model::open(bytes, &buffer)).transpose()?;
+        Writer::new(module, model.as_ref())?.finish(max_inline)
+    };
+    write().map_err(|error| error.at(module.source.span(Position::WholeFile)))
+}
+
+/// The functions that become subgraphs. A runtime starts the first, which is `main` unless a source has set the order.
+pub fn subgraph_order(module: &Module, keeps_order: bool) -> Vec<OpId> {
+    let mut functions: Vec<OpId> = module.functions().filter(|&function| module[function].entry().is_some()).collect();
+    let rank =
+        |&function: &OpId| (module[function].symbol().is_none_or(|name| name != "main"), !module[function].is_public());
+    if !keeps_order {
+        functions.sort_by_key(rank);
+    }
+    functions
+}
+
+/// The ops of a block that become operators.
+pub fn operators(module: &Module, block: BlockId) -> impl Iterator<Item = OpId> {
+    module.inner_ops(block).iter().copied().filter(|&op| !is_constant(&module[op]))
+}
+
+/// A block that becomes a subgraph.
+#[derive(Clone)]
+struct Subgraph {
+    name: Text,
+    /// A function, or the op in whose region the block is.
+    owner: OpId,
+    block: BlockId,
+    /// The values from outside that follow the block's arguments.
+    captured: Vec<ValueId>,
+    returns_captured: bool,
+    /// Its number in the source.
+    source: Option<usize>,
+}
+
+struct Writer<'a> {
+    module: &'a Module,
+    source: Option<&'a Model<'a>>,
+    /// The tensors and the operators of each of the source's subgraphs.
+    source_tables: Vec<[Vec<Table<'a>>; 2]>,
+    source_codes: Vec<Table<'a>>,
+    source_names: HashSet<Text>,
+    subgraphs: Vec<Subgraph>,
+    function_indices: HashMap<Text, usize>,
+    /// Each operator code's number, custom name and version.
+    codes: Vec<(i32, Text, i32)>,
+    buffers: Vec<Bytes>,
+    buffer_indices: HashMap<Bytes, i32>,
+}
+
+impl<'a> Writer<'a> {
+    fn new(module: &'a Module, source: Option<&'a Model<'a>>) -> Fallible<Self> {
+        let read = |table: &Table<'a>| Ok([table.tables(subgraph::TENSORS)?, table.tables(subgraph::OPERATORS)?]);
+        let source_tables: Vec<_> =
+            source.iter().flat_map(|model| &model.subgraphs).map(read).collect::<Fallible<_>>()?;
+        let names =
+            source_tables.iter().flat_map(|[tensors, _]| tensors).map(|table| Ok(table.text(tensor::NAME)?.into()));
+        let source_names = names.collect::<Fallible<_>>()?;
+        let source_codes = source.map_or(Ok(Vec::new()), |model| model.root.tables(model::OPERATOR_CODES))?;
+        let numbers: HashMap<&Text, usize> = source.iter().flat_map(|model| model.names.iter().zip(0..)).collect();
+        let describe = |owner: OpId| {
+            let name = module[owner].symbol().cloned().unwrap_or_default();
+            let &[block] = &module[owner].regions[0][..] else {
+                return Err(module.error(owner, "a subgraph has just one block"));
+            };
+            Ok(Subgraph {
+                source: numbers.get(&name).copied(),
+                name,
+                owner,
+                block,
+                captured: Vec::new(),
+                returns_captured: false,
+            })
+        };
+        let subgraphs: Vec<Subgraph> =
+            subgraph_order(module, source.is_some()).into_iter().map(describe).collect::<Fallible<_>>()?;
+        let function_indices = subgraphs.iter().map(|subgraph| subgraph.name.clone()).zip(0..).collect();
+        // By convention the first buffer is empty, and stands for none.
+        let (buffers, buffer_indices) = (vec![Bytes::new()], [(Bytes::new(), 0)].into_iter().collect());
+        Ok(Self {
+            module,
+            source,
+            source_tables,
+            source_codes,
+            source_names,
+            subgraphs,
+            function_indices,
+            codes: Vec::new(),
+            buffers,
+            buffer_indices,
+        })
+    }
+
+    fn source_inputs(&self, graph: usize) -> Fallible<Vec<i32>> {
+        self.source.map_or(Ok(Vec::new()), |model| model.subgraphs[graph].numbers(subgraph::INPUTS))
+    }
+
+    fn source_tensor(&self, (graph, index): (usize, i32)) -> Fallible<Table<'a>> {
+        entry(&self.source_tables[graph][0], index, "tensor").copied()
+    }
+
+    fn source_operator(&self, position: Position) -> Fallible<Option<(usize, Table<'a>)>> {
+        let (Position::Operator { graph, index }, Some(_)) = (position, self.source) else { return Ok(None) };
+        Ok(Some((graph as usize, *entry(&self.source_tables[graph as usize][1], index, "operator")?)))
+    }
+
+    fn source_kind(&self, operator: &Table) -> Fallible<&'a str> {
+        let codes = self.source.map_or(&[][..], |model| &model.codes);
+        Ok(&entry(codes, operator.get::<u32>(schema::operator::CODE)?, "operator code")?.0)
+    }
+
+    /// An operator keeps its version. A new one gets the lowest, which LiteRT's kernels run whatever the types.
+    fn code(&mut self, builtin: i32, custom: Text, source_code: Option<u32>) -> Fallible<i32> {
+        let version = match source_code {
+            Some(index) => {
+                entry(&self.source_codes, index, "operator code")?.optional(operator_code::VERSION)?.unwrap_or(1)
+            }
+            None if KINDS.get(builtin as usize).is_some_and(|kind| kind == "tfl.broadcast_to") => 2,
+            None => 1,
+        };
+        let code = (builtin, custom, version);
+        let known = self.codes.iter().position(|known| *known == code);
+        self.codes.extend(known.is_none().then_some(code));
+        Ok(known.unwrap_or(self.codes.len() - 1) as i32)
+    }
+
+    fn buffer(&mut self, data: Bytes) -> i32 {
+        *self.buffer_indices.entry(data.clone()).or_insert_with(|| {
+            self.buffers.push(data);
+            self.buffers.len() as i32 - 1
+        })
+    }
+
+    fn function_index(&self, name: &str) -> Fallible<usize> {
+        self.function_indices.get(name).copied().ok_or_else(|| Diagnostic::new(format!("`@{name}` has no body")))
+    }
+
+    /// The subgraph for each of an op's regions. One that is no function yet is written in its turn.
+    fn region_indices(&mut self, owner: OpId, captured: &[ValueId]) -> Fallible<Vec<usize>> {
+        let (module, op) = (self.module, &self.module[owner]);
+        let index = |(position, region): (usize, &Region)| {
+            let &[block] = &region[..] else { return Err(Diagnostic::new("each of its regions needs just one block")) };
+            if let Some(name) =
+                wrapped_call(module, block).and_then(|call| call.callee()).filter(|_| captured.is_empty())
+            {
+                return self.function_index(name);
+            }
+            let name = arcstr::format!("{}_{}", op.name(), self.subgraphs.len());
+            let returns_captured = op.kind.ends_with(".while") && position == 1;
+            self.subgraphs.push(Subgraph {
+                name,
+                owner,
+                block,
+                captured: captured.to_vec(),
+                returns_captured,
+                source: None,
+            });
+            Ok(self.subgraphs.len() - 1)
+        };
+        op.regions.iter().enumerate().map(index).collect()
+    }
+
+    fn finish(mut self, max_inline: usize) -> Fallible<(Vec<u8>, Vec<Diagnostic>)> {
+        let mut written = Vec::new();
+        while let Some(subgraph) = self.subgraphs.get(written.len()).cloned() {
+            written.push(Graph::write(&mut self, &subgraph)?);
+        }
+        let (mut root, warnings) = self.metadata()?;
+        let code = |(builtin, custom, version): &(i32, Text, i32)| {
+            let numbers = [
+                (operator_code::OLD_CODE, *builtin.min(&127)),
+                (operator_code::CODE, *builtin),
+                (operator_code::VERSION, *version),
+            ];
+            let custom = (!custom.is_empty()).then(|| (operator_code::CUSTOM_CODE, bytes(custom.as_bytes())));
+            numbers.into_iter().map(|(slot, number)| (slot, int(number))).chain(custom).collect()
+        };
+        root.extend([
+            (model::VERSION, int(SCHEMA_VERSION as i32)),
+            (model::OPERATOR_CODES, tables(self.codes.iter().map(code))),
+            (model::SIGNATURES, tables(signatures::write(&self, &written)?)),
+            (model::SUBGRAPHS, tables(written.into_iter().map(|subgraph| subgraph.fields))),
+        ]);
+        let mut file = lay_out(root, &self.buffers, max_inline);
+        file.extend(self.source.and_then(|model| archive::moved(model.bytes, file.len())).unwrap_or_default());
+        Ok((file, warnings))
+    }
+
+    /// The fields of the root table that describe the model, and a warning for each entry that is dropped.
+    fn metadata(&mut self) -> Fallible<(Fields, Vec<Diagnostic>)> {
+        let (module, root) = (self.module, &self.module[self.module.root]);
+        let mut fields = self.source.map(|model| copy::copy(&model.root, copy::MODEL)).transpose()?.unwrap_or_default();
+        fields.extend(root.get("tfl.description").and_then(text_bytes).map(|text| (model::DESCRIPTION, bytes(text))));
+        let stated = root.get("tfl.metadata").and_then(Attribute::as_dictionary).into_iter().flat_map(|all| all.iter());
+        let stated = stated.filter_map(|(name, data)| Some((name.clone(), Bytes::copy_from_slice(text_bytes(data)?))));
+        let entries = self.source.map_or_else(|| Ok(stated.collect()), Model::metadata)?;
+        let (dropped, kept): (Vec<_>, Vec<_>) =
+            entries.into_iter().partition(|(name, _)| POSITIONAL_METADATA.contains(&name.as_str()));
+        let describe = |(name, data): (Text, Bytes)| {
+            vec![(metadata::NAME, bytes(name.as_bytes())), (metadata::BUFFER, int(self.buffer(data)))]
+        };
+        fields.push((model::METADATA, tables(kept.into_iter().map(describe))));
+        if let Some(model) = self.source {
+            let renumber = |index: i32| Ok(self.buffer(model.buffer_data(entry(&model.buffers, index, "buffer")?)?));
+            let unnamed =
+                model.root.numbers(model::METADATA_BUFFERS)?.into_iter().map(renumber).collect::<Fallible<Vec<_>>>()?;
+            fields.extend((!unnamed.is_empty()).then(|| (model::METADATA_BUFFERS, ints(&unnamed))));
+        }
+        let warn = |(name, _)| {
+            module
+                .source
+                .error(format!("the metadata `{name}` is left out, as it refers to the old numbering"))
+                .lowered_to(Severity::Warning)
+        };
+        Ok((fields, dropped.into_iter().map(warn).collect()))
+    }
+}
+
+/// Adds the buffers to the root table, and gives the whole file.
+fn lay_out(mut root: Fields, buffers: &[Bytes], max_inline: usize) -> Vec<u8> {
+    let mut with_buffers = |describe: &mut dyn FnMut(&Bytes) -> Fields| {
+        set(
+            &mut root,
+            model::BUFFERS,
+            tables(buffers.iter().map(|data| if data.is_empty() { Fields::new() } else { describe(data) })),
+        );
+        finish(&root, MARK)
+    };
+    if buffers.iter().map(Bytes::len).sum::<usize>() <= max_inline {
+        return with_buffers(&mut |data| vec![(buffer::DATA, Field::Vector(data.len(), data.clone()))]);
+    }
+    // The flatbuffer's length does not depend on the offsets in it, so a first layout tells where the data starts.
+    let mut appended_after = |mut end: usize| {
+        with_buffers(&mut |data| {
+            let start = end.next_multiple_of(ALIGNMENT);
+            end = start + data.len();
+            vec![(buffer::OFFSET, long(start as u64)), (buffer::SIZE, long(data.len() as u64))]
+        })
+    };
+    let length = appended_after(0).len();
+    let mut file = appended_after(length);
+    for data in buffers.iter().filter(|data| !data.is_empty()) {
+        file.resize(file.len().next_multiple_of(ALIGNMENT), 0);
+        file.extend_from_slice(data);
+    }
+    file
+}
