@@ -5,10 +5,7 @@ import re
 import pytest
 import tfl_judge
 from ai_edge_litert import schema_py_generated as schema
-from conftest import SHARED, opplace, place
-
-MODELS = SHARED / "models/tflite"
-every_model = pytest.mark.parametrize("model", sorted(MODELS.glob("*.tflite")), ids=lambda path: path.stem)
+from conftest import MODELS, every_model, opplace, place
 
 
 def litert_text(chunk):

@@ -23,6 +23,9 @@ fn each_scenario_shows_what_its_comment_says() {
         ("@small_memory --set devices.TPU.spill=40GB/s", "TPU TPU TPU"),
         ("@decoder_loop", "GPU CPU CPU GPU CPU"),
         ("@quantized_on_the_gpu", "GPU GPU CPU"),
+        ("@rewrite_where_it_pays", "GPU GPU GPU CPU CPU"),
+        ("@rewrite_where_it_pays --solver milp", "GPU GPU GPU CPU CPU"),
+        ("@rewrite_where_it_pays --set devices.GPU.rewrites=[]", "GPU CPU GPU CPU CPU"),
     ];
     for (arguments, expected) in cases {
         assert_eq!(devices(&Folder::with(&[]).place(arguments)), expected, "{arguments}");

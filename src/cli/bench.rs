@@ -25,12 +25,12 @@ pub fn bench(arguments: &Bench) -> Result<(), Error> {
     drop(line);
     let series = series?;
     for (path, render) in [(csv, report::bench_csv as fn(&[_]) -> String), (svg, report::bench_svg)] {
-        path.iter().try_for_each(|path| write(Some(path), &render(&series), &[]))?;
+        path.iter().try_for_each(|path| write(Some(path), render(&series), &[]))?;
     }
     Ok(if *json {
         print_with(|out| report::bench_json(&series, out))
     } else {
-        print(&report::bench_table(&series).to_string())
+        print(report::bench_table(&series).to_string())
     }?)
 }
 

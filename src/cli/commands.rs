@@ -42,7 +42,7 @@ pub fn place(arguments: &Place) -> Result<(), Error> {
     if arguments.json {
         print_with(|out| report::placement_json(&placed, out))?;
     } else if output.is_none() || file_of(output).is_some() {
-        print(&report::summary(&placed))?;
+        print(report::summary(&placed))?;
     }
     // The process is about to end, and freeing a large program piece by piece takes a noticeable time.
     std::mem::forget(placed);
@@ -80,7 +80,7 @@ pub fn verify(arguments: &Verify) -> Result<(), Error> {
     } else if findings.is_empty() {
         let unchecked =
             if costs.cost_model.is_none() { "; pass `-c` to check support, limits and costs as well" } else { "" };
-        print(&format!("{}: ok{unchecked}\n", printable(&arguments.placed.display().to_string())))?;
+        print(format!("{}: ok{unchecked}\n", printable(&arguments.placed.display().to_string())))?;
     }
     if findings.is_empty() {
         Ok(())
@@ -111,7 +111,7 @@ pub fn cost_models(name: Option<&str>) -> Result<(), Error> {
         let model = cost_model::load(name, &[])?;
         table.row(&[name, &report::describe_machine(&model), model.description.as_deref().unwrap_or_default()]);
     }
-    Ok(print(&format!(
+    Ok(print(format!(
         "{table}\nAll built-in costs are estimates. `opplace cost-models NAME` prints one, with the source of each figure.\n"
     ))?)
 }

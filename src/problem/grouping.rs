@@ -95,12 +95,9 @@ pub fn first_fit(
             raise(&mut own, &waits[before]);
         }
         // A group may have come to wait for more since one of its ops was read.
-        while (0..keys).fold(false, |raised, key| {
-            own[key] > 0 && {
-                let more = &group_waits[key][own[key] - 1];
-                raise(&mut own, more)
-            } || raised
-        }) {}
+        while (0..keys).any(|key| own[key].checked_sub(1).is_some_and(|last| raise(&mut own, &group_waits[key][last])))
+        {
+        }
         if let Some(key) = key {
             let last = groups[key].last().and_then(|group| group.last());
             if own[key] == groups[key].len() || last.is_some_and(|&last| !may_follow(op, last)) {
@@ -115,4 +112,43 @@ pub fn first_fit(
         waits.push(own);
     }
     groups
+}
+
+#[cfg(test)]
+mod tests {
+    use petgraph::algo::is_cyclic_directed;
+    use petgraph::graph::DiGraph;
+
+    use super::*;
+
+    /// Tries each op in its key's latest group, and looks for a cycle among all the groups so far.
+    fn naive_first_fit(edges: &[(usize, usize)], keys: &[Option<usize>]) -> Vec<usize> {
+        let mut leaders: Vec<usize> = Vec::new();
+        for (op, key) in keys.iter().enumerate() {
+            let latest = (0..op).rfind(|&other| key.is_some() && keys[other] == *key);
+            leaders.push(latest.map_or(op, |other| leaders[other]));
+            let seen = edges.iter().filter(|edge| edge.1 <= op).map(|&(a, b)| (leaders[a] as u32, leaders[b] as u32));
+            if is_cyclic_directed(&DiGraph::<(), ()>::from_edges(seen.filter(|(a, b)| a != b))) {
+                leaders[op] = op;
+            }
+        }
+        leaders
+    }
+
+    #[test]
+    fn first_fit_equals_trying_each_op() {
+        for seed in crate::testing::seeds(1000) {
+            let mut rng = fastrand::Rng::with_seed(seed);
+            let keys: Vec<Option<usize>> =
+                (0..12).map(|op| if op < 3 { Some(op) } else { rng.usize(..4).checked_sub(1) }).collect();
+            let edges: Vec<(usize, usize)> =
+                (0..12).flat_map(|b| (0..b).map(move |a| (a, b))).filter(|_| rng.f64() < 0.2).collect();
+            let predecessors = Lists::from_pairs(12, edges.iter().map(|&(a, b)| (OpIndex::new(b), OpIndex::new(a))));
+            let mut leaders: Vec<usize> = (0..12).collect();
+            for group in first_fit(&predecessors, &keys.iter().copied().collect(), |_, _| true).iter().flatten() {
+                group.iter().for_each(|op| leaders[op.index()] = group[0].index());
+            }
+            assert_eq!(leaders, naive_first_fit(&edges, &keys), "seed {seed}");
+        }
+    }
 }

@@ -2,6 +2,7 @@
 
 use super::builder::{Builder, i32_property, no_activation};
 use crate::ir::{Attribute, DYNAMIC, Dense, Scalar, Type, ValueId};
+use crate::ops::axis;
 
 fn is_f32(ty: &Type) -> bool {
     ty.scalar() == Some(Scalar::F32)
@@ -92,7 +93,9 @@ pub fn mean_to_pool(b: &mut Builder) -> Option<Vec<ValueId>> {
         return None;
     };
     let has_pool = ty.element() == b.ty(input).element() && (is_f32(&ty) || has_one_scale(&ty));
-    if b.integers(axes)? != [1, 2] || ty.shape().is_none() || !has_pool {
+    let mut axes = b.integers(axes)?.into_iter().map(|each| axis(each, 4)).collect::<Option<Vec<_>>>()?;
+    axes.sort_unstable();
+    if axes != [1, 2] || ty.shape().is_none() || !has_pool {
         return None;
     }
     let window = [i32_property("filter_height", height), i32_property("filter_width", width), no_activation()];

@@ -88,7 +88,8 @@ struct Tracer<'a, 'm> {
 impl Trace {
     pub(super) fn of(symbols: &Symbols, terms: &Terms, findings: &mut Findings) -> Self {
         let module = findings.module;
-        let size = module.value_count() / 2;
+        // Growing these by doubling would take twice the room on a large program.
+        let size = module.next_op().index() + 16;
         let mut trace = Self { runs: Vec::with_capacity(size), tensors: Vec::with_capacity(size), ..Self::default() };
         match terms.model.map(|model| &model.machine) {
             Some(machine) => {

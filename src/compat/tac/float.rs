@@ -2,7 +2,8 @@
 
 use foldhash::HashSet;
 
-use crate::cost::{converted_type, modes};
+use super::is_compute;
+use crate::cost::{Mode, converted_type, modes};
 use crate::device::InferenceType;
 use crate::ir::{Dense, Location, Module, OpId, Quantized, Type, ValueId};
 use crate::ops::constant_value;
@@ -14,8 +15,8 @@ pub fn to_float(module: &mut Module, function: OpId, keeps_rounding: bool) {
     // The quantized values whose floats may be read in their place.
     let mut bypassed = HashSet::default();
     replace_ops(module, function, |module, _, old| {
-        let mode =
-            modes(module, old).into_iter().find(|mode| mode.converts && mode.inference_type == InferenceType::Float)?;
+        let is_float_form = |mode: &Mode| mode.converts && mode.inference_type == InferenceType::Float;
+        let mode = modes(module, old).into_iter().find(is_float_form).filter(|_| is_compute(&module[old]))?;
         let (mut op, mut ops) = (module[old].clone(), Vec::new());
         let location = Location { name: None, ..op.location };
         let convert = |module: &mut Module, ops: &mut Vec<OpId>, value, ty: Type| {

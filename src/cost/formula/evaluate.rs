@@ -197,6 +197,10 @@ fn tensor_property(ty: &Type, is_weight: bool, property: Property) -> Option<Val
             (size != DYNAMIC).then_some(size as f64).into()
         }
         Property::Type => Value::Text(element_name(ty).into()),
+        Property::Scale => {
+            let &[(scale, _)] = &ty.quantized()?.scales[..] else { return None };
+            Value::Number(f64::from_bits(scale))
+        }
         Property::Constant => Value::truth(is_weight),
     })
 }

@@ -28,6 +28,7 @@ pub enum Property {
     Rank,
     Size(i64),
     Type,
+    Scale,
     Constant,
 }
 
@@ -44,12 +45,13 @@ pub const SIMPLE: [(&str, Variable); 9] = [
 ];
 
 /// `shape` takes an index, which the parser fills in.
-pub const PROPERTIES: [(&str, Property); 6] = [
+pub const PROPERTIES: [(&str, Property); 7] = [
     ("elements", Property::Elements),
     ("bytes", Property::Bytes),
     ("rank", Property::Rank),
     ("shape", Property::Size(0)),
     ("type", Property::Type),
+    ("scale", Property::Scale),
     ("constant", Property::Constant),
 ];
 
@@ -63,7 +65,9 @@ impl Variable {
             Self::Static => Sort::Truth,
             Self::Attribute(..) => Sort::Any,
             Self::Input(_, property) | Self::Output(_, property) => match property {
-                Property::Elements | Property::Rank | Property::Size(_) => Sort::Number(Dimension::NONE),
+                Property::Elements | Property::Rank | Property::Size(_) | Property::Scale => {
+                    Sort::Number(Dimension::NONE)
+                }
                 Property::Bytes => Sort::Number(Dimension::BYTES),
                 Property::Type => Sort::Text,
                 Property::Constant => Sort::Truth,

@@ -5,7 +5,7 @@ use std::path::Path;
 use super::builder::Field::Table;
 use super::builder::{Fields, bytes, finish, int, ints, long, tables, vector};
 use super::schema::KINDS;
-use super::{flexbuffer, read};
+use super::{flexbuffer, read, write};
 use crate::formats::mlir::{PrintOptions, print};
 use crate::formats::record::Record;
 use crate::ir::{Attribute, Scalar};
@@ -152,11 +152,17 @@ fn every_truncation_is_refused() {
 }
 
 #[test]
-fn a_damaged_model_is_refused_or_placed_but_never_panics() {
+fn a_damaged_model_is_refused_or_placed_and_written_but_never_panics() {
     let sound = sample();
     for seed in crate::testing::seeds(1500) {
         let (mut rng, mut file) = (fastrand::Rng::with_seed(seed), sound.clone());
         (0..rng.usize(1..4)).for_each(|_| file[rng.usize(8..2400)] = [0, 1, 2, 255, rng.u8(..)][rng.usize(..5)]);
+        let source = file.clone().into();
+        if let Ok((module, _)) = read(Path::new("m.tflite"), bytes::Bytes::clone(&source))
+            && let Ok((written, _)) = write(&module, Some(&source))
+        {
+            assert!(read(Path::new("m.tflite"), written.into()).is_ok(), "seed {seed}");
+        }
         if let Err(error) = annotate(file).and_then(|program| program.place(&Default::default())) {
             assert_ne!(error.kind(), crate::ErrorKind::NoVerdict, "seed {seed}: {error}");
         }
@@ -170,4 +176,28 @@ fn a_flexbuffer_map_reads() {
         (map.get("a"), map.get("b")),
         (Some(&Attribute::Integer(-3, Scalar::I64)), Some(&Attribute::bool(true)))
     );
+}
+
+#[test]
+fn a_flexbuffer_map_reads_back_as_it_was_written() {
+    let values = [
+        Attribute::Integer(-70_000, Scalar::I64),
+        Attribute::bool(false),
+        Attribute::string("größe"),
+        Attribute::f32(0.25),
+    ];
+    let map = ["b", "a", "ab", "z"].into_iter().map(Into::into).zip(values).collect();
+    assert_eq!(flexbuffer::read_map(&flexbuffer::write_map(&map).unwrap()).unwrap(), map);
+}
+
+/// With no room in the flatbuffer, all data goes after it.
+#[test]
+fn a_written_model_reads_back_the_same_with_or_without_its_source() {
+    let (source, text) = (sample().into(), |module: &_| print(module, PrintOptions::default()));
+    let module = read(Path::new("m.tflite"), bytes::Bytes::clone(&source)).unwrap().0;
+    for (source, room) in [(Some(&source), 1000), (Some(&source), 0), (None, 1000), (None, 0)] {
+        let (file, warnings) = write::write_within(&module, source, room).unwrap();
+        assert!(warnings.is_empty() && (room > 0 || file.ends_with(&1.5f32.to_le_bytes())));
+        assert_eq!(text(&read(Path::new("m.tflite"), file.into()).unwrap().0), text(&module));
+    }
 }
