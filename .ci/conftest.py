@@ -6,11 +6,23 @@ import sys
 from pathlib import Path
 
 import pytest
+from huggingface_hub import hf_hub_download
 
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared"
 OPPLACE = ROOT / "target/debug/opplace"
 MODELS = SHARED / "models/tflite"
+ONNX_MODELS = sorted((SHARED / "models/onnx").glob("*.onnx"))
+MINILM_DIMS = ["--dim", "batch_size=1", "--dim", "sequence_length=128"]
+# These need kernels that LiteRT's interpreter does not have.
+NOT_RUNNABLE = {
+    "audio_preprocessor_custom",
+    "deeplabv3_mnv2_uint8_edgetpu",
+    "mp_selfie_segmentation",
+    "sparse_tensor",
+    "string_flex",
+}
+RUNNABLE = [path for path in sorted(MODELS.glob("*.tflite")) if path.stem not in NOT_RUNNABLE]
 sys.path.insert(0, str(SHARED / "judges"))
 
 
@@ -25,3 +37,13 @@ def place(*arguments):
 
 
 every_model = pytest.mark.parametrize("model", sorted(MODELS.glob("*.tflite")), ids=lambda path: path.stem)
+
+
+@pytest.fixture(scope="session")
+def minilm():
+    return Path(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"))
+
+
+@pytest.fixture(scope="session")
+def piper():
+    return Path(hf_hub_download("rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"))

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import tfl_judge
 from ai_edge_litert import schema_py_generated as schema
-from conftest import MODELS, ROOT, every_model, opplace
+from conftest import MODELS, ROOT, RUNNABLE, every_model, opplace
 from litert_converter.mlir._mlir_libs import converter_api_ext
 
 # Rewritten float ops may add in another order.
@@ -17,15 +17,6 @@ FLOAT_TOLERANCE = 1e-4
 # In steps of the output's scale, for a quantized model that the GPU runs in floats. Integer kernels round their
 # multipliers, and a step's difference in one layer grows through the next.
 FLOAT_VIEW_TOLERANCE = {"mobilenet_v2_int8_ptq": 12, "mobilenet_v2_uint8": 4, "resnet8_int8": 2}
-# These need kernels that LiteRT's interpreter does not have.
-NOT_RUNNABLE = {
-    "audio_preprocessor_custom",
-    "deeplabv3_mnv2_uint8_edgetpu",
-    "mp_selfie_segmentation",
-    "sparse_tensor",
-    "string_flex",
-}
-RUNNABLE = [path for path in sorted(MODELS.glob("*.tflite")) if path.stem not in NOT_RUNNABLE]
 
 
 def read(path):

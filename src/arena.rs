@@ -1,5 +1,7 @@
 //! Dense tables addressed by typed indices, so that one kind of index cannot stand for another.
 
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut, Index, IndexMut, Range};
 
@@ -188,6 +190,24 @@ impl<I: Id, T> Lists<I, T> {
 
     pub fn items(&self) -> &[T] {
         &self.items
+    }
+}
+
+impl<I: Id + Ord + Default> Lists<I, I> {
+    /// Each id after those in its list, and the lowest first where there is a choice. Ids behind a cycle are left out.
+    pub fn topological_order(&self) -> Vec<I> {
+        let followers = Self::from_pairs(self.len(), self.pairs().map(|(id, &before)| (before, id)));
+        let mut waits: IdVec<I, usize> = self.entries().map(|(_, before)| before.len()).collect();
+        let mut ready: BinaryHeap<_> = self.ids().filter(|&id| waits[id] == 0).map(Reverse).collect();
+        let mut order = Vec::with_capacity(self.len());
+        while let Some(Reverse(next)) = ready.pop() {
+            order.push(next);
+            for &follower in &followers[next] {
+                waits[follower] -= 1;
+                ready.extend((waits[follower] == 0).then_some(Reverse(follower)));
+            }
+        }
+        order
     }
 }
 

@@ -35,6 +35,16 @@ pub enum Command {
     Annotate(Annotate),
     /// Check a placed program
     Verify(Verify),
+    /// Place a model, and write it as pieces that its runtime can run
+    #[command(
+        after_help = "Example:\n  opplace split model.onnx -c server --dim batch=1 -o pieces && python pieces/run.py --on GPU=cuda"
+    )]
+    Split(Split),
+    /// Make a cost model from a runtime's profiles, and from timings of pieces
+    #[command(
+        after_help = "Example:\n  opplace calibrate model.onnx -c server --profile CPU=cpu.json --profile GPU=cuda.json -o mine.yaml"
+    )]
+    Calibrate(Calibrate),
     /// Run TAC's passes on MLIR text, as mlir-opt would; flags take one dash or two
     Opt(Opt),
     /// Run TAC's whole pipeline on a model, as tac-translate would; flags take one dash or two
@@ -58,19 +68,22 @@ pub enum Command {
 
 #[derive(Args)]
 pub struct Input {
-    /// A scenario (.yaml, .json) or a model (.tflite, .mlir)
+    /// A scenario (.yaml, .json) or a model (.tflite, .onnx, .mlir)
     pub input: PathBuf,
     #[command(flatten)]
     pub costs: Costs,
     /// What to minimise [default: latency]
     #[arg(long, value_parser = |text: &str| plain(Objective::parse(text)))]
     objective: Option<Objective>,
-    /// Bind an open dimension: `batch`, or INPUT:AXIS
+    /// Bind an open dimension: its name, `batch`, or INPUT:AXIS
     #[arg(long, value_name = "NAME=N", value_parser = last_pair)]
     dim: Vec<[String; 2]>,
     /// Give the shape of an input, or of a tensor whose size depends on the data
     #[arg(long, value_name = "TENSOR=AxBxC", value_parser = last_pair)]
     shape: Vec<[String; 2]>,
+    /// Take open and data-dependent shapes from one of ONNX Runtime's profiles
+    #[arg(long, value_name = "PROFILE")]
+    shapes_from: Option<PathBuf>,
     /// Say how many trips a loop makes
     #[arg(long, value_name = "OP=N", value_parser = last_pair)]
     trips: Vec<[String; 2]>,
@@ -123,6 +136,44 @@ pub struct Place {
     /// Keep the data of large constants in the MLIR
     #[arg(long)]
     pub keep_weights: bool,
+}
+
+#[derive(Args)]
+pub struct Split {
+    #[command(flatten)]
+    pub input: Input,
+    /// auto, greedy (what runtimes do) or milp
+    #[arg(long, default_value = "auto", value_parser = solver)]
+    pub solver: Solver,
+    #[command(flatten)]
+    pub search: Search,
+    /// Print the whole placement as JSON
+    #[arg(long)]
+    pub json: bool,
+    /// The folder for the pieces, their manifest and their runner
+    #[arg(short, long, value_name = "DIR")]
+    pub output: PathBuf,
+    /// The signature of a .tflite to split [default: the first]
+    #[arg(long, value_name = "NAME")]
+    pub signature: Option<String>,
+    /// Declare the bound sizes in ONNX pieces, which then take no others
+    #[arg(long)]
+    pub fixed_shapes: bool,
+}
+
+#[derive(Args)]
+pub struct Calibrate {
+    #[command(flatten)]
+    pub input: Input,
+    /// A profile of the model on a device: ONNX Runtime's JSON, or LiteRT's table. A device may have several
+    #[arg(long, value_name = "DEVICE=FILE", value_parser = first_pair, required_unless_present = "timings")]
+    pub profile: Vec<[String; 2]>,
+    /// What `run.py --timings` wrote for pieces of the model
+    #[arg(long, value_name = "FILE")]
+    pub timings: Vec<PathBuf>,
+    /// The new cost model, as .yaml or .json
+    #[arg(short, long, value_name = "FILE")]
+    pub output: PathBuf,
 }
 
 #[derive(Args)]
@@ -221,6 +272,7 @@ impl Input {
             settings: self.costs.set.clone(),
             assumptions: assumptions.collect(),
             pin_given: self.pin_given,
+            shapes_from: self.shapes_from.clone(),
         }
     }
 }

@@ -15,7 +15,7 @@ use crate::source::{Diagnostic, Error, ErrorKind, choose, printable};
 use crate::verify::Finding;
 
 /// The files that an output must not replace.
-fn inputs<'a>(input: &'a Input, program: &'a Annotated) -> Vec<&'a Path> {
+pub fn inputs<'a>(input: &'a Input, program: &'a Annotated) -> Vec<&'a Path> {
     [input.input.as_path(), Path::new(&program.module.source.name)]
         .into_iter()
         .chain(input.costs.cost_model.iter().map(Path::new))
@@ -28,9 +28,13 @@ fn has_extension(path: &Path, wanted: &str) -> bool {
 
 pub fn place(arguments: &Place) -> Result<(), Error> {
     let output = arguments.output.as_deref();
-    if let Some(path) = output.filter(|path| Syntax::of(path).is_some() || has_extension(path, "tflite")) {
+    if let Some(path) =
+        output.filter(|path| Syntax::of(path).is_some() || has_extension(path, "tflite") || has_extension(path, "onnx"))
+    {
         let error = Diagnostic::new(format!("`-o` writes MLIR, which `{}` does not sound like", path.display()));
-        return Err(error.help("name a .mlir file; for JSON, use `--json > FILE`").into());
+        return Err(error
+            .help("name a .mlir file; for JSON, use `--json > FILE`, and for models, `opplace split`")
+            .into());
     }
     let program = Annotated::load(&arguments.input.request())?;
     let placed =

@@ -5,6 +5,7 @@ mod bench;
 mod commands;
 mod compat;
 mod output;
+mod runtime;
 mod terminal;
 
 use std::io::Write;
@@ -24,6 +25,8 @@ pub fn run() -> ExitCode {
         Command::Place(arguments) => commands::place(&arguments),
         Command::Annotate(arguments) => commands::annotate(&arguments),
         Command::Verify(arguments) => commands::verify(&arguments),
+        Command::Split(arguments) => runtime::split(&arguments),
+        Command::Calibrate(arguments) => runtime::calibrate(&arguments),
         Command::Opt(arguments) => compat::opt(&arguments),
         Command::Translate(arguments) => compat::translate(&arguments),
         Command::Generate(arguments) => commands::generate(&arguments),

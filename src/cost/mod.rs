@@ -2,6 +2,7 @@
 
 mod annotate;
 mod constraints;
+pub mod fit;
 mod formula;
 mod model;
 mod pricing;

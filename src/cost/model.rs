@@ -29,6 +29,8 @@ pub struct DeviceKind {
     /// `None` allows them all.
     pub inference_types: Option<(Vec<InferenceType>, Span)>,
     pub rules: Vec<Rule>,
+    /// Multiplies every cost that a rule gives.
+    pub scale: f64,
     pub rewrites: Rewrites,
     pub memory_span: Option<Span>,
     pub max_subgraphs_span: Option<Span>,
@@ -42,6 +44,8 @@ pub struct Rule {
     /// `None` where the rule says that the op is unsupported.
     pub cost: Option<Formula>,
     pub why: Option<String>,
+    /// Whether the rule only gives a cost, and leaves it to the others whether the op is supported.
+    pub is_measured: bool,
 }
 
 #[derive(Clone, Debug)]

@@ -6,7 +6,7 @@ use super::units::checked;
 use super::{CostModel, DeviceKind, Rule};
 use crate::device::{DeviceName, InferenceType};
 use crate::ir::{Attribute, Dictionary, Module, OpId, keys};
-use crate::ops::{Operands, Work, class_of};
+use crate::ops::{Class, Operands, Work, exact_class};
 use crate::problem::DeviceId;
 use crate::source::{Diagnostic, Fallible, Span};
 
@@ -63,6 +63,12 @@ impl<'a> Subject<'a> {
         matches!(&self.basis, Basis::Rules(facts) if facts.work.is_some_and(|work| work.is_guess))
     }
 
+    /// `None` while a size is unknown, and for an op with costs of its own.
+    pub fn class_and_work(&self) -> Option<(Class, Work)> {
+        let Basis::Rules(facts) = &self.basis else { return None };
+        Some((exact_class(facts.op, &facts.operands), facts.work?))
+    }
+
     /// Whether two instances of a kind can differ in price.
     pub fn is_explicit(&self) -> bool {
         matches!(self.basis, Basis::Explicit(_))
@@ -106,12 +112,16 @@ impl<'a> Subject<'a> {
 
     fn rule_price<'m>(&self, facts: &Facts, kind: &'m DeviceKind, any_size: bool) -> Fallible<Price<'m>> {
         let name = facts.op.written_kind();
-        let class = class_of(name);
+        let class = exact_class(facts.op, &facts.operands);
         let applies = |rule: &&Rule| {
             rule.matchers.iter().any(|matcher| matcher.matches(name, class))
                 && rule.when.as_ref().is_none_or(|when| when.holds(facts))
         };
-        let Some(rule) = kind.rules.iter().find(applies) else { return Ok(Price::Refused(Refusal::NoRule)) };
+        let Some(support) = kind.rules.iter().filter(|rule| !rule.is_measured).find(applies) else {
+            return Ok(Price::Refused(Refusal::NoRule));
+        };
+        let earlier = kind.rules.iter().take_while(|rule| !std::ptr::eq(*rule, support));
+        let rule = earlier.filter(|rule| rule.is_measured && support.cost.is_some()).find(applies).unwrap_or(support);
         let Some(formula) = &rule.cost else { return Ok(Price::Refused(Refusal::Rule(rule))) };
         let fault = |cause: &str| {
             let message = format!("this rule cannot price {}: {cause}", facts.op.describe());
@@ -119,7 +129,9 @@ impl<'a> Subject<'a> {
         };
         match formula.number(Some(facts)) {
             time if facts.work.is_none() && (time.is_none() || !any_size) => Ok(Price::Unknown),
-            Some(time) => checked(time).map(Price::Time).map_err(|error: Diagnostic| fault(error.message())),
+            Some(time) => {
+                checked(kind.scale * time).map(Price::Time).map_err(|error: Diagnostic| fault(error.message()))
+            }
             None => Err(fault("the op lacks an attribute, operand or dimension that the formula reads")
                 .help("guard the rule with `when: has(...)`")),
         }

@@ -3,8 +3,8 @@
 use smallvec::{SmallVec, smallvec};
 
 use crate::device::InferenceType::{self, *};
-use crate::ir::{Module, OpId, Scalar, Type, keys};
-use crate::ops::{Class, class_of, is_stateful, state_operands};
+use crate::ir::{Module, OpId, Quantized, Scalar, Type, keys};
+use crate::ops::{Class, class_of, is_stateful, onnx, state_operands};
 
 /// An inference type for an op, and whether its tensors are converted to suit.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -31,6 +31,17 @@ pub fn implied_type<'a>(operands: impl Iterator<Item = &'a Type>) -> Option<Infe
     }
 }
 
+/// An ONNX op goes by its first tensor alone: its weights may have the other sign, and its scales are floats.
+fn onnx_type(module: &Module, id: OpId) -> InferenceType {
+    let position = onnx::integer_operand(&module[id]);
+    let Some(ty) = module.operand_types(id).nth(position.unwrap_or(0)) else { return Float };
+    match ty.quantized().map(Quantized::storage).or(position.and(ty.scalar())) {
+        Some(Scalar::I8) => QuantizedInt8,
+        Some(scalar) if scalar == Scalar::unsigned(8) => QuantizedUint8,
+        _ => Float,
+    }
+}
+
 /// An op's own mode, and then FLOAT if it is quantized and may run so. A float op is never quantized.
 pub fn modes(module: &Module, id: OpId) -> SmallVec<[Mode; 2]> {
     let op = &module[id];
@@ -39,7 +50,13 @@ pub fn modes(module: &Module, id: OpId) -> SmallVec<[Mode; 2]> {
     if declared.is_none() && op.has(&keys::EXPLICIT_COSTS) {
         return smallvec![mode(Float, false)];
     }
-    let implied = implied_type(module.operand_types(id));
+    let implied = match onnx::op_type(op) {
+        Some(_) if onnx::is_hybrid(op) && declared.is_none() => {
+            return smallvec![mode(Hybrid, false), mode(Float, false)];
+        }
+        Some(_) => Some(onnx_type(module, id)),
+        None => implied_type(module.operand_types(id)),
+    };
     // These hand tensors on, or are conversions themselves.
     let converts =
         || op.regions.is_empty() && !matches!(class_of(&op.kind), Class::Quantize | Class::Control | Class::Shape);
@@ -63,6 +80,7 @@ fn has_float_form(module: &Module, op: OpId) -> bool {
     let is_fixed = |ty: &Type| is_plain_byte(ty) || ty.quantized().is_some_and(|quantized| quantized.bits == 16);
     let is_stateless = !is_stateful(module, op) && state_operands(&module[op]).next().is_none();
     !matches!(module[op].kind.as_str(), "tfl.custom" | "tfl.cast" | "tfl.bitcast")
+        && onnx::integer_operand(&module[op]).is_none()
         && is_stateless
         && !module.types(op).any(is_fixed)
 }

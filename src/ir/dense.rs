@@ -62,6 +62,17 @@ impl Dense {
         }))
     }
 
+    /// Every element of a small tensor. Integers beyond 2^53 are rounded.
+    pub fn numbers(&self) -> Option<Vec<f64>> {
+        let (scalar, count) = (self.ty.scalar().filter(|_| self.is_small())?, self.ty.elements()? as usize);
+        let number = |word: u64| match scalar {
+            Scalar::Float(kind) => kind.decode(word),
+            _ if scalar.is_unsigned() => word as f64,
+            _ => word as i64 as f64,
+        };
+        Some(self.words()?.cycle().take(count).map(number).collect::<Vec<_>>()).filter(|all| all.len() == count)
+    }
+
     /// Every element of a small tensor of integers.
     pub fn integers(&self) -> Option<Vec<i64>> {
         if !self.is_small() || matches!(self.ty.scalar()?, Scalar::Float(_)) {

@@ -25,6 +25,8 @@ pub const WEIGHTS: Text = literal!("opplace.weights");
 pub const FLOPS: Text = literal!("opplace.flops");
 /// Makes an op stateful. A string names the resource that it writes.
 pub const STATEFUL: Text = literal!("opplace.stateful");
+/// Marks a scenario's op that reads only the shapes of its inputs.
+pub const SHAPE_ONLY: Text = literal!("opplace.shape_only");
 /// A stateful op's rank in the source's order.
 pub const SEQUENCE: Text = literal!("opplace.sequence");
 pub const TRIPS: Text = literal!("opplace.trips");
@@ -41,6 +43,8 @@ pub const REWRITES: Text = literal!("opplace.rewrites");
 pub const DISPLACED: Text = literal!("opplace.displaced");
 /// A scenario's `op` text, where using it as the op's own name would change the program's structure.
 pub const KIND: Text = literal!("opplace.kind");
+/// The names of the quantize and dequantize nodes that an ONNX op has taken in.
+pub const ABSORBED: Text = literal!("opplace.absorbed");
 /// Marks a constant as the initial value of state that its readers update in place.
 pub const VARIABLE: Text = literal!("tfl.is_variable");
 

@@ -2,7 +2,8 @@
 
 use std::cell::Cell;
 
-use crate::ir::{Shape, Type};
+use super::onnx;
+use crate::ir::{Scalar, Shape, Type};
 use crate::source::{Diagnostic, Fallible, Pattern, Span};
 
 /// Keeps the product over nested loops far from overflow.
@@ -33,7 +34,8 @@ impl<T> Assumption<T> {
 #[derive(Clone, Debug, Default)]
 pub struct Assumptions {
     pub dims: Vec<Assumption<i64>>,
-    pub shapes: Vec<Assumption<Shape>>,
+    /// Each with its element type, if that is given too.
+    pub shapes: Vec<Assumption<(Shape, Option<Scalar>)>>,
     pub trips: Vec<Assumption<f64>>,
     pub probabilities: Vec<Assumption<Vec<f64>>>,
 }
@@ -76,14 +78,23 @@ fn size(text: &str) -> Option<i64> {
     text.trim().replace('_', "").parse().ok().filter(|&size| size >= 1)
 }
 
-/// `scalar` stands for the shape with no dimensions.
-fn shape(text: &str) -> Option<Shape> {
-    let sizes = text.split(['x', ',']).map(|part| if part.trim() == "0" { Some(0) } else { size(part) });
-    if text == "scalar" {
-        Some(Shape::new())
-    } else {
-        sizes.collect::<Option<Shape>>().filter(|shape| Type::is_within_limit(shape))
-    }
+/// `scalar` stands for the shape with no dimensions. An element type may follow, as in `1x10xf32`.
+fn shape(text: &str) -> Option<(Shape, Option<Scalar>)> {
+    let mut scalars = (1..).map_while(onnx::element_type).filter_map(|element| element.scalar());
+    let typed =
+        text.rsplit_once('x').and_then(|(sizes, last)| Some((sizes, scalars.find(|each| each.to_string() == last)?)));
+    let (text, element) = typed.map_or((text, None), |(sizes, element)| (sizes, Some(element)));
+    let parts = text.split(['x', ',']).filter(|_| text != "scalar");
+    let shape: Shape =
+        parts.map(|part| if part.trim() == "0" { Some(0) } else { size(part) }).collect::<Option<_>>()?;
+    Type::is_within_limit(&shape).then_some((shape, element))
+}
+
+/// A static type as `--shape` takes it.
+pub fn shape_text(ty: &Type) -> String {
+    let sizes: Vec<String> = ty.shape().unwrap_or_default().iter().map(i64::to_string).collect();
+    let element = ty.scalar().map(|scalar| format!("x{scalar}")).unwrap_or_default();
+    format!("{}{element}", if sizes.is_empty() { "scalar".into() } else { sizes.join("x") })
 }
 
 fn trips(text: &str) -> Option<f64> {

@@ -55,14 +55,26 @@ impl Class {
         ("other", Self::Other),
     ];
 
-    /// Whether this is `class`, or a special case of it.
-    pub fn is_a(self, class: Self) -> bool {
-        let general = match self {
+    pub fn name(self) -> &'static str {
+        Self::NAMED.iter().find(|(_, class)| *class == self).map_or("constant", |(name, _)| name)
+    }
+
+    fn general(self) -> Self {
+        match self {
             Self::Depthwise => Self::Conv,
             Self::Activation => Self::Elementwise,
             Self::Reshape | Self::Slice | Self::Gather => Self::Movement,
             other => other,
-        };
-        self == class || general == class
+        }
+    }
+
+    /// Whether this is a special case of another class.
+    pub fn is_special(self) -> bool {
+        self.general() != self
+    }
+
+    /// Whether this is `class`, or a special case of it.
+    pub fn is_a(self, class: Self) -> bool {
+        self == class || self.general() == class
     }
 }

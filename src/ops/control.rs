@@ -2,6 +2,7 @@
 
 use foldhash::HashSet;
 
+use super::onnx;
 use crate::ir::{Attribute, BlockId, Module, Op, OpId, RETURN, Symbols, ValueId, keys};
 use crate::source::Text;
 
@@ -11,7 +12,9 @@ pub const YIELD: Text = arcstr::literal!("opplace.yield");
 pub const DEFAULT_TRIPS: f64 = 10.0;
 
 pub fn is_terminator(op: &Op) -> bool {
-    op.kind == RETURN || op.kind == YIELD || matches!(op.kind.as_str(), "tfl.yield" | "tf.Yield" | "stablehlo.return")
+    op.kind == RETURN
+        || op.kind == YIELD
+        || matches!(op.kind.as_str(), "tfl.yield" | "tf.Yield" | "stablehlo.return" | "onnx.Yield")
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -71,8 +74,10 @@ fn form(op: &Op) -> Option<(Flow, &'static [&'static str], usize)> {
         "stablehlo.composite" if op.regions.is_empty() => (Flow::Call, &["decomposition"], 0),
         _ if op.regions.is_empty() => return None,
         _ if op.has(&keys::TRIPS) => (Flow::Loop, &[], 0),
-        "tfl.while" | "tf.WhileRegion" | "stablehlo.while" => (Flow::Loop, &[], 0),
-        "tfl.if" | "tf.IfRegion" | "tf.CaseRegion" | "stablehlo.if" | "stablehlo.case" => (Flow::Branch, &[], 1),
+        "tfl.while" | "tf.WhileRegion" | "stablehlo.while" | "onnx.Loop" | "onnx.Scan" => (Flow::Loop, &[], 0),
+        "tfl.if" | "tf.IfRegion" | "tf.CaseRegion" | "stablehlo.if" | "stablehlo.case" | "onnx.If" => {
+            (Flow::Branch, &[], 1)
+        }
         _ if op.has(&keys::PROBABILITIES) => (Flow::Branch, &[], 0),
         "tfl.control_node" => (Flow::Call, &[], op.operands.len()),
         _ => return None,
@@ -113,7 +118,10 @@ pub fn control(module: &Module, symbols: &Symbols, id: OpId) -> Option<Control> 
     let (arguments, returned) = (&module[repeated].arguments, module.returned(repeated));
     let is_invariant = |index: usize| {
         let argument = arguments.get(index).filter(|&argument| returned.get(index) == Some(argument));
-        flow == Flow::Loop && argument.is_some_and(|&argument| module[argument].ty.may_equal(&module[passed[index]].ty))
+        // An ONNX body's results do not line up with its arguments. It captures what never changes.
+        flow == Flow::Loop
+            && onnx::op_type(op).is_none()
+            && argument.is_some_and(|&argument| module[argument].ty.may_equal(&module[passed[index]].ty))
     };
     Some(Control {
         flow,

@@ -5,6 +5,7 @@ mod class;
 mod control;
 mod effects;
 mod expand;
+pub mod onnx;
 mod shape;
 mod table;
 mod work;
@@ -14,8 +15,8 @@ pub use class::Class;
 pub use control::{Body, Control, Flow, YIELD, control, is_terminator, roots, wrapped_call};
 pub use effects::{Effect, effects, is_pure, is_stateful, is_variable, resource_name, state_operands};
 pub use expand::{check_call, expand, inline_calls};
-pub use shape::{axis, settle};
-pub use table::{class_of, constant_value, is_constant, is_foldable, is_structural, reads_data};
+pub use shape::{Hints, Settled, Stored, axis, settle};
+pub use table::{class_of, constant_value, exact_class, is_constant, is_foldable, is_structural, reads_data};
 pub use work::{Operands, Work};
 
 use crate::ir::Attribute;

@@ -5,10 +5,10 @@ use std::sync::LazyLock;
 use foldhash::HashMap;
 
 use super::Class::{self, *};
-use super::{is_terminator, is_variable};
+use super::{Operands, is_terminator, is_variable, onnx};
 use crate::ir::{CALL, Dense, FUNCTION, MODULE, Module, Op, ValueId, keys};
 
-type Dialect = &'static [(Class, &'static str)];
+pub(super) type Dialect = &'static [(Class, &'static str)];
 
 const TFL: Dialect = &[
     (Conv, "conv_2d conv_3d conv_3d_transpose transpose_conv"),
@@ -94,6 +94,8 @@ static CLASSES: LazyLock<HashMap<(&str, &str), Class>> = LazyLock::new(|| {
         ("tfl", TFL),
         ("stablehlo", STABLEHLO),
         ("tf", TF),
+        ("onnx", onnx::STANDARD),
+        ("onnx.com.microsoft", onnx::CONTRIBUTED),
         ("arith", ONLY_CONSTANT),
         ("func", ONLY_CONSTANT),
         ("mhlo", ONLY_CONSTANT),
@@ -104,7 +106,14 @@ static CLASSES: LazyLock<HashMap<(&str, &str), Class>> = LazyLock::new(|| {
 });
 
 pub fn class_of(kind: &str) -> Class {
-    kind.split_once('.').and_then(|key| CLASSES.get(&key).copied()).unwrap_or(Other)
+    kind.rsplit_once('.').and_then(|key| CLASSES.get(&key).copied()).unwrap_or(Other)
+}
+
+/// The class that rules see. ONNX has no op for a depthwise convolution, only a group for each channel.
+pub fn exact_class(op: &Op, operands: &Operands) -> Class {
+    let class = class_of(op.written_kind());
+    let has_one_channel = || operands.input(onnx::second_factor(op)).is_some_and(|filter| filter.get(1) == Some(&1));
+    if class == Conv && op.integer("group") > Some(1) && has_one_channel() { Depthwise } else { class }
 }
 
 pub fn is_constant(op: &Op) -> bool {
@@ -136,5 +145,6 @@ pub fn is_foldable(op: &Op) -> bool {
 
 /// Asking for a tensor's shape moves no data.
 pub fn reads_data(op: &Op) -> bool {
-    op.attributes.get(&keys::EXPLICIT_COSTS).is_some() || class_of(&op.kind) != Shape
+    let has = |key: &str| op.attributes.get(key).is_some();
+    !has(&keys::SHAPE_ONLY) && (has(&keys::EXPLICIT_COSTS) || class_of(&op.kind) != Shape)
 }

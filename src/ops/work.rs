@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::{Class, class_of};
+use super::{Class, class_of, onnx};
 use crate::ir::{Module, Op, OpId, Type, keys};
 
 /// The types that an op runs on, which differ from its declared ones when it runs in another inference type.
@@ -20,11 +20,11 @@ impl Operands {
         }
     }
 
-    fn input(&self, index: usize) -> Option<&[i64]> {
+    pub(super) fn input(&self, index: usize) -> Option<&[i64]> {
         self.inputs.get(index).filter(|ty| !ty.is_none())?.static_shape()
     }
 
-    fn output(&self) -> Option<&[i64]> {
+    pub(super) fn output(&self) -> Option<&[i64]> {
         self.outputs.first()?.static_shape()
     }
 }
@@ -61,11 +61,14 @@ impl Work {
     }
 }
 
-fn product(shape: &[i64]) -> f64 {
+pub(super) fn product(shape: &[i64]) -> f64 {
     shape.iter().map(|&size| size as f64).product()
 }
 
 fn flops(op: &Op, class: Class, operands: &Operands, out: f64) -> Option<f64> {
+    if let Some(flops) = onnx::flops(op, class, operands) {
+        return flops;
+    }
     let name = op.written_kind().split_once('.').map_or("", |(_, name)| name);
     let input = || operands.input(0).map(product);
     let log2 = |size: f64| size.max(2.0).log2();
@@ -172,6 +175,15 @@ mod tests {
             ("tfl.add", &[], "4x1 1x5", "4x5", 20),
             ("tfl.add_n", &[], "6 6 6", "6", 12),
             ("tfl.transpose", &[], "4x5 2", "5x4", 0),
+            ("onnx.Conv", &[], "1x8x9x9 4x2x3x3 4", "1x4x7x7", 2 * 4 * 49 * 2 * 9),
+            ("onnx.QLinearConv", &[], "1x8x9 1 1 4x8x3", "1x4x7", 2 * 4 * 7 * 8 * 3),
+            ("onnx.ConvTranspose", &[], "1x3x4x4 3x6x2x2", "1x6x8x8", 2 * 16 * 3 * 6 * 4),
+            ("onnx.MatMul", &[], "4x3x5 5x6", "4x3x6", 2 * 4 * 3 * 6 * 5),
+            ("onnx.Gemm", &[("transA", 1)], "5x3 5x6", "3x6", 2 * 3 * 6 * 5),
+            ("onnx.LSTM", &[], "5x2x7 2x16x7 2x16x4", "5x2x2x4", 2 * 10 * 2 * 16 * (7 + 4)),
+            ("onnx.GlobalAveragePool", &[], "1x10x7x7", "1x10x1x1", 490),
+            ("onnx.Attention", &[], "1x2x3x8 1x2x5x8 1x2x5x8", "1x2x3x8", 2 * 2 * 2 * 3 * 5 * 8),
+            ("onnx.com.microsoft.Attention", &[], "1x3x8 8x24", "1x3x8", 2 * (3 * 8 * 24 + 2 * 3 * 3 * 8)),
         ];
         for &(kind, attributes, inputs, output, flops) in cases {
             let work = work(kind, attributes, inputs, output);

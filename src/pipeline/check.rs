@@ -35,7 +35,7 @@ pub fn check(
             ..Request::default()
         };
         let mut loaded = request.load()?;
-        prepare(&mut loaded.module, &loaded.assumptions, &loaded.default_shapes)?;
+        prepare(&mut loaded.module, &loaded.assumptions, &loaded.hints)?;
         Ok::<_, Error>((Fingerprint::of(&loaded.module, &recorded_rewrites(&module)), loaded.module))
     });
     let original = original.transpose()?;

@@ -70,6 +70,10 @@ impl Annotated {
                         Some(self.record.constraints.colocations[*rule].span.clone()),
                         format!("{names} are colocated"),
                     ),
+                    Tie::Whole => (
+                        Some(self.module.span(annotation.ops[problem.colocations[group][0]])),
+                        format!("{names} must be in one piece, for their control flow or their state"),
+                    ),
                     Tie::Resource(name) => (
                         Some(self.module.span(annotation.ops[problem.colocations[group][0]])),
                         format!("{names} share the resource `{name}`"),

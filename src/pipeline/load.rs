@@ -1,16 +1,17 @@
 //! Reads an input and its cost model, with the flags laid over what a scenario says.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use crate::cost::CostModel;
 use crate::formats::cost_model::{self, Setting};
+use crate::formats::profile::Profile;
 use crate::formats::record::Record;
 use crate::formats::scenario::{self, Graph, Scenario};
-use crate::formats::{Syntax, mlir, tflite};
-use crate::ir::{Module, Shape, ValueId};
-use crate::ops::Assumptions;
+use crate::formats::{ModelFile, Syntax};
+use crate::ir::Module;
+use crate::ops::{Assumptions, Hints};
 use crate::problem::Objective;
-use crate::source::{Error, Fallible, Position, SourceFile, read_bytes};
+use crate::source::{Error, Fallible, Position, SourceFile};
 
 /// What to place, and how it differs from what its files say.
 #[derive(Clone, Debug, Default)]
@@ -24,12 +25,15 @@ pub struct Request {
     pub assumptions: Vec<[String; 3]>,
     /// Whether the devices that the input gives its ops are pins.
     pub pin_given: bool,
+    /// A profile from which to take the shapes that are open or depend on the data.
+    pub shapes_from: Option<PathBuf>,
 }
 
 pub struct Loaded {
+    /// The model's file, unless the graph is a scenario's own.
+    pub file: Option<ModelFile>,
     pub module: Module,
-    /// The shapes that the file suggests for inputs with open dimensions.
-    pub default_shapes: Vec<(ValueId, Shape)>,
+    pub hints: Hints,
     pub model: CostModel,
     pub record: Record,
     pub assumptions: Assumptions,
@@ -46,25 +50,33 @@ impl Request {
         if Syntax::of(&self.input).is_some() {
             return self.complete(scenario::read(&self.input, self.cost_model.as_deref(), &settings)?);
         }
-        let (module, default_shapes) = read_model(&self.input)?;
-        let name =
-            self.cost_model.as_ref().ok_or_else(|| cost_model::missing(module.source.span(Position::WholeFile)))?;
-        let (cost_model, constraints, assumptions) =
-            (cost_model::load(name, &settings)?, Default::default(), Default::default());
-        let scenario = Scenario { graph: Graph::Inline(module), cost_model, objective: None, constraints, assumptions };
-        Ok(Loaded { default_shapes, ..self.complete(scenario)? })
+        let file = ModelFile::open(&self.input)?;
+        let whole_file = SourceFile::new(self.input.display().to_string(), "").span(Position::WholeFile);
+        let cost_model =
+            cost_model::load(self.cost_model.as_ref().ok_or_else(|| cost_model::missing(whole_file))?, &settings)?;
+        let (graph, constraints, assumptions) = (Graph::Open(file), Default::default(), Default::default());
+        self.complete(Scenario { graph, cost_model, objective: None, constraints, assumptions })
     }
 
     /// Adds the flags to a scenario that has been read.
     pub fn complete(&self, scenario: Scenario) -> Result<Loaded, Error> {
         let Scenario { graph, cost_model: model, objective, constraints, mut assumptions } = scenario;
-        let (module, default_shapes) = match graph {
-            Graph::Inline(module) => (module, Vec::new()),
+        let read = |file: ModelFile| file.read_to_place().map(|(module, hints)| (module, hints, Some(file)));
+        let (module, mut hints, file) = match graph {
+            Graph::Inline(module) => (module, Hints::default(), None),
             Graph::File(path, span) if !path.exists() => {
                 return Err(span.error(format!("there is no file `{}`", path.display())).into());
             }
-            Graph::File(path, _) => read_model(&path)?,
+            Graph::File(path, _) => read(ModelFile::open(&path)?)?,
+            Graph::Open(file) => read(file)?,
         };
+        if let Some(path) = &self.shapes_from {
+            let profile = Profile::read(path)?;
+            if !profile.has_shapes() {
+                return Err(profile.file.error("this profile has no shapes, as one of ONNX Runtime's would").into());
+            }
+            hints.observed = profile.observed_types(&module)?;
+        }
         for [kind, name, value] in &self.assumptions {
             assumptions.add(
                 kind,
@@ -80,21 +92,6 @@ impl Request {
             assumptions: assumptions.written().into_iter().map(|row| row.map(str::to_owned)).collect(),
             ..Record::default()
         };
-        Ok(Loaded { module, default_shapes, model, record, assumptions, pin_given: self.pin_given })
-    }
-}
-
-fn read_model(path: &Path) -> Fallible<(Module, Vec<(ValueId, Shape)>)> {
-    match path
-        .extension()
-        .map(|extension| extension.to_ascii_lowercase())
-        .as_ref()
-        .and_then(|extension| extension.to_str())
-    {
-        Some("mlir") => Ok((mlir::parse(&SourceFile::read(path)?)?, Vec::new())),
-        Some("tflite" | "lite" | "tfl") => tflite::read(path, read_bytes(path)?.into()),
-        _ => Err(SourceFile::new(path.display().to_string(), "")
-            .error("the file's extension names no format that opplace reads here")
-            .help("a model is a `.tflite` or `.mlir` file, and a scenario a `.yaml` or `.json` file")),
+        Ok(Loaded { file, module, hints, model, record, assumptions, pin_given: self.pin_given })
     }
 }

@@ -1,20 +1,26 @@
 //! Load, annotate, solve, split and verify, in that order.
 
+mod calibrate;
 mod check;
 mod given;
 mod infeasible;
 mod load;
+mod pieces;
 mod prepare;
 #[cfg(test)]
 mod tests;
 
 use std::time::Instant;
 
+use foldhash::HashSet;
+
+pub use self::calibrate::{Calibration, Matched, calibrate};
 pub use self::check::check;
 pub use self::load::{Loaded, Request, parse_settings};
+pub use self::pieces::{PieceOptions, Pieces, write_pieces};
 use crate::cost::{Annotation, CostModel, DeviceKind, annotate, modes};
 use crate::formats::record::Record;
-use crate::ir::{Attribute, Module, keys};
+use crate::ir::{Attribute, Module, ValueId, keys};
 use crate::solve::{Baselines, Options, Outcome, Solution, Stop, solve};
 use crate::source::{Diagnostic, Error, ErrorKind};
 use crate::split::{Split, split};
@@ -28,6 +34,8 @@ pub struct Annotated {
     pub annotation: Annotation,
     /// Whether the input came with a placement.
     pub has_given: bool,
+    /// The values whose shape rests on an assumption about the data.
+    pub data_dependent: HashSet<ValueId>,
     /// What was assumed for want of being told.
     pub notes: Vec<String>,
     pub seconds: Vec<(&'static str, f64)>,
@@ -65,12 +73,14 @@ impl Annotated {
     }
 
     pub fn new(loaded: Loaded) -> Result<Self, Error> {
-        let Loaded { mut module, default_shapes, model, mut record, assumptions, pin_given } = loaded;
+        let Loaded { mut module, hints, model, mut record, assumptions, pin_given, .. } = loaded;
         let mut seconds = Vec::new();
-        let (mut notes, marks, mut annotation) = timed(&mut seconds, "annotate", || {
-            let (notes, marks) = prepare::prepare(&mut module, &assumptions, &default_shapes)?;
-            Ok::<_, Error>((notes, marks, annotate(&module, &model, &record.constraints)?))
+        let (settled, marks, mut annotation) = timed(&mut seconds, "annotate", || {
+            let (settled, marks) = prepare::prepare(&mut module, &assumptions, &hints)?;
+            Ok::<_, Error>((settled, marks, annotate(&module, &model, &record.constraints)?))
         })?;
+        let mut notes = settled.notes;
+        record.assumptions.extend(settled.observed.into_iter().map(|[name, shape]| ["shape".into(), name, shape]));
         let has_given = !marks.is_empty() && annotation.ops.iter().any(|op| marks.contains_key(op));
         if pin_given && !has_given {
             return Err(module.source.error("no op has a `tac.device` for `--pin-given` to keep").into());
@@ -82,7 +92,16 @@ impl Annotated {
             Ok(choices) => annotation.problem.given = choices,
             Err(cause) => notes.push(format!("the placement in the input cannot be priced: {}", cause.message())),
         }
-        Ok(Self { module, model, record, annotation, has_given, notes, seconds })
+        Ok(Self {
+            module,
+            model,
+            record,
+            annotation,
+            has_given,
+            data_dependent: settled.data_dependent,
+            notes,
+            seconds,
+        })
     }
 
     /// Writes on each op what one run of it costs on each kind of device, in the cheapest inference type.

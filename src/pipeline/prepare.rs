@@ -1,16 +1,14 @@
 //! Brings a program into the form that annotating needs: a tree of named ops with settled shapes.
 
 use super::given::{self, Marks};
-use crate::ir::{Attribute, FUNCTION, Module, OpId, Scalar, Shape, Symbols, ValueId, keys};
-use crate::ops::{Assumptions, control, expand, is_constant, is_stateful, is_terminator, roots, settle};
+use crate::ir::{Attribute, FUNCTION, Module, OpId, Scalar, Symbols, keys};
+use crate::ops::{
+    Assumptions, Hints, Settled, control, expand, is_constant, is_stateful, is_terminator, roots, settle,
+};
 use crate::source::Error;
 
-/// Gives a note on each thing that was assumed, and what the ops said of their own placement.
-pub fn prepare(
-    module: &mut Module,
-    assumptions: &Assumptions,
-    default_shapes: &[(ValueId, Shape)],
-) -> Result<(Vec<String>, Marks), Error> {
+/// Also gives what the ops said of their own placement.
+pub fn prepare(module: &mut Module, assumptions: &Assumptions, hints: &Hints) -> Result<(Settled, Marks), Error> {
     module.check_order(|_| true)?;
     module.check_flat()?;
     given::hand_down(module);
@@ -29,14 +27,14 @@ pub fn prepare(
     // Where a constant and its reader share a name, the reader keeps it.
     ops.sort_by_key(|&op| is_constant(&module[op]));
     module.name_uniquely(&ops);
-    let notes = settle(module, assumptions, default_shapes)?;
+    let settled = settle(module, assumptions, hints)?;
     if ops.iter().any(|&op| is_stateful(module, op)) {
         let (symbols, mut next) = (module.symbols(), 0);
         roots(module, &symbols)
             .into_iter()
             .for_each(|(function, _)| rank_stateful(module, &symbols, function, &mut next));
     }
-    Ok((notes, marks))
+    Ok((settled, marks))
 }
 
 /// Converted models list their inputs' names in an attribute of the function.

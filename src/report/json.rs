@@ -7,6 +7,7 @@ use serde_json::json;
 
 use super::{Load, loads, notes, transfers};
 use crate::analysis::bench::Series;
+use crate::ir::{Attribute, keys};
 use crate::pipeline::{Annotated, Placed};
 use crate::problem::Breakdown;
 use crate::solve::Stop;
@@ -148,6 +149,12 @@ fn details(placed: &Placed, json: &mut Lines<impl Write>) -> Result<()> {
     json.list("rewritten", rewrites)?;
     let folded = annotation.folded.iter().map(|&op| &module[op]);
     json.list("folded", folded.map(|op| json!({"name": op.name().as_str(), "op": op.written_kind().as_str()})))?;
+    let absorbed = annotation.ops.iter().flat_map(|&op| {
+        let names =
+            module[op].get(&keys::ABSORBED).into_iter().flat_map(Attribute::items).filter_map(Attribute::as_text);
+        names.map(move |name| json!({"name": name.as_str(), "by": module[op].name().as_str()}))
+    });
+    json.list("absorbed", absorbed)?;
     json.list("unpriced", annotation.unpriced.iter().map(|&op| module[annotation.ops[op]].name().as_str()))?;
     json.list(
         "devices",

@@ -1,6 +1,7 @@
 //! Results as people and programs read them.
 
 mod bench;
+mod calibration;
 mod json;
 mod machine;
 mod plot;
@@ -8,6 +9,7 @@ mod summary;
 mod table;
 
 pub use self::bench::{bench_csv, bench_svg, bench_table};
+pub use self::calibration::calibration;
 pub use self::json::{bench_json, findings_json, placement_json};
 pub use self::machine::describe_machine;
 pub use self::summary::summary;

@@ -15,6 +15,10 @@ impl Table {
         Self { alignment, rows: Vec::new() }
     }
 
+    pub fn len(&self) -> usize {
+        self.rows.len()
+    }
+
     pub fn row(&mut self, cells: &[&str]) {
         self.rows.push(cells.iter().map(|cell| printable(cell)).collect());
     }

@@ -1,8 +1,12 @@
 //! A file that was read, and places in it.
 
 use std::fmt;
+use std::fs::File;
 use std::path::Path;
 use std::sync::Arc;
+
+use bytes::Bytes;
+use memmap2::Mmap;
 
 use super::{Diagnostic, Fallible, printable};
 
@@ -52,9 +56,17 @@ impl SourceFile {
     }
 }
 
-/// Reads a binary model.
+/// Reads a file whole, which may be a pipe.
 pub fn read_bytes(path: &Path) -> Fallible<Vec<u8>> {
     read_at_most(path, MAX_MODEL_BYTES)
+}
+
+/// A model's bytes, of which only those that are looked at are ever read. So its weights cost nothing to place.
+#[expect(unsafe_code, reason = "a map is sound only while no other process changes the file")]
+pub fn map_file(path: &Path) -> Fallible<Bytes> {
+    // SAFETY: opplace never writes to a file in place, and the docs say that a model must not change while in use.
+    let map = |path: &Path| unsafe { Mmap::map(&File::open(path)?) };
+    open_at_most(path, MAX_MODEL_BYTES, map).map(Bytes::from_owner)
 }
 
 fn over_limit(limit: u64) -> String {
@@ -62,11 +74,15 @@ fn over_limit(limit: u64) -> String {
 }
 
 fn read_at_most(path: &Path, limit: u64) -> Fallible<Vec<u8>> {
+    open_at_most(path, limit, |path| std::fs::read(path))
+}
+
+fn open_at_most<T>(path: &Path, limit: u64, open: impl Fn(&Path) -> std::io::Result<T>) -> Fallible<T> {
     let error = |message: String| SourceFile::new(path.display().to_string(), "").error(message);
     if std::fs::metadata(path).is_ok_and(|metadata| metadata.len() > limit) {
         return Err(error(over_limit(limit)));
     }
-    std::fs::read(path).map_err(|cause| error(format!("cannot read the file: {cause}")))
+    open(path).map_err(|cause| error(format!("cannot read the file: {cause}")))
 }
 
 /// A place within some file.

@@ -7,7 +7,7 @@ mod names;
 
 pub use diagnostic::{Diagnostic, Diagnostics, Severity};
 pub use error::{Error, ErrorKind};
-pub use file::{Position, SourceFile, Span, read_bytes};
+pub use file::{Position, SourceFile, Span, map_file, read_bytes};
 pub use names::{Pattern, choose, did_you_mean, one_of, plural, printable};
 
 /// Immutable text that is cheap to copy: names of ops, attributes and devices.

@@ -1,13 +1,15 @@
 //! Splits a program as a placement says: one function for each subgraph, called from the host.
 
 mod convert;
+mod cut;
 mod outline;
 mod rewrite;
 mod weights;
 
 use self::convert::Converter;
 pub use self::convert::Inserted;
-pub use self::outline::{Namer, Piece, outline};
+pub use self::cut::{Cut, Owners, cut};
+pub use self::outline::{Namer, Outline, outline};
 use self::weights::Weights;
 use crate::arena::{IdVec, Lists};
 use crate::cost::Annotation;
@@ -68,12 +70,12 @@ pub fn split(module: &mut Module, annotation: &Annotation, placement: &Placement
             continue;
         }
         let groups = contents.chunk_by(|a, b| a.0 == b.0);
-        let piece = |group: &[(SubgraphId, OpId)]| Piece {
+        let planned = |group: &[(SubgraphId, OpId)]| Outline {
             name: names[group[0].0].clone(),
             ops: weights.with_copies(module, group.iter().map(|each| each.1)),
         };
-        let pieces: Vec<Piece> = groups.clone().map(piece).collect();
-        let outlined = outline(module, body.block, &pieces);
+        let outlines: Vec<Outline> = groups.clone().map(planned).collect();
+        let outlined = outline(module, body.block, &outlines);
         insert_before_terminator(module, body.block, outlined.iter().map(|(_, call)| *call));
         for (group, (function, call)) in groups.zip(outlined) {
             let id = group[0].0;

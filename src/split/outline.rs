@@ -6,30 +6,31 @@ use smallvec::SmallVec;
 use crate::ir::{BlockId, Location, Module, Op, OpId, RETURN, ValueId, ValueMap, keys};
 use crate::source::Text;
 
-pub struct Piece {
+/// A function to be made.
+pub struct Outline {
     pub name: Text,
     /// In running order.
     pub ops: Vec<OpId>,
 }
 
-/// Gives each piece's function and call, which are in no block yet. The block's other ops are made to read the calls.
-pub fn outline(module: &mut Module, block: BlockId, pieces: &[Piece]) -> Vec<(OpId, OpId)> {
-    let moved = pieces.iter().enumerate().flat_map(|(position, piece)| piece.ops.iter().map(move |&op| (position, op)));
-    let mut piece_of = HashMap::with_capacity(module[block].ops.len());
-    piece_of.extend(moved.clone().flat_map(|(piece, op)| module[op].results().map(move |value| (value, piece as u32))));
-    // The values that are used outside their piece, and once it is outlined, the call's results that stand for them.
-    let mut outside = ValueMap::with_capacity(piece_of.len() / 2);
+/// Gives each group's function and call, which are in no block yet. The block's other ops are made to read the calls.
+pub fn outline(module: &mut Module, block: BlockId, groups: &[Outline]) -> Vec<(OpId, OpId)> {
+    let moved = groups.iter().enumerate().flat_map(|(position, group)| group.ops.iter().map(move |&op| (position, op)));
+    let mut group_of = HashMap::with_capacity(module[block].ops.len());
+    group_of.extend(moved.clone().flat_map(|(group, op)| module[op].results().map(move |value| (value, group as u32))));
+    // The values that are used outside their group, and once it is outlined, the call's results that stand for them.
+    let mut outside = ValueMap::with_capacity(group_of.len() / 2);
     let staying = others(module, block, moved.clone().map(|(_, op)| op));
     outside.extend(staying.iter().flat_map(|&op| module.uses(op)).map(|value| (value, value)));
-    for (piece, op) in moved {
+    for (group, op) in moved {
         outside.extend(
-            module.uses(op).filter(|value| piece_of.get(value) != Some(&(piece as u32))).map(|value| (value, value)),
+            module.uses(op).filter(|value| group_of.get(value) != Some(&(group as u32))).map(|value| (value, value)),
         );
     }
-    let (mut outlined, mut parameters) = (Vec::with_capacity(pieces.len()), ValueMap::default());
-    for (position, piece) in pieces.iter().enumerate() {
-        let is_own = |value: &ValueId| piece_of.get(value) == Some(&(position as u32));
-        outlined.push(extract(module, piece, is_own, &mut outside, &mut parameters));
+    let (mut outlined, mut parameters) = (Vec::with_capacity(groups.len()), ValueMap::default());
+    for (position, group) in groups.iter().enumerate() {
+        let is_own = |value: &ValueId| group_of.get(value) == Some(&(position as u32));
+        outlined.push(extract(module, group, is_own, &mut outside, &mut parameters));
     }
     let readers = outlined.iter().map(|(_, call)| call).chain(&staying);
     readers.for_each(|&op| module.replace_uses(op, &outside));
@@ -71,14 +72,14 @@ impl Namer {
 /// Parameters come in order of first use, and results in order of definition.
 fn extract(
     module: &mut Module,
-    piece: &Piece,
+    group: &Outline,
     is_own: impl Fn(&ValueId) -> bool,
     outside: &mut ValueMap,
     parameters: &mut ValueMap,
 ) -> (OpId, OpId) {
-    let (body, mut call) = (module.add_block(), Op::call(piece.name.clone(), []));
+    let (body, mut call) = (module.add_block(), Op::call(group.name.clone(), []));
     let mut passed: SmallVec<[ValueId; 8]> =
-        piece.ops.iter().flat_map(|&op| module.uses(op)).filter(|value| !is_own(value)).collect();
+        group.ops.iter().flat_map(|&op| module.uses(op)).filter(|value| !is_own(value)).collect();
     passed.retain(|value| {
         let is_new = !parameters.contains_key(value);
         if is_new {
@@ -87,20 +88,20 @@ fn extract(
         }
         is_new
     });
-    piece.ops.iter().for_each(|&op| module.replace_uses(op, parameters));
-    // Clearing the whole map would cost its capacity for every later piece.
+    group.ops.iter().for_each(|&op| module.replace_uses(op, parameters));
+    // Clearing the whole map would cost its capacity for every later group.
     for value in &passed {
         parameters.remove(value);
     }
     let end = Op::new(
         RETURN,
-        piece.ops.iter().flat_map(|&op| module[op].results()).filter(|value| outside.contains_key(value)),
+        group.ops.iter().flat_map(|&op| module[op].results()).filter(|value| outside.contains_key(value)),
     );
     let (results, end) = (end.operands.clone(), module.add_op(end, []));
-    module[body].ops = piece.ops.iter().copied().chain([end]).collect();
+    module[body].ops = group.ops.iter().copied().chain([end]).collect();
     let location =
-        Location { name: None, position: piece.ops.last().map(|&op| module[op].location.position).unwrap_or_default() };
-    let function = module.add_function(piece.name.clone(), body, location.clone());
+        Location { name: None, position: group.ops.last().map(|&op| module[op].location.position).unwrap_or_default() };
+    let function = module.add_function(group.name.clone(), body, location.clone());
     module[function].make_private();
     let types: SmallVec<[_; 4]> = results.iter().map(|&value| module[value].ty.clone()).collect();
     let call = module.add_op(call.located(location), types);

@@ -2,11 +2,13 @@
 
 mod brute_force;
 mod random;
+mod scratch;
 
 use std::path::Path;
 
 pub use self::brute_force::brute_force;
 pub use self::random::random_scenario;
+pub use self::scratch::Scratch;
 use crate::formats::mlir::{self, PrintOptions};
 use crate::formats::scenario::{self, Graph, Scenario};
 use crate::formats::{Document, Syntax, cost_model};

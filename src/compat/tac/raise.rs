@@ -1,20 +1,17 @@
 //! `tfl-raise-target-subgraphs`: groups the ops of each block by target, and outlines the groups.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
-
 use foldhash::HashMap;
 
 use super::Target;
 use super::hardware::host;
-use crate::arena::{Id, IdVec, Lists};
+use crate::arena::{IdVec, Lists};
 use crate::compat::Context;
 use crate::cost::StateOrder;
 use crate::ir::{Attribute, BlockId, Module, OpId, keys};
 use crate::ops::{Effect, effects, is_pure, resource_name};
 use crate::problem::{OpIndex, first_fit};
 use crate::source::{Fallible, Text};
-use crate::split::{Namer, Piece, outline};
+use crate::split::{Namer, Outline, outline};
 
 /// Ops that differ in either of these never share a subgraph.
 const FINGERPRINT: &str = "tac.custom_options_fingerprint";
@@ -73,18 +70,18 @@ impl Raiser<'_> {
     fn block(&mut self, block: BlockId, skips_host: bool) -> Fallible<()> {
         let dependencies = Dependencies::of(self.module, block);
         let groups = self.groups(&dependencies, skips_host)?;
-        let piece = |group: &Vec<OpIndex>| Piece {
+        let planned = |group: &Vec<OpIndex>| Outline {
             name: Text::new(),
             ops: group.iter().map(|&op| dependencies.ops[op]).collect(),
         };
-        let pieces: Vec<Piece> = groups.iter().map(piece).collect();
-        let outlined = outline(self.module, block, &pieces);
+        let outlines: Vec<Outline> = groups.iter().map(planned).collect();
+        let outlined = outline(self.module, block, &outlines);
         let (staying, calls) = (self.module[block].ops.clone(), outlined.iter().map(|(_, call)| *call));
         self.module[block].ops =
             dependencies.running_order(&groups, calls).into_iter().chain(staying.last().copied()).collect();
-        for (piece, (function, call)) in pieces.iter().zip(outlined) {
-            self.name(&piece.ops, function, call);
-            self.enter(&piece.ops)?;
+        for (planned, (function, call)) in outlines.iter().zip(outlined) {
+            self.name(&planned.ops, function, call);
+            self.enter(&planned.ops)?;
         }
         self.enter(&staying)
     }
@@ -172,19 +169,8 @@ impl Dependencies {
             ops[last] = call;
         }
         let edges =
-            self.predecessors.pairs().map(|(op, &before)| (place_of[before], place_of[op])).filter(|(a, b)| a != b);
-        let (followers, mut waits) = (Lists::from_pairs(ops.len(), edges), vec![0; ops.len()]);
-        followers.items().iter().for_each(|follower| waits[follower.index()] += 1);
-        let mut ready: BinaryHeap<_> =
-            ops.ids().filter(|&op| place_of[op] == op && waits[op.index()] == 0).map(Reverse).collect();
-        let mut order = Vec::new();
-        while let Some(Reverse(next)) = ready.pop() {
-            order.push(ops[next]);
-            for &follower in &followers[next] {
-                waits[follower.index()] -= 1;
-                ready.extend((waits[follower.index()] == 0).then_some(Reverse(follower)));
-            }
-        }
-        order
+            self.predecessors.pairs().map(|(op, &before)| (place_of[op], place_of[before])).filter(|(a, b)| a != b);
+        let order = Lists::from_pairs(ops.len(), edges).topological_order();
+        order.into_iter().filter(|&op| place_of[op] == op).map(|op| ops[op]).collect()
     }
 }

@@ -14,7 +14,7 @@ fn is_sized(module: &Module, op: OpId) -> bool {
 }
 
 impl Annotation {
-    fn weight_flags(&self, module: &Module, op: OpId) -> SmallVec<[bool; 8]> {
+    pub fn weight_flags(&self, module: &Module, op: OpId) -> SmallVec<[bool; 8]> {
         module[op].operands.iter().map(|&operand| self.weight_of(operand).is_some()).collect()
     }
 

@@ -12,7 +12,7 @@ use super::{Constraints, CostModel, Plan};
 use crate::arena::{IdVec, Lists};
 use crate::ir::{Module, OpId, Symbols, ValueId};
 use crate::ops::{Body, roots};
-use crate::problem::{Choices, OpIndex, Problem, Scope, ScopeId, SharedWeight, Target, TensorId};
+use crate::problem::{Choice, Choices, OpIndex, Problem, Scope, ScopeId, SharedWeight, Target, TensorId};
 use crate::source::{Diagnostics, Error, ErrorKind, Text};
 
 /// A problem, and the way from each of its parts back to the program.
@@ -41,6 +41,8 @@ pub enum Tie {
     /// By its place among the constraints.
     Colocation(usize),
     Resource(Text),
+    /// They have to be in one piece.
+    Whole,
 }
 
 /// What a value is to the problem.
@@ -59,10 +61,15 @@ impl Annotation {
         if let Source::Tensor(tensor) = self.sources[value] { Some(tensor) } else { None }
     }
 
+    /// What stands behind a choice that is rewritten.
+    pub fn plan(&self, op: OpIndex, choice: &Choice) -> &Plan {
+        &self.plans[&(op, choice.target())]
+    }
+
     /// The ops that these choices rewrite, and how.
     pub fn chosen_plans(&self, choices: &Choices) -> impl Iterator<Item = (OpIndex, &Plan)> {
         let rewritten = choices.entries().filter(|(_, choice)| choice.rewritten);
-        rewritten.map(|(op, choice)| (op, &self.plans[&(op, choice.target())]))
+        rewritten.map(|(op, choice)| (op, self.plan(op, choice)))
     }
 
     /// The constant or folded value that a weight goes back to.

@@ -111,8 +111,22 @@ impl DeviceDraft<'_> {
         devices: &mut IdVec<DeviceId, Device>,
         faults: &mut Diagnostics,
     ) -> DeviceKind {
-        let [_, _, count, inference_types, memory, spill, launch, max_subgraphs, convert, power, activations, rewrites] =
-            self.fields;
+        let [
+            _,
+            _,
+            count,
+            inference_types,
+            memory,
+            spill,
+            launch,
+            max_subgraphs,
+            convert,
+            power,
+            activations,
+            rewrites,
+            _,
+            scale,
+        ] = self.fields;
         let counts_activations = activations.and_then(|node| faults.keep(node.boolean())).unwrap_or(false);
         if self.name.is_empty() || self.name.contains(':') {
             faults.push(
@@ -136,7 +150,7 @@ impl DeviceDraft<'_> {
             .filter_map(named)
             .fold(Rewrites::default(), Rewrites::with);
         let mut figure = |node, dimension| faults.keep(figure(node, dimension, parameters)).flatten();
-        let kind = Text::from(&*self.name);
+        let (kind, scale) = (Text::from(&*self.name), figure(scale, Dimension::NONE).unwrap_or(1.0));
         let device = Device {
             name: kind.clone(),
             kind: kind.clone(),
@@ -163,6 +177,7 @@ impl DeviceDraft<'_> {
             inference_types: inference_types.map(|node| (allowed(node), node.span())),
             rules: self.rules.iter().filter_map(|rule| faults.keep(rule.build(parameters))).collect(),
             rewrites,
+            scale,
             memory_span: memory.map(Node::span),
             max_subgraphs_span: max_subgraphs.map(Node::span),
             name: kind,
@@ -182,6 +197,12 @@ impl RuleDraft<'_> {
             node.locate(parse(&node.text()?, parameters))
         };
         let cost = match (cost, supported.map(Node::boolean).transpose()?) {
+            (_, Some(false)) if self.is_measured => {
+                return Err(self
+                    .origin
+                    .error("`measured` gives only costs")
+                    .help("say what is unsupported under `ops`"));
+            }
             (cost, Some(false)) => cost.map(|cost| formula(cost, Formula::cost)).transpose().map(|_| None)?,
             (Some(cost), _) => Some(formula(cost, Formula::cost)?),
             (None, _) => return Err(self.origin.error("a rule needs a `cost`, or `supported: false`")),
@@ -191,6 +212,7 @@ impl RuleDraft<'_> {
             matchers: matchers.collect::<Fallible<_>>()?,
             when: when.map(|when| formula(when, Formula::condition)).transpose()?,
             cost,
+            is_measured: self.is_measured,
             why: why.map(Node::text).transpose()?.map(String::from),
         })
     }

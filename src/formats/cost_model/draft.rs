@@ -7,7 +7,7 @@ use crate::formats::document::Node;
 use crate::source::Diagnostics;
 
 pub const MODEL_KEYS: [&str; 5] = ["devices", "links", "parameters", "extends", "description"];
-pub const DEVICE_KEYS: [&str; 12] = [
+pub const DEVICE_KEYS: [&str; 14] = [
     "ops",
     "host",
     "count",
@@ -20,6 +20,8 @@ pub const DEVICE_KEYS: [&str; 12] = [
     "power",
     "count_activations",
     "rewrites",
+    "measured",
+    "scale",
 ];
 pub const RULE_KEYS: [&str; 5] = ["match", "when", "cost", "supported", "why"];
 
@@ -41,6 +43,7 @@ pub struct DeviceDraft<'a> {
 
 pub struct RuleDraft<'a> {
     pub origin: Node<'a>,
+    pub is_measured: bool,
     /// By [`RULE_KEYS`].
     pub fields: [Option<Node<'a>>; 5],
 }
@@ -102,10 +105,16 @@ impl<'a> DeviceDraft<'a> {
 
     /// New rules go before the old, so that they decide.
     pub fn set(&mut self, key: usize, value: Node<'a>, faults: &mut Diagnostics) {
-        if DEVICE_KEYS[key] != "ops" {
+        let is_measured = DEVICE_KEYS[key] == "measured";
+        if is_measured && value.is_null() {
+            return self.rules.retain(|rule| !rule.is_measured);
+        } else if !is_measured && DEVICE_KEYS[key] != "ops" {
             return overlay(&mut self.fields[key], value);
         }
         let rules = faults.keep(value.list()).into_iter().flatten();
-        self.rules.splice(..0, rules.map(|origin| RuleDraft { origin, fields: origin.fields(RULE_KEYS, faults) }));
+        self.rules.splice(
+            ..0,
+            rules.map(|origin| RuleDraft { origin, is_measured, fields: origin.fields(RULE_KEYS, faults) }),
+        );
     }
 }

@@ -1,6 +1,7 @@
 //! Cost models: finding them, following `extends`, applying `--set`, and checking the result.
 
 mod build;
+mod calibrated;
 mod draft;
 mod links;
 mod set;
@@ -8,6 +9,7 @@ mod write;
 
 use std::path::{Path, PathBuf};
 
+pub use self::calibrated::{Calibrated, CalibratedDevice};
 use self::draft::Draft;
 pub use self::set::Setting;
 pub use self::write::write_machine;

@@ -90,8 +90,10 @@ impl<'a> Draft<'a> {
         let device = device.ok_or_else(|| Diagnostic::new(format!("unknown device `{name}`")).help(help))?;
         match *path {
             [key] => device.set(position_among(key, &DEVICE_KEYS)?, value, faults),
-            ["ops", index, key] => {
-                overlay(&mut item(&mut device.rules, index, "rule")?.fields[position_among(key, &RULE_KEYS)?], value)
+            [list @ ("ops" | "measured"), index, key] => {
+                let mut rules: Vec<_> =
+                    device.rules.iter_mut().filter(|rule| rule.is_measured == (list == "measured")).collect();
+                overlay(&mut item(&mut rules, index, "rule")?.fields[position_among(key, &RULE_KEYS)?], value)
             }
             _ => {
                 let help = format!("write, for example, `devices.{name}.memory` or `devices.{name}.ops.0.cost`");

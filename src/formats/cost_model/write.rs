@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 use crate::formats::document::Writer;
 use crate::problem::{Device, Link, Machine};
 
-fn present<const N: usize>(fields: [(&str, Option<Value>); N]) -> Map<String, Value> {
+pub(super) fn present<const N: usize>(fields: [(&str, Option<Value>); N]) -> Map<String, Value> {
     fields.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))).collect()
 }
 

@@ -9,7 +9,7 @@ use crate::device::InferenceType;
 use crate::formats::cost_model::write_machine;
 use crate::formats::document::{Syntax, Writer};
 use crate::ir::{Attribute, BlockId, Module, OpId, Symbols, ValueId, keys};
-use crate::ops::{Flow, control, is_variable, resource_name};
+use crate::ops::{Flow, control, is_variable, reads_data, resource_name};
 use crate::problem::{Choice, OpIndex, ScopeId};
 use crate::source::Text;
 
@@ -196,6 +196,7 @@ impl<'a> Exporter<'a> {
                     .then(|| own_type.inference_type.name().as_str().into()),
             ),
             ("stateful", stateful.or_else(|| Some(module[variable?].name().as_str().into()))),
+            ("shape_only", (!reads_data(op)).then_some(true.into())),
             ("attributes", resource_name(op).map(|_| op.all_attributes().filter_map(identifying).collect())),
             ("cost", Some(self.costs(index, own_type.inference_type))),
         ];

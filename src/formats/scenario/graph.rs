@@ -5,12 +5,13 @@ use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
-use super::order::dependency_order;
 use crate::arena::Id;
 use crate::cost::{CostModel, Dimension};
 use crate::formats::document::Node;
 use crate::formats::mlir::TypeParser;
-use crate::ir::{BlockId, Dense, DenseData, Location, Module, Op, OpId, RETURN, Scalar, Type, TypeKind, ValueId};
+use crate::ir::{
+    BlockId, Dense, DenseData, Location, Module, Op, OpId, RETURN, Scalar, Type, TypeKind, ValueId, dependency_order,
+};
 use crate::source::{Diagnostic, Diagnostics, Fallible, SourceFile, Text, did_you_mean, plural};
 
 /// `models` are those whose devices the ops' costs may name.

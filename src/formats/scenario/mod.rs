@@ -5,7 +5,6 @@ mod export;
 mod generated;
 mod graph;
 mod op;
-mod order;
 
 use std::path::{Path, PathBuf};
 
@@ -34,6 +33,7 @@ pub enum Graph {
     Inline(Module),
     /// A model file, and the line that names it.
     File(PathBuf, Span),
+    Open(super::ModelFile),
 }
 
 /// Reads a scenario. A given `cost_model` takes the place of the scenario's own.

@@ -11,7 +11,7 @@ use crate::ops::is_structural;
 use crate::problem::{Device, Machine};
 use crate::source::{Fallible, Text};
 
-const KEYS: [&str; 14] = [
+const KEYS: [&str; 15] = [
     "name",
     "op",
     "inputs",
@@ -22,6 +22,7 @@ const KEYS: [&str; 14] = [
     "attributes",
     "inference_type",
     "stateful",
+    "shape_only",
     "body",
     "condition",
     "trips",
@@ -30,8 +31,20 @@ const KEYS: [&str; 14] = [
 
 impl<'a> Reader<'a, '_> {
     pub fn op(&mut self, node: Node<'a>, block: BlockId, scope: usize) {
-        let [name, kind, inputs, ty, cost, weights, flops, attributes, inference_type, stateful, control @ ..] =
-            node.fields(KEYS, self.faults);
+        let [
+            name,
+            kind,
+            inputs,
+            ty,
+            cost,
+            weights,
+            flops,
+            attributes,
+            inference_type,
+            stateful,
+            shape_only,
+            control @ ..,
+        ] = node.fields(KEYS, self.faults);
         let name = self.name(node, name);
         let kind = kind.and_then(|kind| self.faults.keep(kind.text())).unwrap_or("custom".into());
         let location =
@@ -51,6 +64,10 @@ impl<'a> Reader<'a, '_> {
             (
                 keys::DECLARED_INFERENCE_TYPE,
                 inference_type.and_then(|node| self.faults.keep(inference_type_name(node))).map(Attribute::String),
+            ),
+            (
+                keys::SHAPE_ONLY,
+                shape_only.and_then(|node| self.faults.keep(node.boolean())?.then_some(Attribute::Unit)),
             ),
             (keys::STATEFUL, stateful.and_then(|node| self.faults.keep(state(node))?)),
         ];

@@ -20,4 +20,4 @@ mod write;
 
 pub use model::read;
 pub use runtime_metadata::runtime_metadata;
-pub use write::write;
+pub use write::{write, write_pieces};

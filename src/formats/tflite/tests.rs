@@ -89,11 +89,12 @@ fn sample() -> Vec<u8> {
 }
 
 fn annotate(file: Vec<u8>) -> Result<Annotated, Error> {
-    let (module, default_shapes) = read(Path::new("m.tflite"), file.into())?;
+    let (module, defaults) = read(Path::new("m.tflite"), file.into())?;
     let model = crate::formats::cost_model::load("coral", &[])?;
     Annotated::new(Loaded {
+        file: None,
         module,
-        default_shapes,
+        hints: crate::ops::Hints { defaults, ..Default::default() },
         model,
         record: Record::default(),
         assumptions: Default::default(),

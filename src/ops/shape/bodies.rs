@@ -1,10 +1,10 @@
 //! Carries shapes into and out of bodies, and fixes how often each body runs.
 
 use super::Inference;
-use super::query::integers_of;
+use super::query::numbers_of;
 use crate::ir::{Attribute, BlockId, OpId, Shape, ValueId, keys};
 use crate::ops::control::DEFAULT_TRIPS;
-use crate::ops::{Assumption, Control, Flow, control};
+use crate::ops::{Assumption, Control, Flow, control, onnx};
 
 impl Inference<'_> {
     pub(super) fn bodies(&mut self, op: OpId, control: &Control) {
@@ -12,6 +12,24 @@ impl Inference<'_> {
         self.infer_bodies(control);
         while control.flow == Flow::Loop && self.find_varying(control) {
             self.infer_bodies(control);
+        }
+        if let Some(taken) = self.taken_branch(op, control) {
+            let skipped = self.module[control.bodies[1 - taken].block]
+                .ops
+                .iter()
+                .flat_map(|&inner| self.module.nested_ops(inner));
+            self.unreached.extend(skipped);
+            for (result, source) in
+                self.module[op].results().zip(self.module.returned(control.bodies[taken].block).to_vec())
+            {
+                self.copy_element(source, result);
+                self.copy_shape(source, result);
+                self.numbers.extend(numbers_of(self.module, &self.numbers, source).map(|numbers| (result, numbers)));
+                let from_data =
+                    [self.module[op].operands[0], source].iter().any(|value| self.data_dependent.contains(value));
+                self.data_dependent.extend(from_data.then_some(result));
+            }
+            return;
         }
         for (index, result) in self.module[op].results().enumerate() {
             let source = |block: BlockId| match control.flow {
@@ -21,6 +39,7 @@ impl Inference<'_> {
             let skipped = if control.flow == Flow::Loop { control.bodies.len() - 1 } else { 0 };
             let sources: Option<Vec<ValueId>> =
                 control.bodies[skipped..].iter().map(|body| source(body.block)).collect();
+            sources.iter().flatten().for_each(|&source| self.copy_element(source, result));
             if let Some(sources) = sources.filter(|all| all.iter().all(|&each| self.shape(each) == self.shape(all[0])))
             {
                 self.copy_shape(sources[0], result);
@@ -28,11 +47,21 @@ impl Inference<'_> {
         }
     }
 
-    fn shape(&self, value: ValueId) -> Option<&[i64]> {
+    pub(super) fn shape(&self, value: ValueId) -> Option<&[i64]> {
         self.module[value].ty.static_shape()
     }
 
-    fn copy_shape(&mut self, from: ValueId, to: ValueId) {
+    pub(super) fn copy_element(&mut self, from: ValueId, to: ValueId) {
+        self.refine_element(to, self.module[from].ty.element().clone());
+    }
+
+    /// The branch that an ONNX `If` takes, where its condition is known. Exporters test shapes in this way.
+    fn taken_branch(&self, op: OpId, control: &Control) -> Option<usize> {
+        let is_plain = onnx::is(&self.module[op], "If") && control.bodies.len() == 2;
+        self.query(op).scalar(0).filter(|_| is_plain).map(|condition| usize::from(condition == 0))
+    }
+
+    pub(super) fn copy_shape(&mut self, from: ValueId, to: ValueId) {
         if let Some(shape) = self.shape(from).map(Shape::from) {
             self.refine(to, &shape, self.data_dependent.contains(&from));
         }
@@ -50,9 +79,9 @@ impl Inference<'_> {
                 }
                 self.assume_shape(argument);
                 if (control.flow != Flow::Loop || control.invariant[index])
-                    && let Some(integers) = integers_of(self.module, &self.integers, operand)
+                    && let Some(numbers) = numbers_of(self.module, &self.numbers, operand)
                 {
-                    self.integers.insert(argument, integers);
+                    self.numbers.insert(argument, numbers);
                 }
             }
             self.block(body.block);
@@ -86,7 +115,11 @@ impl Inference<'_> {
     fn set_trips(&mut self, op: OpId, control: &Control) {
         let name = self.module[op].name().clone();
         let assumed = Assumption::find(&self.assumptions.trips, &[&name]).map(|assumed| assumed.value);
-        let trips = assumed.or(self.module[op].number(&keys::TRIPS)).or_else(|| self.counted_trips(control));
+        let trips =
+            assumed.or(self.module[op].number(&keys::TRIPS)).or_else(|| match onnx::op_type(&self.module[op]) {
+                Some(_) => self.onnx_trips(op, control.bodies[0].block),
+                None => self.counted_trips(control),
+            });
         if trips.is_none() {
             self.notes
                 .push(format!("`{name}` makes {DEFAULT_TRIPS} trips, the default; change it with `--trips {name}=N`"));
@@ -99,8 +132,7 @@ impl Inference<'_> {
     fn counted_trips(&self, control: &Control) -> Option<f64> {
         let [condition, body] = control.bodies[..] else { return None };
         let module = &*self.module;
-        let known =
-            |value| integers_of(module, &self.integers, value).filter(|all| all.len() == 1).map(|all| all[0] as f64);
+        let known = |value| numbers_of(module, &self.numbers, value).filter(|all| all.len() == 1).map(|all| all[0]);
         let binary = |value, kind: &str| {
             let op = &module[module.defining_op(value)?];
             <[ValueId; 2]>::try_from(&op.operands[..]).ok().filter(|_| op.kind == kind)
@@ -134,6 +166,9 @@ impl Inference<'_> {
                 probabilities = assumed.value.iter().copied().chain(std::iter::repeat(rest)).take(count).collect();
             }
             None if self.module[op].get(&keys::PROBABILITIES).is_some_and(|given| !given.items().is_empty()) => {}
+            None if let Some(taken) = self.taken_branch(op, control) => {
+                probabilities = vec![f64::from(taken == 0), f64::from(taken == 1)]
+            }
             None => self.notes.push(format!(
                 "the branches of `{name}` are equally likely, the default; change it with `--probability {name}=P`"
             )),

@@ -3,7 +3,9 @@
 
 mod bodies;
 mod fold;
+mod hints;
 mod inputs;
+mod onnx;
 mod query;
 mod slicing;
 #[cfg(test)]
@@ -12,27 +14,43 @@ mod tfl;
 
 use foldhash::{HashMap, HashSet};
 
-use self::query::Query;
+pub use self::hints::{Hints, Stored};
 pub use self::query::axis;
-use super::{Assumption, Assumptions, Class, class_of, control, roots};
-use crate::ir::{Attribute, BlockId, DYNAMIC, Dense, DenseData, Module, OpId, Shape, Symbols, Type, ValueId, keys};
+use self::query::{Numbers, Query};
+use super::assumptions::shape_text;
+use super::onnx::{CONSTANT, is_unknown, op_type, result_elements};
+use super::{Assumption, Assumptions, Class, Flow, class_of, control, roots};
+use crate::ir::{
+    Attribute, BlockId, DYNAMIC, Dense, DenseData, Module, OpId, Symbols, Type, ValueId, comma_separated, keys,
+};
 use crate::source::{Diagnostics, Error, ErrorKind, Text, did_you_mean};
 
-/// Applies `assumptions` to an expanded module whose ops have names. `defaults` are the input shapes that the file
-/// suggests. Gives a note on each thing that was assumed for want of being told.
-pub fn settle(
-    module: &mut Module,
-    assumptions: &Assumptions,
-    defaults: &[(ValueId, Shape)],
-) -> Result<Vec<String>, Error> {
+/// What settling learnt besides that which it wrote into the module.
+pub struct Settled {
+    /// One for each thing that was assumed for want of being told.
+    pub notes: Vec<String>,
+    /// The shapes that were taken from a profile, each as the name and value of a `--shape`.
+    pub observed: Vec<[String; 2]>,
+
+    /// The values whose shape rests on an assumption about the data.
+    pub data_dependent: HashSet<ValueId>,
+}
+
+/// Applies `assumptions` to an expanded module whose ops have names.
+pub fn settle(module: &mut Module, assumptions: &Assumptions, hints: &Hints) -> Result<Settled, Error> {
     let symbols = module.symbols();
     let roots = roots(module, &symbols);
     let mut inference = Inference {
         module,
         symbols,
         assumptions,
+        hints,
         declared: HashMap::default(),
-        integers: HashMap::default(),
+        numbers: Numbers::default(),
+        dims: HashMap::default(),
+        observed: Vec::new(),
+
+        unreached: HashSet::default(),
         data_dependent: HashSet::default(),
         varying: HashSet::default(),
         open: Open::default(),
@@ -41,24 +59,36 @@ pub fn settle(
     };
     for &(function, _) in &roots {
         let block = inference.module[function].entry().expect("a root has a body");
-        inference.bind_inputs(function, block, defaults);
+        inference.bind_inputs(function, block);
         inference.block(block);
     }
     roots.iter().for_each(|&(function, _)| inference.finish(function));
     inference.check_all_used();
     inference.faults.check(ErrorKind::BadInput)?;
-    Ok(inference.notes)
+    let Inference { module, notes, mut observed, data_dependent, .. } = inference;
+    observed.sort_unstable();
+    observed.dedup();
+    let observed = observed
+        .into_iter()
+        .map(|value| [module.value_name(value).to_string(), shape_text(&module[value].ty)])
+        .collect();
+    Ok(Settled { notes, observed, data_dependent })
 }
 
 struct Inference<'a> {
     module: &'a mut Module,
     symbols: Symbols,
     assumptions: &'a Assumptions,
+    hints: &'a Hints,
     /// The source's type of each value that has been given a more exact one.
     declared: HashMap<ValueId, Type>,
-    /// The contents of small integer tensors that have been computed.
-    integers: HashMap<ValueId, Vec<i64>>,
-    /// The values whose shape rests on an assumption about the data.
+    numbers: Numbers,
+    /// The size of each named dimension of the inputs.
+    dims: HashMap<Text, i64>,
+    observed: Vec<ValueId>,
+
+    /// The ops of branches that are never taken with these sizes, which therefore need not suit them.
+    unreached: HashSet<OpId>,
     data_dependent: HashSet<ValueId>,
     /// The loop arguments whose shape changes from trip to trip.
     varying: HashSet<ValueId>,
@@ -83,6 +113,9 @@ impl Inference<'_> {
             let op = self.module[block].ops[position];
             self.module[op].results().for_each(|result| self.forget(result));
             match control(self.module, &self.symbols, op) {
+                Some(control) if control.flow == Flow::Loop && op_type(&self.module[op]).is_some() => {
+                    self.onnx_loop(op, control.bodies[0].block)
+                }
                 Some(control) => self.bodies(op, &control),
                 None => self.plain_op(op),
             }
@@ -91,33 +124,43 @@ impl Inference<'_> {
     }
 
     fn plain_op(&mut self, op: OpId) {
+        let results = self.module[op].results();
+        let is_onnx = op_type(&self.module[op]).is_some();
+        let from_data = self.module[op].operands.iter().any(|operand| self.data_dependent.contains(operand));
+        if is_onnx && let Some(elements) = result_elements(self.module, &self.module[op]) {
+            let each = elements.iter().chain(elements.last().into_iter().cycle());
+            results.clone().zip(each).for_each(|(result, element)| self.refine_element(result, element.clone()));
+        }
         if self.module.result_types(op).any(|ty| ty.static_shape().is_none()) {
-            let shapes = tfl::shapes(&self.query(op)).unwrap_or_default();
-            let from_data = self.module[op].operands.iter().any(|operand| self.data_dependent.contains(operand));
-            for (result, shape) in self.module[op].results().zip(shapes) {
+            let shapes = if is_onnx { onnx::shapes(&self.query(op)) } else { tfl::shapes(&self.query(op)) };
+            for (result, shape) in results.clone().zip(shapes.unwrap_or_default()) {
                 self.refine(result, &shape, from_data);
             }
         }
-        let Some(result) = self.module[op].results().next() else { return };
-        if fold::can_hold_sizes(&self.module[result].ty)
-            && let Some(integers) = fold::integers(&self.query(op))
-        {
-            self.integers.insert(result, integers);
-            if self.module[op].operands.iter().any(|operand| self.data_dependent.contains(operand)) {
-                self.data_dependent.insert(result);
+        for (position, result) in results.enumerate() {
+            let numbers = match is_onnx {
+                true => onnx::evaluate(&self.query(op), position),
+                false if position == 0 && fold::can_hold_sizes(&self.module[result].ty) => {
+                    fold::integers(&self.query(op)).map(|all| all.into_iter().map(|each| each as f64).collect())
+                }
+                false => None,
+            };
+            if let Some(numbers) = numbers {
+                self.numbers.insert(result, numbers);
+                self.data_dependent.extend(from_data.then_some(result));
             }
         }
     }
 
     fn query(&self, op: OpId) -> Query<'_> {
-        Query { module: self.module, op: &self.module[op], computed: &self.integers }
+        Query { module: self.module, op: &self.module[op], computed: &self.numbers }
     }
 
     fn forget(&mut self, value: ValueId) {
         if let Some(ty) = self.declared.remove(&value) {
             self.module[value].ty = ty;
         }
-        self.integers.remove(&value);
+        self.numbers.remove(&value);
         self.data_dependent.remove(&value);
     }
 
@@ -131,30 +174,21 @@ impl Inference<'_> {
             return false;
         }
         if ty.static_shape().is_none() && !ty.is_resource() {
-            let refined = Type::tensor(shape, ty.element().clone());
-            self.declared.insert(value, std::mem::replace(&mut self.module[value].ty, refined));
+            self.set_type(value, Type::tensor(shape, ty.element().clone()));
             self.data_dependent.extend(from_data.then_some(value));
         }
         true
     }
 
-    /// Takes the user's word for a shape that is still unknown.
-    fn assume_shape(&mut self, value: ValueId) {
-        if self.module[value].ty.elements().is_none() {
-            self.assume_shape_as(value, true);
+    fn refine_element(&mut self, value: ValueId, element: Type) {
+        if is_unknown(&self.module[value].ty) {
+            self.set_type(value, self.module[value].ty.with_element(element));
         }
     }
 
-    fn assume_shape_as(&mut self, value: ValueId, from_data: bool) {
-        let name = self.module.value_name(value);
-        if let Some(assumed) = Assumption::find(&self.assumptions.shapes, &[&name])
-            && !self.refine(value, &assumed.value, from_data)
-        {
-            let message =
-                format!("`{name}` is a `{}`, which cannot have the shape {}", self.module[value].ty, assumed.text);
-            self.faults.push(assumed.span.error(message));
-        }
-        self.open.shapes.push(name);
+    fn set_type(&mut self, value: ValueId, ty: Type) {
+        let old = std::mem::replace(&mut self.module[value].ty, ty);
+        self.declared.entry(value).or_insert(old);
     }
 
     /// Writes what was learnt into an op and all within it.
@@ -183,9 +217,22 @@ impl Inference<'_> {
         let op = &self.module[id];
         let ends = (self.module.operand_types(id).next(), self.module.result_types(id).next().cloned());
         let (Some(input), Some(output)) = ends else { return };
-        if op.kind == "tfl.reshape" && input.elements().zip(output.elements()).is_some_and(|(a, b)| a != b) {
-            let message = format!("with these input sizes, {} would turn a `{input}` into a `{output}`", op.describe());
-            self.faults.push(self.module.error(id, message).help("the model was exported for other sizes"));
+        let is_reshape = matches!(op.kind.as_str(), "tfl.reshape" | "onnx.Reshape");
+        let misfit = if is_reshape && input.elements().zip(output.elements()).is_some_and(|(a, b)| a != b) {
+            Some(format!("would turn a `{input}` into a `{output}`"))
+        } else {
+            let fails = onnx::broadcast_operands(&self.query(id)).is_some() && onnx::shapes(&self.query(id)).is_none();
+            fails.then(|| {
+                format!(
+                    "cannot broadcast {}",
+                    comma_separated(self.module.operand_types(id).map(|ty| format!("`{ty}`")))
+                )
+            })
+        };
+        if let Some(misfit) = misfit.filter(|_| !self.unreached.contains(&id)) {
+            let error = self.module.error(id, format!("with these sizes, {} {misfit}", op.describe()));
+            self.faults
+                .push(error.help("the model was exported for other sizes, or the shapes that were given disagree"));
         } else if op.has("qtype") {
             self.module[id].set("qtype".into(), Attribute::Type(output));
         }
@@ -199,12 +246,15 @@ impl Inference<'_> {
             return;
         };
         let ty = self.module[result].ty.clone();
-        let value = match (self.integers.get(&result), ty.scalar(), ty.shape()) {
-            (Some(integers), Some(scalar), Some(shape)) => Dense::from_integers(shape, scalar, integers),
+        let value = match (self.numbers.get(&result), ty.scalar(), ty.shape()) {
+            (Some(numbers), Some(scalar), Some(shape)) => {
+                Dense::from_integers(shape, scalar, &numbers.iter().map(|&size| size as i64).collect::<Vec<_>>())
+            }
             _ => Dense { ty, data: DenseData::ELIDED },
         };
         let op = &mut self.module[id];
-        let kind = std::mem::replace(&mut op.kind, "tfl.pseudo_const".into());
+        let constant = if op_type(op).is_some() { CONSTANT } else { "tfl.pseudo_const".into() };
+        let kind = std::mem::replace(&mut op.kind, constant);
         op.operands.clear();
         op.properties = [("value".into(), value.into())].into_iter().collect();
         op.set(keys::KIND, Attribute::String(kind));
@@ -220,7 +270,7 @@ impl Inference<'_> {
             }
         }
         let (Assumptions { dims, shapes, trips, probabilities }, open) = (self.assumptions, &self.open);
-        check(&mut self.faults, dims, "open dimension of an input", &open.dims);
+        check(&mut self.faults, dims, "open dimension", &open.dims);
         check(&mut self.faults, shapes, "input, and no tensor of unknown size", &open.shapes);
         check(&mut self.faults, trips, "loop", &open.loops);
         check(&mut self.faults, probabilities, "branch", &open.branches);

@@ -3,20 +3,26 @@
 use foldhash::HashMap;
 
 use crate::ir::{Module, Op, Shape, ValueId};
-use crate::ops::is_constant;
+use crate::ops::constant_value;
+
+/// The contents of small tensors that have been computed.
+pub type Numbers = HashMap<ValueId, Vec<f64>>;
 
 pub struct Query<'a> {
     pub module: &'a Module,
     pub op: &'a Op,
-    pub computed: &'a HashMap<ValueId, Vec<i64>>,
+    pub computed: &'a Numbers,
 }
 
-/// The contents of a small integer tensor, whether constant or computed.
-pub fn integers_of(module: &Module, computed: &HashMap<ValueId, Vec<i64>>, value: ValueId) -> Option<Vec<i64>> {
-    computed.get(&value).cloned().or_else(|| {
-        let op = &module[module.defining_op(value)?];
-        op.get("value").filter(|_| is_constant(op) && module[value].ty.quantized().is_none())?.as_integers()
-    })
+/// The contents of a small tensor, whether constant or computed.
+pub fn numbers_of(module: &Module, computed: &Numbers, value: ValueId) -> Option<Vec<f64>> {
+    let stored = || constant_value(module, value).filter(|_| module[value].ty.quantized().is_none())?.numbers();
+    computed.get(&value).cloned().or_else(stored)
+}
+
+/// Values beyond 32 bits are no size, and are clamped so that sums and products of a few cannot overflow.
+fn whole(number: f64) -> Option<i64> {
+    (number.fract() == 0.0).then_some((number as i32).into())
 }
 
 impl Query<'_> {
@@ -38,10 +44,26 @@ impl Query<'_> {
         self.shape(operand)?[..].try_into().ok()
     }
 
-    /// Values beyond 32 bits are no size, and are clamped so that sums and products of a few cannot overflow.
+    pub fn has(&self, operand: usize) -> bool {
+        self.op.operands.get(operand).is_some_and(|&value| !self.module[value].ty.is_none())
+    }
+
+    pub fn numbers(&self, operand: usize) -> Option<Vec<f64>> {
+        numbers_of(self.module, self.computed, *self.op.operands.get(operand)?)
+    }
+
     pub fn integers(&self, operand: usize) -> Option<Vec<i64>> {
-        let integers = integers_of(self.module, self.computed, *self.op.operands.get(operand)?)?;
-        Some(integers.into_iter().map(|value| value.clamp(i32::MIN.into(), i32::MAX.into())).collect())
+        self.numbers(operand)?.into_iter().map(whole).collect()
+    }
+
+    /// An attribute that is a list of integers.
+    pub fn list(&self, key: &str) -> Option<Vec<i64>> {
+        self.op.get(key)?.as_integers()?.into_iter().map(|each| whole(each as f64)).collect()
+    }
+
+    /// An optional list that older opsets have as an attribute, and newer ones as an operand. It is empty if absent.
+    pub fn list_or_operand(&self, key: &str, operand: usize) -> Option<Vec<i64>> {
+        self.list(key).or_else(|| if self.has(operand) { self.integers(operand) } else { Some(Vec::new()) })
     }
 
     pub fn scalar(&self, operand: usize) -> Option<i64> {
@@ -52,6 +74,35 @@ impl Query<'_> {
     pub fn positive(&self, key: &str) -> Option<i64> {
         self.op.integer(key).filter(|value| (1..=i64::from(i32::MAX)).contains(value))
     }
+}
+
+pub fn with_size(shape: &[i64], axis: usize, size: i64) -> Shape {
+    let mut shape = Shape::from(shape);
+    shape[axis] = size;
+    shape
+}
+
+pub fn with_last(shape: &[i64], size: i64) -> Option<Shape> {
+    Some(with_size(shape, shape.len().checked_sub(1)?, size))
+}
+
+/// The shape less the given axes, or with each of them as one.
+pub fn reduced(shape: &[i64], axes: &[i64], keeps_rank: bool) -> Option<Shape> {
+    let axes: Vec<usize> = axes.iter().map(|&each| axis(each, shape.len())).collect::<Option<_>>()?;
+    let size = |(at, &size)| if axes.contains(&at) { keeps_rank.then_some(1) } else { Some(size) };
+    Some(shape.iter().enumerate().filter_map(size).collect())
+}
+
+/// Sizes for the elements of `input`, of which one may be -1 for what is left.
+pub fn reshaped(input: &[i64], sizes: &[i64]) -> Option<Shape> {
+    let fixed: Shape = sizes.iter().copied().filter(|&size| size != -1).collect();
+    let rest = elements(input)?.checked_div(elements(&fixed)?);
+    sizes.iter().map(|&size| if size == -1 { rest } else { Some(size) }).collect()
+}
+
+pub fn concatenated(shapes: &[Shape], along: i64) -> Option<Shape> {
+    let at = axis(along, shapes.first()?.len())?;
+    Some(with_size(&shapes[0], at, shapes.iter().try_fold(0i64, |total, each| total.checked_add(*each.get(at)?))?))
 }
 
 /// An axis that may count from the end.

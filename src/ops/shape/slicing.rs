@@ -1,6 +1,6 @@
-//! Which elements `tfl.slice` and `tfl.strided_slice` take, for their shapes and for folding them.
+//! Which elements the slicing ops take, for their shapes and for folding them.
 
-use super::query::Query;
+use super::query::{Query, axis};
 use crate::ir::Shape;
 
 /// The elements taken along one axis.
@@ -9,6 +9,17 @@ pub struct Run {
     pub start: i64,
     pub step: i64,
     pub count: i64,
+}
+
+impl Run {
+    pub fn whole(extent: i64) -> Self {
+        Self { start: 0, step: 1, count: extent }
+    }
+
+    /// From `start` up to `stop`, by a step that is not zero.
+    pub fn between(start: i64, stop: i64, step: i64) -> Self {
+        Self { start, step, count: (((stop - start) * step.signum()).max(0) + step.abs() - 1) / step.abs() }
+    }
 }
 
 /// A run for each axis of the input, and the shape of the result.
@@ -27,13 +38,13 @@ pub fn slice(query: &Query) -> Option<(Vec<Run>, Shape)> {
 pub fn strided_slice(query: &Query) -> Option<(Vec<Run>, Shape)> {
     let (input, begin, end, strides) = (query.shape(0)?, query.integers(1)?, query.integers(2)?, query.integers(3)?);
     let masked = |mask: &str, entry: usize| entry < 32 && query.op.integer(mask).unwrap_or(0) >> entry & 1 == 1;
-    let whole = |extent| Run { start: 0, step: 1, count: extent };
+
     let (mut runs, mut shape) = (Vec::new(), Shape::new());
     for (entry, &begin_at) in begin.iter().enumerate() {
         if masked("ellipsis_mask", entry) {
             let later = (entry + 1..begin.len()).filter(|&later| !masked("new_axis_mask", later)).count();
             let covered = input.get(runs.len()..input.len().checked_sub(later)?)?;
-            runs.extend(covered.iter().copied().map(whole));
+            runs.extend(covered.iter().copied().map(Run::whole));
             shape.extend(covered.iter().copied());
             continue;
         } else if masked("new_axis_mask", entry) {
@@ -53,13 +64,29 @@ pub fn strided_slice(query: &Query) -> Option<(Vec<Run>, Shape)> {
         if masked("shrink_axis_mask", entry) {
             runs.push(Run { start, step: 1, count: 1 });
         } else {
-            let count = (((stop - start) * step.signum()).max(0) + step.abs() - 1) / step.abs();
-            runs.push(Run { start, step, count });
-            shape.push(count);
+            let run = Run::between(start, stop, step);
+            runs.push(run);
+            shape.push(run.count);
         }
     }
     let rest = input.get(runs.len()..)?;
     shape.extend(rest.iter().copied());
-    runs.extend(rest.iter().copied().map(whole));
+    runs.extend(rest.iter().copied().map(Run::whole));
     Some((runs, shape))
+}
+
+/// The runs of `onnx.Slice`.
+pub fn onnx_slice(query: &Query) -> Option<Vec<Run>> {
+    let (input, starts, ends) =
+        (query.shape(0)?, query.list_or_operand("starts", 1)?, query.list_or_operand("ends", 2)?);
+    let (axes, steps) = (query.list_or_operand("axes", 3)?, query.list_or_operand("steps", 4)?);
+    let mut runs: Vec<Run> = input.iter().copied().map(Run::whole).collect();
+    for (entry, (start, end)) in starts.into_iter().zip(ends).enumerate() {
+        let at = axis(axes.get(entry).copied().unwrap_or(entry as i64), input.len())?;
+        let (extent, step) = (input[at], Some(steps.get(entry).copied().unwrap_or(1)).filter(|&step| step != 0)?);
+        let last = if step > 0 { extent } else { extent - 1 };
+        let bound = |index: i64, first: i64| (if index < 0 { index + extent } else { index }).max(first).min(last);
+        runs[at] = Run::between(bound(start, 0), bound(end, step.signum().min(0)), step);
+    }
+    Some(runs)
 }

@@ -2,7 +2,7 @@
 
 use smallvec::smallvec;
 
-use super::query::{Query, axis, broadcast, elements};
+use super::query::{self, Query, axis, broadcast, concatenated, elements, reduced, with_last, with_size};
 use super::slicing;
 use crate::ir::Shape;
 use crate::ops::{Class, class_of, enumerator};
@@ -30,16 +30,6 @@ pub fn shapes(query: &Query) -> Option<Vec<Shape>> {
         "topk_v2" => Some(vec![with_last(&query.shape(0)?, query.scalar(1)?)?; 2]),
         name => Some(vec![shape(query, name)?]),
     }
-}
-
-fn with_size(shape: &[i64], axis: usize, size: i64) -> Shape {
-    let mut shape = Shape::from(shape);
-    shape[axis] = size;
-    shape
-}
-
-fn with_last(shape: &[i64], size: i64) -> Option<Shape> {
-    Some(with_size(shape, shape.len().checked_sub(1)?, size))
 }
 
 fn shape(query: &Query, name: &str) -> Option<Shape> {
@@ -75,7 +65,9 @@ fn shape(query: &Query, name: &str) -> Option<Shape> {
             }
             Class::Conv | Class::Depthwise | Class::Pool => windowed(query, name),
             Class::Matmul | Class::Recurrent => product(query, name),
-            Class::Reduce if !name.contains("segment") => reduced(query),
+            Class::Reduce if !name.contains("segment") => {
+                reduced(&query.shape(0)?, &query.integers(1)?, query.op.flag("keep_dims"))
+            }
             Class::Reshape => reshaped(query, name),
             Class::Gather => gathered(query, name),
             Class::Movement => moved(query, name),
@@ -124,24 +116,10 @@ fn product(query: &Query, name: &str) -> Option<Shape> {
     }
 }
 
-fn reduced(query: &Query) -> Option<Shape> {
-    let input = query.shape(0)?;
-    let axes: Vec<usize> = query.integers(1)?.into_iter().map(|each| axis(each, input.len())).collect::<Option<_>>()?;
-    let kept = query.op.flag("keep_dims").then_some(1);
-    Some(
-        input.iter().enumerate().filter_map(|(at, &size)| if axes.contains(&at) { kept } else { Some(size) }).collect(),
-    )
-}
-
 fn reshaped(query: &Query, name: &str) -> Option<Shape> {
     let mut input = query.shape(0)?;
     match name {
-        "reshape" => {
-            let sizes = query.integers(1)?;
-            let fixed: Shape = sizes.iter().copied().filter(|&size| size != -1).collect();
-            let rest = elements(&input)?.checked_div(elements(&fixed)?);
-            sizes.into_iter().map(|size| if size == -1 { rest } else { Some(size) }).collect()
-        }
+        "reshape" => query::reshaped(&input, &query.integers(1)?),
         "expand_dims" => {
             input.insert(axis(query.scalar(1)?, input.len() + 1)?, 1);
             Some(input)
@@ -185,10 +163,7 @@ fn moved(query: &Query, name: &str) -> Option<Shape> {
     let mut shape = query.shape(0)?;
     let rank = shape.len();
     match name {
-        "concatenation" => {
-            let at = axis(query.op.integer("axis")?, rank)?;
-            shape[at] = query.shapes()?.iter().try_fold(0i64, |total, each| total.checked_add(*each.get(at)?))?;
-        }
+        "concatenation" => return concatenated(&query.shapes()?, query.op.integer("axis")?),
         "pack" => shape.insert(axis(query.op.integer("axis")?, rank + 1)?, query.op.operands.len() as i64),
         "one_hot" => shape.insert(axis(query.op.integer("axis")?, rank + 1)?, query.scalar(1)?),
         "transpose" => return query.integers(1)?.into_iter().map(|each| Some(shape[axis(each, rank)?])).collect(),

@@ -8,13 +8,13 @@ use crate::formats::tflite::builder::{Field, Fields, bytes, int, ints, set, tabl
 use crate::formats::tflite::flatbuffer::{Table, entry};
 use crate::formats::tflite::schema::{ABSENT, operator, quantization, subgraph, tensor};
 use crate::formats::tflite::tensors::{Role, tensor_type};
-use crate::ir::{Op, Type, ValueId};
+use crate::ir::{Op, OpId, Type, ValueId};
 use crate::ops::{is_constant, is_variable, state_operands};
 use crate::source::{Diagnostic, Fallible, Position, Text};
 
 pub struct Graph<'w, 'a> {
     pub writer: &'w mut Writer<'a>,
-    tensors: Vec<Fields>,
+    pub tensors: Vec<Fields>,
     indices: HashMap<ValueId, i32>,
     /// The names that entry functions give their inputs and outputs.
     listed_names: HashMap<ValueId, Text>,
@@ -42,22 +42,43 @@ impl<'w, 'a> Graph<'w, 'a> {
             values.iter().copied().zip(names.clone()).filter(|_| names.len() == values.len()).collect::<Vec<_>>()
         };
         let listed_names = listed("outputs", &outputs).into_iter().chain(listed("inputs", &inputs)).collect();
-        let states = operators(module, subgraph.block).flat_map(|op| state_operands(&module[op])).collect();
-        let (tensors, indices, taken_names) = Default::default();
-        let mut graph = Self { writer, tensors, indices, listed_names, taken_names, states };
+        let ops: Vec<OpId> = operators(module, subgraph.block).collect();
+        let mut graph = Self { listed_names, ..Self::new(writer, &ops) };
         let source_inputs = source.map(|index| graph.writer.source_inputs(index)).transpose()?.unwrap_or_default();
         for (position, &input) in inputs.iter().enumerate() {
             graph.define(input, source.zip(source_inputs.get(position).copied()), Role::Input)?;
         }
-        let write = |op| graph.operator(op).map_err(|cause| refusal(&module[op], cause).at(module.span(op)));
-        let operators = operators(module, subgraph.block).map(write).collect::<Fallible<Vec<_>>>()?;
-        let ends = [graph.indices_of(&inputs)?, graph.indices_of(&outputs)?];
-        let mut fields = match source.zip(graph.writer.source) {
+        let operators = graph.operators(&ops)?;
+        let fields = match source.zip(graph.writer.source) {
             Some((index, model)) => copy(&model.subgraphs[index], copy::SUBGRAPH)?,
             None => vec![(subgraph::NAME, bytes(subgraph.name.as_bytes()))],
         };
+        graph.finish(fields, operators, [&inputs, &outputs])
+    }
+
+    pub fn new(writer: &'w mut Writer<'a>, ops: &[OpId]) -> Self {
+        let states = ops.iter().flat_map(|&op| state_operands(&writer.module[op])).collect();
+        let (tensors, indices, listed_names, taken_names) = Default::default();
+        Self { writer, tensors, indices, listed_names, taken_names, states }
+    }
+
+    pub fn operators(&mut self, ops: &[OpId]) -> Fallible<Vec<Fields>> {
+        let module = self.writer.module;
+        ops.iter()
+            .map(|&op| self.operator(op).map_err(|cause| refusal(&module[op], cause).at(module.span(op))))
+            .collect()
+    }
+
+    /// Adds all else to the `fields` that name the subgraph.
+    pub fn finish(
+        mut self,
+        mut fields: Fields,
+        operators: Vec<Fields>,
+        [inputs, outputs]: [&[ValueId]; 2],
+    ) -> Fallible<Written> {
+        let ends = [self.indices_of(inputs)?, self.indices_of(outputs)?];
         fields.extend([
-            (subgraph::TENSORS, tables(graph.tensors)),
+            (subgraph::TENSORS, tables(self.tensors)),
             (subgraph::INPUTS, ints(&ends[0])),
             (subgraph::OUTPUTS, ints(&ends[1])),
             (subgraph::OPERATORS, tables(operators)),
@@ -127,7 +148,7 @@ impl<'w, 'a> Graph<'w, 'a> {
         Ok((stored.element() == ty.element() && (stored.shape().is_none() || stored == *ty)).then_some(origin))
     }
 
-    fn define(&mut self, value: ValueId, origin: Option<(usize, i32)>, role: Role) -> Fallible<i32> {
+    pub fn define(&mut self, value: ValueId, origin: Option<(usize, i32)>, role: Role) -> Fallible<i32> {
         let module = self.writer.module;
         let index = match self.original(value, origin, role)? {
             Some(origin) => self.copy_tensor(origin)?,

@@ -8,19 +8,21 @@ mod copy;
 mod graph;
 mod operator;
 mod options;
+mod pieces;
 mod signatures;
 mod tensors;
 
 use bytes::Bytes;
 use foldhash::{HashMap, HashSet};
 
-use self::graph::Graph;
+use self::graph::{Graph, Written};
 use self::options::text_bytes;
+pub use self::pieces::write_pieces;
 use super::builder::{ALIGNMENT, Field, Fields, bytes, finish, int, ints, long, set, tables};
 use super::flatbuffer::{Buffer, Table, entry};
 use super::model::Model;
 use super::schema::{self, KINDS, MARK, SCHEMA_VERSION, buffer, metadata, model, operator_code, subgraph, tensor};
-use crate::ir::{Attribute, BlockId, Module, OpId, Region, ValueId};
+use crate::ir::{Attribute, BlockId, Module, OpId, Region, Symbols, ValueId};
 use crate::ops::{is_constant, wrapped_call};
 use crate::source::{Diagnostic, Fallible, Position, Severity, Text};
 
@@ -42,7 +44,11 @@ pub(super) fn write_within(
     let buffer = Buffer::new(source.map_or(&[], |bytes| bytes));
     let write = || {
         let model = source.map(|bytes| Model::open(bytes, &buffer)).transpose()?;
-        Writer::new(module, model.as_ref())?.finish(max_inline)
+        let mut writer = Writer::new(module, model.as_ref())?;
+        for function in subgraph_order(module, source.is_some()) {
+            writer.function_index(module[function].symbol().map_or("", |name| name))?;
+        }
+        writer.whole_model(max_inline)
     };
     write().map_err(|error| error.at(module.source.span(Position::WholeFile)))
 }
@@ -85,6 +91,7 @@ struct Writer<'a> {
     source_codes: Vec<Table<'a>>,
     source_names: HashSet<Text>,
     subgraphs: Vec<Subgraph>,
+    symbols: Symbols,
     function_indices: HashMap<Text, usize>,
     /// Each operator code's number, custom name and version.
     codes: Vec<(i32, Text, i32)>,
@@ -101,24 +108,6 @@ impl<'a> Writer<'a> {
             source_tables.iter().flat_map(|[tensors, _]| tensors).map(|table| Ok(table.text(tensor::NAME)?.into()));
         let source_names = names.collect::<Fallible<_>>()?;
         let source_codes = source.map_or(Ok(Vec::new()), |model| model.root.tables(model::OPERATOR_CODES))?;
-        let numbers: HashMap<&Text, usize> = source.iter().flat_map(|model| model.names.iter().zip(0..)).collect();
-        let describe = |owner: OpId| {
-            let name = module[owner].symbol().cloned().unwrap_or_default();
-            let &[block] = &module[owner].regions[0][..] else {
-                return Err(module.error(owner, "a subgraph has just one block"));
-            };
-            Ok(Subgraph {
-                source: numbers.get(&name).copied(),
-                name,
-                owner,
-                block,
-                captured: Vec::new(),
-                returns_captured: false,
-            })
-        };
-        let subgraphs: Vec<Subgraph> =
-            subgraph_order(module, source.is_some()).into_iter().map(describe).collect::<Fallible<_>>()?;
-        let function_indices = subgraphs.iter().map(|subgraph| subgraph.name.clone()).zip(0..).collect();
         // By convention the first buffer is empty, and stands for none.
         let (buffers, buffer_indices) = (vec![Bytes::new()], [(Bytes::new(), 0)].into_iter().collect());
         Ok(Self {
@@ -127,8 +116,9 @@ impl<'a> Writer<'a> {
             source_tables,
             source_codes,
             source_names,
-            subgraphs,
-            function_indices,
+            subgraphs: Vec::new(),
+            symbols: module.symbols(),
+            function_indices: HashMap::default(),
             codes: Vec::new(),
             buffers,
             buffer_indices,
@@ -175,8 +165,31 @@ impl<'a> Writer<'a> {
         })
     }
 
-    fn function_index(&self, name: &str) -> Fallible<usize> {
-        self.function_indices.get(name).copied().ok_or_else(|| Diagnostic::new(format!("`@{name}` has no body")))
+    /// A function becomes a subgraph when it is first asked for.
+    fn function_index(&mut self, name: &str) -> Fallible<usize> {
+        if let Some(&index) = self.function_indices.get(name) {
+            return Ok(index);
+        }
+        let owner = self.symbols.get(name).copied().filter(|&function| self.module[function].entry().is_some());
+        let owner = owner.ok_or_else(|| Diagnostic::new(format!("`@{name}` has no body")))?;
+        let &[block] = &self.module[owner].regions[0][..] else {
+            return Err(self.module.error(owner, "a subgraph has just one block"));
+        };
+        let source = self.source_number(name);
+        self.function_indices.insert(name.into(), self.subgraphs.len());
+        self.subgraphs.push(Subgraph {
+            name: name.into(),
+            owner,
+            block,
+            captured: Vec::new(),
+            returns_captured: false,
+            source,
+        });
+        Ok(self.subgraphs.len() - 1)
+    }
+
+    fn source_number(&self, function: &str) -> Option<usize> {
+        self.source?.names.iter().position(|name| name == function)
     }
 
     /// The subgraph for each of an op's regions. One that is no function yet is written in its turn.
@@ -204,12 +217,24 @@ impl<'a> Writer<'a> {
         op.regions.iter().enumerate().map(index).collect()
     }
 
-    fn finish(mut self, max_inline: usize) -> Fallible<(Vec<u8>, Vec<Diagnostic>)> {
-        let mut written = Vec::new();
-        while let Some(subgraph) = self.subgraphs.get(written.len()).cloned() {
-            written.push(Graph::write(&mut self, &subgraph)?);
-        }
+    fn whole_model(mut self, max_inline: usize) -> Fallible<(Vec<u8>, Vec<Diagnostic>)> {
+        let written = self.write_subgraphs(Vec::new())?;
         let (mut root, warnings) = self.metadata()?;
+        root.push((model::SIGNATURES, tables(signatures::write(&self, &written)?)));
+        let mut file = self.finish(root, written, max_inline);
+        file.extend(self.source.and_then(|model| archive::moved(model.bytes, file.len())).unwrap_or_default());
+        Ok((file, warnings))
+    }
+
+    /// Writes those that are not yet among `written`, and all that they call.
+    fn write_subgraphs(&mut self, mut written: Vec<Written>) -> Fallible<Vec<Written>> {
+        while let Some(subgraph) = self.subgraphs.get(written.len()).cloned() {
+            written.push(Graph::write(self, &subgraph)?);
+        }
+        Ok(written)
+    }
+
+    fn finish(&self, mut root: Fields, written: Vec<Written>, max_inline: usize) -> Vec<u8> {
         let code = |(builtin, custom, version): &(i32, Text, i32)| {
             let numbers = [
                 (operator_code::OLD_CODE, *builtin.min(&127)),
@@ -222,12 +247,16 @@ impl<'a> Writer<'a> {
         root.extend([
             (model::VERSION, int(SCHEMA_VERSION as i32)),
             (model::OPERATOR_CODES, tables(self.codes.iter().map(code))),
-            (model::SIGNATURES, tables(signatures::write(&self, &written)?)),
             (model::SUBGRAPHS, tables(written.into_iter().map(|subgraph| subgraph.fields))),
         ]);
-        let mut file = lay_out(root, &self.buffers, max_inline);
-        file.extend(self.source.and_then(|model| archive::moved(model.bytes, file.len())).unwrap_or_default());
-        Ok((file, warnings))
+        lay_out(root, &self.buffers, max_inline)
+    }
+
+    fn metadata_entries(&mut self, entries: Vec<(Text, Bytes)>) -> Field {
+        let describe = |(name, data): (Text, Bytes)| {
+            vec![(metadata::NAME, bytes(name.as_bytes())), (metadata::BUFFER, int(self.buffer(data)))]
+        };
+        tables(entries.into_iter().map(describe))
     }
 
     /// The fields of the root table that describe the model, and a warning for each entry that is dropped.
@@ -240,10 +269,7 @@ impl<'a> Writer<'a> {
         let entries = self.source.map_or_else(|| Ok(stated.collect()), Model::metadata)?;
         let (dropped, kept): (Vec<_>, Vec<_>) =
             entries.into_iter().partition(|(name, _)| POSITIONAL_METADATA.contains(&name.as_str()));
-        let describe = |(name, data): (Text, Bytes)| {
-            vec![(metadata::NAME, bytes(name.as_bytes())), (metadata::BUFFER, int(self.buffer(data)))]
-        };
-        fields.push((model::METADATA, tables(kept.into_iter().map(describe))));
+        fields.push((model::METADATA, self.metadata_entries(kept)));
         if let Some(model) = self.source {
             let renumber = |index: i32| Ok(self.buffer(model.buffer_data(entry(&model.buffers, index, "buffer")?)?));
             let unnamed =

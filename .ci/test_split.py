@@ -1,0 +1,194 @@
+"""Pieces give the original's outputs in the real runtimes, under cost models that force many cuts."""
+
+import json
+import subprocess
+import sys
+
+import numpy as np
+import onnx
+import onnx_models
+import onnxruntime
+import pytest
+from ai_edge_litert.interpreter import Interpreter
+from conftest import MINILM_DIMS, MODELS, ONNX_MODELS, RUNNABLE, SHARED, every_model, opplace
+
+# Each device is quick at a scattered part of the ops, and moving is free.
+SCATTERED = """
+devices:
+  CPU: {host: true, ops: [{match: "*", cost: 10}]}
+  GPU: {inference_types: [FLOAT], ops: [{match: "*", cost: "if((bytes / 1 B + flops / 1 FLOP) % 7 < 3, 1, 100)"}]}
+  TPU: {count: 2, ops: [{match: [class:elementwise, class:reshape], cost: 2}]}
+links: [{between: [CPU, GPU]}, {between: [CPU, TPU]}]
+"""
+BY_CLASS = """
+devices:
+  CPU: {host: true, ops: [{match: "*", cost: 10}]}
+  GPU:
+    rewrites: [fully-connected-to-conv, sub-to-add, split-to-slices, pack-to-concatenation]
+    ops:
+      - {match: [tfl.fully_connected, tfl.sub, class:depthwise], supported: false}
+      - {match: [class:conv, class:matmul, class:reshape, class:slice, tfl.add, tfl.mul, onnx.Sin, onnx.Mul, onnx.Exp], cost: 1}
+links: [{between: [CPU, GPU]}]
+"""
+every_cost_model = pytest.mark.parametrize("cost_model", [SCATTERED, BY_CLASS], ids=["scattered", "by_class"])
+
+
+def split(model, cost_model, folder, *flags):
+    (folder / "costs.yaml").write_text(cost_model)
+    opplace("split", model, "-c", folder / "costs.yaml", "-o", folder / "pieces", *flags)
+    return json.loads((folder / "pieces/manifest.json").read_text())
+
+
+def python(*arguments):
+    result = subprocess.run([sys.executable, *map(str, arguments)], capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr[-2000:]
+    return result.stdout
+
+
+def judge(model, folder, *dims):
+    assert "same outputs" in python(SHARED / "judges/run_pieces.py", model, folder / "pieces", *dims)
+
+
+@every_cost_model
+# LiteRT's default delegate cannot run the whole of this model.
+@pytest.mark.parametrize(
+    "model", [path for path in RUNNABLE if path.stem != "dynamic_shapes"], ids=lambda path: path.stem
+)
+def test_tflite_pieces(model, cost_model, tmp_path):
+    pieces = split(model, cost_model, tmp_path)["pieces"]
+    judge(model, tmp_path)
+    if model.stat().st_size > 500_000:
+        assert len(pieces) > 10
+        assert (
+            sum((tmp_path / "pieces" / piece["file"]).stat().st_size for piece in pieces) < 1.2 * model.stat().st_size
+        )
+
+
+@every_model
+def test_every_tflite_splits_into_models_that_read_back(model, tmp_path):
+    pieces = split(model, SCATTERED, tmp_path)["pieces"]
+    for piece in pieces[:: len(pieces) // 4 + 1]:
+        opplace("place", tmp_path / "pieces" / piece["file"], "-c", "phone")
+
+
+@every_cost_model
+@pytest.mark.parametrize("model", ONNX_MODELS, ids=lambda path: path.stem)
+def test_onnx_pieces(model, cost_model, tmp_path):
+    assert len(split(model, cost_model, tmp_path)["pieces"]) > 10
+    judge(model, tmp_path)
+
+
+@every_cost_model
+def test_minilm_pieces_are_right_at_other_sizes_too(minilm, cost_model, tmp_path):
+    pieces = split(minilm, cost_model, tmp_path, *MINILM_DIMS)["pieces"]
+    assert len(pieces) > 50
+    assert sum((tmp_path / "pieces" / piece["file"]).stat().st_size for piece in pieces) < 1.01 * minilm.stat().st_size
+    judge(minilm, tmp_path, "batch_size=1", "sequence_length=128")
+    judge(minilm, tmp_path, "batch_size=2", "sequence_length=9")
+
+
+@every_cost_model
+@pytest.mark.parametrize("name", ["CONTROL_FLOW", "FUNCTIONS", "SHAPE_QUERIES"])
+@pytest.mark.parametrize("fixed", [False, True])
+def test_control_flow_functions_and_shape_queries(name, fixed, cost_model, tmp_path):
+    onnx.save(onnx_models.parse(getattr(onnx_models, name)), tmp_path / "model.onnx")
+    flags = ["--dim", "batch=3"] * (name != "FUNCTIONS") + ["--fixed-shapes"] * fixed
+    split(tmp_path / "model.onnx", cost_model, tmp_path, *flags)
+    judge(tmp_path / "model.onnx", tmp_path, f"batch={3 if fixed else 5}")
+
+
+@every_cost_model
+@pytest.mark.parametrize(("form", "options"), [("QDQ", {}), ("QDQ", {"per_channel": True}), ("QOperator", {})])
+def test_quantized_pieces(form, options, cost_model, tmp_path):
+    model = onnx_models.quantized_cnn(tmp_path, form, **options)
+    assert len(split(model, cost_model, tmp_path)["pieces"]) > 2
+    judge(model, tmp_path)
+
+
+def test_external_data_moves_with_its_piece(tmp_path):
+    model = tmp_path / "model.onnx"
+    onnx.save(onnx_models.small_cnn(), model, save_as_external_data=True, location="weights.bin", size_threshold=0)
+    manifest = split(model, BY_CLASS, tmp_path)
+    judge(model, tmp_path)
+    assert sum(name.endswith(".data") for name in manifest["files"]) == 4
+    (tmp_path / "weights.bin").unlink()
+    opplace("place", model, "-c", "server")
+    refusal = opplace("split", model, "-c", "server", "-o", tmp_path / "none", statuses=[2])
+    assert "weights.bin" in refusal.stderr and not (tmp_path / "none").exists()
+
+
+def test_runner_gives_pipers_speech(piper, tmp_path):
+    profile = onnx_models.profile(piper, onnx_models.piper_inputs(), tmp_path, runs=1)
+    split(piper, BY_CLASS, tmp_path, "--shapes-from", profile)
+    inputs = onnx_models.piper_inputs(phonemes=23)
+    np.savez(tmp_path / "in.npz", **inputs)
+    python(
+        tmp_path / "pieces/run.py",
+        "--on",
+        "GPU=cpu,threads=1",
+        "--on",
+        "CPU=cpu,threads=1",
+        "--runs",
+        1,
+        "--inputs",
+        tmp_path / "in.npz",
+        "--outputs",
+        tmp_path / "out.npz",
+    )
+    (expected,) = onnxruntime.InferenceSession(str(piper)).run(None, inputs)
+    np.testing.assert_allclose(np.load(tmp_path / "out.npz")["output"], expected, atol=2e-3)
+
+
+def test_runner_gives_a_tflites_outputs(tmp_path):
+    model = MODELS / "resnet8_f32.tflite"
+    manifest, image = split(model, SCATTERED, tmp_path), np.random.default_rng(0).random((1, 32, 32, 3), "float32")
+    np.savez(tmp_path / "in.npz", **{manifest["inputs"][0]: image})
+    table = python(
+        tmp_path / "pieces/run.py",
+        "--on",
+        "GPU=builtin",
+        "--inputs",
+        tmp_path / "in.npz",
+        "--outputs",
+        tmp_path / "out.npz",
+    )
+    assert all(piece["file"] in table for piece in manifest["pieces"]) and "off by" in table
+    whole = Interpreter(str(model))
+    whole.allocate_tensors()
+    whole.set_tensor(whole.get_input_details()[0]["index"], image)
+    whole.invoke()
+    np.testing.assert_allclose(
+        np.load(tmp_path / "out.npz")[manifest["outputs"][0]],
+        whole.get_tensor(whole.get_output_details()[0]["index"]),
+        atol=1e-5,
+    )
+
+
+def test_onnx_runtime_takes_the_annotated_model(tmp_path):
+    onnx.save(onnx_models.small_cnn(), tmp_path / "model.onnx")
+    manifest = split(tmp_path / "model.onnx", BY_CLASS, tmp_path)
+    lever, options = manifest["onnxruntime"], onnxruntime.SessionOptions()
+    settings = lever["session.layer_assignment_settings"]
+    rules = {rule.split("(")[0]: rule for rule in settings.split("; ")}
+    annotated = onnx.load(tmp_path / "pieces" / lever["file"])
+    devices = [
+        next(name for name, rule in rules.items() if f"={node.metadata_props[0].value}" in rule)
+        for node in annotated.graph.node
+    ]
+    assert devices == ["gpu", "cpu", "cpu", "cpu", "cpu", "gpu", "gpu", "cpu"]
+    options.add_session_config_entry("session.layer_assignment_settings", settings)
+    inputs = {"x": np.ones((1, 3, 16, 16), "float32")}
+    expected = onnxruntime.InferenceSession(str(tmp_path / "model.onnx")).run(None, inputs)
+    np.testing.assert_allclose(
+        onnxruntime.InferenceSession(annotated.SerializeToString(), options).run(None, inputs), expected, atol=1e-6
+    )
+
+
+def test_edge_tpu_cut_is_where_the_compiler_cut(tmp_path):
+    opplace(
+        "split", MODELS / "deeplabv3_mnv2_uint8.tflite", "-c", "coral", "--solver", "greedy", "-o", tmp_path / "pieces"
+    )
+    ours = json.loads((tmp_path / "pieces/manifest.json").read_text())["edgetpu_compiler"]["intermediate_tensors"]
+    compiled = Interpreter(str(MODELS / "deeplabv3_mnv2_uint8_edgetpu.tflite"))
+    partition = compiled._get_op_details(0)
+    assert sorted(ours) == sorted(compiled._get_tensor_details(index, 0)["name"] for index in partition["outputs"])

@@ -1,0 +1,119 @@
+//! Writes what was measured as a cost model that extends another.
+
+use std::path::Path;
+
+use serde_json::{Value, json};
+
+use super::write::present;
+use super::{BUILT_INS, read};
+use crate::cost::CostModel;
+use crate::cost::fit::{Fit, Group, Measured, Sample};
+use crate::formats::document::{Document, Syntax, Writer};
+use crate::problem::Link;
+use crate::source::{Error, SourceFile, Text};
+
+pub struct Calibrated {
+    /// A built-in's name, or a path from the working folder.
+    pub base: String,
+    pub description: String,
+    pub devices: Vec<CalibratedDevice>,
+    /// From one kind of device to another.
+    pub links: Vec<([Text; 2], Link)>,
+}
+
+#[derive(Default)]
+pub struct CalibratedDevice {
+    pub kind: Text,
+    pub measured: Option<Measured>,
+    pub scale: Option<f64>,
+    pub launch: Option<f64>,
+}
+
+/// Measurements are not worth more digits.
+fn rounded(number: f64) -> f64 {
+    format!("{number:.3e}").parse().unwrap_or(number)
+}
+
+fn time(microseconds: f64) -> String {
+    format!("{} us", rounded(microseconds))
+}
+
+fn rate(microseconds_each: f64, unit: &str) -> Option<String> {
+    (microseconds_each > 0.0).then(|| format!("{} G{unit}/s", rounded(1e-3 / microseconds_each)))
+}
+
+fn op_rule(Sample { kind, inference_type, work, time: measured, .. }: &Sample) -> Value {
+    let when =
+        format!("flops == {} FLOP and bytes == {} B and inference_type == {inference_type}", work.flops, work.bytes);
+    json!({"match": kind.as_str(), "when": when, "cost": time(*measured)})
+}
+
+fn fit_rule(fit: &Fit) -> Value {
+    let matcher = match &fit.group {
+        Group::Kind(kind) => kind.to_string(),
+        Group::Class(class) => format!("class:{}", class.name()),
+        Group::All => "*".into(),
+    };
+    let terms = [("flops", rate(fit.per_flop, "FLOP")), ("bytes", rate(fit.per_byte, "B"))];
+    let terms: String = terms.into_iter().filter_map(|(work, rate)| Some(format!(" + {work} / {}", rate?))).collect();
+    let when = fit.inference_type.map(|each| format!("inference_type == {each}").into());
+    present([("match", Some(matcher.into())), ("when", when), ("cost", Some((time(fit.overhead) + &terms).into()))])
+        .into()
+}
+
+impl Calibrated {
+    /// `folder` is where the text will be saved, since `extends` is relative to that.
+    pub fn text(&self, folder: &Path, syntax: Syntax) -> String {
+        let mut writer = Writer::new(
+            syntax,
+            "Written by `opplace calibrate`. Ops that were measured come first, and then rates for all others.",
+        );
+        writer.field("extends", &self.base_from(folder).into());
+        writer.field("description", &self.description.as_str().into());
+        writer.mapping("devices", |writer| {
+            for device in &self.devices {
+                writer.mapping(&device.kind, |writer| {
+                    device.scale.iter().for_each(|&scale| writer.field("scale", &rounded(scale).into()));
+                    device.launch.iter().for_each(|&launch| writer.field("launch", &time(launch).into()));
+                    if let Some(Measured { ops, fits }) = &device.measured {
+                        writer.list("measured", ops.iter().map(op_rule).chain(fits.iter().map(fit_rule)));
+                    }
+                });
+            }
+        });
+        let link = |([from, to], link): &([Text; 2], Link)| {
+            let (latency, bandwidth) = (time(link.latency).into(), rate(link.bandwidth.recip(), "B").map(Value::from));
+            let [from, to] = [from, to].map(|end| Some(end.as_str().into()));
+            present([
+                ("from", from),
+                ("to", to),
+                ("latency", Some(latency)),
+                ("bandwidth", bandwidth),
+                ("power", link.power.map(Value::from)),
+            ])
+            .into()
+        };
+        if !self.links.is_empty() {
+            writer.list("links", self.links.iter().map(link));
+        }
+        writer.finish()
+    }
+
+    fn base_from(&self, folder: &Path) -> String {
+        let is_built_in = BUILT_INS.iter().any(|(name, _)| name.eq_ignore_ascii_case(&self.base));
+        let paths = Path::new(&self.base).canonicalize().ok().zip(Path::new(".").join(folder).canonicalize().ok());
+        let Some((base, folder)) = paths.filter(|_| !is_built_in) else { return self.base.clone() };
+        let (up, rest) = folder
+            .ancestors()
+            .enumerate()
+            .find_map(|(up, common)| Some((up, base.strip_prefix(common).ok()?)))
+            .unwrap_or((0, &base));
+        format!("{}{}", "../".repeat(up), rest.display())
+    }
+
+    /// The cost model as it will be read.
+    pub fn load(&self) -> Result<CostModel, Error> {
+        let file = SourceFile::new("the calibrated cost model", self.text(Path::new(""), Syntax::Json));
+        read(Document::parse(&file, Syntax::Json)?.root(), Path::new(""), &[])
+    }
+}

@@ -1,0 +1,173 @@
+//! Reads a graph into a block, and those of its nodes into regions.
+
+use foldhash::HashMap;
+use smallvec::smallvec;
+
+use super::proto::{self, Graph, Node};
+use super::{Model, attributes, tensors};
+use crate::ir::{BlockId, Dense, Location, Module, Op, OpId, RETURN, Type, TypeKind, ValueId, dependency_order};
+use crate::ops::{Hints, onnx};
+use crate::source::{Diagnostic, Fallible, Position, Text};
+
+pub fn import(model: &Model) -> Fallible<(Module, Hints)> {
+    let module = Module::new(model.file.clone());
+    let mut importer = Importer {
+        model,
+        module,
+        hints: Hints::default(),
+        scopes: Vec::new(),
+        graphs: 0,
+        unknown: onnx::unknown_tensor(),
+    };
+    let block = importer.graph(model.graph(), RETURN)?;
+    let Importer { mut module, hints, .. } = importer;
+    let (function, top) = (module.add_function("main".into(), block, Location::default()), module.body());
+    module[top].ops.push(function);
+    Ok((module, hints))
+}
+
+struct Importer<'a> {
+    model: &'a Model,
+    module: Module,
+    hints: Hints,
+    /// The tensors of each graph that is being read. The empty name is an operand that is left out.
+    scopes: Vec<HashMap<Text, ValueId>>,
+    graphs: u32,
+    unknown: Type,
+}
+
+impl Importer<'_> {
+    /// Every tensor is defined before any is looked up, since runtimes take nodes in any order.
+    fn graph(&mut self, graph: &Graph, terminator: Text) -> Fallible<BlockId> {
+        let (block, number) = (self.module.add_block(), self.graphs);
+        self.graphs += 1;
+        self.scopes.push(HashMap::default());
+        self.constants(graph, number, block)?;
+        self.inputs(graph, block)?;
+        let (mut ops, mut computing) = (Vec::new(), 0);
+        for (node, index) in graph.nodes.iter().zip(0..) {
+            let position = Position::Operator { graph: number, index };
+            ops.push(
+                self.node(node, position, &mut computing, block)
+                    .map_err(|error| error.at(self.module.source.span(position)))?,
+            );
+        }
+        for (node, op) in graph.nodes.iter().zip(ops) {
+            self.connect(node, op).map_err(|error| error.at(self.module.span(op)))?;
+        }
+        for info in graph.value_infos.iter().chain(&graph.outputs) {
+            let own = self.scopes[self.scopes.len() - 1].get(info.name.as_str()).copied();
+            let computed = own.filter(|&value| self.module[value].ty == self.unknown);
+            self.hints.stored.extend(computed.zip(tensors::stored(info)?));
+        }
+        let outputs = graph.outputs.iter().map(|output| self.value(&output.name)).collect::<Fallible<Vec<_>>>()?;
+        self.module.append(block, Op::new(terminator, outputs), []);
+        self.scopes.pop();
+        dependency_order(&mut self.module, block)?;
+        Ok(block)
+    }
+
+    fn constants(&mut self, graph: &Graph, number: u32, block: BlockId) -> Fallible<()> {
+        let dense = graph.initializers.iter().map(|tensor| tensors::dense(tensor, &self.model.folder));
+        let all = dense.chain(graph.sparse_initializers.iter().map(tensors::sparse)).collect::<Fallible<Vec<_>>>()?;
+        for ((name, value), index) in all.into_iter().zip(0..) {
+            self.constant(name, value, Position::Tensor { graph: number, index }, block)?;
+        }
+        if graph.nodes.iter().flat_map(|node| &node.inputs).any(String::is_empty) {
+            let op = self.module.append(block, Op::new(onnx::NO_VALUE, []), [TypeKind::None.into()]);
+            let value = self.module[op].result();
+            self.scope().insert(Text::new(), value);
+        }
+        Ok(())
+    }
+
+    fn constant(&mut self, name: Text, value: Dense, position: Position, block: BlockId) -> Fallible<OpId> {
+        let (ty, location) = (value.ty.clone(), Location { name: Some(name.clone()), position });
+        let op = self.module.append(
+            block,
+            Op::new(onnx::CONSTANT, []).with_property("value", value.into()).located(location),
+            [ty],
+        );
+        self.define(name, self.module[op].result()).map(|()| op)
+    }
+
+    /// An input that has an initializer is a weight.
+    fn inputs(&mut self, graph: &Graph, block: BlockId) -> Fallible<()> {
+        for input in &graph.inputs {
+            let known = self.scope().get(input.name.as_str()).copied();
+            if known.is_some_and(|value| self.module.defining_op(value).is_some()) {
+                continue;
+            }
+            let stored = tensors::stored(input)?;
+            let ty = match (&stored, self.scopes.len()) {
+                (Some(stored), 1) => stored.ty.clone(),
+                (None, 1) => return Err(Diagnostic::new(format!("the input `{}` has no type", input.name))),
+                _ => self.unknown.clone(),
+            };
+            let argument = self.module.add_argument(block, ty, None);
+            self.define(input.name.as_str().into(), argument)?;
+            self.hints.stored.extend(stored.map(|stored| (argument, stored)));
+        }
+        Ok(())
+    }
+
+    /// A node without a name gets the one that ONNX Runtime's profiles give it, which counts those that are `computing`.
+    fn node(&mut self, node: &Node, position: Position, computing: &mut usize, block: BlockId) -> Fallible<OpId> {
+        let kind = match proto::is_standard(&node.domain) {
+            true => arcstr::format!("onnx.{}", node.op_type),
+            false => arcstr::format!("onnx.{}.{}", node.domain, node.op_type),
+        };
+        if kind == onnx::CONSTANT {
+            let value = attributes::constant(node, &self.model.folder)?;
+            return self.constant(node.outputs[0].as_str().into(), value, position, block);
+        } else if node.op_type.is_empty() || kind == onnx::YIELD || kind == onnx::NO_VALUE {
+            return Err(Diagnostic::new(format!("ONNX has no op `{}`", node.op_type)));
+        }
+        let name = if node.name.is_empty() {
+            arcstr::format!("{}_{computing}", node.op_type)
+        } else {
+            node.name.as_str().into()
+        };
+        *computing += 1;
+        let mut op = Op::new(kind, []).located(Location { name: Some(name), position });
+        for attribute in &node.attributes {
+            op.properties.extend(
+                attributes::read(attribute, &self.model.folder)?.map(|value| (attribute.name.as_str().into(), value)),
+            );
+        }
+        let types =
+            node.outputs.iter().map(|name| if name.is_empty() { TypeKind::None.into() } else { self.unknown.clone() });
+        let op = self.module.append(block, op, types);
+        let mut results = node.outputs.iter().zip(self.module[op].results()).filter(|(name, _)| !name.is_empty());
+        results.try_for_each(|(name, value)| self.define(name.as_str().into(), value)).map(|()| op)
+    }
+
+    fn connect(&mut self, node: &Node, op: OpId) -> Fallible<()> {
+        let inputs = node.inputs.iter().filter(|_| self.module[op].kind != onnx::CONSTANT);
+        self.module[op].operands = inputs.map(|name| self.value(name)).collect::<Fallible<_>>()?;
+        let mut holders: Vec<&proto::Attribute> = node.attributes.iter().collect();
+        holders.sort_by_key(|attribute| attribute.name == "else_branch");
+        let graphs = holders.into_iter().flat_map(|attribute| attribute.graph.iter().chain(&attribute.graphs));
+        self.module[op].regions =
+            graphs.map(|graph| Ok(smallvec![self.graph(graph, onnx::YIELD)?])).collect::<Fallible<_>>()?;
+        Ok(())
+    }
+
+    fn scope(&mut self) -> &mut HashMap<Text, ValueId> {
+        self.scopes.last_mut().expect("a graph is being read")
+    }
+
+    fn define(&mut self, name: Text, value: ValueId) -> Fallible<()> {
+        self.module[value].name = Some(name.clone());
+        match self.scope().insert(name.clone(), value) {
+            None if !name.is_empty() => Ok(()),
+            None => Err(Diagnostic::new("an input or a constant has no name")),
+            Some(_) => Err(Diagnostic::new(format!("the tensor `{name}` is defined twice"))),
+        }
+    }
+
+    fn value(&self, name: &str) -> Fallible<ValueId> {
+        let found = self.scopes.iter().rev().find_map(|scope| scope.get(name).copied());
+        found.ok_or_else(|| Diagnostic::new(format!("the tensor `{name}` is read, but nothing defines it")))
+    }
+}

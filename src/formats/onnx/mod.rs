@@ -1,0 +1,74 @@
+//! ONNX models, read into the `onnx` dialect: `onnx.Conv`, and with its domain `onnx.com.microsoft.FastGelu`.
+//!
+//! An op's [`Position`](crate::source::Position) is the way back to its node. Only inputs and constants arrive with
+//! shapes: the others that the file stores may be stale, so they are hints, for where inference fails.
+
+mod attributes;
+#[cfg(test)]
+pub mod builder;
+mod external;
+mod functions;
+mod graph;
+mod proto;
+mod quantized;
+mod tensors;
+#[cfg(test)]
+mod tests;
+mod write;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use bytes::Bytes;
+
+use self::external::Folder;
+pub use self::quantized::fuse_quantized;
+pub use self::write::{ANNOTATED, layer_settings};
+use crate::ir::Module;
+use crate::ops::Hints;
+use crate::source::{Diagnostic, Fallible, Position, SourceFile};
+
+/// Before this, elementwise ops broadcast by other rules.
+const OLDEST_OPSET: i64 = 7;
+
+/// A decoded model with its local functions inlined. Its weights are still views of the file.
+pub struct Model {
+    proto: proto::Model,
+    folder: Folder,
+    file: Arc<SourceFile>,
+}
+
+impl Model {
+    pub fn open(path: &Path, bytes: Bytes) -> Fallible<Self> {
+        let file = SourceFile::new(path.display().to_string(), "");
+        let proto = decode_model(bytes).map_err(|error| error.at(file.span(Position::WholeFile)))?;
+        Ok(Self { proto, folder: Folder::of(path), file })
+    }
+
+    fn graph(&self) -> &proto::Graph {
+        self.proto.graph.as_ref().expect("opening checks for the graph")
+    }
+
+    /// One op for each node and initializer.
+    pub fn read(&self) -> Fallible<(Module, Hints)> {
+        graph::import(self).map_err(|error| error.at(self.file.span(Position::WholeFile)))
+    }
+}
+
+fn decode_model(bytes: Bytes) -> Fallible<proto::Model> {
+    let mut model: proto::Model = proto::decode(&bytes)?;
+    if model.graph.is_none() || model.opsets.is_empty() {
+        return Err(Diagnostic::new("this is no ONNX model, or it is truncated: it lacks its graph or its opsets"));
+    }
+    if let Some(old) =
+        model.opsets.iter().find(|opset| proto::is_standard(&opset.domain) && opset.version < OLDEST_OPSET)
+    {
+        let error = Diagnostic::new(format!(
+            "the model has opset {}, and the oldest that opplace reads is {OLDEST_OPSET}",
+            old.version
+        ));
+        return Err(error.help("raise it with `onnx.version_converter`"));
+    }
+    functions::inline(&mut model)?;
+    Ok(model)
+}

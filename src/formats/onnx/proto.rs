@@ -1,0 +1,270 @@
+//! The messages of `onnx.proto`, up to [`NEWEST_IR_VERSION`].
+//!
+//! Those that are written back declare every field, as an undeclared one would be lost. Tensors and all that is only
+//! copied stay undecoded bytes.
+
+use bytes::Bytes;
+use prost::Message;
+
+use crate::source::{Diagnostic, Fallible};
+
+pub const NEWEST_IR_VERSION: i64 = 14;
+
+pub fn decode<M: Message + Default>(bytes: &Bytes) -> Fallible<M> {
+    M::decode(bytes.clone()).map_err(|cause| {
+        Diagnostic::new(format!("this is no ONNX model, or it is truncated: {cause:.300}", cause = cause.to_string()))
+    })
+}
+
+pub fn is_standard(domain: &str) -> bool {
+    matches!(domain, "" | "ai.onnx")
+}
+
+impl SparseTensor {
+    pub fn parts(&mut self) -> [&mut Bytes; 2] {
+        [&mut self.values, &mut self.indices]
+    }
+}
+
+impl Node {
+    pub fn graphs_mut(&mut self) -> impl Iterator<Item = &mut Graph> {
+        self.attributes.iter_mut().flat_map(|attribute| attribute.graph.iter_mut().chain(&mut attribute.graphs))
+    }
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct Model {
+    #[prost(int64, tag = "1")]
+    pub ir_version: i64,
+    #[prost(bytes = "bytes", optional, tag = "2")]
+    pub producer_name: Option<Bytes>,
+    #[prost(bytes = "bytes", optional, tag = "3")]
+    pub producer_version: Option<Bytes>,
+    #[prost(bytes = "bytes", optional, tag = "4")]
+    pub domain: Option<Bytes>,
+    #[prost(int64, optional, tag = "5")]
+    pub model_version: Option<i64>,
+    #[prost(bytes = "bytes", optional, tag = "6")]
+    pub doc: Option<Bytes>,
+    #[prost(message, optional, tag = "7")]
+    pub graph: Option<Graph>,
+    #[prost(message, repeated, tag = "8")]
+    pub opsets: Vec<Opset>,
+    #[prost(bytes = "bytes", repeated, tag = "14")]
+    pub metadata: Vec<Bytes>,
+    #[prost(bytes = "bytes", repeated, tag = "20")]
+    pub training: Vec<Bytes>,
+    #[prost(message, repeated, tag = "25")]
+    pub functions: Vec<Function>,
+    #[prost(bytes = "bytes", repeated, tag = "26")]
+    pub configurations: Vec<Bytes>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct Opset {
+    #[prost(string, tag = "1")]
+    pub domain: String,
+    #[prost(int64, tag = "2")]
+    pub version: i64,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct Graph {
+    #[prost(message, repeated, tag = "1")]
+    pub nodes: Vec<Node>,
+    #[prost(string, tag = "2")]
+    pub name: String,
+    #[prost(bytes = "bytes", repeated, tag = "5")]
+    pub initializers: Vec<Bytes>,
+    #[prost(bytes = "bytes", optional, tag = "10")]
+    pub doc: Option<Bytes>,
+    #[prost(message, repeated, tag = "11")]
+    pub inputs: Vec<ValueInfo>,
+    #[prost(message, repeated, tag = "12")]
+    pub outputs: Vec<ValueInfo>,
+    #[prost(message, repeated, tag = "13")]
+    pub value_infos: Vec<ValueInfo>,
+    #[prost(bytes = "bytes", repeated, tag = "14")]
+    pub quantization_annotations: Vec<Bytes>,
+    #[prost(message, repeated, tag = "15")]
+    pub sparse_initializers: Vec<SparseTensor>,
+    #[prost(bytes = "bytes", repeated, tag = "16")]
+    pub metadata: Vec<Bytes>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct Node {
+    #[prost(string, repeated, tag = "1")]
+    pub inputs: Vec<String>,
+    #[prost(string, repeated, tag = "2")]
+    pub outputs: Vec<String>,
+    #[prost(string, tag = "3")]
+    pub name: String,
+    #[prost(string, tag = "4")]
+    pub op_type: String,
+    #[prost(message, repeated, tag = "5")]
+    pub attributes: Vec<Attribute>,
+    #[prost(bytes = "bytes", optional, tag = "6")]
+    pub doc: Option<Bytes>,
+    #[prost(string, tag = "7")]
+    pub domain: String,
+    #[prost(string, tag = "8")]
+    pub overload: String,
+    #[prost(message, repeated, tag = "9")]
+    pub metadata: Vec<Entry>,
+    #[prost(bytes = "bytes", repeated, tag = "10")]
+    pub device_configurations: Vec<Bytes>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct Attribute {
+    #[prost(string, tag = "1")]
+    pub name: String,
+    #[prost(float, optional, tag = "2")]
+    pub float: Option<f32>,
+    #[prost(int64, optional, tag = "3")]
+    pub integer: Option<i64>,
+    #[prost(bytes = "bytes", optional, tag = "4")]
+    pub string: Option<Bytes>,
+    #[prost(bytes = "bytes", optional, tag = "5")]
+    pub tensor: Option<Bytes>,
+    #[prost(message, optional, tag = "6")]
+    pub graph: Option<Graph>,
+    #[prost(float, repeated, packed = "false", tag = "7")]
+    pub floats: Vec<f32>,
+    #[prost(int64, repeated, packed = "false", tag = "8")]
+    pub integers: Vec<i64>,
+    #[prost(bytes = "bytes", repeated, tag = "9")]
+    pub strings: Vec<Bytes>,
+    #[prost(bytes = "bytes", repeated, tag = "10")]
+    pub tensors: Vec<Bytes>,
+    #[prost(message, repeated, tag = "11")]
+    pub graphs: Vec<Graph>,
+    #[prost(bytes = "bytes", optional, tag = "13")]
+    pub doc: Option<Bytes>,
+    #[prost(bytes = "bytes", optional, tag = "14")]
+    pub ty: Option<Bytes>,
+    #[prost(bytes = "bytes", repeated, tag = "15")]
+    pub types: Vec<Bytes>,
+    #[prost(int32, tag = "20")]
+    pub sort: i32,
+    #[prost(string, tag = "21")]
+    pub reference: String,
+    #[prost(message, optional, tag = "22")]
+    pub sparse_tensor: Option<SparseTensor>,
+    #[prost(message, repeated, tag = "23")]
+    pub sparse_tensors: Vec<SparseTensor>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct Function {
+    #[prost(string, tag = "1")]
+    pub name: String,
+    #[prost(string, repeated, tag = "4")]
+    pub inputs: Vec<String>,
+    #[prost(string, repeated, tag = "5")]
+    pub outputs: Vec<String>,
+    #[prost(message, repeated, tag = "7")]
+    pub nodes: Vec<Node>,
+    #[prost(message, repeated, tag = "9")]
+    pub opsets: Vec<Opset>,
+    #[prost(string, tag = "10")]
+    pub domain: String,
+    #[prost(message, repeated, tag = "11")]
+    pub defaults: Vec<Attribute>,
+    #[prost(string, tag = "13")]
+    pub overload: String,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct Entry {
+    #[prost(string, tag = "1")]
+    pub key: String,
+    #[prost(string, tag = "2")]
+    pub value: String,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct ValueInfo {
+    #[prost(string, tag = "1")]
+    pub name: String,
+    #[prost(bytes = "bytes", optional, tag = "2")]
+    pub ty: Option<Bytes>,
+    #[prost(bytes = "bytes", optional, tag = "3")]
+    pub doc: Option<Bytes>,
+    #[prost(bytes = "bytes", repeated, tag = "4")]
+    pub metadata: Vec<Bytes>,
+}
+
+/// Any other sort of type has no `tensor`.
+#[derive(Clone, PartialEq, Message)]
+pub struct Type {
+    #[prost(message, optional, tag = "1")]
+    pub tensor: Option<TensorType>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct TensorType {
+    #[prost(int32, tag = "1")]
+    pub element: i32,
+    #[prost(message, optional, tag = "2")]
+    pub shape: Option<Shape>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct Shape {
+    #[prost(message, repeated, tag = "1")]
+    pub dimensions: Vec<Dimension>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct Dimension {
+    #[prost(int64, optional, tag = "1")]
+    pub size: Option<i64>,
+    #[prost(string, optional, tag = "2")]
+    pub name: Option<String>,
+}
+
+/// A tensor less its [`TypedData`], which would take long to decode.
+#[derive(Clone, PartialEq, Message)]
+pub struct Tensor {
+    #[prost(int64, repeated, packed = "false", tag = "1")]
+    pub sizes: Vec<i64>,
+    #[prost(int32, tag = "2")]
+    pub element: i32,
+    #[prost(string, tag = "8")]
+    pub name: String,
+    #[prost(bytes = "bytes", optional, tag = "9")]
+    pub raw: Option<Bytes>,
+    #[prost(message, repeated, tag = "13")]
+    pub external: Vec<Entry>,
+    #[prost(int32, tag = "14")]
+    pub location: i32,
+}
+
+/// The other fields that a tensor can have its data in.
+#[derive(Clone, PartialEq, Message)]
+pub struct TypedData {
+    #[prost(float, repeated, tag = "4")]
+    pub floats: Vec<f32>,
+    #[prost(int32, repeated, tag = "5")]
+    pub narrow_integers: Vec<i32>,
+    #[prost(bytes = "bytes", repeated, tag = "6")]
+    pub strings: Vec<Bytes>,
+    #[prost(int64, repeated, tag = "7")]
+    pub integers: Vec<i64>,
+    #[prost(double, repeated, tag = "10")]
+    pub doubles: Vec<f64>,
+    #[prost(uint64, repeated, tag = "11")]
+    pub unsigned_integers: Vec<u64>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct SparseTensor {
+    #[prost(bytes = "bytes", tag = "1")]
+    pub values: Bytes,
+    #[prost(bytes = "bytes", tag = "2")]
+    pub indices: Bytes,
+    #[prost(int64, repeated, tag = "3")]
+    pub sizes: Vec<i64>,
+}

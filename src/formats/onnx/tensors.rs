@@ -1,0 +1,84 @@
+//! Tensors and their types.
+
+use bytes::Bytes;
+
+use super::external::Folder;
+use super::proto::{self, SparseTensor, Tensor, TypedData, ValueInfo};
+use crate::ir::{DYNAMIC, Dense, DenseData, Scalar, Type, TypeKind};
+use crate::ops::{Stored, onnx};
+use crate::source::{Diagnostic, Fallible, Text};
+
+/// An external tensor of floats is read only if it is short enough to be scales or bounds.
+const MAX_EXTERNAL_FLOATS: f64 = 8.0;
+
+fn tensor_type(name: &str, sizes: &[i64], code: i32) -> Fallible<Type> {
+    let element = onnx::element_type(code.into())
+        .ok_or_else(|| Diagnostic::new(format!("`{name}` has the unknown element type {code}")))?;
+    if sizes.iter().any(|&size| size < DYNAMIC) || !Type::is_within_limit(sizes) {
+        return Err(Diagnostic::new(format!("`{name}` has a negative size, or is over the limit on a tensor's size")));
+    }
+    Ok(Type::tensor(sizes, element))
+}
+
+/// `None` where the file gives no type.
+pub fn stored(info: &ValueInfo) -> Fallible<Option<Stored>> {
+    let Some(bytes) = info.ty.as_ref().filter(|bytes| !bytes.is_empty()) else { return Ok(None) };
+    let unranked = |element| Stored { ty: TypeKind::Tensor { shape: None, element }.into(), dim_names: Vec::new() };
+    let Some(tensor) = proto::decode::<proto::Type>(bytes)?.tensor else {
+        return Ok(Some(unranked(onnx::container())));
+    };
+    let Some(element) = onnx::element_type(tensor.element.into()) else { return Ok(None) };
+    let Some(shape) = tensor.shape else { return Ok(Some(unranked(element))) };
+    let sizes: Vec<i64> = shape.dimensions.iter().map(|each| each.size.unwrap_or(DYNAMIC).max(DYNAMIC)).collect();
+    // Converters write `?` for any size, so two of those need not be equal.
+    let name = |each: &proto::Dimension| each.name.as_deref().filter(|name| !matches!(*name, "" | "?")).map(Text::from);
+    Ok(Some(Stored {
+        ty: tensor_type(&info.name, &sizes, tensor.element)?,
+        dim_names: shape.dimensions.iter().map(name).collect(),
+    }))
+}
+
+/// A tensor's name and value. The data of a large one is not looked at.
+pub fn dense(bytes: &Bytes, folder: &Folder) -> Fallible<(Text, Dense)> {
+    let tensor: Tensor = proto::decode(bytes)?;
+    let ty = tensor_type(&tensor.name, &tensor.sizes, tensor.element)?;
+    let elements = ty.elements().ok_or_else(|| Diagnostic::new(format!("`{}` has a negative size", tensor.name)))?;
+    let scalar = ty.scalar().filter(|&scalar| scalar == Scalar::BOOL || scalar.bits() >= 8);
+    let is_small = elements <= Dense::SMALL as f64;
+    let data = match (scalar, &tensor.raw) {
+        _ if tensor.is_external() => {
+            let is_size =
+                is_small && matches!(scalar, Some(Scalar::I32 | Scalar::I64)) || elements <= MAX_EXTERNAL_FLOATS;
+            let is_wanted = folder.locate(&tensor)?.exists() && is_size && scalar.is_some();
+            is_wanted.then(|| folder.data(&tensor)).transpose()?
+        }
+        (Some(_), Some(raw)) => Some(raw.clone()),
+        (Some(scalar), None) if is_small => Some(little_endian(&proto::decode(bytes)?, scalar)),
+        _ => None,
+    };
+    if let Some(data) = data.as_ref().filter(|data| Some(data.len() as f64) != ty.bytes()) {
+        return Err(Diagnostic::new(format!(
+            "`{}` has {} bytes of data, which do not make a `{ty}`",
+            tensor.name,
+            data.len()
+        )));
+    }
+    Ok((tensor.name.into(), Dense { ty, data: data.map_or(DenseData::ELIDED, DenseData::Raw) }))
+}
+
+/// A sparse tensor counts at its dense size, to which runtimes unpack it.
+pub fn sparse(tensor: &SparseTensor) -> Fallible<(Text, Dense)> {
+    let values: Tensor = proto::decode(&tensor.values)?;
+    let ty = tensor_type(&values.name, &tensor.sizes, values.element)?;
+    Ok((values.name.into(), Dense { ty, data: DenseData::ELIDED }))
+}
+
+/// Only one of the lists is in use. Half-width floats are among the narrow integers, as their bits.
+fn little_endian(data: &TypedData, scalar: Scalar) -> Bytes {
+    let floats =
+        data.floats.iter().map(|each| each.to_bits().into()).chain(data.doubles.iter().map(|each| each.to_bits()));
+    let integers =
+        data.narrow_integers.iter().map(|&each| each as u64).chain(data.integers.iter().map(|&each| each as u64));
+    let words = floats.chain(integers).chain(data.unsigned_integers.iter().copied());
+    words.flat_map(|word: u64| word.to_le_bytes().into_iter().take(Dense::width(scalar))).collect()
+}

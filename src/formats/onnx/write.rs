@@ -1,0 +1,167 @@
+//! Writes pieces of a model, and the whole of it with ONNX Runtime's annotations. Nodes and weights are copied as they are.
+
+use bytes::Bytes;
+use foldhash::{HashMap, HashSet};
+use prost::Message;
+
+use super::Model;
+use super::proto::{self, Dimension, Entry, Graph, NEWEST_IR_VERSION, Node, Tensor, TensorType, ValueInfo};
+use crate::formats::pieces::{End, File, PROBE, Piece};
+use crate::ir::{Module, Scalar, Type, comma_separated};
+use crate::ops::onnx::element_code;
+use crate::source::{Diagnostic, Fallible, Position};
+
+/// The name of the annotated model.
+pub const ANNOTATED: &str = "annotated";
+const ANNOTATION_KEY: &str = "layer_ann";
+/// Runtimes can map data that starts on a page.
+const PAGE: usize = 4096;
+
+/// ONNX Runtime's `session.layer_assignment_settings`. A node's annotation is the name of its piece.
+pub fn layer_settings(pieces: &[Piece]) -> String {
+    let mut rules: Vec<(String, Vec<String>)> = Vec::new();
+    for piece in pieces {
+        let instance = piece.device.strip_prefix(&*piece.kind).unwrap_or_default();
+        let designator = match piece.kind.to_lowercase().as_str() {
+            _ if piece.is_on_host => "cpu".into(),
+            "gpu" => format!("gpu{instance}"),
+            "tpu" => "npu".into(),
+            known @ ("cuda" | "dml" | "npu" | "fpga") => known.into(),
+            _ => "accelerator".into(),
+        };
+        let position = rules.iter().position(|rule| rule.0 == designator).unwrap_or(rules.len());
+        rules.extend((position == rules.len()).then_some((designator, Vec::new())));
+        rules[position].1.push(format!("={}", piece.name));
+    }
+    rules
+        .iter()
+        .map(|(designator, names)| format!("{designator}({})", comma_separated(names)))
+        .collect::<Vec<_>>()
+        .join("; ")
+}
+
+fn value_info(name: &str, ty: &Type, is_fixed: bool) -> Option<ValueInfo> {
+    let dimension = |&size: &i64| Dimension { size: is_fixed.then_some(size), name: None };
+    let shape = proto::Shape { dimensions: ty.shape()?.iter().map(dimension).collect() };
+    let ty = proto::Type { tensor: Some(TensorType { element: element_code(ty)?, shape: Some(shape) }) };
+    Some(ValueInfo { name: name.into(), ty: Some(ty.encode_to_vec().into()), ..ValueInfo::default() })
+}
+
+impl Model {
+    /// `module` is this model as read.
+    pub fn write_pieces(&self, module: &Module, pieces: &[Piece]) -> Fallible<Vec<File>> {
+        if self.proto.ir_version > NEWEST_IR_VERSION {
+            let message =
+                format!("the model has IR version {}, whose new fields opplace would not copy", self.proto.ir_version);
+            return Err(self.file.error(message));
+        }
+        let mut graphs = pieces.iter().map(|piece| self.piece(module, piece)).collect::<Fallible<Vec<_>>>()?;
+        graphs.extend([self.annotated(module, pieces), probe()]);
+        let (names, header) = (
+            pieces.iter().map(|piece| piece.name.as_str()),
+            proto::Model { graph: None, training: Vec::new(), ..self.proto.clone() },
+        );
+        let mut files = Vec::new();
+        for (name, mut graph) in names.chain([ANNOTATED, PROBE]).zip(graphs) {
+            let mut data = File { name: format!("{name}.data"), parts: Vec::new() };
+            self.move_data(&mut graph, &mut data, &mut 0)
+                .map_err(|error| error.at(self.file.span(Position::WholeFile)))?;
+            let mut model = proto::Model { graph: Some(graph), ..header.clone() };
+            if model.opsets.iter().all(|opset| !proto::is_standard(&opset.domain)) {
+                model.opsets.push(proto::Opset { domain: String::new(), version: super::OLDEST_OPSET });
+            }
+            files.push(File::new(format!("{name}.onnx"), model.encode_to_vec()));
+            files.extend((!data.parts.is_empty()).then_some(data));
+        }
+        Ok(files)
+    }
+
+    fn piece(&self, module: &Module, piece: &Piece) -> Fallible<Graph> {
+        let (whole, mut graph) = (self.graph(), Graph { name: piece.name.clone(), ..Graph::default() });
+        let mut weights = HashSet::default();
+        for op in piece.ops.iter().map(|&op| &module[op]) {
+            match op.location.position {
+                Position::Operator { index, .. } => graph.nodes.push(whole.nodes[index as usize].clone()),
+                Position::Tensor { index, .. } => {
+                    weights.insert(op.name().as_str());
+                    match (index as usize).checked_sub(whole.initializers.len()) {
+                        None => graph.initializers.push(whole.initializers[index as usize].clone()),
+                        Some(sparse) => graph.sparse_initializers.push(whole.sparse_initializers[sparse].clone()),
+                    }
+                }
+                _ => {}
+            }
+        }
+        let declared: HashMap<&str, &ValueInfo> =
+            whole.inputs.iter().chain(&whole.outputs).map(|info| (&*info.name, info)).collect();
+        let describe = |end: &End| {
+            let inferred = || value_info(&end.name, &end.ty, end.is_fixed);
+            let own = declared.get(end.name.as_str()).map(|&info| info.clone());
+            let info = if end.is_fixed { inferred().or(own) } else { own.or_else(inferred) };
+            info.ok_or_else(|| untyped(module, end))
+        };
+        graph.inputs = piece.inputs.iter().map(describe).collect::<Fallible<_>>()?;
+        // Before IR version 4 every weight has to be listed as an input. Since then, that lets a caller override it.
+        graph.inputs.extend(whole.inputs.iter().filter(|info| weights.contains(&*info.name)).cloned());
+        graph.outputs = piece.outputs.iter().map(describe).collect::<Fallible<_>>()?;
+        let mut inner: HashSet<&String> = graph.nodes.iter().flat_map(|node| &node.outputs).collect();
+        for output in &graph.outputs {
+            inner.remove(&output.name);
+        }
+        graph.value_infos = whole.value_infos.iter().filter(|info| inner.contains(&info.name)).cloned().collect();
+        Ok(graph)
+    }
+
+    /// A node that several pieces have goes with the first.
+    fn annotated(&self, module: &Module, pieces: &[Piece]) -> Graph {
+        let mut graph = self.graph().clone();
+        for (piece, &op) in pieces.iter().rev().flat_map(|piece| piece.ops.iter().map(move |op| (piece, op))) {
+            if let Position::Operator { index, .. } = module[op].location.position {
+                let entries = &mut graph.nodes[index as usize].metadata;
+                entries.retain(|entry| entry.key != ANNOTATION_KEY);
+                entries.push(Entry { key: ANNOTATION_KEY.into(), value: piece.name.clone() });
+            }
+        }
+        graph
+    }
+
+    /// Points a graph's external tensors at a file of their own, which has `length` bytes so far.
+    fn move_data(&self, graph: &mut Graph, file: &mut File, length: &mut usize) -> Fallible<()> {
+        graph.nodes.iter_mut().flat_map(Node::graphs_mut).try_for_each(|inner| self.move_data(inner, file, length))?;
+        let attributes = graph.nodes.iter_mut().flat_map(|node| &mut node.attributes);
+        let in_nodes = attributes.flat_map(|each| {
+            let sparse = each.sparse_tensor.iter_mut().chain(&mut each.sparse_tensors);
+            each.tensor.iter_mut().chain(&mut each.tensors).chain(sparse.flat_map(proto::SparseTensor::parts))
+        });
+        let sparse = graph.sparse_initializers.iter_mut().flat_map(proto::SparseTensor::parts);
+        for bytes in graph.initializers.iter_mut().chain(sparse).chain(in_nodes) {
+            let Some(mut tensor) = Some(proto::decode::<Tensor>(bytes)?).filter(Tensor::is_external) else { continue };
+            let (data, start) = (self.folder.data(&tensor)?, length.next_multiple_of(PAGE));
+            let entries =
+                [("location", file.name.clone()), ("offset", start.to_string()), ("length", data.len().to_string())];
+            tensor.external = entries.map(|(key, value)| Entry { key: key.into(), value }).into();
+            let padding = Bytes::from_static(&[0; PAGE][..start - *length]);
+            (*bytes, *length) = (tensor.encode_to_vec().into(), start + data.len());
+            file.parts.extend([padding, data]);
+        }
+        Ok(())
+    }
+}
+
+fn untyped(module: &Module, end: &End) -> Diagnostic {
+    let maker = module.defining_op(end.value).unwrap_or(module.root);
+    let message = format!(
+        "the model cannot be cut after {}: `{}` is no tensor of known type and rank",
+        module[maker].describe(),
+        end.name
+    );
+    module
+        .error(maker, message)
+        .help(format!("give them with `--shape {}=1x2x3xf32`, or with `--shapes-from`", end.name))
+}
+
+fn probe() -> Graph {
+    let info = |name| value_info(name, &Type::tensor(&[1], Scalar::F32), true).into_iter().collect();
+    let node = Node { inputs: vec!["x".into()], outputs: vec!["y".into()], op_type: "Relu".into(), ..Node::default() };
+    Graph { name: PROBE.into(), nodes: vec![node], inputs: info("x"), outputs: info("y"), ..Graph::default() }
+}

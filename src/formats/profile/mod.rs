@@ -1,0 +1,121 @@
+//! What runtimes measure: per-op profiles, and the timings of pieces.
+
+mod litert;
+mod onnxruntime;
+mod timings;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+
+pub use self::timings::Timings;
+use crate::ir::{Module, Op, OpId, Type, ValueId};
+use crate::ops::is_constant;
+use crate::source::{Diagnostic, Fallible, Position, SourceFile, Text};
+
+pub struct Profile {
+    pub file: Arc<SourceFile>,
+    pub kernels: Vec<Kernel>,
+}
+
+/// One thing that was timed, over all its runs.
+#[derive(Default)]
+pub struct Kernel {
+    /// `None` for a delegate's own kernel, from which no way leads back to an op.
+    pub key: Option<Key>,
+    pub op_type: String,
+    /// ONNX Runtime's name for where it ran.
+    pub provider: String,
+    /// In microseconds. A summary has only one, for all its runs.
+    pub times: Vec<f64>,
+    pub runs: f64,
+    /// The types of its last run, without those of operands that are left out.
+    pub inputs: Vec<Type>,
+    pub outputs: Vec<Type>,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub enum Key {
+    Name(Text),
+    Position(Position),
+}
+
+impl Kernel {
+    /// Runtimes spell op types in their own ways: `CONV_2D` for `tfl.conv_2d`.
+    pub fn is_of_type(&self, op: &Op) -> bool {
+        let letters = |text: &str| text.replace(['_', '.'], "").to_lowercase();
+        let (kind, own) = (op.written_kind(), letters(&self.op_type));
+        let names = [
+            kind.rsplit('.').next(),
+            Some(kind.as_str()),
+            op.text("custom_code").map(Text::as_str),
+            kind.strip_prefix("tfl.basic_"),
+        ];
+        names.into_iter().flatten().any(|name| letters(name) == own)
+    }
+}
+
+impl Profile {
+    pub fn read(path: &Path) -> Fallible<Self> {
+        let file = SourceFile::read(path)?;
+        let kernels = match file.text.trim_start().starts_with(['[', '{']) && !file.text.contains("Run Order") {
+            true => onnxruntime::read(&file)?,
+            false => litert::read(&file)?,
+        };
+        if kernels.is_empty() {
+            let help = "opplace reads ONNX Runtime's JSON, LiteRT's `Run Order` tables, and rows of medians: see docs/calibrating.md";
+            return Err(file.error("this is no profile, or it has no op's time").help(help));
+        }
+        Ok(Self { file, kernels })
+    }
+
+    pub fn has_shapes(&self) -> bool {
+        self.kernels.iter().any(|kernel| !kernel.outputs.is_empty())
+    }
+
+    /// For each kernel, the op of its name or position.
+    pub fn ops(&self, module: &Module) -> Vec<Option<OpId>> {
+        let mut by_key = HashMap::default();
+        // Where keys clash, the first op keeps it.
+        for op in module.nested_ops(module.root).into_iter().rev() {
+            let own = &module[op];
+            if !is_constant(own) || *own.written_kind() != own.kind {
+                by_key.extend(
+                    own.location
+                        .name
+                        .clone()
+                        .map(Key::Name)
+                        .into_iter()
+                        .chain([Key::Position(own.location.position)])
+                        .map(|key| (key, op)),
+                );
+            }
+        }
+        self.kernels.iter().map(|kernel| by_key.get(kernel.key.as_ref()?).copied()).collect()
+    }
+
+    pub fn of_another_model(&self, module: &Module, evidence: &str) -> Diagnostic {
+        self.file.error(format!("this is no profile of `{}`: {evidence}", module.source.name))
+    }
+
+    /// The type that each tensor had, as far as the profile shows.
+    pub fn observed_types(&self, module: &Module) -> Fallible<HashMap<ValueId, Type>> {
+        let mut types = HashMap::default();
+        let matched = self.kernels.iter().zip(self.ops(module)).filter_map(|(kernel, op)| Some((kernel, &module[op?])));
+        for (kernel, op) in matched.filter(|(kernel, op)| kernel.is_of_type(op)) {
+            for (values, observed) in
+                [(op.operands.to_vec(), &kernel.inputs), (op.results().collect(), &kernel.outputs)]
+            {
+                let present: Vec<ValueId> = values.into_iter().filter(|&value| !module[value].ty.is_none()).collect();
+                // Weights that a kernel has packed are no longer listed, which leaves only the first certain.
+                let certain = if present.len() == observed.len() { present.len() } else { 1 };
+                types.extend(present.into_iter().zip(observed.iter().cloned()).take(certain));
+            }
+        }
+        match types.is_empty() && self.has_shapes() {
+            true => Err(self.of_another_model(module, "none of its kernels has the name and type of an op")),
+            false => Ok(types),
+        }
+    }
+}

@@ -1,0 +1,60 @@
+//! What `run.py --timings` writes.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use serde::Deserialize;
+
+use crate::cost::checked;
+use crate::source::{Fallible, SourceFile};
+
+const FORMAT: u32 = 1;
+
+/// Times are medians, in microseconds.
+#[derive(Deserialize)]
+pub struct Timings {
+    format: u32,
+    /// What the pieces were placed with, each as its kind, name and value.
+    pub assume: Vec<[String; 3]>,
+    /// The devices whose pieces ran on the CPU for want of a back end.
+    pub stand_ins: Vec<String>,
+    /// The devices that copy tensors as part of a run, so that the times of their transfers mean nothing.
+    pub hidden_copies: Vec<String>,
+    /// A probe is a piece without ops.
+    pub pieces: Vec<Run>,
+    pub transfers: Vec<Hop>,
+}
+
+#[derive(Deserialize)]
+pub struct Run {
+    pub device: String,
+    pub ops: Vec<String>,
+    pub time: f64,
+}
+
+#[derive(Deserialize)]
+pub struct Hop {
+    pub from: String,
+    pub to: String,
+    pub bytes: f64,
+    pub time: f64,
+}
+
+impl Timings {
+    pub fn read(path: &Path) -> Fallible<(Self, Arc<SourceFile>)> {
+        let file = SourceFile::read(path)?;
+        let foreign =
+            |cause: String| file.error(format!("these are not the timings that `run.py --timings` writes: {cause}"));
+        let timings: Self = serde_json::from_str(&file.text).map_err(|cause| foreign(cause.to_string()))?;
+        if timings.format != FORMAT {
+            return Err(file.error(format!("this version of opplace reads timings of format {FORMAT}")));
+        }
+        let numbers = timings
+            .pieces
+            .iter()
+            .map(|run| run.time)
+            .chain(timings.transfers.iter().flat_map(|hop| [hop.bytes, hop.time]));
+        numbers.map(checked).collect::<Fallible<Vec<_>>>().map_err(|error| foreign(error.message().into()))?;
+        Ok((timings, file))
+    }
+}

@@ -1,0 +1,112 @@
+//! Element types: their codes in a file, and those that an op's results have.
+
+use std::sync::LazyLock;
+
+use super::op_type;
+use crate::ir::FloatKind::{BF16, F16, F64};
+use crate::ir::{Module, Op, Scalar, Type, TypeKind};
+use crate::ops::{Class, class_of};
+
+const UNKNOWN: &str = "!onnx.unknown";
+
+fn opaque(spelling: &str) -> Type {
+    TypeKind::Opaque(spelling.into()).into()
+}
+
+pub fn string() -> Type {
+    opaque("!onnx.string")
+}
+
+/// A sequence, a map or an optional. Like a string it stays on the host.
+pub fn container() -> Type {
+    opaque("!onnx.container")
+}
+
+/// The type of a tensor until more is known.
+pub fn unknown_tensor() -> Type {
+    TypeKind::Tensor { shape: None, element: opaque(UNKNOWN) }.into()
+}
+
+/// Whether a tensor's element type is unknown.
+pub fn is_unknown(ty: &Type) -> bool {
+    matches!(&**ty.element(), TypeKind::Opaque(spelling) if spelling == UNKNOWN)
+}
+
+/// By their codes, from 1.
+static ELEMENTS: LazyLock<[Type; 28]> = LazyLock::new(|| {
+    let (signed, unsigned) = (|bits| Scalar::signless(bits).into(), |bits| Scalar::unsigned(bits).into());
+    let (float, complex) = (|kind| Type::from(Scalar::Float(kind)), |part| TypeKind::Complex(part).into());
+    let small = |spelling: &str, bits| TypeKind::OpaqueNumber(spelling.into(), bits).into();
+    [
+        Scalar::F32.into(),
+        unsigned(8),
+        signed(8),
+        unsigned(16),
+        signed(16),
+        signed(32),
+        signed(64),
+        string(),
+        signed(1),
+        float(F16),
+        float(F64),
+        unsigned(32),
+        unsigned(64),
+        complex(Scalar::F32.into()),
+        complex(float(F64)),
+        float(BF16),
+        small("f8E4M3FN", 8),
+        small("f8E4M3FNUZ", 8),
+        small("f8E5M2", 8),
+        small("f8E5M2FNUZ", 8),
+        unsigned(4),
+        signed(4),
+        small("f4E2M1FN", 4),
+        small("f8E8M0FNU", 8),
+        unsigned(2),
+        signed(2),
+        small("f6E2M3FN", 6),
+        small("f6E3M2FN", 6),
+    ]
+});
+
+pub fn element_type(code: i64) -> Option<Type> {
+    ELEMENTS.get(usize::try_from(code).ok()?.checked_sub(1)?).cloned()
+}
+
+pub fn element_code(ty: &Type) -> Option<i32> {
+    let stored = ty.quantized().map_or_else(|| ty.element().clone(), |quantized| quantized.storage().into());
+    ELEMENTS.iter().position(|known| *known == stored).map(|position| position as i32 + 1)
+}
+
+/// For each result, as far as the op is known. The last stands for all that follow.
+pub fn result_elements(module: &Module, op: &Op) -> Option<Vec<Type>> {
+    let of = |operand: usize| Some(module[*op.operands.get(operand)?].ty.element().clone()).filter(|ty| !ty.is_none());
+    let stated = |key| element_type(op.integer(key)?);
+    let [float, flag, byte, narrow, wide] =
+        [Scalar::F32, Scalar::BOOL, Scalar::unsigned(8), Scalar::I32, Scalar::I64].map(Type::from);
+    Some(match op_type(op).filter(|_| class_of(&op.kind) != Class::Other)? {
+        "Equal" | "Less" | "LessOrEqual" | "Greater" | "GreaterOrEqual" | "IsInf" | "IsNaN" => vec![flag],
+        "Shape" | "Size" | "ArgMax" | "ArgMin" | "NonZero" | "NonMaxSuppression" => vec![wide],
+        "Cast" | "BitCast" => vec![stated("to")?],
+        "CastLike" | "Where" | "QLinearConcat" => vec![of(1)?],
+        "OneHot" | "MatMulIntegerToFloat" | "QAttention" => vec![of(2)?],
+        "ConstantOfShape" => {
+            vec![op.get("value").and_then(|value| value.as_dense()).map_or(float, |value| value.ty.element().clone())]
+        }
+        "RandomNormal" | "RandomUniform" => vec![stated("dtype").unwrap_or(float)],
+        "RandomNormalLike" | "RandomUniformLike" | "Bernoulli" | "EyeLike" => vec![stated("dtype").or(of(0))?],
+        "Multinomial" => vec![stated("dtype").unwrap_or(narrow)],
+        "QuantizeLinear" => vec![of(2).or(stated("output_dtype")).unwrap_or(byte)],
+        "DequantizeLinear" => vec![stated("output_dtype").or(of(1))?],
+        "DynamicQuantizeLinear" => vec![byte.clone(), float, byte],
+        "ConvInteger" | "MatMulInteger" => vec![narrow],
+        "QLinearConv" | "QLinearMatMul" => vec![of(7)?],
+        "QGemm" => vec![of(8).unwrap_or(float)],
+        "TopK" | "MaxPool" | "Unique" => vec![of(0)?, wide],
+        "Dropout" => vec![of(0)?, flag],
+        "LayerNormalization" | "SimplifiedLayerNormalization" => vec![of(0)?, stated("stash_type").unwrap_or(float)],
+        "SkipLayerNormalization" | "SkipSimplifiedLayerNormalization" => vec![of(0)?, float.clone(), float, of(0)?],
+        "EmbedLayerNormalization" => vec![of(2)?, narrow, of(2)?],
+        _ => vec![of(0)?],
+    })
+}

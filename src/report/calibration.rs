@@ -1,0 +1,71 @@
+//! What `calibrate` matched and fitted, and how well.
+
+use super::Table;
+use crate::cost::fit::{Fit, Group};
+use crate::cost::show_time;
+use crate::pipeline::{Calibration, Matched};
+use crate::source::plural;
+
+fn percent(share: f64) -> String {
+    format!("{:.1}%", 100.0 * share)
+}
+
+fn rate(microseconds_each: f64, unit: &str) -> String {
+    if microseconds_each > 0.0 { format!("{:.1} G{unit}/s", 1e-3 / microseconds_each) } else { "-".into() }
+}
+
+fn matched_row(table: &mut Table, each: &Matched) {
+    let parts = [(each.folded, "in folded ops"), (each.fallen_back, "fell back to the CPU")];
+    let parts = parts.into_iter().filter(|part| each.share(part.0) >= 0.001);
+    let notes: Vec<String> = parts.map(|(time, what)| format!("{} {what}", percent(each.share(time)))).collect();
+    table.row(&[
+        &each.device,
+        &each.file.name,
+        &each.ops.to_string(),
+        &percent(each.share(each.matched)),
+        &notes.join(", "),
+    ]);
+}
+
+pub fn calibration(calibration: &Calibration) -> String {
+    let (mut profiles, mut classes, mut pieces, mut links) =
+        (Table::new("<<>><"), Table::new("<<>>>>>"), Table::new("<>>>>"), Table::new("<>>"));
+    profiles.row(&["device", "profile", "ops", "time matched"]);
+    calibration.matched.iter().for_each(|each| matched_row(&mut profiles, each));
+    classes.row(&["device", "class", "ops", "time", "compute", "memory", "fit error"]);
+    pieces.row(&["device", "timed", "scale", "launch", "fit error"]);
+    for device in &calibration.model.devices {
+        let mut row = |class: &str, ops: usize, time: f64, rates: [&str; 2], error: f64| {
+            classes.row(&[
+                &device.kind,
+                class,
+                &ops.to_string(),
+                &show_time(time),
+                rates[0],
+                rates[1],
+                &percent(error / time.max(1e-9)),
+            ]);
+        };
+        let mut sums = (0, 0.0, 0.0);
+        for Fit { group, inference_type, per_flop, per_byte, ops, time, error, .. } in
+            device.measured.iter().flat_map(|measured| &measured.fits)
+        {
+            let Group::Class(class) = group else { continue };
+            let name = inference_type.map_or(class.name().into(), |own| format!("{}, {own}", class.name()));
+            row(&name, *ops, *time, [&rate(*per_flop, "FLOP"), &rate(*per_byte, "B")], *error);
+            sums = (sums.0 + ops, sums.1 + time, sums.2 + error);
+        }
+        device.measured.iter().for_each(|_| row("all", sums.0, sums.1, ["", ""], sums.2));
+        for (_, count, error) in calibration.piece_errors.iter().filter(|each| each.0 == device.kind) {
+            let (scale, launch) =
+                (format!("{:.3}", device.scale.unwrap_or(1.0)), show_time(device.launch.unwrap_or(0.0)));
+            pieces.row(&[&device.kind, &plural(*count, "piece"), &scale, &launch, &percent(*error)]);
+        }
+    }
+    links.row(&["link", "latency", "bandwidth"]);
+    for ([from, to], link) in &calibration.model.links {
+        links.row(&[&format!("{from} to {to}"), &show_time(link.latency), &rate(link.bandwidth.recip(), "B")]);
+    }
+    let filled = [profiles, classes, pieces, links].into_iter().filter(|table| table.len() > 1);
+    filled.map(|table| table.to_string()).collect::<Vec<_>>().join("\n")
+}
