@@ -27,7 +27,8 @@ main (float[batch, 6] x, bool flag) => (float[batch, 6] y, float[4, batch, 6] tr
     seen = Neg(next)
   }>
   d = Exp(last)
-  total, sums = Scan(zeros, d) <num_scan_inputs = 1, body = add (float[6] sum, float[6] row) => (float[6] new, float[6] out) {
+  total, sums = Scan(zeros, d) <num_scan_inputs = 1, body = add (float[6] sum, float[6] row)
+      => (float[6] new, float[6] out) {
     new = Add(sum, row)
     out = Identity(new)
   }>
@@ -41,7 +42,11 @@ main (float[2, 6] x) => (float[2, 6] y) {
   y = local.Block (a)
 }
 <domain: "local", opset_import: ["": 21, "local": 1]>
-Block <slope: float = 0.1> (in) => (out) { t = local.Twice(in)  u = LeakyRelu <alpha: float = @slope> (t)  out = Sin(u) }
+Block <slope: float = 0.1> (in) => (out) {
+  t = local.Twice(in)
+  u = LeakyRelu <alpha: float = @slope> (t)
+  out = Sin(u)
+}
 <domain: "local", opset_import: ["": 21]>
 Twice (in) => (out) { two = Constant <value_float = 2.0> ()  out = Mul(in, two) }
 """

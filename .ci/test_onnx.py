@@ -64,9 +64,8 @@ def test_shapes_and_types_of_the_standards_own_cases(tmp_path):
                 right += 1
             else:
                 wrong.append((case.name, shape, element, output.shape, output.dtype.name))
-    print(sorted(unknown))
     assert wrong == []
-    assert right > 1500, right
+    assert right > 1500, (right, sorted(unknown))
 
 
 def zeros(*shape, dtype="float32"):
@@ -88,22 +87,65 @@ CONTRIBUTED = [
     ("EmbedLayerNormalization", [IDS, IDS, zeros(9, 8), zeros(6, 8), zeros(2, 8), zeros(8), zeros(8), IDS], 2, {}),
     ("Attention", [zeros(2, 5, 8), zeros(8, 48), zeros(48)], 2, {"num_heads": 4}),
     ("Attention", [zeros(2, 5, 8), zeros(8, 48), zeros(48), None, zeros(2, 2, 4, 3, 4)], 2, {"num_heads": 4}),
-    ("QAttention", [zeros(2, 5, 8, dtype="uint8"), zeros(8, 24, dtype="int8"), zeros(24), ONE, ONE], 1, {"num_heads": 2}),
+    (
+        "QAttention",
+        [zeros(2, 5, 8, dtype="uint8"), zeros(8, 24, dtype="int8"), zeros(24), ONE, ONE],
+        1,
+        {"num_heads": 2},
+    ),
     ("MultiHeadAttention", [zeros(2, 5, 8), zeros(2, 7, 8), zeros(2, 7, 12)], 1, {"num_heads": 2}),
     ("MultiHeadAttention", [*[zeros(2, 1, 8)] * 3, None, None, None, *[zeros(2, 2, 3, 4)] * 2], 3, {"num_heads": 2}),
-    ("GroupQueryAttention", [zeros(1, 1, 64), zeros(1, 1, 32), zeros(1, 1, 32), *[zeros(1, 2, 3, 16)] * 2, np.array([3], "int32"), np.int32(4)], 3, {"num_heads": 4, "kv_num_heads": 2}),
-    ("GroupQueryAttention", [zeros(1, 1, 128), None, None, *[zeros(1, 2, 9, 16)] * 2, np.array([3], "int32"), np.int32(4)], 3, {"num_heads": 4, "kv_num_heads": 2}),
+    (
+        "GroupQueryAttention",
+        [
+            zeros(1, 1, 64),
+            zeros(1, 1, 32),
+            zeros(1, 1, 32),
+            *[zeros(1, 2, 3, 16)] * 2,
+            np.array([3], "int32"),
+            np.int32(4),
+        ],
+        3,
+        {"num_heads": 4, "kv_num_heads": 2},
+    ),
+    (
+        "GroupQueryAttention",
+        [zeros(1, 1, 128), None, None, *[zeros(1, 2, 9, 16)] * 2, np.array([3], "int32"), np.int32(4)],
+        3,
+        {"num_heads": 4, "kv_num_heads": 2},
+    ),
     ("RotaryEmbedding", [zeros(1, 5, 32), zeros(1, 5, dtype="int64"), zeros(9, 8), zeros(9, 8)], 1, {}),
-    ("MatMulNBits", [zeros(2, 32), zeros(6, 1, 16, dtype="uint8"), zeros(6)], 1, {"K": 32, "N": 6, "bits": 4, "block_size": 32}),
+    (
+        "MatMulNBits",
+        [zeros(2, 32), zeros(6, 1, 16, dtype="uint8"), zeros(6)],
+        1,
+        {"K": 32, "N": 6, "bits": 4, "block_size": 32},
+    ),
     ("MatMulIntegerToFloat", [zeros(2, 4, dtype="uint8"), zeros(4, 3, dtype="int8"), ONE, ONE], 1, {}),
     ("DynamicQuantizeMatMul", [zeros(2, 4), zeros(4, 3, dtype="int8"), ONE], 1, {}),
-    ("DynamicQuantizeLSTM", [zeros(5, 2, 3), zeros(1, 3, 16, dtype="int8"), zeros(1, 4, 16, dtype="int8"), *[None] * 5, *[zeros(1) + 1, zeros(1, dtype="int8")] * 2], 3, {"hidden_size": 4}),
-    ("QGemm", [zeros(2, 4, dtype="uint8"), ONE, BYTE, zeros(3, 4, dtype="uint8"), ONE, BYTE, None, ONE, BYTE], 1, {"transB": 1}),
+    (
+        "DynamicQuantizeLSTM",
+        [
+            zeros(5, 2, 3),
+            zeros(1, 3, 16, dtype="int8"),
+            zeros(1, 4, 16, dtype="int8"),
+            *[None] * 5,
+            *[zeros(1) + 1, zeros(1, dtype="int8")] * 2,
+        ],
+        3,
+        {"hidden_size": 4},
+    ),
+    (
+        "QGemm",
+        [zeros(2, 4, dtype="uint8"), ONE, BYTE, zeros(3, 4, dtype="uint8"), ONE, BYTE, None, ONE, BYTE],
+        1,
+        {"transB": 1},
+    ),
     ("QLinearAdd", [zeros(2, 1, dtype="uint8"), ONE, BYTE, zeros(3, dtype="uint8"), ONE, BYTE, ONE, BYTE], 1, {}),
     ("QLinearConcat", [ONE, BYTE, *[zeros(2, 3, dtype="uint8"), ONE, BYTE] * 2], 1, {"axis": 1}),
     ("QLinearGlobalAveragePool", [zeros(1, 5, 5, 3, dtype="uint8"), ONE, BYTE, ONE, BYTE], 1, {"channels_last": 1}),
     ("QLinearAveragePool", [zeros(1, 3, 5, 5, dtype="uint8"), ONE, BYTE, ONE, BYTE], 1, {"kernel_shape": [2, 2]}),
-]  # fmt: skip
+]
 
 
 @pytest.mark.parametrize(("op_type", "inputs", "count", "attributes"), CONTRIBUTED, ids=[row[0] for row in CONTRIBUTED])
@@ -166,6 +208,8 @@ def test_piper(piper, tmp_path):
     profile = onnx_models.profile(piper, onnx_models.piper_inputs(), tmp_path, runs=1)
     assert_placed_and_verified(piper, tmp_path, "--shapes-from", profile)
     assert_shapes_are_the_profiles(piper, profile, tmp_path, "--shapes-from", profile)
+    assumed = ["--shape", "input=1x50", "--shape", "*/NonZero*=3x50", "--shape", "/Range_output_0=116"]
+    assert_placed_and_verified(piper, tmp_path, *assumed)
 
 
 def test_control_flow_has_its_shapes_and_trips(tmp_path):
@@ -186,5 +230,7 @@ def test_quantized_ops_go_to_an_8_bit_accelerator(form, tmp_path):
     )
     heavy = [op for op in ours["ops"] if op["op"].endswith(("Conv", "Gemm", "Add"))]
     assert [(op["device"], op["inference_type"]) for op in heavy] == [("TPU", "QUANTIZED_INT8")] * 4
+    on_coral = {op["name"]: op["device"] for op in place(model, "-c", "coral", "--solver", "greedy")["ops"]}
+    assert {on_coral[op["name"]] for op in heavy} == {"TPU"}
     place(model, "-c", "phone", "--solver", "greedy", "-o", tmp_path / "float.mlir")
     opplace("verify", tmp_path / "float.mlir", "-c", "phone", "--original", model)

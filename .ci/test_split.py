@@ -27,9 +27,12 @@ devices:
     rewrites: [fully-connected-to-conv, sub-to-add, split-to-slices, pack-to-concatenation]
     ops:
       - {match: [tfl.fully_connected, tfl.sub, class:depthwise], supported: false}
-      - {match: [class:conv, class:matmul, class:reshape, class:slice, tfl.add, tfl.mul, onnx.Sin, onnx.Mul, onnx.Exp], cost: 1}
+      - {match: [class:conv, class:matmul, class:reshape, class:slice], cost: 1}
+      - {match: [tfl.add, tfl.mul, onnx.Sin, onnx.Mul, onnx.Exp], cost: 1}
 links: [{between: [CPU, GPU]}]
 """
+# LiteRT's default delegate fails on one model, and has the kernel for another's custom op.
+RUNNABLE_BY_DEFAULT = sorted({*RUNNABLE} ^ {MODELS / "dynamic_shapes.tflite", MODELS / "mp_selfie_segmentation.tflite"})
 every_cost_model = pytest.mark.parametrize("cost_model", [SCATTERED, BY_CLASS], ids=["scattered", "by_class"])
 
 
@@ -50,10 +53,7 @@ def judge(model, folder, *dims):
 
 
 @every_cost_model
-# LiteRT's default delegate cannot run the whole of this model.
-@pytest.mark.parametrize(
-    "model", [path for path in RUNNABLE if path.stem != "dynamic_shapes"], ids=lambda path: path.stem
-)
+@pytest.mark.parametrize("model", RUNNABLE_BY_DEFAULT, ids=lambda path: path.stem)
 def test_tflite_pieces(model, cost_model, tmp_path):
     pieces = split(model, cost_model, tmp_path)["pieces"]
     judge(model, tmp_path)

@@ -51,7 +51,7 @@ def rewrite_cases():
                 yield pytest.param(path.stem, chunk.replace(f"@{name}(", "@main("), id=f"{path.stem}:{name}")
 
 
-@pytest.mark.parametrize(("rewrite", "text"), rewrite_cases())
+@pytest.mark.parametrize(("rewrite", "text"), list(rewrite_cases()))
 def test_rewrite_computes_the_same(rewrite, text, tmp_path):
     original, written = tmp_path / "original.tflite", tmp_path / "written.tflite"
     # LiteRT cannot run a float convolution without a bias, which by the op's definition is one of zeros.

@@ -4,9 +4,10 @@
     pip install numpy onnxruntime
     python benches/closed_loop.py PROFILED.onnx [--others OTHER.onnx...]
 
-The back ends are those of two_back_ends.yaml. Open dimensions are 1, and 128 after the first. Each round calibrates from
-the profiles and the earlier rounds' timings, splits, and only then runs, so no prediction has seen its own measurement.
-The table has the medians over the rounds, since a shared machine changes its speed from one process to the next.
+The back ends are those of two_back_ends.yaml. Open dimensions are 1, and 128 after the first. Each round calibrates
+from the profiles and the earlier rounds' timings, splits, and only then runs, so no prediction has seen its own
+measurement. The table has the medians over the rounds, since a shared machine changes its speed from one process to
+the next.
 """
 
 import argparse
@@ -94,9 +95,8 @@ def main() -> None:
                 rounds.append(split_and_run(opplace, each, folder, *[timings] * (each == model)))
             calibrate.append(timings)
     print(report)
-    print(
-        "| Model | Profiled | Pieces | Predicted | Measured | Error | Single rounds |\n|---|---|---:|---:|---:|---:|---:|"
-    )
+    print("| Model | Profiled | Pieces | Predicted | Measured | Error | Single rounds |")
+    print("|---|---|---:|---:|---:|---:|---:|")
     for each, rounds in results.items():
         # The first round had no timings to go by.
         pieces, predicted, measured = np.median(rounds[1:], axis=0)

@@ -70,7 +70,7 @@ devices:
         when: out.elements != out.shape[-1]
         supported: false
         why: the result must be a single vector
-      - {match: tfl.softmax, when: out.elements > 16000, supported: false, why: at most 16000 elements}
+      - {match: [tfl.softmax, "onnx.*Softmax"], when: out.elements > 16000, supported: false, why: at most 16000 elements}
       - match: [tfl.mean, tfl.sum, tfl.pad]
         when: in.rank == 4 and out.shape[-1] != in.shape[-1]
         supported: false
@@ -93,7 +93,9 @@ devices:
         cost: tpu_time
       - {match: "tfl.*", supported: false, why: the Edge TPU compiler does not map it}
       # [estimate] Other dialects go by class.
-      - {match: [class:conv, class:matmul, class:pool, class:activation, class:reshape], cost: tpu_time}
+      - match: [class:conv, class:matmul, class:pool, class:activation, class:reshape, class:resize, class:slice,
+                onnx.Add, onnx.Sub, onnx.Mul, onnx.Concat, onnx.Pad, onnx.Softmax, onnx.ReduceMean, "onnx.*.QLinear*"]
+        cost: tpu_time
 
 links:
   - {between: [CPU, TPU], latency: 150 us, bandwidth: 255 MB/s, power: 0.5 W}    # [estimate] USB 3, as for `spill`

@@ -6,6 +6,7 @@ use std::time::Duration;
 use clap::{Args, Parser, Subcommand};
 
 use super::compat::{Opt, Translate};
+use super::terminal;
 use crate::cost::{Dimension, parse_number, parse_quantity};
 use crate::pipeline::Request;
 use crate::problem::Objective;
@@ -119,7 +120,7 @@ pub struct Search {
 }
 
 #[derive(Args)]
-pub struct Place {
+pub struct Solving {
     #[command(flatten)]
     pub input: Input,
     /// auto, greedy (what runtimes do) or milp
@@ -130,6 +131,12 @@ pub struct Place {
     /// Print the whole placement as JSON
     #[arg(long)]
     pub json: bool,
+}
+
+#[derive(Args)]
+pub struct Place {
+    #[command(flatten)]
+    pub solving: Solving,
     /// Write the split program as MLIR
     #[arg(short, long, value_name = "FILE")]
     pub output: Option<PathBuf>,
@@ -141,15 +148,7 @@ pub struct Place {
 #[derive(Args)]
 pub struct Split {
     #[command(flatten)]
-    pub input: Input,
-    /// auto, greedy (what runtimes do) or milp
-    #[arg(long, default_value = "auto", value_parser = solver)]
-    pub solver: Solver,
-    #[command(flatten)]
-    pub search: Search,
-    /// Print the whole placement as JSON
-    #[arg(long)]
-    pub json: bool,
+    pub solving: Solving,
     /// The folder for the pieces, their manifest and their runner
     #[arg(short, long, value_name = "DIR")]
     pub output: PathBuf,
@@ -274,6 +273,12 @@ impl Input {
             pin_given: self.pin_given,
             shapes_from: self.shapes_from.clone(),
         }
+    }
+}
+
+impl Solving {
+    pub fn options(&self) -> Options {
+        Options { observer: terminal::observer(), ..self.search.options(self.solver) }
     }
 }
 

@@ -4,13 +4,11 @@ use std::path::Path;
 
 use super::arguments::{Annotate, Generate, Input, Place, Verify};
 use super::output::{file_of, print, print_with, write};
-use super::terminal;
 use crate::formats::mlir::{self, PrintOptions};
 use crate::formats::{Syntax, cost_model, scenario};
 use crate::pipeline::{self, Annotated};
 use crate::problem::generate::Graph;
 use crate::report::{self, Table};
-use crate::solve::Options;
 use crate::source::{Diagnostic, Error, ErrorKind, choose, printable};
 use crate::verify::Finding;
 
@@ -27,7 +25,7 @@ fn has_extension(path: &Path, wanted: &str) -> bool {
 }
 
 pub fn place(arguments: &Place) -> Result<(), Error> {
-    let output = arguments.output.as_deref();
+    let (solving, output) = (&arguments.solving, arguments.output.as_deref());
     if let Some(path) =
         output.filter(|path| Syntax::of(path).is_some() || has_extension(path, "tflite") || has_extension(path, "onnx"))
     {
@@ -36,14 +34,12 @@ pub fn place(arguments: &Place) -> Result<(), Error> {
             .help("name a .mlir file; for JSON, use `--json > FILE`, and for models, `opplace split`")
             .into());
     }
-    let program = Annotated::load(&arguments.input.request())?;
-    let placed =
-        program.place(&Options { observer: terminal::observer(), ..arguments.search.options(arguments.solver) })?;
+    let placed = Annotated::load(&solving.input.request())?.place(&solving.options())?;
     if output.is_some() {
         let text = mlir::print(&placed.program.module, PrintOptions::placed(arguments.keep_weights));
-        write(output, &text, &inputs(&arguments.input, &placed.program))?;
+        write(output, &text, &inputs(&solving.input, &placed.program))?;
     }
-    if arguments.json {
+    if solving.json {
         print_with(|out| report::placement_json(&placed, out))?;
     } else if output.is_none() || file_of(output).is_some() {
         print(report::summary(&placed))?;

@@ -5,20 +5,19 @@ use std::path::{Path, PathBuf};
 use super::arguments::{Calibrate, Split};
 use super::commands::inputs;
 use super::output::{file_of, print, print_with, report, write, write_folder};
-use super::terminal;
 use crate::formats::Syntax;
 use crate::formats::manifest::RUNNER;
 use crate::pipeline::{self, PieceOptions, Pieces};
 use crate::report;
-use crate::solve::Options;
 use crate::source::{Diagnostic, Error, plural, printable};
 
 pub fn split(arguments: &Split) -> Result<(), Error> {
     let options = PieceOptions { signature: arguments.signature.clone(), fixes_shapes: arguments.fixed_shapes };
-    let search = Options { observer: terminal::observer(), ..arguments.search.options(arguments.solver) };
-    let Pieces { placed, pieces, files } = pipeline::write_pieces(&arguments.input.request(), &options, &search)?;
-    write_folder(&arguments.output, &files, &inputs(&arguments.input, &placed.program))?;
-    if arguments.json {
+    let solving = &arguments.solving;
+    let Pieces { placed, pieces, files } =
+        pipeline::write_pieces(&solving.input.request(), &options, &solving.options())?;
+    write_folder(&arguments.output, &files, &inputs(&solving.input, &placed.program))?;
+    if solving.json {
         return Ok(print_with(|out| report::placement_json(&placed, out))?);
     }
     let runner = printable(&arguments.output.join(RUNNER).display().to_string());

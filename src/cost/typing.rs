@@ -35,11 +35,28 @@ pub fn implied_type<'a>(operands: impl Iterator<Item = &'a Type>) -> Option<Infe
 fn onnx_type(module: &Module, id: OpId) -> InferenceType {
     let position = onnx::integer_operand(&module[id]);
     let Some(ty) = module.operand_types(id).nth(position.unwrap_or(0)) else { return Float };
-    match ty.quantized().map(Quantized::storage).or(position.and(ty.scalar())) {
-        Some(Scalar::I8) => QuantizedInt8,
-        Some(scalar) if scalar == Scalar::unsigned(8) => QuantizedUint8,
-        _ => Float,
-    }
+    ty.quantized().map(Quantized::storage).or(position.and(ty.scalar())).and_then(quantized_as).unwrap_or(Float)
+}
+
+/// Between integer ops, ONNX pools and moves plain bytes. Such an op suits quantized neighbours, and float ones as well.
+fn carried_type(module: &Module, id: OpId) -> Option<InferenceType> {
+    let class = class_of(&module[id].kind);
+    let carries =
+        [Class::Pool, Class::Movement, Class::Resize, Class::Activation].into_iter().any(|each| class.is_a(each));
+    quantized_as(
+        module
+            .operand_types(id)
+            .next()
+            .filter(|_| carries && onnx::integer_operand(&module[id]).is_none())?
+            .scalar()?,
+    )
+}
+
+fn quantized_as(storage: Scalar) -> Option<InferenceType> {
+    [(Scalar::I8, QuantizedInt8), (Scalar::unsigned(8), QuantizedUint8)]
+        .into_iter()
+        .find(|each| each.0 == storage)
+        .map(|each| each.1)
 }
 
 /// An op's own mode, and then FLOAT if it is quantized and may run so. A float op is never quantized.
@@ -53,6 +70,9 @@ pub fn modes(module: &Module, id: OpId) -> SmallVec<[Mode; 2]> {
     let implied = match onnx::op_type(op) {
         Some(_) if onnx::is_hybrid(op) && declared.is_none() => {
             return smallvec![mode(Hybrid, false), mode(Float, false)];
+        }
+        Some(_) if let Some(own) = carried_type(module, id).filter(|_| declared.is_none()) => {
+            return smallvec![mode(own, false), mode(Float, false)];
         }
         Some(_) => Some(onnx_type(module, id)),
         None => implied_type(module.operand_types(id)),

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 pub use self::timings::Timings;
-use crate::ir::{Module, Op, OpId, Type, ValueId};
+use crate::ir::{Location, Module, Op, OpId, Type, ValueId};
 use crate::ops::is_constant;
 use crate::source::{Diagnostic, Fallible, Position, SourceFile, Text};
 
@@ -74,25 +74,20 @@ impl Profile {
         self.kernels.iter().any(|kernel| !kernel.outputs.is_empty())
     }
 
-    /// For each kernel, the op of its name or position.
+    /// For each kernel, the op of its name or position. Nodes of different bodies can share a name, and their times
+    /// are then mixed, so such a name leads to none.
     pub fn ops(&self, module: &Module) -> Vec<Option<OpId>> {
-        let mut by_key = HashMap::default();
-        // Where keys clash, the first op keeps it.
-        for op in module.nested_ops(module.root).into_iter().rev() {
-            let own = &module[op];
-            if !is_constant(own) || *own.written_kind() != own.kind {
-                by_key.extend(
-                    own.location
-                        .name
-                        .clone()
-                        .map(Key::Name)
-                        .into_iter()
-                        .chain([Key::Position(own.location.position)])
-                        .map(|key| (key, op)),
-                );
-            }
+        let mut by_key = HashMap::<Key, Option<OpId>>::default();
+        let was_computed = |&op: &OpId| !is_constant(&module[op]) || *module[op].written_kind() != module[op].kind;
+        for op in module.nested_ops(module.root).into_iter().filter(was_computed) {
+            let Location { name, position } = &module[op].location;
+            by_key.entry(Key::Position(*position)).or_insert(Some(op));
+            let Some(name) = name else { continue };
+            by_key.entry(Key::Name(name.clone())).and_modify(|known| *known = None).or_insert(Some(op));
+            // Preparing a module numbers the later ops of one name.
+            by_key.extend(name.strip_suffix("#2").map(|first| (Key::Name(first.into()), None)));
         }
-        self.kernels.iter().map(|kernel| by_key.get(kernel.key.as_ref()?).copied()).collect()
+        self.kernels.iter().map(|kernel| *by_key.get(kernel.key.as_ref()?)?).collect()
     }
 
     pub fn of_another_model(&self, module: &Module, evidence: &str) -> Diagnostic {

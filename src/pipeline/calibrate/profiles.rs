@@ -71,7 +71,7 @@ fn check_model(program: &Annotated, profile: &Profile, ops: &[Option<OpId>]) -> 
         _ => None,
     };
     let (evidence, named) = (pairs.filter_map(against).collect::<Vec<_>>(), ops.iter().flatten().count());
-    // Nodes without names can clash across bodies, so with names a few may disagree. Positions never do.
+    // A runtime that pads a tensor may keep its op's name, so with names a few may disagree. Positions never do.
     let tolerance =
         if profile.kernels.iter().any(|kernel| matches!(kernel.key, Some(Key::Name(_)))) { named / 20 } else { 0 };
     if evidence.len() > tolerance {

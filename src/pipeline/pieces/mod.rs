@@ -114,8 +114,12 @@ fn groups(placed: &mut Placed, whole: &Whole) -> Vec<Vec<OpIndex>> {
     };
     let mut ops = whole.top.clone();
     ops.sort_by_key(key);
+    // A tensor of unknown size may not even have a rank to declare, so the host's neighbours join rather than hand one on.
+    let (host, has_unknown) = (placed.program.model.machine.host, !placed.program.annotation.unpriced.is_empty());
     let joins = |a: &OpIndex, b: &OpIndex| {
-        key(a) == key(b) || subgraphs.len() > 1 && placement.choices[*a].device == placement.choices[*b].device
+        let device = placement.choices[*a].device;
+        key(a) == key(b)
+            || device == placement.choices[*b].device && (subgraphs.len() > 1 || has_unknown && device == host)
     };
     let mut groups: Vec<Vec<OpIndex>> = ops.chunk_by(joins).map(<[_]>::to_vec).collect();
     groups.extend(groups.is_empty().then(Vec::new));
