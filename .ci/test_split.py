@@ -32,7 +32,7 @@ devices:
 links: [{between: [CPU, GPU]}]
 """
 # LiteRT's default delegate fails on one model, and has the kernel for another's custom op.
-RUNNABLE_BY_DEFAULT = sorted({*RUNNABLE} ^ {MODELS / "dynamic_shapes.tflite", MODELS / "mp_selfie_segmentation.tflite"})
+RUNNABLE_BY_DEFAULT = sorted({*RUNNABLE, MODELS / "mp_selfie_segmentation.tflite"} - {MODELS / "dynamic_shapes.tflite"})
 every_cost_model = pytest.mark.parametrize("cost_model", [SCATTERED, BY_CLASS], ids=["scattered", "by_class"])
 
 

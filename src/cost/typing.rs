@@ -40,23 +40,19 @@ fn onnx_type(module: &Module, id: OpId) -> InferenceType {
 
 /// Between integer ops, ONNX pools and moves plain bytes. Such an op suits quantized neighbours, and float ones as well.
 fn carried_type(module: &Module, id: OpId) -> Option<InferenceType> {
+    let own = quantized_as(module.operand_types(id).next()?.scalar()?)?;
     let class = class_of(&module[id].kind);
     let carries =
         [Class::Pool, Class::Movement, Class::Resize, Class::Activation].into_iter().any(|each| class.is_a(each));
-    quantized_as(
-        module
-            .operand_types(id)
-            .next()
-            .filter(|_| carries && onnx::integer_operand(&module[id]).is_none())?
-            .scalar()?,
-    )
+    (carries && onnx::integer_operand(&module[id]).is_none()).then_some(own)
 }
 
 fn quantized_as(storage: Scalar) -> Option<InferenceType> {
-    [(Scalar::I8, QuantizedInt8), (Scalar::unsigned(8), QuantizedUint8)]
-        .into_iter()
-        .find(|each| each.0 == storage)
-        .map(|each| each.1)
+    match storage {
+        Scalar::I8 => Some(QuantizedInt8),
+        _ if storage == Scalar::unsigned(8) => Some(QuantizedUint8),
+        _ => None,
+    }
 }
 
 /// An op's own mode, and then FLOAT if it is quantized and may run so. A float op is never quantized.
@@ -67,16 +63,14 @@ pub fn modes(module: &Module, id: OpId) -> SmallVec<[Mode; 2]> {
     if declared.is_none() && op.has(&keys::EXPLICIT_COSTS) {
         return smallvec![mode(Float, false)];
     }
-    let implied = match onnx::op_type(op) {
-        Some(_) if onnx::is_hybrid(op) && declared.is_none() => {
-            return smallvec![mode(Hybrid, false), mode(Float, false)];
-        }
-        Some(_) if let Some(own) = carried_type(module, id).filter(|_| declared.is_none()) => {
-            return smallvec![mode(own, false), mode(Float, false)];
-        }
-        Some(_) => Some(onnx_type(module, id)),
-        None => implied_type(module.operand_types(id)),
-    };
+    let is_onnx = onnx::op_type(op).is_some();
+    if is_onnx
+        && declared.is_none()
+        && let Some(own) = onnx::is_hybrid(op).then_some(Hybrid).or_else(|| carried_type(module, id))
+    {
+        return smallvec![mode(own, false), mode(Float, false)];
+    }
+    let implied = if is_onnx { Some(onnx_type(module, id)) } else { implied_type(module.operand_types(id)) };
     // These hand tensors on, or are conversions themselves.
     let converts =
         || op.regions.is_empty() && !matches!(class_of(&op.kind), Class::Quantize | Class::Control | Class::Shape);

@@ -108,9 +108,10 @@ fn choose_entry(module: &mut Module, wanted: Option<&str>) -> Fallible<(OpId, Op
 fn groups(placed: &mut Placed, whole: &Whole) -> Vec<Vec<OpIndex>> {
     let placement = &placed.solution.placement;
     let subgraphs: HashSet<SubgraphId> = whole.stateful.iter().map(|&op| placement.subgraph_of[op]).collect();
-    let key = |op: &OpIndex| match (subgraphs.len() > 1, whole.stateful.binary_search(op).is_ok()) {
-        (true, true) => (1, SubgraphId::default()),
-        (regroups, _) => (2 * u8::from(regroups && whole.follows_state[*op]), placement.subgraph_of[*op]),
+    let regroups = subgraphs.len() > 1;
+    let key = |op: &OpIndex| match regroups && whole.stateful.binary_search(op).is_ok() {
+        true => (1, SubgraphId::default()),
+        false => (2 * u8::from(regroups && whole.follows_state[*op]), placement.subgraph_of[*op]),
     };
     let mut ops = whole.top.clone();
     ops.sort_by_key(key);
@@ -118,13 +119,13 @@ fn groups(placed: &mut Placed, whole: &Whole) -> Vec<Vec<OpIndex>> {
     let (host, has_unknown) = (placed.program.model.machine.host, !placed.program.annotation.unpriced.is_empty());
     let joins = |a: &OpIndex, b: &OpIndex| {
         let device = placement.choices[*a].device;
-        key(a) == key(b)
-            || device == placement.choices[*b].device && (subgraphs.len() > 1 || has_unknown && device == host)
+        let joins_neighbours = regroups || (has_unknown && device == host);
+        key(a) == key(b) || (joins_neighbours && device == placement.choices[*b].device)
     };
     let mut groups: Vec<Vec<OpIndex>> = ops.chunk_by(joins).map(<[_]>::to_vec).collect();
     groups.extend(groups.is_empty().then(Vec::new));
     let note = "the ops that share state were gathered into one piece, so the pieces differ from the subgraphs";
-    placed.program.notes.extend((subgraphs.len() > 1).then(|| note.into()));
+    placed.program.notes.extend(regroups.then(|| note.into()));
     groups
 }
 
