@@ -12,6 +12,20 @@ use crate::solve::{Options, Stop};
 use crate::source::{Diagnostic, Error};
 
 /// A placement to be made. Its methods mean what the flags of `opplace place` do.
+///
+/// What would it cost to do without the accelerator?
+///
+/// ```
+/// use opplace::{ErrorKind, Job};
+///
+/// let job = Job::new("scenarios/mobilenet_v2.yaml");
+/// let without = job.clone().set("devices.TPU.max_subgraphs", "0").place()?;
+/// assert!(without.cost() > job.place()?.cost());
+///
+/// let error = job.set("devices.TPU.memory", "8 ms").place().unwrap_err();
+/// assert_eq!(error.kind(), ErrorKind::BadInput);
+/// # Ok::<(), opplace::Error>(())
+/// ```
 #[derive(Clone)]
 #[must_use]
 pub struct Job {

@@ -1,6 +1,8 @@
 //! Decides which ops of an ML graph run on which device, proves how good the answer is, splits the program accordingly
 //! and checks the result.
 //!
+//! A [`Job`] says what to place, and gives a [`Placed`] or an [`Error`]:
+//!
 //! ```
 //! let placed = opplace::Job::new("scenarios/mobilenet_v2.yaml").cost_model("phone").place()?;
 //! assert!(placed.is_optimal());
@@ -8,7 +10,10 @@
 //! # Ok::<(), opplace::Error>(())
 //! ```
 //!
-//! `docs/architecture.md` has a map of the code.
+//! The input is a scenario (`.yaml`, `.json`) or a model (`.tflite`, `.onnx`, `.mlir`). The built-in cost models
+//! `phone`, `coral`, `server` and `cloud-tpu` are estimates, and a proof holds under the cost model alone.
+//!
+//! The package's `docs/` folder describes the formats, and `docs/architecture.md` has a map of the code.
 
 mod analysis;
 mod api;
@@ -19,6 +24,9 @@ mod compat;
 mod cost;
 mod device;
 mod formats;
+#[cfg(any(test, feature = "fuzzing"))]
+#[doc(hidden)]
+pub mod fuzzing;
 mod ir;
 mod lower;
 mod ops;

@@ -5,5 +5,7 @@
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> std::process::ExitCode {
+    // Address space is otherwise reserved a gibibyte at a time, which fails early under `ulimit -v`. This is in KiB.
+    mimalloc::option_set(mimalloc::sys::mi_option_arena_reserve, 32 << 10);
     opplace::cli::run()
 }

@@ -67,7 +67,10 @@ fn bad_input_gets_status_2_with_its_line_and_cause() {
         ("  devices:", "  extends: s.yaml\n  devices:", &["s.yaml:2:", "cycle"]),
         ("constraints: {}", "constraints: {pin: {secnod: CPU}}", &["s.yaml:15:", "did you mean `second`?"]),
         ("constraints: {}", "objective: latancy", &["s.yaml:15:", "did you mean `latency`?"]),
-        ("cost: {CPU: 3 us}}", "cost: {CPU: 3 us}", &["s.yaml:1", "invalid YAML"]),
+        ("cost: {CPU: 3 us}}", "cost: {CPU: 3 us}", &["s.yaml:13:", "invalid YAML"]),
+        ("    GPU: {memory", "\tGPU: {memory", &["s.yaml:4:", "line 4 is indented"]),
+        ("{host: true}", "{<<: {host: true, host: false}}", &["s.yaml:3:", "duplicate key `host`"]),
+        (SCENARIO, "\n", &["the file is empty"]),
     ];
     for (old, new, parts) in cases {
         assert_fails(&changed(old, new), "place s.yaml", 2, parts);
@@ -80,6 +83,61 @@ fn all_faults_are_reported_in_one_run_and_json_has_positions_too() {
     let json = "{\"cost_model\": \"phone\", \"graph\": {\"ops\": [\n{\"name\": \"a\", \"type\": [],\n \"cost\": {\"CPU\": -1}}]}}";
     assert_fails(&Folder::with(&[("s.json", json)]), "place s.json", 2, &["s.json:3:11:", "negative"]);
     assert_fails(&Folder::with(&[("s.json", &json[..50])]), "place s.json", 2, &["s.json:2:", "invalid JSON"]);
+}
+
+/// Each line that ends in `#` must get one error, and no other line any.
+#[track_caller]
+fn assert_faults_at_marks(name: &str, text: &str, arguments: &str) {
+    let folder = Folder::with(&[(name, &text.replace(" #", "")), ("m.mlir", "func.func @main() { return }")]);
+    let said = folder.run(arguments).stderr;
+    let errors = said.lines().filter(|line| line.contains(": error: "));
+    let found: Vec<usize> = errors.map(|line| line.split(':').nth(1).unwrap().parse().unwrap()).collect();
+    let marked: Vec<usize> =
+        (1..).zip(text.lines()).filter(|(_, line)| line.ends_with('#')).map(|(at, _)| at).collect();
+    assert_eq!(found, marked, "{said}");
+}
+
+#[test]
+fn no_fault_hides_another() {
+    let scenario = "cost_model:
+  parameters: {rate: 1 Gb/s, twice: 2 * rate} #
+  devices:
+    CPU: {launch: 1, launch: 2, host: true} #
+    GPU:
+      ops:
+        - match: class:cnov #
+          when: rank > #
+          cost: 1 MB #
+        - {match: a, cost: bytes / twice}
+  links:
+    - between: [CPU, GPU]
+      latency: 1,5 ms #
+      bandwidth: rate
+      power: 1 s #
+graph:
+  ops:
+    - {name: a, type: [tensor<f32>], inputs: b} #
+    - {name: b, type: [tensor<f32>], inputs: a}
+    - {name: c, type: [], cost: {GUP: 1}} #
+    - {name: d, type: [], inputs: nothing} #
+    - {name: e, type: [], type: []} #
+constraints:
+  pin:
+    a: TPU #
+    z: CPU #
+";
+    assert_faults_at_marks("s.yaml", scenario, "place s.yaml");
+    let workload = r#"{"maxFPGAs": -1, #
+        "maxCPUs": 1, "maxSizePerFPGA": 1, "nodes": [{"id": 1, "supportedOnFpga": 1,
+        "cpuLatency": "soon", #
+        "fpgaLatency": -1}], #
+        "edges": [{"sourceId": 1,
+        "destId": 2, #
+        "cost": -1}]} #"#;
+    assert_faults_at_marks("w.json", workload, "place w.json");
+    let profile =
+        "kind,subgraph,node,tag,median_us,samples\r\nopp,0,0,A,1,1 #\r\n\r\nop,0,1,A,\"1,5\",1 #\r\nop,0 #\r\n";
+    assert_faults_at_marks("p.csv", profile, "calibrate m.mlir -c phone --profile CPU=p.csv -o mine.yaml");
 }
 
 #[test]
@@ -147,6 +205,12 @@ fn a_file_as_people_save_it_gives_the_same_result() {
         ("GPU: 200", "gpu: 200"),
         ("second", "二番目"),
         ("second", "1.10"),
+        ("12 GB/s", "12GB/s"),
+        (
+            "cost_model:\n  devices:\n    CPU: {host: true}",
+            "$schema: s.json\nx-host: &host {host: true}\ncost_model:\n  devices:\n    CPU: *host",
+        ),
+        ("{memory: 1 MB,", "{<<: {memory: 9 GB}, memory: 1 MB,"),
         ("{host: true}", "{<<: &base {host: True}}"),
     ];
     for (old, new) in cases {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::cost::{Dimension, parse_number, parse_quantity, scan_literal};
+use crate::cost::{Dimension, parse_quantity, scan_literal, scan_number};
 use crate::formats::placement::Saved;
 use crate::pipeline::{Annotated, Request};
 use crate::solve::Options;
@@ -29,12 +29,7 @@ impl Range {
         let (from, to) = text
             .split_once("..")
             .ok_or_else(|| Diagnostic::new("expected PATH=FROM..TO, as in links.CPU.GPU.bandwidth=1GB/s..16GB/s"))?;
-        let split = |end: &'_ str| {
-            let cuts = (1..=end.len()).rev().filter(|&cut| end.is_char_boundary(cut));
-            let found =
-                cuts.filter_map(|cut| Some((parse_number(end[..cut].trim())?, end[cut..].trim().to_owned()))).next();
-            found.ok_or_else(|| Diagnostic::new(format!("`{end}` is not a number with a unit")))
-        };
+        let split = |end| scan_number(end).map(|(number, unit)| (number, unit.trim().to_owned()));
         let ends = [split(from.trim())?, split(to.trim())?];
         let unit = ends.iter().map(|(_, unit)| unit).find(|unit| !unit.is_empty()).cloned().unwrap_or_default();
         let (scale, dimension): (f64, Dimension) =

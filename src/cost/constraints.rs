@@ -3,7 +3,9 @@
 use foldhash::HashMap;
 use smallvec::SmallVec;
 
-use crate::source::{Pattern, Span};
+use super::devices_named;
+use crate::problem::{DeviceId, Machine};
+use crate::source::{Diagnostic, Fallible, Pattern, Span, did_you_mean};
 
 #[derive(Clone, Debug, Default)]
 pub struct Constraints {
@@ -26,6 +28,12 @@ pub struct PinRule {
     pub device_span: Span,
 }
 
+impl PinRule {
+    pub fn devices(&self, machine: &Machine) -> Fallible<Vec<DeviceId>> {
+        devices_named(machine, &self.device).map_err(|error| error.at(self.device_span.clone()))
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Colocation {
     pub members: Vec<Named>,
@@ -40,7 +48,7 @@ impl Constraints {
 
 /// The names of a program's compute ops.
 pub struct OpNames<'a> {
-    pub names: Vec<&'a str>,
+    names: Vec<&'a str>,
     /// The ops that stand for a rewritten one all have its name.
     positions: HashMap<&'a str, SmallVec<[usize; 1]>>,
 }
@@ -59,6 +67,15 @@ impl<'a> OpNames<'a> {
                 (0..self.names.len()).filter(|&position| pattern.matches(self.names[position])).collect()
             }
             exact => exact.into_iter().flatten().copied().collect(),
+        }
+    }
+
+    /// Like [`Self::select`], where to select nothing is a fault.
+    pub fn find(&self, pattern: &Pattern) -> Fallible<Vec<usize>> {
+        let (selected, name) = (self.select(pattern), pattern.text());
+        match selected.is_empty() {
+            true => Err(Diagnostic::new(format!("`{name}` names no op")).maybe_help(did_you_mean(name, &self.names))),
+            false => Ok(selected),
         }
     }
 }

@@ -17,4 +17,6 @@ pub use model::{CostModel, DeviceKind, Matcher, Rule, devices_named};
 pub use pricing::{Price, Subject, constant_operands, price_resized, refusal_at_any_size};
 pub use rewriting::{Plan, Rewritten};
 pub use typing::{Mode, converted_type, implied_type, modes};
-pub use units::{Dimension, checked, parse_number, parse_quantity, scan_literal, show_bytes, show_energy, show_time};
+pub use units::{
+    Dimension, checked, parse_number, parse_quantity, scan_literal, scan_number, show_bytes, show_energy, show_time,
+};

@@ -123,14 +123,8 @@ fn split_word(text: &str) -> (&str, &str) {
 
 /// Reads the literal at the start of `text`, such as `3`, `1_000 us` or `12GB/s`.
 pub fn scan_literal(text: &str) -> Fallible<Literal<'_>> {
-    let bytes = text.as_bytes();
-    let starts_exponent = |at: usize| matches!(bytes.get(at..), Some([b'e' | b'E', b'0'..=b'9' | b'+' | b'-', ..]));
-    let continues = |at: usize| match bytes[at] {
-        b'+' | b'-' => at > 0 && starts_exponent(at - 1),
-        byte => byte.is_ascii_digit() || b"._".contains(&byte) || starts_exponent(at),
-    };
-    let (digits, rest) = text.split_at((0..bytes.len()).find(|&at| !continues(at)).unwrap_or(bytes.len()));
-    let value = parse_number(digits).ok_or_else(|| Diagnostic::new(format!("`{text:.40}` is not a number")))?;
+    let (value, rest) = scan_number(text)?;
+    let digits = &text[..text.len() - rest.len()];
     let (name, mut after) = split_word(rest.trim_start());
     if name.is_empty() || ["and", "or"].contains(&name) {
         return Ok(Literal { value, dimension: Dimension::NONE, rest });
@@ -149,6 +143,18 @@ pub fn scan_literal(text: &str) -> Fallible<Literal<'_>> {
     // `1.1 kB` is a whole number of bytes, although the product is not quite.
     let value = if (value.round() - value).abs() < value * 1e-14 { value.round() } else { value };
     Ok(Literal { value, dimension, rest: after })
+}
+
+/// The number with which a text starts, and what follows it.
+pub fn scan_number(text: &str) -> Fallible<(f64, &str)> {
+    let bytes = text.as_bytes();
+    let starts_exponent = |at: usize| matches!(bytes.get(at..), Some([b'e' | b'E', b'0'..=b'9' | b'+' | b'-', ..]));
+    let continues = |at: usize| match bytes[at] {
+        b'+' | b'-' => at > 0 && starts_exponent(at - 1),
+        byte => byte.is_ascii_digit() || b"._".contains(&byte) || starts_exponent(at),
+    };
+    let (digits, rest) = text.split_at((0..bytes.len()).find(|&at| !continues(at)).unwrap_or(bytes.len()));
+    Ok((parse_number(digits).ok_or_else(|| Diagnostic::new(format!("`{text:.40}` is not a number")))?, rest))
 }
 
 /// A finite number without a unit.

@@ -11,9 +11,9 @@ pub mod placement;
 pub mod profile;
 pub mod record;
 pub mod scenario;
+pub mod schema;
 pub mod text_proto;
 pub mod tflite;
-
 pub mod workload;
 
 pub use document::{Document, Syntax};

@@ -9,7 +9,7 @@ use super::{mlir, onnx, tflite};
 use crate::ir::Module;
 use crate::lower::lower;
 use crate::ops::Hints;
-use crate::source::{Fallible, SourceFile, map_file};
+use crate::source::{Fallible, SourceFile, map_file, path_error};
 
 pub enum ModelFile {
     Mlir(Arc<SourceFile>),
@@ -23,8 +23,7 @@ impl ModelFile {
             Some("mlir") => SourceFile::read(path).map(Self::Mlir),
             Some("tflite" | "lite" | "tfl") => Ok(Self::Tflite(path.into(), map_file(path)?)),
             Some("onnx") => Ok(Self::Onnx(onnx::Model::open(path, map_file(path)?)?.into())),
-            _ => Err(SourceFile::new(path.display().to_string(), "")
-                .error("the file's extension names no format that opplace reads here")
+            _ => Err(path_error(path, "the file's extension names no format that opplace reads here")
                 .help("a model is a `.tflite`, `.onnx` or `.mlir` file, and a scenario a `.yaml` or `.json` file")),
         }
     }

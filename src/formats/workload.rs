@@ -75,7 +75,6 @@ pub fn machine(root: Node, settings: &[Setting]) -> Result<CostModel, Error> {
 
 pub fn read(document: &Document, settings: &[Setting]) -> Result<Scenario, Error> {
     let (root, mut module) = (document.root(), Module::new(document.file.clone()));
-    let cost_model = machine(root, settings)?;
     let block = module.block_of(Vec::new(), RETURN, []);
     let mut reader = Reader {
         module,
@@ -84,23 +83,17 @@ pub fn read(document: &Document, settings: &[Setting]) -> Result<Scenario, Error
         colours: Vec::new(),
         faults: Diagnostics::default(),
     };
-    let lists =
+    let cost_model = reader.faults.keep_all(machine(root, settings));
+    let [nodes, edges] =
         ["nodes", "edges"].map(|name| reader.faults.keep(root.required(root.get(name), name).and_then(Node::list)));
-    let [nodes, edges] = lists.map(|list| list.into_iter().flatten());
-    for node in nodes {
-        let read = reader.node(node);
-        reader.faults.keep(read);
-    }
-    reader.faults.check(ErrorKind::BadInput)?;
+    let has_nodes = nodes.is_some();
+    nodes.into_iter().flatten().for_each(|node| reader.node(node));
     let (scale, mut costs) = (bytes_per_time(root), HashMap::default());
-    for edge in edges {
-        let read = reader.edge(edge, scale, &mut costs);
-        reader.faults.keep(read);
-    }
+    edges.filter(|_| has_nodes).into_iter().flatten().for_each(|edge| reader.edge(edge, scale, &mut costs));
     let Reader { mut module, ops, mut colours, mut faults, .. } = reader;
-    faults.check(ErrorKind::BadInput)?;
     module.set_inner_ops(block, ops);
-    dependency_order(&mut module, block)?;
+    faults.keep(dependency_order(&mut module, block));
+    faults.check(ErrorKind::BadInput)?;
     let (function, body) =
         (module.add_function("main".into(), block, Location { name: None, position: root.position() }), module.body());
     module[body].ops.push(function);
@@ -112,7 +105,7 @@ pub fn read(document: &Document, settings: &[Setting]) -> Result<Scenario, Error
     };
     Ok(Scenario {
         graph: Graph::Inline(module),
-        cost_model,
+        cost_model: cost_model.expect("it is missing only after a fault"),
         goal: Goal { objective: Objective::Throughput, is_workload: true, ..Goal::default() },
         constraints: Constraints { pins: Vec::new(), colocations: classes.map(colocation).collect() },
         assumptions: Default::default(),
@@ -128,56 +121,57 @@ struct Reader {
 }
 
 impl Reader {
-    fn node(&mut self, node: Node) -> Fallible<()> {
+    fn node(&mut self, node: Node) {
         let names = ["id", "cpuLatency", "fpgaLatency", "size", "supportedOnFpga", "isBackwardNode", "colorClass"];
-        let [id, on_core, on_accelerator, size, is_supported, is_backward, colour] =
-            fields(node, names, &mut self.faults);
-        let id_node = node.required(id, "id")?;
-        let id = integer(id_node)?;
-        let mut costs = vec![(CORE.into(), Attribute::f64(amount(node, on_core, "cpuLatency")?))];
-        if flag(node.required(is_supported, "supportedOnFpga")?)? {
-            costs.push((ACCELERATOR.into(), Attribute::f64(amount(node, on_accelerator, "fpgaLatency")?)));
-        }
+        let faults = &mut self.faults;
+        let [id_node, on_core, on_accelerator, size, is_supported, is_backward, colour] = fields(node, names, faults);
+        let is_supported = faults.keep(node.required(is_supported, "supportedOnFpga").and_then(flag)) == Some(true);
+        let is_backward = is_backward.and_then(|node| faults.keep(flag(node))) == Some(true);
+        let colour = colour.and_then(|colour| Some((faults.keep(integer(colour))?, colour.span())));
+        let mut figure = |field, name| Attribute::f64(faults.keep(amount(node, field, name)).unwrap_or(0.0));
+        let mut costs = vec![(CORE.into(), figure(on_core, "cpuLatency"))];
+        costs.extend(is_supported.then(|| (ACCELERATOR.into(), figure(on_accelerator, "fpgaLatency"))));
+        let size = size.map(|_| (keys::WEIGHTS, figure(size, "size")));
+        let Some((id, id_node)) = faults.keep(node.required(id_node, "id").and_then(integer)).zip(id_node) else {
+            return;
+        };
         let mut op = Op::new(arcstr::literal!("workload.node"), [])
             .located(Location { name: Some(id.to_string().into()), position: node.position() });
         op.set(keys::EXPLICIT_COSTS, Attribute::dictionary(costs));
-        op.attributes.extend(
-            size.map(|_| amount(node, size, "size")).transpose()?.map(|size| (keys::WEIGHTS, Attribute::f64(size))),
-        );
-        op.attributes
-            .extend(is_backward.map(flag).transpose()?.filter(|&is| is).map(|_| (keys::BACKWARD, Attribute::Unit)));
-        if let Some(colour) = colour {
-            self.colours
-                .push((integer(colour)?, Named { pattern: Pattern::new(&id.to_string()), span: colour.span() }));
-        }
+        op.attributes.extend(size.into_iter().chain(is_backward.then_some((keys::BACKWARD, Attribute::Unit))));
+        self.colours
+            .extend(colour.map(|(colour, span)| (colour, Named { pattern: Pattern::new(&id.to_string()), span })));
         let op = *self.ops.push_mut(self.module.add_op(op, [Type::tensor(&[0], Scalar::I8)]));
-        self.by_id.insert(id, op).map_or(Ok(()), |first| {
-            Err(id_node
-                .error(format!("two nodes have the id {id}"))
-                .note(Some(self.module.span(first)), "the other is here"))
-        })
+        let first = *self.by_id.entry(id).or_insert(op);
+        if first != op {
+            let error = id_node.error(format!("two nodes have the id {id}"));
+            faults.push(error.note(Some(self.module.span(first)), "the other is here"));
+        }
     }
 
     /// `costs` has what the first edge out of each node costs.
-    fn edge(&mut self, edge: Node, scale: f64, costs: &mut HashMap<OpId, f64>) -> Fallible<()> {
+    fn edge(&mut self, edge: Node, scale: f64, costs: &mut HashMap<OpId, f64>) {
         let [source, target, cost] = fields(edge, ["sourceId", "destId", "cost"], &mut self.faults);
-        let end = |field, name| {
+        let end = |(field, name)| {
             let node = edge.required(field, name)?;
             let id = integer(node)?;
             self.by_id.get(&id).copied().ok_or_else(|| node.error(format!("no node has the id {id}")))
         };
-        let (source, target, cost) = (end(source, "sourceId")?, end(target, "destId")?, amount(edge, cost, "cost")?);
+        let ends = [(source, "sourceId"), (target, "destId")].map(end).map(|end| self.faults.keep(end));
+        let ([Some(source), Some(target)], Some(cost)) = (ends, self.faults.keep(amount(edge, cost, "cost"))) else {
+            return;
+        };
         let (first, name, result) =
             (*costs.entry(source).or_insert(cost), self.module[source].name(), self.module[source].result());
         if (first - cost).abs() > 1e-6 {
             let error = edge.error(format!("this edge out of node {name} costs {cost}, and an earlier one {first}"));
-            return Err(error.help("the cost is that of moving the node's one result, so all its edges must agree"));
+            self.faults
+                .push(error.help("the cost is that of moving the node's one result, so all its edges must agree"));
         } else if self.module[source].has(&keys::BACKWARD) && !self.module[target].has(&keys::BACKWARD) {
-            return Err(edge.error(format!("this edge runs from the backward node {name} to a forward node")));
+            self.faults.push(edge.error(format!("this edge runs from the backward node {name} to a forward node")));
         }
         self.module[result].ty = Type::tensor(&[(first * scale).round() as i64], Scalar::I8);
         self.module[target].operands.push(result);
-        Ok(())
     }
 }
 

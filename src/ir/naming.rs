@@ -1,27 +1,19 @@
 //! The names by which users and reports refer to ops and tensors.
 
-use foldhash::{HashMap, HashMapExt};
-
 use super::{Definition, Module, OpId, ValueId};
 use crate::arena::Id;
-use crate::source::Text;
+use crate::source::{Text, UniqueNames};
 
 impl Module {
     /// Gives each of `ops` a name of its own. An unnamed op becomes `conv_2d_3`, and a repeated name `name#2`.
     pub fn name_uniquely(&mut self, ops: &[OpId]) {
-        let mut uses: HashMap<Text, usize> = HashMap::with_capacity(ops.len());
-        let mut is_first = |op: OpId| self[op].location.name.clone().is_some_and(|name| uses.insert(name, 1).is_none());
+        let mut names = UniqueNames::with_capacity(ops.len());
+        let mut is_first = |op: OpId| self[op].location.name.clone().is_some_and(|name| names.take(name));
         let clashing: Vec<(usize, OpId)> = ops.iter().copied().enumerate().filter(|&(_, op)| !is_first(op)).collect();
         for (position, op) in clashing {
             let short_kind = self[op].kind.rsplit('.').next().unwrap_or_default();
             let base = self[op].location.name.clone().unwrap_or_else(|| arcstr::format!("{short_kind}_{position}"));
-            let mut name = base.clone();
-            while uses.contains_key(&name) {
-                let count = uses.entry(base.clone()).and_modify(|count| *count += 1).or_insert(1);
-                name = arcstr::format!("{base}#{count}");
-            }
-            uses.insert(name.clone(), 1);
-            self[op].location.name = Some(name);
+            self[op].location.name = Some(names.fresh(base));
         }
     }
 
@@ -34,7 +26,8 @@ impl Module {
                 position => arcstr::format!("{}:{position}", self[op].name()),
             },
             (None, Definition::Argument(block)) => {
-                let position = self[block].arguments.iter().position(|&argument| argument == value);
+                // Arguments are made in their order.
+                let position = self[block].arguments.binary_search(&value);
                 arcstr::format!("arg{}", position.unwrap_or_default())
             }
         }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::FloatKind;
-use crate::source::Text;
+use crate::source::{Diagnostic, Fallible, Text};
 
 /// The size of a dimension that is not known.
 pub const DYNAMIC: i64 = -1;
@@ -128,14 +128,27 @@ impl From<Scalar> for Type {
 impl Type {
     /// The most elements that a tensor may have, so that sizes stay exact in an f64.
     pub const MAX_ELEMENTS: f64 = 1e15;
+    /// More than TensorFlow's own limit. Every op that has a type walks its shape.
+    const MAX_RANK: usize = 256;
 
     pub fn tensor(shape: &[i64], element: impl Into<Type>) -> Self {
         TypeKind::Tensor { shape: Some(shape.into()), element: element.into() }.into()
     }
 
-    /// Whether a shape is within [`Self::MAX_ELEMENTS`], counting unknown and empty dimensions as one.
+    /// Whether a shape is within the limits. Unknown and empty dimensions count as one.
+    pub fn check_shape(shape: &[i64]) -> Fallible<()> {
+        let limit = if shape.len() > Self::MAX_RANK {
+            format!("{} dimensions", Self::MAX_RANK)
+        } else if shape.iter().map(|&size| size.max(1) as f64).product::<f64>() > Self::MAX_ELEMENTS {
+            format!("{:e} elements", Self::MAX_ELEMENTS)
+        } else {
+            return Ok(());
+        };
+        Err(Diagnostic::new(format!("the tensor is over the limit of {limit}")))
+    }
+
     pub fn is_within_limit(shape: &[i64]) -> bool {
-        shape.iter().map(|&size| size.max(1) as f64).product::<f64>() <= Self::MAX_ELEMENTS
+        Self::check_shape(shape).is_ok()
     }
 
     /// The element type of a tensor; any other type is its own.

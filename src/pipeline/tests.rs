@@ -2,7 +2,9 @@
 
 use super::*;
 use crate::formats::{Syntax, mlir, scenario};
+use crate::solve::Options;
 use crate::source::SourceFile;
+use crate::source::{Error, ErrorKind};
 use crate::testing::{exactly, is_close, load, load_mlir, placed_text, random_scenario, seeds};
 use crate::verify::recorded_rewrites;
 

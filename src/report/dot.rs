@@ -43,7 +43,7 @@ pub fn dot(placed: &Placed) -> String {
         }
         text += "  }\n";
     }
-    for (from, to) in super::edges(problem) {
+    for (from, to) in super::figures::edges(problem) {
         let crosses = placement.choices[from].device != placement.choices[to].device;
         text += &format!("  op{} -> op{}{};\n", from.index(), to.index(), if crosses { " [penwidth=2.5]" } else { "" });
     }

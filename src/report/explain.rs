@@ -5,9 +5,10 @@ use std::io::{Result, Write};
 
 use serde_json::json;
 
+use super::figures::transfers;
 use super::json::Lines;
 use super::summary::{footnotes, headline, shortened, title};
-use super::{Table, notes, transfers, units};
+use super::{Table, notes, units};
 use crate::analysis::explain::{Alternative, Blocker, Explanation, Price, Reason};
 use crate::cost::show_bytes;
 use crate::pipeline::Placed;
@@ -70,7 +71,7 @@ pub fn largest_transfers(placed: &Placed, most: usize) -> Vec<Caused<'_>> {
     let (rates, name, mut hops) = (problem.rates(), |id| problem.machine.devices[id].name.as_str(), transfers(placed));
     hops.iter_mut().for_each(|hop| hop.cost *= rates.links[hop.from][hop.to]);
     hops.sort_by(|a, b| b.cost.total_cmp(&a.cost));
-    let caused = |hop: super::Transfer| {
+    let caused = |hop: super::figures::Transfer| {
         let tensor = &problem.tensors[hop.tensor];
         let source = tensor.producer.map_or(problem.machine.host, |op| choices[op].device);
         let remote = || problem.readers[hop.tensor].iter().copied().filter(|&op| choices[op].device != source);

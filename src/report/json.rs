@@ -5,7 +5,8 @@ use std::io::{Result, Write};
 use serde::Serialize;
 use serde_json::json;
 
-use super::{Load, loads, notes, stages, transfers};
+use super::figures::{Usage, stages, transfers, usages};
+use super::notes;
 use crate::analysis::bench::Series;
 use crate::formats::placement::FORMAT;
 use crate::ir::{Attribute, keys};
@@ -81,7 +82,7 @@ struct TransferEntry<'a> {
 struct DeviceEntry<'a> {
     name: &'a str,
     #[serde(flatten)]
-    load: Load,
+    load: Usage,
 }
 
 pub fn placement_json(placed: &Placed, out: &mut (impl Write + Send)) -> Result<()> {
@@ -179,7 +180,7 @@ json!({"tensor": tensor(each.tensor), "op": op, "device": device, "subgraph": sp
             .machine
             .devices
             .iter()
-            .zip(loads(placed))
+            .zip(usages(placed))
             .map(|(device, load)| DeviceEntry { name: &device.name, load }),
     )?;
     let Breakdown { compute, transfer, conversion, launch, spill } = terms;

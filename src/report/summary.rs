@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::{Table, bytes_moved, loads, notes, stages, transfers, units};
+use super::figures::{bytes_moved, stages, transfers, usages};
+use super::{Table, notes, units};
 use crate::cost::{show_bytes, show_energy, show_time};
 use crate::pipeline::Placed;
 use crate::problem::{Objective, OpIndex, SubgraphId};
@@ -221,7 +222,7 @@ fn devices(placed: &Placed) -> Table {
     let (goal, mut table) = (&placed.program.record.goal, Table::new("<>>>><"));
     let if_sized = |text: &str| if goal.is_workload { String::new() } else { text.to_owned() };
     table.row(&["device", "ops", "compute", &if_sized("peak activations"), "weights", ""]);
-    for (device, load) in placed.program.model.machine.devices.iter().zip(loads(placed)) {
+    for (device, load) in placed.program.model.machine.devices.iter().zip(usages(placed)) {
         let room = device
             .memory
             .filter(|_| load.ops > 0)

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::transfers;
+use super::figures::transfers;
 use crate::arena::Id;
 use crate::pipeline::Placed;
 use crate::problem::Schedule;

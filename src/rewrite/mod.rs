@@ -39,6 +39,8 @@ const ALL: [(&str, &str, Pattern); 11] = [
 pub struct Rewrites(u16);
 
 impl Rewrites {
+    pub const ALL: Self = Self((1 << ALL.len()) - 1);
+
     /// The set of the one rewrite with this name.
     pub fn named(name: &str) -> Fallible<Self> {
         let positions: [usize; ALL.len()] = std::array::from_fn(|position| position);

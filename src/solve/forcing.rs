@@ -28,11 +28,11 @@ pub fn forcing(problem: &Problem) -> Forcing {
         .flat_map(|own| twin_sets(problem, own))
         .for_each(|set| set.iter().for_each(|&id| first_twins[id] = set[0]));
     let is_sum = !problem.goal.has_schedule() && problem.goal.objective != Objective::Throughput;
-    let graph = FactorGraph::new(&priced, &candidates);
-    let plan = is_sum.then(|| Plan::new(&graph, 1_000_000 + 2000 * problem.op_count() as u64)).flatten();
-    let solved = plan.map(|plan| {
+    let graph = is_sum.then(|| FactorGraph::new(&priced, &candidates));
+    let solved = graph.as_ref().and_then(|graph| {
+        let plan = Plan::new(graph, 1_000_000 + 2000 * problem.op_count() as u64)?;
         let mut values = graph.values.clone();
-        (plan.minimise(&mut values), plan.regrets(&values))
+        Some((plan.minimise(&mut values), plan.regrets(&values)))
     });
     for op in problem.ops() {
         for (label, choice) in candidates[op].iter().enumerate() {
@@ -44,7 +44,7 @@ pub fn forcing(problem: &Problem) -> Forcing {
         least,
         first_twins,
         is_exact: solved.is_some()
-            && !graph.is_loose
+            && graph.is_some_and(|graph| !graph.is_loose)
             && !problem.machine.has_limits()
             && problem.goal.max_latency.is_none(),
     }

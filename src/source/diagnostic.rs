@@ -2,7 +2,9 @@
 
 use std::fmt;
 
-use super::{Error, ErrorKind, Fallible, Span, printable};
+use anstyle::{AnsiColor, Style};
+
+use super::{Error, ErrorKind, Fallible, Position, Span, printable};
 
 /// A fault, with its place and what to do about it. Boxed, so that results stay small.
 #[derive(Clone, Debug)]
@@ -21,6 +23,10 @@ impl Severity {
 
     pub fn name(self) -> &'static str {
         ["error", "warning", "remark", "note"][self as usize]
+    }
+
+    fn colour(self) -> AnsiColor {
+        [AnsiColor::Red, AnsiColor::Yellow, AnsiColor::Blue, AnsiColor::Cyan][self as usize]
     }
 }
 
@@ -84,24 +90,40 @@ impl Diagnostic {
     pub fn span(&self) -> Option<&Span> {
         self.0.span.as_ref()
     }
+
+    /// For a terminal.
+    pub fn coloured(&self) -> impl fmt::Display {
+        fmt::from_fn(|f| self.write(f, true))
+    }
+
+    pub(super) fn write(&self, f: &mut fmt::Formatter, is_coloured: bool) -> fmt::Result {
+        let line = |f: &mut fmt::Formatter, span: Option<&Span>, label: &str, colour: AnsiColor, text: &str| {
+            let style = if is_coloured { colour.on_default().bold() } else { Style::new() };
+            span.iter().try_for_each(|span| write!(f, "{span}: "))?;
+            write!(f, "{style}{label}{style:#}: {}", printable(text))?;
+            span.iter().try_for_each(|span| span.write_excerpt(f))
+        };
+        let Parts { severity, message, span, notes, help } = &*self.0;
+        line(f, span.as_ref(), severity.name(), severity.colour(), message)?;
+        for (span, note) in notes {
+            writeln!(f).and_then(|()| line(f, span.as_ref(), "note", Severity::Note.colour(), note))?;
+        }
+        help.iter().try_for_each(|help| writeln!(f).and_then(|()| line(f, None, "help", AnsiColor::Green, help)))
+    }
+
+    /// The file's name and the offset, for a place in text.
+    fn place(&self) -> Option<(&str, u32)> {
+        match self.span()? {
+            Span { file, position: Position::Offset(offset) } => Some((&file.name, *offset)),
+            _ => None,
+        }
+    }
 }
 
 impl fmt::Display for Diagnostic {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let Parts { severity, message, span, notes, help } = &*self.0;
-        write_line(f, span.as_ref(), severity.name(), message)?;
-        for (span, note) in notes {
-            writeln!(f)?;
-            write_line(f, span.as_ref(), "note", note)?;
-        }
-        help.iter().try_for_each(|help| write!(f, "\nhelp: {}", printable(help)))
+        self.write(f, false)
     }
-}
-
-fn write_line(f: &mut fmt::Formatter, span: Option<&Span>, severity: &str, text: &str) -> fmt::Result {
-    let Some(span) = span else { return write!(f, "{severity}: {}", printable(text)) };
-    write!(f, "{span}: {severity}: {}", printable(text))?;
-    span.write_excerpt(f)
 }
 
 /// The faults found so far in a step that carries on after one.
@@ -112,8 +134,11 @@ impl Diagnostics {
     /// A file that is wrong throughout would otherwise cost a search for a close name per line.
     pub const LIMIT: usize = 50;
 
+    /// A fault is told once, however many aliases lead to it.
     pub fn push(&mut self, diagnostic: Diagnostic) {
-        if !self.is_full() {
+        let is_same =
+            |known: &Diagnostic| known.place() == diagnostic.place() && known.message() == diagnostic.message();
+        if !self.is_full() && (diagnostic.place().is_none() || !self.0.iter().any(is_same)) {
             self.0.push(diagnostic);
         }
     }
@@ -136,8 +161,15 @@ impl Diagnostics {
         result.map_err(|error| error.into_diagnostics().into_iter().for_each(|each| self.push(each))).ok()
     }
 
-    /// Fails if anything was recorded.
+    pub fn retain(&mut self, keep: impl FnMut(&Diagnostic) -> bool) {
+        self.0.retain(keep);
+    }
+
+    /// Fails if anything was recorded. The faults of bad input come in the order of their files.
     pub fn check(&mut self, kind: ErrorKind) -> Result<(), Error> {
+        if kind == ErrorKind::BadInput {
+            self.0.sort_by(|a, b| a.place().cmp(&b.place()));
+        }
         if self.is_empty() { Ok(()) } else { Err(Error::new(kind, std::mem::take(&mut self.0))) }
     }
 }

@@ -36,6 +36,22 @@ impl Error {
     pub(crate) fn into_diagnostics(self) -> Vec<Diagnostic> {
         self.diagnostics
     }
+
+    /// For a terminal.
+    pub(crate) fn coloured(&self) -> impl fmt::Display {
+        fmt::from_fn(|f| self.write(f, true))
+    }
+
+    fn write(&self, f: &mut fmt::Formatter, is_coloured: bool) -> fmt::Result {
+        for (index, diagnostic) in self.diagnostics.iter().take(Diagnostics::LIMIT).enumerate() {
+            f.write_str(if index > 0 { "\n" } else { "" })?;
+            diagnostic.write(f, is_coloured)?;
+        }
+        if self.diagnostics.len() >= Diagnostics::LIMIT {
+            write!(f, "\nnote: only the first {} errors are shown", Diagnostics::LIMIT)?;
+        }
+        Ok(())
+    }
 }
 
 #[doc(hidden)]
@@ -47,13 +63,7 @@ impl From<Diagnostic> for Error {
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        for (index, diagnostic) in self.diagnostics.iter().take(Diagnostics::LIMIT).enumerate() {
-            write!(f, "{}{diagnostic}", if index > 0 { "\n" } else { "" })?;
-        }
-        if self.diagnostics.len() >= Diagnostics::LIMIT {
-            write!(f, "\nnote: only the first {} errors are shown", Diagnostics::LIMIT)?;
-        }
-        Ok(())
+        self.write(f, false)
     }
 }
 

@@ -1,18 +1,11 @@
 //! A file that was read, and places in it.
 
 use std::fmt;
-use std::fs::File;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
-use bytes::Bytes;
-use memmap2::Mmap;
+use super::{Diagnostic, printable};
 
-use super::{Diagnostic, Fallible, printable};
-
-/// Offsets into text are 32 bits wide, and documents keep spare room for unescaped strings.
-const MAX_TEXT_BYTES: u64 = 1 << 30;
-const MAX_MODEL_BYTES: u64 = 1 << 36;
 /// How many characters of a long line are shown on each side of the place.
 const EXCERPT_REACH: usize = 80;
 
@@ -30,22 +23,10 @@ impl SourceFile {
         Arc::new(Self { name: name.into(), text: text.into(), line_starts: OnceLock::new() })
     }
 
-    pub fn read(path: &Path) -> Fallible<Arc<Self>> {
-        Self::decode(&path.display().to_string(), &read_at_most(path, MAX_TEXT_BYTES)?)
-    }
-
-    pub fn decode(name: &str, bytes: &[u8]) -> Fallible<Arc<Self>> {
-        if bytes.len() as u64 > MAX_TEXT_BYTES {
-            return Err(Self::new(name, "").error(over_limit(MAX_TEXT_BYTES)));
-        }
-        let (text, encoding, malformed) = encoding_rs::UTF_8.decode(bytes);
-        let file = Self::new(name, text);
-        if malformed {
-            let offset = file.text.find(char::REPLACEMENT_CHARACTER).unwrap_or(0);
-            let message = format!("this is not {} text", encoding.name());
-            return Err(file.span(Position::offset(offset)).error(message).help("save the file as UTF-8"));
-        }
-        Ok(file)
+    /// Each line, with its offset and without its end, which is LF, CRLF or CR.
+    pub fn lines(&self) -> impl Iterator<Item = (usize, &str)> {
+        let lines = self.text.split('\n').flat_map(|line| line.strip_suffix('\r').unwrap_or(line).split('\r'));
+        lines.map(|line| (line.as_ptr().addr() - self.text.as_ptr().addr(), line))
     }
 
     pub fn span(self: &Arc<Self>, position: Position) -> Span {
@@ -58,33 +39,9 @@ impl SourceFile {
     }
 }
 
-/// Reads a file whole, which may be a pipe.
-pub fn read_bytes(path: &Path) -> Fallible<Vec<u8>> {
-    read_at_most(path, MAX_MODEL_BYTES)
-}
-
-/// A model's bytes, of which only those that are looked at are ever read. So its weights cost nothing to place.
-#[expect(unsafe_code, reason = "a map is sound only while no other process changes the file")]
-pub fn map_file(path: &Path) -> Fallible<Bytes> {
-    // SAFETY: opplace never writes to a file in place, and the docs say that a model must not change while in use.
-    let map = |path: &Path| unsafe { Mmap::map(&File::open(path)?) };
-    open_at_most(path, MAX_MODEL_BYTES, map).map(Bytes::from_owner)
-}
-
-fn over_limit(limit: u64) -> String {
-    format!("the file is over the limit of {} GiB", limit >> 30)
-}
-
-fn read_at_most(path: &Path, limit: u64) -> Fallible<Vec<u8>> {
-    open_at_most(path, limit, |path| std::fs::read(path))
-}
-
-fn open_at_most<T>(path: &Path, limit: u64, open: impl Fn(&Path) -> std::io::Result<T>) -> Fallible<T> {
-    let error = |message: String| SourceFile::new(path.display().to_string(), "").error(message);
-    if std::fs::metadata(path).is_ok_and(|metadata| metadata.len() > limit) {
-        return Err(error(over_limit(limit)));
-    }
-    open(path).map_err(|cause| error(format!("cannot read the file: {cause}")))
+/// An error about a file as a whole, which need not have been read.
+pub fn path_error(path: &Path, message: impl Into<String>) -> Diagnostic {
+    SourceFile::new(path.display().to_string(), "").error(message)
 }
 
 /// A place within some file.
@@ -126,10 +83,7 @@ impl Span {
     fn line(&self) -> Option<(usize, &str, &str)> {
         let Position::Offset(offset) = self.position else { return None };
         let (before, after) = self.file.text.split_at(self.file.text.floor_char_boundary(offset as usize));
-        let starts = self
-            .file
-            .line_starts
-            .get_or_init(|| self.file.text.match_indices('\n').map(|(end, _)| end as u32 + 1).collect());
+        let starts = self.file.line_starts.get_or_init(|| self.file.lines().skip(1).map(|(at, _)| at as u32).collect());
         let number = starts.partition_point(|&start| start as usize <= before.len()) + 1;
         let start = before.rfind(['\n', '\r']).map_or(0, |end| end + 1);
         Some((number, &before[start..], &after[..after.find(['\n', '\r']).unwrap_or(after.len())]))

@@ -4,11 +4,13 @@ mod diagnostic;
 mod error;
 mod file;
 mod names;
+mod read;
 
 pub use diagnostic::{Diagnostic, Diagnostics, Severity};
 pub use error::{Error, ErrorKind};
-pub use file::{Position, SourceFile, Span, map_file, read_bytes};
-pub use names::{Pattern, choose, did_you_mean, one_of, plural, printable};
+pub use file::{Position, SourceFile, Span, path_error};
+pub use names::{Pattern, UniqueNames, choose, did_you_mean, one_of, plural, printable};
+pub use read::{is_input, map_file, read_model, remember_inputs};
 
 /// Immutable text that is cheap to copy: names of ops, attributes and devices.
 pub type Text = arcstr::ArcStr;

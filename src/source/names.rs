@@ -1,8 +1,9 @@
-//! Users' names: matching them, suggesting them, and showing them safely.
+//! Users' names: matching them, telling them apart, suggesting them, and showing them safely.
 
+use foldhash::HashMap;
 use wildmatch::WildMatch;
 
-use super::{Diagnostic, Fallible};
+use super::{Diagnostic, Fallible, Text};
 
 /// A name in which `*` stands for any text and `?` for any one character.
 #[derive(Clone, Debug)]
@@ -26,6 +27,39 @@ impl Pattern {
 
     pub fn matches(&self, name: &str) -> bool {
         self.glob.as_ref().map_or(self.text == name, |glob| glob.matches(name))
+    }
+}
+
+/// The names that are taken, each with the last number that a repeat of it got.
+#[derive(Default)]
+pub struct UniqueNames(HashMap<Text, usize>);
+
+impl UniqueNames {
+    pub fn with_capacity(count: usize) -> Self {
+        Self(HashMap::with_capacity_and_hasher(count, Default::default()))
+    }
+
+    /// Gives whether the name was free.
+    pub fn take(&mut self, name: Text) -> bool {
+        let count = self.0.len();
+        self.0.entry(name).or_insert(1);
+        self.0.len() > count
+    }
+
+    /// Takes the name itself, or else the first that is free of `name#2`, `name#3` and so on.
+    pub fn fresh(&mut self, wanted: Text) -> Text {
+        let mut name = wanted.clone();
+        while !self.take(name.clone()) {
+            let number = self.0.entry(wanted.clone()).and_modify(|number| *number += 1).or_default();
+            name = arcstr::format!("{wanted}#{number}");
+        }
+        name
+    }
+}
+
+impl FromIterator<Text> for UniqueNames {
+    fn from_iter<I: IntoIterator<Item = Text>>(taken: I) -> Self {
+        Self(taken.into_iter().map(|name| (name, 1)).collect())
     }
 }
 

@@ -3,6 +3,7 @@
 use std::process::Command;
 
 pub struct Run {
+    /// -1 if a signal ended it.
     pub status: i32,
     pub stdout: String,
     pub stderr: String,
@@ -23,17 +24,17 @@ impl Folder {
 
     /// Arguments are split at spaces. `@name` is one of the repository's scenarios.
     pub fn run(&self, arguments: &str) -> Run {
+        self.finish(Command::new(env!("CARGO_BIN_EXE_opplace")), arguments)
+    }
+
+    pub fn finish(&self, mut command: Command, arguments: &str) -> Run {
         let argument = |text: &str| {
             text.strip_prefix('@')
                 .map_or(text.to_owned(), |name| format!("{}/scenarios/{name}.yaml", env!("CARGO_MANIFEST_DIR")))
         };
-        let output = Command::new(env!("CARGO_BIN_EXE_opplace"))
-            .args(arguments.split(' ').map(argument))
-            .current_dir(&self.0)
-            .output()
-            .unwrap();
+        let output = command.args(arguments.split(' ').map(argument)).current_dir(&self.0).output().unwrap();
         let text = |bytes| String::from_utf8(bytes).unwrap();
-        Run { status: output.status.code().unwrap(), stdout: text(output.stdout), stderr: text(output.stderr) }
+        Run { status: output.status.code().unwrap_or(-1), stdout: text(output.stdout), stderr: text(output.stderr) }
     }
 
     #[track_caller]

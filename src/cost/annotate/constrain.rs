@@ -2,9 +2,8 @@
 
 use super::{Annotator, Tie};
 use crate::arena::Id;
-use crate::cost::{Constraints, Named, OpNames, devices_named};
+use crate::cost::{Constraints, Named, OpNames};
 use crate::problem::{OpIndex, Pin};
-use crate::source::did_you_mean;
 
 impl Annotator<'_> {
     pub(super) fn constrain(&mut self, constraints: &Constraints) {
@@ -13,9 +12,7 @@ impl Annotator<'_> {
         }
         let names = OpNames::new(self.out.ops.iter().map(|&op| self.module[op].name().as_str()).collect());
         for (position, rule) in constraints.pins.iter().enumerate() {
-            let devices =
-                devices_named(&self.model.machine, &rule.device).map_err(|error| error.at(rule.device_span.clone()));
-            let devices = self.faults.keep(devices).unwrap_or_default();
+            let devices = self.faults.keep(rule.devices(&self.model.machine)).unwrap_or_default();
             for op in self.select(&names, &rule.ops) {
                 self.out.problem.pins.push(Pin { op, devices: devices.clone() });
                 self.out.pin_rules.push(position);
@@ -32,13 +29,14 @@ impl Annotator<'_> {
     }
 
     fn select(&mut self, names: &OpNames, wanted: &Named) -> Vec<OpIndex> {
-        let (selected, name) = (names.select(&wanted.pattern), wanted.pattern.text());
-        if selected.is_empty() && !self.faults.is_full() {
+        if self.faults.is_full() {
+            return Vec::new();
+        }
+        let selected = names.find(&wanted.pattern).map_err(|error| {
             let is_weight = self.out.folded.iter().any(|&op| wanted.pattern.matches(self.module[op].name()));
             let help = is_weight.then(|| "it is a weight, which lives with the ops that read it".to_owned());
-            let error = wanted.span.error(format!("`{name}` names no op"));
-            self.faults.push(error.maybe_help(help.or_else(|| did_you_mean(name, &names.names))));
-        }
-        selected.into_iter().map(OpIndex::new).collect()
+            error.at(wanted.span.clone()).maybe_help(help)
+        });
+        self.faults.keep(selected).into_iter().flatten().map(OpIndex::new).collect()
     }
 }

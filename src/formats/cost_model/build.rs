@@ -1,6 +1,6 @@
 //! Checks a merged cost model and builds it.
 
-use super::draft::{DeviceDraft, Draft, RuleDraft};
+use super::draft::{DeviceDraft, Draft, MAX_PARAMETERS, RuleDraft};
 use super::links::figure;
 use crate::arena::IdVec;
 use crate::cost::{CostModel, DeviceKind, Dimension, Formula, Matcher, Parameters, Rule, is_reserved_name};
@@ -8,17 +8,21 @@ use crate::device::InferenceType;
 use crate::formats::document::Node;
 use crate::problem::{Device, DeviceId, Machine};
 use crate::rewrite::Rewrites;
-use crate::source::{Diagnostics, Fallible, Text};
-
-const MAX_PARAMETERS: usize = 1000;
+use crate::source::{Diagnostic, Diagnostics, Fallible, Text};
 
 impl Draft<'_> {
     /// `None` only after recording a fault.
     pub fn build(&self, origin: Node, faults: &mut Diagnostics) -> Option<CostModel> {
-        let parameters = self.parameters(faults)?;
+        let (parameters, broken) = self.parameters(faults)?;
+        let model = self.build_with(&parameters, origin, faults);
+        faults.retain(|fault| !lacks(fault, &broken));
+        model
+    }
+
+    fn build_with(&self, parameters: &Parameters, origin: Node, faults: &mut Diagnostics) -> Option<CostModel> {
         let (mut devices, mut kinds, mut kind_of, mut hosts) = (IdVec::default(), Vec::new(), Vec::new(), Vec::new());
         for draft in &self.devices {
-            let kind = draft.build(&parameters, &mut devices, faults);
+            let kind = draft.build(parameters, &mut devices, faults);
             if devices.len() > Machine::MAX_DEVICES {
                 faults.push(
                     draft.origin.error(format!("the cost model is over the limit of {} devices", Machine::MAX_DEVICES)),
@@ -41,8 +45,11 @@ impl Draft<'_> {
                 Err(second.error("only one device can be the host").note(Some(first.span()), "the other is here"))
             }
         };
-        let mut machine = Machine::new(devices, faults.keep(host)?);
-        self.connect(&mut machine, &parameters, faults);
+        let host = faults.keep(host);
+        let mut machine = Machine::new(devices, host.or(kinds.first().map(|kind| kind.instances[0]))?);
+        if self.connect(&mut machine, parameters, faults) && host.is_some() {
+            self.check_reach(&machine, faults);
+        }
         let description = self.description.and_then(|node| faults.keep(node.text())).map(String::from);
         Some(CostModel {
             name: String::new(),
@@ -55,7 +62,8 @@ impl Draft<'_> {
     }
 
     /// Parameters may use each other in any order, so those that fail are tried again while others succeed.
-    fn parameters(&self, faults: &mut Diagnostics) -> Option<Parameters> {
+    /// It also gives the names of those that are broken.
+    fn parameters(&self, faults: &mut Diagnostics) -> Option<(Parameters, Vec<&str>)> {
         if let Some((_, node)) = self.parameters.get(MAX_PARAMETERS) {
             faults.push(node.error(format!("the cost model is over the limit of {MAX_PARAMETERS} parameters")));
             return None;
@@ -72,21 +80,25 @@ impl Draft<'_> {
                 }
             });
             if pending.is_empty() {
-                return Some(parameters);
+                return Some((parameters, Vec::new()));
             } else if pending.len() == count {
-                // A parameter that only waits for a broken one is no news, unless all do and so form a cycle.
-                let waits = |message: &str| {
-                    pending.iter().any(|(name, _)| message.starts_with(&format!("unknown name `{name}`")))
-                };
-                errors.retain(|error| !waits(error.message()));
+                let broken: Vec<&str> = pending.iter().map(|(name, _)| &**name).collect();
+                errors.retain(|error| !lacks(error, &broken));
+                // If all only wait for each other, they form a cycle.
                 errors.extend(errors.is_empty().then(|| {
-                    pending[0].1.error(format!("the parameter `{}` rests on a cycle of parameters", pending[0].0))
+                    pending[0].1.error(format!("the parameter `{}` rests on a cycle of parameters", broken[0]))
                 }));
                 errors.into_iter().for_each(|error| faults.push(error));
-                return None;
+                return Some((parameters, broken));
             }
         }
     }
+}
+
+/// Whether a fault is only the want of a broken parameter, which is no news.
+fn lacks(fault: &Diagnostic, broken: &[&str]) -> bool {
+    let name = fault.message().strip_prefix("unknown name `").and_then(|rest| rest.split('`').next());
+    name.is_some_and(|name| broken.contains(&name))
 }
 
 fn is_identifier(name: &str, also: &str) -> bool {
@@ -175,7 +187,7 @@ impl DeviceDraft<'_> {
                 .map(|instance| devices.push(Device { name: name(instance), ..device.clone() }))
                 .collect(),
             inference_types: inference_types.map(|node| (allowed(node), node.span())),
-            rules: self.rules.iter().filter_map(|rule| faults.keep(rule.build(parameters))).collect(),
+            rules: self.rules.iter().filter_map(|rule| rule.build(parameters, faults)).collect(),
             rewrites,
             scale,
             memory_span: memory.map(Node::span),
@@ -186,34 +198,34 @@ impl DeviceDraft<'_> {
 }
 
 impl RuleDraft<'_> {
-    fn build(&self, parameters: &Parameters) -> Fallible<Rule> {
+    fn build(&self, parameters: &Parameters, faults: &mut Diagnostics) -> Option<Rule> {
         let [matchers, when, cost, supported, why] = self.fields;
-        let matchers = self.origin.required(matchers, "match")?.one_or_more().map(|node| {
-            // With a space after its colon, `class: conv` arrives as a mapping.
-            let class = node.get("class").map(|class| class.text().map(|name| format!("class:{name}").into()));
-            node.locate(Matcher::parse(&class.unwrap_or_else(|| node.text())?))
-        });
-        let formula = |node: Node, parse: fn(&str, &Parameters) -> Fallible<Formula>| {
-            node.locate(parse(&node.text()?, parameters))
+        let matchers = faults.keep(self.origin.required(matchers, "match")).into_iter().flat_map(Node::one_or_more);
+        let matchers = matchers.filter_map(|node| matcher(node, faults)).collect();
+        let mut formula = |node: Option<Node>, parse: fn(&str, &Parameters) -> Fallible<Formula>| {
+            node.and_then(|node| faults.keep(node.text().and_then(|text| node.locate(parse(&text, parameters)))))
         };
-        let cost = match (cost, supported.map(Node::boolean).transpose()?) {
-            (_, Some(false)) if self.is_measured => {
-                return Err(self
-                    .origin
-                    .error("`measured` gives only costs")
-                    .help("say what is unsupported under `ops`"));
-            }
-            (cost, Some(false)) => cost.map(|cost| formula(cost, Formula::cost)).transpose().map(|_| None)?,
-            (Some(cost), _) => Some(formula(cost, Formula::cost)?),
-            (None, _) => return Err(self.origin.error("a rule needs a `cost`, or `supported: false`")),
-        };
-        Ok(Rule {
-            span: self.origin.span(),
-            matchers: matchers.collect::<Fallible<_>>()?,
-            when: when.map(|when| formula(when, Formula::condition)).transpose()?,
-            cost,
-            is_measured: self.is_measured,
-            why: why.map(Node::text).transpose()?.map(String::from),
-        })
+        let (when, formula) = (formula(when, Formula::condition), formula(cost, Formula::cost));
+        let why = why.and_then(|why| faults.keep(why.text())).map(String::from);
+        let is_supported = supported.map_or(Some(true), |supported| faults.keep(supported.boolean()))?;
+        if !is_supported && self.is_measured {
+            faults.push(self.origin.error("`measured` gives only costs").help("say what is unsupported under `ops`"));
+        } else if is_supported && cost.is_none() {
+            faults.push(self.origin.error("a rule needs a `cost`, or `supported: false`"));
+        }
+        let cost = formula.filter(|_| is_supported);
+        Some(Rule { span: self.origin.span(), matchers, when, cost, is_measured: self.is_measured, why })
     }
+}
+
+fn matcher(node: Node, faults: &mut Diagnostics) -> Option<Matcher> {
+    // With a space after its colon, `class: conv` arrives as a mapping.
+    let text = match node.is_mapping() {
+        true => node
+            .required(node.fields(["class"], faults)[0], "class")
+            .and_then(Node::text)
+            .map(|name| format!("class:{name}").into()),
+        false => node.text(),
+    };
+    faults.keep(text.and_then(|text| node.locate(Matcher::parse(&text))))
 }

@@ -4,9 +4,11 @@ use std::borrow::Cow;
 
 use super::links::LinkDraft;
 use crate::formats::document::Node;
+use crate::problem::Machine;
 use crate::source::Diagnostics;
 
-pub const MODEL_KEYS: [&str; 5] = ["devices", "links", "parameters", "extends", "description"];
+pub const MAX_PARAMETERS: usize = 1000;
+const MODEL_KEYS: [&str; 5] = ["devices", "links", "parameters", "extends", "description"];
 pub const DEVICE_KEYS: [&str; 14] = [
     "ops",
     "host",
@@ -64,7 +66,9 @@ impl<'a> Draft<'a> {
     }
 
     pub fn merge_parameters(&mut self, parameters: Node<'a>, faults: &mut Diagnostics) {
-        parameters.entries(faults).into_iter().for_each(|(name, _, value)| self.set_parameter(name, value));
+        // One past the limit is enough to be refused.
+        let entries = parameters.entries(faults).into_iter().take(MAX_PARAMETERS + 1);
+        entries.for_each(|(name, _, value)| self.set_parameter(name, value));
     }
 
     pub fn set_parameter(&mut self, name: Cow<'a, str>, value: Node<'a>) {
@@ -76,13 +80,13 @@ impl<'a> Draft<'a> {
 
     pub fn merge_devices(&mut self, devices: Node<'a>, faults: &mut Diagnostics) {
         let mut seen = Vec::new();
-        for (name, key, value) in devices.entries(faults) {
+        for (name, key, value) in devices.entries(faults).into_iter().take(Machine::MAX_DEVICES + 1) {
             let position = self.device_position(name.clone(), key);
-            if seen.contains(&position) {
+            if seen.iter().any(|(earlier, spelling)| *earlier == position && *spelling != name) {
                 faults
                     .push(key.error(format!("the device `{name}` is defined twice")).help("device names ignore case"));
             }
-            seen.push(position);
+            seen.push((position, name));
             self.devices[position].merge(value, faults);
         }
     }

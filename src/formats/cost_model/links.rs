@@ -8,6 +8,8 @@ use crate::formats::document::Node;
 use crate::problem::{Link, Machine};
 use crate::source::{Diagnostics, Fallible};
 
+/// More than one for each way between any two devices.
+const MAX_LINKS: usize = 10_000;
 pub const LINK_FIGURES: [&str; 3] = ["latency", "bandwidth", "power"];
 
 pub struct LinkDraft<'a> {
@@ -50,7 +52,10 @@ impl<'a> Draft<'a> {
     /// A link takes the place of one with the same ends. Where links still overlap, the later one holds.
     pub fn merge_links(&mut self, links: Node<'a>, faults: &mut Diagnostics) {
         let mut inherited = self.links.len();
-        for node in faults.keep(links.list()).into_iter().flatten() {
+        for (count, node) in faults.keep(links.list()).into_iter().flatten().enumerate() {
+            if count.max(self.links.len()) == MAX_LINKS {
+                return faults.push(node.error(format!("the cost model is over the limit of {MAX_LINKS} links")));
+            }
             let link = read_link(node, faults);
             let Some(link) = faults.keep(link) else { continue };
             let replaced: Vec<usize> =
@@ -66,12 +71,14 @@ impl<'a> Draft<'a> {
         }
     }
 
-    pub fn connect(&self, machine: &mut Machine, parameters: &Parameters, faults: &mut Diagnostics) {
+    /// Gives whether all links name their ends well.
+    pub fn connect(&self, machine: &mut Machine, parameters: &Parameters, faults: &mut Diagnostics) -> bool {
         let mut is_sound = true;
         for draft in &self.links {
             let [from, to] =
                 draft.ends.each_ref().map(|(name, node)| faults.keep(node.locate(devices_named(machine, name))));
-            let (Some(from), Some(to), Some(link)) = (from, to, faults.keep(figures(draft, parameters))) else {
+            let link = figures(draft, parameters, faults);
+            let (Some(from), Some(to)) = (from, to) else {
                 is_sound = false;
                 continue;
             };
@@ -82,8 +89,12 @@ impl<'a> Draft<'a> {
                 }
             }
         }
+        is_sound
+    }
+
+    pub fn check_reach(&self, machine: &Machine, faults: &mut Diagnostics) {
         let host = &machine.devices[machine.host].name;
-        for draft in self.devices.iter().filter(|_| is_sound) {
+        for draft in &self.devices {
             let is_cut_off = |id| {
                 id != machine.host
                     && (machine.link(machine.host, id).is_none() || machine.link(id, machine.host).is_none())
@@ -113,11 +124,12 @@ pub fn figure(node: Option<Node>, dimension: Dimension, parameters: &Parameters)
     Ok(Some(value))
 }
 
-fn figures(draft: &LinkDraft, parameters: &Parameters) -> Fallible<Link> {
+fn figures(draft: &LinkDraft, parameters: &Parameters, faults: &mut Diagnostics) -> Link {
     let [latency, bandwidth, power] = draft.figures;
-    Ok(Link {
-        latency: figure(latency, Dimension::TIME, parameters)?.unwrap_or(0.0),
-        bandwidth: figure(bandwidth, Dimension::BANDWIDTH, parameters)?.unwrap_or(f64::INFINITY),
-        power: figure(power, Dimension::POWER, parameters)?,
-    })
+    let mut figure = |node, dimension| faults.keep(figure(node, dimension, parameters)).flatten();
+    Link {
+        latency: figure(latency, Dimension::TIME).unwrap_or(0.0),
+        bandwidth: figure(bandwidth, Dimension::BANDWIDTH).unwrap_or(f64::INFINITY),
+        power: figure(power, Dimension::POWER),
+    }
 }

@@ -79,30 +79,37 @@ pub fn load(name: &str, settings: &[Setting]) -> Result<CostModel, Error> {
 
 /// Reads a mapping, or the cost model that a string names.
 pub fn read(node: Node, folder: &Path, settings: &[Setting]) -> Result<CostModel, Error> {
+    let mut faults = Diagnostics::default();
+    let model = read_leniently(node, folder, settings, &mut faults);
+    faults.check(ErrorKind::BadInput).map(|()| model.expect("building fails only with a fault"))
+}
+
+/// After most faults this still gives a model, which is good for checking the names of devices.
+pub fn read_leniently(node: Node, folder: &Path, settings: &[Setting], faults: &mut Diagnostics) -> Option<CostModel> {
+    let bases = faults.keep(bases(node, folder))?;
+    let mut draft = Draft::default();
+    let layers = bases.iter().rev().map(Layer::root).chain([node]);
+    layers.filter(|layer| !layer.is_string()).for_each(|layer| draft.merge(layer, faults));
+    settings.iter().for_each(|setting| draft.set(setting, faults));
+    let name = node.text().map_or("its own cost model".into(), String::from);
+    Some(CostModel { name, is_estimate: bases.iter().any(|base| base.folder.is_none()), ..draft.build(node, faults)? })
+}
+
+/// The files that `extends` leads to, the nearest first.
+fn bases(node: Node, folder: &Path) -> Fallible<Vec<Layer>> {
     fn base_of(node: Node<'_>) -> Option<Node<'_>> {
         if node.is_string() { Some(node) } else { node.get("extends").filter(|base| !base.is_null()) }
     }
     let mut bases: Vec<Layer> = Vec::new();
     while let Some(name) = base_of(bases.last().map_or(node, Layer::root)) {
         if bases.len() == MAX_EXTENDS {
-            return Err(name
-                .error(format!("`extends` forms a cycle, or a chain of more than {MAX_EXTENDS} files"))
-                .into());
+            return Err(name.error(format!("`extends` forms a cycle, or a chain of more than {MAX_EXTENDS} files")));
         }
         let folder = bases.last().and_then(|base| base.folder.as_deref()).unwrap_or(folder);
         let base = name.locate(Layer::open(&name.text()?, folder))?;
         bases.push(base);
     }
-    let (mut draft, mut faults) = (Draft::default(), Diagnostics::default());
-    let layers = bases.iter().rev().map(Layer::root).chain([node]);
-    layers.filter(|layer| !layer.is_string()).for_each(|layer| draft.merge(layer, &mut faults));
-    settings.iter().for_each(|setting| draft.set(setting, &mut faults));
-    let model = draft.build(node, &mut faults);
-    faults.check(ErrorKind::BadInput)?;
-    let mut model = model.expect("building fails only with a fault");
-    model.name = if node.is_string() { node.text()?.into_owned() } else { "its own cost model".into() };
-    model.is_estimate = bases.iter().any(|base| base.folder.is_none());
-    Ok(model)
+    Ok(bases)
 }
 
 /// The error for an input that comes with no cost model.

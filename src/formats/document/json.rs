@@ -18,8 +18,12 @@ pub fn read(file: &Arc<SourceFile>, document: &mut Document) -> Fallible<()> {
             file.text.split_inclusive('\n').take(error.line().saturating_sub(1)).map(str::len).sum();
         let message = error.to_string();
         let cause = message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause);
-        file.span(Position::offset(line_start + error.column().saturating_sub(1)))
-            .error(format!("invalid JSON: {cause}"))
+        let cause = cause.replace("recursion limit exceeded", "the nesting is over the limit of 128 levels");
+        let offset = line_start + error.column().saturating_sub(1);
+        let has_comment = file.text.get(offset..).is_some_and(|rest| rest.starts_with(['/', '#']));
+        let help = has_comment
+            .then(|| "JSON has no comments; a `.yaml` file takes the same text, with `#` before them".into());
+        file.span(Position::offset(offset)).error(format!("invalid JSON: {cause}")).maybe_help(help)
     })
 }
 

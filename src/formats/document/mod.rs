@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 pub use self::node::Node;
 pub use self::write::Writer;
-use crate::source::{Fallible, SourceFile};
+use crate::source::{Diagnostic, Fallible, SourceFile};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Syntax {
@@ -38,6 +38,8 @@ pub struct Document {
     entries: Vec<Entry>,
     /// The strings that are not a stretch of the file's text.
     unescaped: String,
+    /// The first key that YAML's parser met twice. Reading any mapping reports it.
+    duplicate: Option<Diagnostic>,
 }
 
 #[derive(Clone, Copy)]
@@ -76,7 +78,11 @@ enum Content {
 
 impl Document {
     pub fn parse(file: &Arc<SourceFile>, syntax: Syntax) -> Fallible<Self> {
-        let mut document = Self { file: Arc::clone(file), entries: Vec::new(), unescaped: String::new() };
+        if file.text.trim().is_empty() {
+            return Err(file.error("the file is empty"));
+        }
+        let mut document =
+            Self { file: Arc::clone(file), entries: Vec::new(), unescaped: String::new(), duplicate: None };
         match syntax {
             Syntax::Yaml => yaml::read(file, &mut document)?,
             Syntax::Json => json::read(file, &mut document)?,

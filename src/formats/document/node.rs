@@ -141,10 +141,18 @@ impl<'a> Node<'a> {
         std::iter::from_fn(move || children.next().zip(children.next()))
     }
 
+    fn check_mapping(self, expected: impl FnOnce() -> String, faults: &mut Diagnostics) -> bool {
+        self.document.duplicate.iter().for_each(|duplicate| faults.push(duplicate.clone()));
+        let is_sound = self.is_mapping() || self.is_null();
+        if !is_sound {
+            faults.push(self.expected(&expected()));
+        }
+        is_sound
+    }
+
     /// The entries of a mapping whose keys are the user's to choose: each name, key and value. Nothing is empty.
     pub fn entries(self, faults: &mut Diagnostics) -> Vec<(Cow<'a, str>, Self, Self)> {
-        if !self.is_mapping() && !self.is_null() {
-            faults.push(self.expected("a mapping"));
+        if !self.check_mapping(|| "a mapping".into(), faults) {
             return Vec::new();
         }
         let entries: Vec<_> =
@@ -161,8 +169,7 @@ impl<'a> Node<'a> {
     /// The value under each of a mapping's known keys, even if that is null.
     pub fn raw_fields<const N: usize>(self, names: [&str; N], faults: &mut Diagnostics) -> [Option<Self>; N] {
         let mut values = [None; N];
-        if !self.is_mapping() && !self.is_null() {
-            faults.push(self.expected(&format!("a mapping with keys such as `{}`", names[0])));
+        if !self.check_mapping(|| format!("a mapping with keys such as `{}`", names[0]), faults) {
             return values;
         }
         for (key, value) in self.pairs() {
@@ -170,6 +177,8 @@ impl<'a> Node<'a> {
             match names.iter().position(|known| *known == name) {
                 Some(position) if values[position].replace(value).is_none() => {}
                 Some(_) => faults.push(key.error(format!("duplicate key `{name}`"))),
+                // These are for editors, and for anchors that have no other place.
+                None if name == "$schema" || name.starts_with("x-") || faults.is_full() => {}
                 None => {
                     let help = value.comma_help(&name).unwrap_or_else(|| one_of(&name, names));
                     faults.push(key.error(format!("unknown key `{name:.60}`")).help(help));

@@ -4,10 +4,10 @@ use std::fmt;
 use std::sync::Arc;
 
 use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
-use serde_saphyr::{Location, NonFiniteFloatPolicy, Spanned};
+use serde_saphyr::{DuplicateKeyPolicy, Error, Location, NonFiniteFloatPolicy, Spanned};
 
 use super::{Content, Document};
-use crate::source::{Fallible, Position, SourceFile};
+use crate::source::{Diagnostic, Fallible, Position, SourceFile};
 
 /// How many nodes aliases may add, in all.
 const MAX_ALIASED_NODES: usize = 5_000_000;
@@ -15,8 +15,21 @@ const MAX_ALIASED_BYTES: usize = 1 << 28;
 const MAX_DEPTH: usize = 100;
 
 pub fn read(file: &Arc<SourceFile>, document: &mut Document) -> Fallible<()> {
+    let tree = parse(&file.text, DuplicateKeyPolicy::Error).or_else(|error| match *error {
+        // Readers report duplicates along with all other faults, but do not see those inside what is merged in.
+        Error::DuplicateMappingKey { key: Some(key), location } => {
+            document.duplicate = Some(file.span(position(file, location)).error(format!("duplicate key `{key}`")));
+            parse(&file.text, DuplicateKeyPolicy::PassThrough)
+        }
+        _ => Err(error),
+    });
+    flatten(&tree.map_err(|error| invalid(file, &error))?, document);
+    Ok(())
+}
+
+fn parse(text: &str, duplicate_keys: DuplicateKeyPolicy) -> Result<Spanned<Tree>, Box<Error>> {
     // The parser's own limits would refuse a scenario of ten thousand ops. The file's size bounds all but aliases.
-    let size = file.text.len() + 16;
+    let size = text.len() + 16;
     let options = serde_saphyr::options! {
         budget: serde_saphyr::budget! {
             max_events: 2 * size + MAX_ALIASED_NODES,
@@ -30,22 +43,49 @@ pub fn read(file: &Arc<SourceFile>, document: &mut Document) -> Fallible<()> {
             enforce_alias_anchor_ratio: false,
         },
         alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: MAX_ALIASED_NODES },
+        duplicate_keys: duplicate_keys,
         strict_booleans: true,
         non_finite_float_policy: NonFiniteFloatPolicy::AsString,
         emit_comments: false,
         with_snippet: false,
     };
-    let tree: Spanned<Tree> = serde_saphyr::from_str_with_options(&file.text, options).map_err(|error| {
-        let position = error.location().map_or(Position::WholeFile, |location| Position::Offset(extent(location).0));
-        let message = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
-        let cause = message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause);
-        let help = cause.contains("alias") || cause.contains("anchor");
-        file.span(position)
-            .error(format!("invalid YAML: {cause}"))
-            .maybe_help(help.then(|| "text that starts with `*` or `&` needs quotes".into()))
-    })?;
-    flatten(&tree, document);
-    Ok(())
+    Ok(serde_saphyr::from_str_with_options(text, options)?)
+}
+
+/// A fault in the syntax is placed only by characters.
+fn position(file: &SourceFile, location: Location) -> Position {
+    let found = file.text.char_indices().nth(location.span().offset() as usize);
+    Position::offset(found.map_or(file.text.len(), |(offset, _)| offset))
+}
+
+fn invalid(file: &Arc<SourceFile>, error: &Error) -> Diagnostic {
+    let span = file.span(error.location().map_or(Position::WholeFile, |location| position(file, location)));
+    if let Some(limit) = broken_limit(&error.to_string()) {
+        return span.error(limit);
+    }
+    let message = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
+    let cause = message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause);
+    let is_oddly_indented =
+        |line: &str| line.trim_start_matches(' ').starts_with(char::is_whitespace) && !line.trim().is_empty();
+    let help = if cause.contains("alias") || cause.contains("anchor") {
+        Some("text that starts with `*` or `&` needs quotes".into())
+    } else {
+        let odd = file.lines().position(|(_, line)| is_oddly_indented(line));
+        odd.map(|index| format!("line {} is indented with something other than plain spaces", index + 1))
+    };
+    span.error(format!("invalid YAML: {cause}")).maybe_help(help)
+}
+
+/// The parser has several limits for each of ours, and speaks of its own.
+fn broken_limit(message: &str) -> Option<String> {
+    let has = |words: &[&str]| words.iter().any(|word| message.contains(word));
+    if has(&["Depth", "recursion limit"]) {
+        Some(format!("the nesting is over the limit of {MAX_DEPTH} levels"))
+    } else {
+        let (nodes, mebibytes) = (MAX_ALIASED_NODES, MAX_ALIASED_BYTES >> 20);
+        has(&["budget breached", "replay"])
+            .then(|| format!("aliases expand past the limit of {nodes} nodes or {mebibytes} MiB"))
+    }
 }
 
 fn extent(location: Location) -> (u32, u32) {

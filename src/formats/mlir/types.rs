@@ -76,10 +76,10 @@ impl Parser<'_> {
         self.scan.expect("<")?;
         let start = self.scan.start();
         let shape = if self.scan.eat("*") { self.scan.expect("x").map(|()| None)? } else { Some(self.dimensions()?) };
-        if shape.as_deref().is_some_and(|shape| !Type::is_within_limit(shape)) {
-            let message = format!("the tensor is over the limit of {:e} elements", Type::MAX_ELEMENTS);
-            return Err(self.scan.error_at(start, message));
-        }
+        shape
+            .as_deref()
+            .map_or(Ok(()), Type::check_shape)
+            .map_err(|error| self.scan.error_at(start, error.message()))?;
         let element = self.ty()?;
         if element.is_tensor() || element.is_none() || matches!(*element, TypeKind::Tuple(_)) {
             return Err(self.scan.error_at(start, format!("a tensor cannot hold elements of type `{element}`")));

@@ -1,6 +1,7 @@
 //! What runtimes measure: per-op profiles, and the timings of pieces.
 
 mod litert;
+mod medians;
 mod onnxruntime;
 mod timings;
 
@@ -10,9 +11,10 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 pub use self::timings::Timings;
+use crate::cost::{checked, parse_number};
 use crate::ir::{Location, Module, Op, OpId, Type, ValueId};
 use crate::ops::is_constant;
-use crate::source::{Diagnostic, Fallible, Position, SourceFile, Text};
+use crate::source::{Diagnostic, Diagnostics, Error, ErrorKind, Fallible, Position, SourceFile, Text};
 
 pub struct Profile {
     pub file: Arc<SourceFile>,
@@ -41,7 +43,21 @@ pub enum Key {
     Position(Position),
 }
 
+/// A time or a count in a table.
+fn amount(text: &str) -> Fallible<f64> {
+    let help = || text.contains(',').then(|| "write decimals with a point, and no comma between thousands".into());
+    let error = || Diagnostic::new(format!("`{text:.40}` is not the number that belongs here")).maybe_help(help());
+    checked(parse_number(text).ok_or_else(error)?)
+}
+
 impl Kernel {
+    /// A row of one of LiteRT's tables, which has one time for all its runs.
+    fn summary(position: Option<Position>, op_type: &str, time: f64, runs: f64) -> Self {
+        let key = position.filter(|_| !op_type.contains("Delegate")).map(Key::Position);
+        let op_type = op_type.split('/').next().unwrap_or(op_type).into();
+        Self { key, op_type, times: vec![time], runs, ..Self::default() }
+    }
+
     /// Runtimes spell op types in their own ways: `CONV_2D` for `tfl.conv_2d`.
     pub fn is_of_type(&self, op: &Op) -> bool {
         let letters = |text: &str| text.replace(['_', '.'], "").to_lowercase();
@@ -57,15 +73,21 @@ impl Kernel {
 }
 
 impl Profile {
-    pub fn read(path: &Path) -> Fallible<Self> {
-        let file = SourceFile::read(path)?;
-        let kernels = match file.text.trim_start().starts_with(['[', '{']) && !file.text.contains("Run Order") {
-            true => onnxruntime::read(&file)?,
-            false => litert::read(&file)?,
+    pub fn read(path: &Path) -> Result<Self, Error> {
+        let (file, mut faults) = (SourceFile::read(path)?, Diagnostics::default());
+        let kernels = if file.text.contains("Run Order") {
+            litert::read(&file, &mut faults)
+        } else if let Some(header) = medians::header(&file) {
+            medians::read(&file, header, &mut faults)
+        } else if file.text.trim_start().starts_with(['[', '{']) {
+            onnxruntime::read(&file)?
+        } else {
+            Vec::new()
         };
+        faults.check(ErrorKind::BadInput)?;
         if kernels.is_empty() {
             let help = "opplace reads ONNX Runtime's JSON, LiteRT's `Run Order` tables, and rows of medians: see docs/calibrating.md";
-            return Err(file.error("this is no profile, or it has no op's time").help(help));
+            return Err(file.error("this is no profile, or it has no op's time").help(help).into());
         }
         Ok(Self { file, kernels })
     }

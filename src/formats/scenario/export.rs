@@ -12,6 +12,7 @@ use crate::ir::{Attribute, BlockId, Module, OpId, Symbols, ValueId, keys};
 use crate::ops::{Flow, control, is_variable, reads_data, resource_name};
 use crate::problem::{Choice, Goal, Objective, OpIndex, ScopeId};
 use crate::source::Text;
+use crate::source::UniqueNames;
 
 pub fn export(
     module: &Module,
@@ -79,7 +80,7 @@ struct Exporter<'a> {
     sole_reader: HashMap<ValueId, Option<OpId>>,
     /// The names given to inputs and constants, which must not clash with those of ops.
     names: IdVec<ValueId, Option<String>>,
-    taken: HashSet<String>,
+    taken: UniqueNames,
     constants: Vec<Value>,
 }
 
@@ -108,17 +109,13 @@ impl<'a> Exporter<'a> {
             scope_of_block: annotation.bodies.entries().map(|(scope, body)| (body.block, scope)).collect(),
             sole_reader,
             names: module.per_value(None),
-            taken: annotation.ops.iter().map(|&op| module[op].name().to_string()).collect(),
+            taken: annotation.ops.iter().map(|&op| module[op].name().clone()).collect(),
             constants: Vec::new(),
         }
     }
 
     fn fresh(&mut self, wanted: &str) -> String {
-        let mut candidates =
-            std::iter::once(wanted.to_owned()).chain((self.taken.len()..).map(|number| format!("{wanted}#{number}")));
-        let name = candidates.find(|name| !self.taken.contains(name)).expect("numbers do not run out");
-        self.taken.insert(name.clone());
-        name
+        self.taken.fresh(wanted.into()).to_string()
     }
 
     fn declare(&mut self, value: ValueId) -> Value {

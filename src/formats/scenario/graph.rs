@@ -1,6 +1,8 @@
 //! Reads a scenario's graph into a function.
 
 use std::borrow::Cow;
+use std::cell::OnceCell;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
@@ -20,27 +22,28 @@ pub fn read(node: Node, file: &Arc<SourceFile>, models: [Option<&CostModel>; 2],
         module: Module::new(Arc::clone(file)),
         models,
         names: HashMap::default(),
+        sorted_names: OnceCell::new(),
         types: HashMap::default(),
         type_parser: TypeParser::new(),
         texts: HashSet::default(),
         devices: HashMap::default(),
         references: Vec::new(),
         blocks: Vec::new(),
+        has_duplicates: false,
         faults,
     };
     let [ops, inputs, outputs, constants] = node.fields(["ops", "inputs", "outputs", "constants"], reader.faults);
     let ops = reader.faults.keep(node.required(ops.or(node.get("ops")), "ops"));
     let block = reader.block(node, Sections { inputs, constants, ops, outputs }, RETURN, None);
     reader.resolve();
-    let Reader { mut module, blocks, faults, .. } = reader;
-    if faults.is_empty() {
-        for (block, _) in blocks.into_iter().rev() {
-            faults.keep(dependency_order(&mut module, block));
-        }
-        let function = module.add_function("main".into(), block, Location { name: None, position: node.position() });
-        let body = module.body();
-        module[body].ops.push(function);
+    let Reader { mut module, blocks, faults, has_duplicates, .. } = reader;
+    // A name that is used twice can make a cycle that nobody wrote.
+    for (block, _) in blocks.into_iter().rev().filter(|_| !has_duplicates) {
+        faults.keep(dependency_order(&mut module, block));
     }
+    let function = module.add_function("main".into(), block, Location { name: None, position: node.position() });
+    let body = module.body();
+    module[body].ops.push(function);
     module
 }
 
@@ -48,6 +51,8 @@ pub struct Reader<'a, 'r> {
     pub module: Module,
     pub models: [Option<&'r CostModel>; 2],
     names: HashMap<Cow<'a, str>, Definition<'a>>,
+    /// For suggestions, which must not depend on the hash.
+    sorted_names: OnceCell<BTreeSet<Cow<'a, str>>>,
     types: HashMap<&'a str, Type>,
     type_parser: TypeParser<'a>,
     texts: HashSet<Text>,
@@ -57,6 +62,7 @@ pub struct Reader<'a, 'r> {
     references: Vec<(OpId, Node<'a>, usize)>,
     /// Each block, and the one around it. Outer ones come first.
     blocks: Vec<(BlockId, Option<usize>)>,
+    has_duplicates: bool,
     pub faults: &'r mut Diagnostics,
 }
 
@@ -114,8 +120,9 @@ impl<'a> Reader<'a, '_> {
         let [name, ty, size] = node.fields(["name", "type", "weights"], self.faults);
         let ty = match size.filter(|_| ty.is_none()) {
             Some(size) => {
-                let bytes = self.faults.keep(size.quantity(Dimension::BYTES)).unwrap_or(0.0);
-                Type::tensor(&[bytes.min(Type::MAX_ELEMENTS).ceil() as i64], Scalar::I8)
+                let shape = [self.faults.keep(size.quantity(Dimension::BYTES)).unwrap_or(0.0).ceil() as i64];
+                self.faults.keep(size.locate(Type::check_shape(&shape)));
+                Type::tensor(&shape, Scalar::I8)
             }
             None => self.ty(node.required(ty, "type")),
         };
@@ -155,6 +162,7 @@ impl<'a> Reader<'a, '_> {
             scope: scope as u32,
         };
         if let Some(earlier) = self.names.insert(name.clone(), definition) {
+            self.has_duplicates = true;
             self.faults.push(
                 node.error(format!("duplicate name `{name}`")).note(Some(earlier.node.span()), "it is first used here"),
             );
@@ -212,8 +220,7 @@ impl<'a> Reader<'a, '_> {
             || text.rsplit_once(':').and_then(|(name, index)| Some((name, self.names.get(name)?, index.parse().ok()?)));
         let Some((name, definition, index)) = self.names.get(&text).map(|found| (&*text, found, 0u32)).or_else(indexed)
         else {
-            let mut known: Vec<&str> = self.names.keys().map(|name| &**name).collect();
-            known.sort_unstable();
+            let known = self.sorted_names.get_or_init(|| self.names.keys().cloned().collect());
             return Err(node.error(format!("unknown tensor `{text}`")).maybe_help(did_you_mean(&text, known)));
         };
         let mut around = std::iter::successors(Some(scope), |&inner| self.blocks[inner].1);

@@ -12,7 +12,7 @@ pub use self::export::export;
 pub use self::generated::write_generated;
 use super::cost_model::{self, Setting};
 use super::document::{Document, Node};
-use crate::cost::{Colocation, Constraints, CostModel, Dimension, Named, PinRule};
+use crate::cost::{Colocation, Constraints, CostModel, Dimension, Named, OpNames, PinRule};
 use crate::ir::Module;
 use crate::ops::Assumptions;
 use crate::problem::{Goal, Objective};
@@ -66,14 +66,13 @@ pub fn from_document(
     if let Some(format) = format.filter(|format| format.whole_number(1..=FORMAT).is_err()) {
         return Err(format.error(format!("this version of opplace reads scenarios of format {FORMAT}")).into());
     }
-    let own = |settings| own_model.map(|node| cost_model::read(node, folder, settings));
-    let model = match cost_model {
-        Some(name) => cost_model::load(name, settings),
-        None => own(settings).unwrap_or_else(|| Err(cost_model::missing(root.span()).into())),
+    let model = match (cost_model, own_model) {
+        (Some(name), _) => faults.keep_all(cost_model::load(name, settings)),
+        (None, Some(node)) => cost_model::read_leniently(node, folder, settings, &mut faults),
+        (None, None) => faults.keep(Err(cost_model::missing(root.span()))),
     };
-    let model = faults.keep_all(model);
     // Costs for a device that only the replaced cost model has are no slip of the pen.
-    let replaced = cost_model.and_then(|_| own(&[])?.ok());
+    let replaced = cost_model.and_then(|_| cost_model::read(own_model?, folder, &[]).ok());
     let graph = faults.keep(root.required(graph, "graph")).and_then(|node| match node.is_string() {
         true => faults.keep(node.text()).map(|name| Graph::File(folder.join(&*name), node.span())),
         false => {
@@ -90,9 +89,29 @@ pub fn from_document(
     };
     let constraints = constraints.map(|node| read_constraints(node, &mut faults)).unwrap_or_default();
     let assumptions = assume.map(|node| read_assumptions(node, &mut faults)).unwrap_or_default();
+    if !faults.is_empty() {
+        check_names(&constraints, graph.as_ref(), model.as_ref(), &mut faults);
+    }
     faults.check(ErrorKind::BadInput)?;
     let (graph, cost_model) = graph.zip(model).expect("each is missing only after a fault");
     Ok(Scenario { graph, cost_model, goal, constraints, assumptions })
+}
+
+/// Annotating finds these faults too, but it is not reached after others.
+fn check_names(constraints: &Constraints, graph: Option<&Graph>, model: Option<&CostModel>, faults: &mut Diagnostics) {
+    if let Some(model) = model {
+        constraints.pins.iter().for_each(|pin| _ = faults.keep(pin.devices(&model.machine)));
+    }
+    if let Some(Graph::Inline(module)) = graph {
+        let names =
+            OpNames::new(module.nested_ops(module.root).into_iter().map(|op| module[op].name().as_str()).collect());
+        let members = constraints.colocations.iter().flat_map(|colocation| &colocation.members);
+        for wanted in constraints.pins.iter().map(|pin| &pin.ops).chain(members) {
+            if !faults.is_full() {
+                faults.keep(names.find(&wanted.pattern).map_err(|error| error.at(wanted.span.clone())));
+            }
+        }
+    }
 }
 
 fn named(node: Node) -> Fallible<Named> {

@@ -9,7 +9,7 @@ use crate::formats::document::Node;
 use crate::ir::{Attribute, BlockId, Location, Op, Scalar, Type, keys};
 use crate::ops::is_structural;
 use crate::problem::{Device, Machine};
-use crate::source::{Fallible, Text};
+use crate::source::{Diagnostics, Fallible, Text};
 
 const KEYS: [&str; 15] = [
     "name",
@@ -92,13 +92,20 @@ impl<'a> Reader<'a, '_> {
         }
         let mut costs = SmallVec::<[(Text, Attribute); 4]>::new();
         for (key, value) in node.pairs() {
-            let entry = self.device_of(key, value).and_then(|device| {
-                match costs.iter().any(|(earlier, _)| *earlier == device) {
-                    true => Err(key.error(format!("duplicate key: the cost on `{device}` is given twice"))),
-                    false => Ok((device, self.cost(value)?)),
+            if self.faults.is_full() {
+                break;
+            }
+            let device = self.device_of(key, value).and_then(|device| {
+                // Without a cost model any name passes, so there is no end to them.
+                match costs.iter().take(4 * Machine::MAX_DEVICES).any(|(earlier, _)| *earlier == device) {
+                    true => Err(key.error(format!("duplicate key `{}`", key.text()?))),
+                    false => Ok(device),
                 }
             });
-            costs.extend(self.faults.keep(entry));
+            let device = self.faults.keep(device);
+            // The tail of a value that a comma cut in two has no value of its own.
+            let cost = (device.is_some() || !value.is_null()).then(|| self.cost(value));
+            costs.extend(device.zip(cost));
         }
         Attribute::dictionary(costs)
     }
@@ -114,14 +121,17 @@ impl<'a> Reader<'a, '_> {
     }
 
     /// A time, or one for each inference type.
-    fn cost(&mut self, node: Node) -> Fallible<Attribute> {
-        let time = |node: Node| node.quantity(Dimension::TIME).map(Attribute::f64);
+    fn cost(&mut self, node: Node) -> Attribute {
+        let time = |node: Node, faults: &mut Diagnostics| {
+            Attribute::f64(faults.keep(node.quantity(Dimension::TIME)).unwrap_or(0.0))
+        };
         if !node.is_mapping() {
-            return time(node);
+            return time(node, self.faults);
         }
-        let by_type =
-            node.entries(self.faults).into_iter().map(|(_, key, value)| Ok((inference_type_name(key)?, time(value)?)));
-        by_type.collect::<Fallible<Vec<_>>>().map(Attribute::dictionary)
+        let by_type = node.entries(self.faults).into_iter();
+        Attribute::dictionary(by_type.filter_map(|(_, key, value)| {
+            self.faults.keep(inference_type_name(key)).zip(Some(time(value, self.faults)))
+        }))
     }
 
     /// A kind or an instance, as the cost model spells it.

@@ -43,10 +43,8 @@ fn checked_shape(table: &Table, slot: usize) -> Fallible<Shape> {
     let shape = Shape::from_vec(table.integers::<i32>(slot)?);
     if shape.iter().any(|&size| size < DYNAMIC) {
         return Err(Diagnostic::new(format!("the model is damaged: a tensor has the shape {shape:?}")));
-    } else if !Type::is_within_limit(&shape) {
-        return Err(Diagnostic::new(format!("a tensor is over the limit of {:e} elements", Type::MAX_ELEMENTS)));
     }
-    Ok(shape)
+    Type::check_shape(&shape).map(|()| shape)
 }
 
 /// The shape that the runtime starts with, in which a dimension that can change holds a default.

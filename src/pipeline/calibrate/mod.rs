@@ -54,7 +54,7 @@ impl Calibration {
     }
 
     fn add_profiles(&mut self, request: &Request, named: &[[String; 2]]) -> Result<(), Error> {
-        let profiles = named.iter().map(|[_, path]| Profile::read(path.as_ref())).collect::<Fallible<Vec<_>>>()?;
+        let profiles = named.iter().map(|[_, path]| Profile::read(path.as_ref())).collect::<Result<Vec<_>, _>>()?;
         let mut loaded = request.load()?;
         for profile in profiles.iter().rev() {
             loaded.hints.observed.extend(profile.observed_types(&loaded.module)?);

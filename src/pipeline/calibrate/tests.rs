@@ -157,6 +157,8 @@ fn litert_profiles_read_the_same_in_every_form() {
          ====== Run Order ======\nnode type, first, avg_ms, %, cdf%, mem KB, times called, name
          SIN, 9, 0.25, 33.3%, 33.3%, 0, 1, [a 1, b]:0\nHARD_SWISH, 9, 0.5, 66.7%, 100%, 0, 1, [c]:1".into(),
         "kind\tsubgraph\tnode\ttag\tmedian_us\tsamples\nop\t0\t0\tSIN\t250\t9\nop\t0\t1\tHARD_SWISH\t500\t9\n".into(),
+        "Node;Kind;Tag;Subgraph;Samples; Median_us;note\r0;OP;SIN;0.0;9;2.5e2;\r\r1; op;\"HARD_SWISH\";0;9;500;slow".into(),
+        table.replace('\n', "\r"),
     ];
     forms.iter().for_each(|form| assert_eq!(times(form).unwrap(), [500.0, 250.0], "{form}"));
     let refused = [

@@ -20,7 +20,7 @@ use crate::ops::onnx;
 use crate::problem::{OpIndex, SubgraphId};
 use crate::rewrite::{Quirks, replace_ops, simplify};
 use crate::solve::Options;
-use crate::source::{Error, Fallible, Text, one_of};
+use crate::source::{Error, Fallible, Text, UniqueNames, one_of};
 use crate::split::{Cut, Owners, cut};
 
 #[derive(Default)]
@@ -197,7 +197,7 @@ struct Ends {
     /// As they were settled, before any was converted.
     types: IdVec<ValueId, (Type, bool)>,
     names: HashMap<ValueId, Text>,
-    taken: HashSet<Text>,
+    taken: UniqueNames,
 }
 
 impl Ends {
@@ -216,19 +216,14 @@ impl Ends {
         Self {
             types: (0..source.value_count()).map(ValueId::new).map(settled).collect(),
             names: HashMap::default(),
-            taken: HashSet::default(),
+            taken: UniqueNames::default(),
         }
     }
 
     /// Tensors of a `.tflite` need not have names, nor different ones. The first to be asked for keeps its own.
     fn all(&mut self, source: &Module, values: &[ValueId]) -> Vec<End> {
         let describe = |&value: &ValueId| {
-            let name = self.names.entry(value).or_insert_with(|| {
-                let own = source.value_name(value);
-                let mut names =
-                    std::iter::once(own.clone()).chain((2..).map(|number| arcstr::format!("{own}#{number}")));
-                names.find(|name| self.taken.insert(name.clone())).expect("numbers do not run out")
-            });
+            let name = self.names.entry(value).or_insert_with(|| self.taken.fresh(source.value_name(value)));
             let (ty, is_fixed) = self.types.get(value.index()).cloned().unwrap_or((source[value].ty.clone(), true));
             End { value, name: name.clone(), ty, is_fixed }
         };

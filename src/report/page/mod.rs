@@ -4,8 +4,9 @@ use foldhash::HashMap;
 use serde_json::{Value, json};
 
 use super::explain::{blocker_json, detail_text, explanation_notes, largest_transfers, own_cost, price_text};
+use super::figures::{edges, stages, usages};
 use super::summary::{baselines, proof, title};
-use super::{comparison_json, edges, loads, stages, units};
+use super::{comparison_json, units};
 use crate::analysis::compare::Comparison;
 use crate::analysis::explain::{Alternative, Explanation};
 use crate::arena::{Id, IdVec};
@@ -72,7 +73,7 @@ pub fn placement_page(placed: &Placed, explanation: &Explanation) -> String {
         .machine
         .devices
         .iter()
-        .zip(loads(placed))
+        .zip(usages(placed))
         .map(|(device, load)| json!({"name": device.name.as_str(), "memory": device.memory, "load": load}));
     let data = json!({
         "title": title(placed),

@@ -1,18 +1,67 @@
 //! `opplace bench`, which runs each case in a process of its own so that its peak memory is its own.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use super::arguments::{Bench, Goal, Measure};
-use super::output::{print, print_with, write};
-use super::terminal::StatusLine;
+use clap::Args;
+
+use super::examples;
 use crate::analysis::bench::{Measurement, Plan};
+use crate::cli::flags::{Goal, Search};
+use crate::cli::output::{print, print_with, write_all};
+use crate::cli::terminal::StatusLine;
+use crate::cli::values::{family, first_pair, op_count, solver};
 use crate::pipeline::parse_settings;
+use crate::problem::generate::Family;
 use crate::report;
 use crate::solve::{Options, Solver};
 use crate::source::{Diagnostic, Error, ErrorKind};
 
-pub fn bench(arguments: &Bench) -> Result<(), Error> {
+#[derive(Args)]
+#[command(after_help = examples(&["opplace bench --families nas --sizes 1e3,1e4 --set devices.TPU.launch=300us --svg growth.svg"]))]
+pub struct Bench {
+    /// Any of auto, greedy, milp and heft
+    #[arg(long, alias = "solver", value_delimiter = ',', default_value = "auto,greedy", value_parser = solver)]
+    solvers: Vec<Solver>,
+    /// Any of the families of `generate`
+    #[arg(long, alias = "family", value_delimiter = ',', default_value = "transformer,nas,training,tangle", value_parser = family)]
+    families: Vec<Family>,
+    /// Numbers of ops
+    #[arg(long, alias = "ops", value_delimiter = ',', default_value = "1000,10000,100000", value_parser = op_count)]
+    sizes: Vec<usize>,
+    /// The same seed gives the same graphs
+    #[arg(long, default_value_t = 0)]
+    seed: u64,
+    /// Override a key of the cost model, as for `generate`
+    #[arg(long, value_name = "PATH=VALUE", value_parser = first_pair)]
+    set: Vec<[String; 2]>,
+    #[command(flatten)]
+    search: Search,
+    #[command(flatten)]
+    goal: Goal,
+    /// Print JSON in place of the table
+    #[arg(long)]
+    json: bool,
+    /// Write the table as CSV
+    #[arg(long, value_name = "FILE")]
+    csv: Option<PathBuf>,
+    /// Write a log-log plot of time by size
+    #[arg(long, value_name = "FILE")]
+    svg: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct Measure {
+    scenario: PathBuf,
+    #[command(flatten)]
+    goal: Goal,
+    #[arg(value_parser = solver)]
+    solver: Solver,
+    #[command(flatten)]
+    search: Search,
+}
+
+pub fn run(arguments: &Bench) -> Result<(), Error> {
     let Bench { solvers, families, sizes, seed, set, search, goal, json, csv, svg } = arguments;
     let (plan, line) =
         (Plan { solvers, families, sizes, seed: *seed, settings: &parse_settings(set)? }, StatusLine::new());
@@ -24,9 +73,8 @@ pub fn bench(arguments: &Bench) -> Result<(), Error> {
     });
     drop(line);
     let series = series?;
-    for (path, render) in [(csv, report::bench_csv as fn(&[_]) -> String), (svg, report::bench_svg)] {
-        path.iter().try_for_each(|path| write(Some(path), render(&series), &[]))?;
-    }
+    let outputs = [(csv, report::bench_csv as fn(&[_]) -> String), (svg, report::bench_svg)];
+    write_all(outputs.into_iter().filter_map(|(path, render)| Some((path.as_deref()?, render(&series)))))?;
     Ok(if *json {
         print_with(|out| report::bench_json(&series, out))
     } else {

@@ -1,13 +1,15 @@
 //! `opplace compare`, and the variants that its flags stand for.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::Args;
 
-use super::arguments::{Reading, Search, first_pair, latency, objective, plain, solver};
-use super::output::{file_of, print, print_with, write};
+use super::examples;
 use crate::analysis::compare::{Comparison, Variant};
 use crate::analysis::sweep::Range;
+use crate::cli::flags::{Reading, Search};
+use crate::cli::output::{file_of, print, print_with, write_all};
+use crate::cli::values::{first_pair, latency, objective, plain, solver};
 use crate::formats::placement::Saved;
 use crate::pipeline::Request;
 use crate::problem::Objective;
@@ -16,6 +18,7 @@ use crate::solve::Solver;
 use crate::source::{Diagnostic, Error};
 
 #[derive(Args)]
+#[command(after_help = examples(&["opplace compare model.tflite -c phone -c coral --solver auto,greedy --csv table.csv", "opplace compare model.tflite -c coral --sweep links.0.bandwidth=40MB/s..4GB/s --html sweep.html"]))]
 pub struct Compare {
     /// Scenarios, models or workloads
     #[arg(required = true, value_name = "INPUT")]
@@ -112,9 +115,9 @@ impl Compare {
     }
 }
 
-pub fn compare(arguments: &Compare) -> Result<(), Error> {
+pub fn run(arguments: &Compare) -> Result<(), Error> {
     let printed =
-        [&arguments.csv, &arguments.html].into_iter().flatten().filter(|path| file_of(Some(path)).is_none()).count();
+        [&arguments.csv, &arguments.html].into_iter().flatten().filter(|path| file_of(path).is_none()).count();
     if printed + usize::from(arguments.json) > 1 {
         return Err(Diagnostic::new("only one of the CSV, the page and the JSON can be printed")
             .help("name a file")
@@ -133,16 +136,7 @@ pub fn compare(arguments: &Compare) -> Result<(), Error> {
         (&arguments.csv, report::comparison_csv as fn(&Comparison) -> String),
         (&arguments.html, report::comparison_page),
     ];
-    for (path, render) in outputs.into_iter().filter_map(|(path, render)| Some((path.as_ref()?, render))) {
-        let named = arguments
-            .cost_models
-            .iter()
-            .map(Path::new)
-            .chain(comparison.rows.iter().map(|row| Path::new(&row.program.module.source.name)));
-        let inputs: Vec<&Path> =
-            arguments.inputs.iter().chain(&arguments.placements).map(PathBuf::as_path).chain(named).collect();
-        write(Some(path), render(&comparison), &inputs)?;
-    }
+    write_all(outputs.into_iter().filter_map(|(path, render)| Some((path.as_deref()?, render(&comparison)))))?;
     if arguments.json {
         print_with(|out| report::comparison_json(&comparison, out))?;
     } else if printed == 0 {

@@ -2,17 +2,19 @@
 
 use clap::Args;
 
-use super::arguments::Solving;
-use super::output::{print, print_with, report};
+use super::examples;
 use crate::analysis::explain::Explanation;
 use crate::arena::Id;
+use crate::cli::flags::Solving;
+use crate::cli::output::{print, print_with, report};
 use crate::cost::OpNames;
 use crate::pipeline::Annotated;
 use crate::problem::OpIndex;
 use crate::report;
-use crate::source::{Error, Fallible, Pattern, did_you_mean};
+use crate::source::{Error, Fallible, Pattern, Position};
 
 #[derive(Args)]
+#[command(after_help = examples(&["opplace explain model.tflite -c phone", "opplace explain model.tflite -c coral --op 'decoder/*'"]))]
 pub struct Explain {
     #[command(flatten)]
     solving: Solving,
@@ -21,26 +23,7 @@ pub struct Explain {
     op: Vec<String>,
 }
 
-fn select(program: &Annotated, wanted: &[String]) -> Fallible<Vec<OpIndex>> {
-    let names = OpNames::new(program.annotation.ops.iter().map(|&op| program.module[op].name().as_str()).collect());
-    let mut ops: Vec<OpIndex> = program.annotation.ops.ids().filter(|_| wanted.is_empty()).collect();
-    for name in wanted {
-        let selected = names.select(&Pattern::new(name));
-        if selected.is_empty() {
-            return Err(program
-                .module
-                .source
-                .error(format!("`{name}` names no op"))
-                .maybe_help(did_you_mean(name, &names.names)));
-        }
-        ops.extend(selected.into_iter().map(OpIndex::new));
-    }
-    ops.sort_unstable();
-    ops.dedup();
-    Ok(ops)
-}
-
-pub fn explain(Explain { solving, op }: &Explain) -> Result<(), Error> {
+pub fn run(Explain { solving, op }: &Explain) -> Result<(), Error> {
     let (mut program, options) = (Annotated::load(&solving.input.request())?, solving.options());
     let (ops, placed) = (select(&program, op)?, program.clone().place(&options)?);
     program.keep_pins_of(&placed);
@@ -52,4 +35,18 @@ pub fn explain(Explain { solving, op }: &Explain) -> Result<(), Error> {
         true => print_with(|out| report::explanation_json(&placed, &explanation, out)),
         false => print(report::explanation_text(&placed, &explanation)),
     }?)
+}
+
+fn select(program: &Annotated, wanted: &[String]) -> Fallible<Vec<OpIndex>> {
+    let names = OpNames::new(program.annotation.ops.iter().map(|&op| program.module[op].name().as_str()).collect());
+    let mut ops: Vec<OpIndex> = program.annotation.ops.ids().filter(|_| wanted.is_empty()).collect();
+    for name in wanted {
+        let selected = names
+            .find(&Pattern::new(name))
+            .map_err(|error| error.at(program.module.source.span(Position::WholeFile)))?;
+        ops.extend(selected.into_iter().map(OpIndex::new));
+    }
+    ops.sort_unstable();
+    ops.dedup();
+    Ok(ops)
 }

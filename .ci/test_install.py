@@ -1,0 +1,56 @@
+"""Each way to install gives a command that works away from the checkout."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tarfile
+
+import pytest
+from conftest import MODELS, ROOT
+
+TARGET = ROOT / "target/install"
+# What is tested is that nothing is missing, so the builds are the quickest that there are.
+QUICK = {"CARGO_TARGET_DIR": str(TARGET), "CARGO_PROFILE_DEV_OPT_LEVEL": "0", "CARGO_PROFILE_DEV_DEBUG": "0"}
+
+
+def run(*command, cwd):
+    result = subprocess.run(command, cwd=cwd, env={**os.environ, **QUICK}, capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+    return result.stdout
+
+
+def from_the_crate(source, home):
+    run("cargo", "package", "--locked", "--no-verify", cwd=source)
+    with tarfile.open(max((TARGET / "package").glob("*.crate"), key=os.path.getmtime)) as crate:
+        crate.extractall(source / "unpacked", filter="data")
+    (package,) = (source / "unpacked").iterdir()
+    assert (package / "LICENSE").exists()
+    run("cargo", "install", "--locked", "--debug", "--root", home, "--path", package, cwd=home)
+
+
+def from_git(source, home):
+    run("cargo", "install", "--locked", "--debug", "--root", home, "--git", source.as_uri(), cwd=home)
+
+
+def from_a_wheel(source, home):
+    run(sys.executable, "-m", "maturin", "build", "--locked", "--profile", "dev", "--out", "wheels", cwd=source)
+    run(sys.executable, "-m", "venv", home, cwd=home)
+    run(home / "bin/pip", "install", "--no-index", *(source / "wheels").glob("*.whl"), cwd=home)
+
+
+@pytest.mark.parametrize("install", [from_the_crate, from_git, from_a_wheel])
+def test_an_installed_command_needs_nothing_from_its_source(install, tmp_path):
+    source, home = tmp_path / "source", tmp_path / "home"
+    shutil.copytree(ROOT, source, ignore=shutil.ignore_patterns(".git", "target", "corpus", "artifacts"))
+    for step in ("init", "add .", "-c user.name=opplace -c user.email=opplace@localhost commit -m all"):
+        run("git", *step.split(), cwd=source)
+    home.mkdir()
+    install(source, home)
+    shutil.rmtree(source)
+    opplace, model = home / "bin/opplace", MODELS / "mobilenet_v2_uint8.tflite"
+    assert "cloud-tpu" in run(opplace, "cost-models", cwd=home)
+    assert json.loads(run(opplace, "place", model, "-c", "coral", "--json", "--html", "p.html", cwd=home))["optimal"]
+    run(opplace, "split", model, "-c", "coral", "-o", "pieces", cwd=home)
+    assert (home / "pieces/run.py").read_text() == (ROOT / "src/formats/manifest/run.py").read_text()

@@ -1,0 +1,44 @@
+//! A comparison for people and for programs.
+
+mod data;
+mod text;
+
+pub use self::data::{comparison_csv, comparison_json};
+pub use self::text::comparison_text;
+use super::figures::usages;
+use crate::analysis::compare::Row;
+use crate::analysis::robust::Robust;
+use crate::analysis::sweep::Sample;
+use crate::pipeline::Placed;
+use crate::source::Text;
+
+/// Each device that has ops, with its share of them.
+fn shares(placed: &Placed) -> String {
+    let used = placed.program.model.machine.devices.iter().zip(usages(placed)).filter(|(_, load)| load.ops > 0);
+    let share = |ops: usize| 100.0 * ops as f64 / placed.program.annotation.ops.len() as f64;
+    used.map(|(device, load)| format!("{} {:.0}%", device.name, share(load.ops))).collect::<Vec<_>>().join(", ")
+}
+
+fn robust_verdict(Robust { best, lower_bound }: &Robust) -> String {
+    match best {
+        Some((_, worst)) if worst - lower_bound < 1e-9 => {
+            format!("the least worst-case regret is {:.2}%, which is proved", 100.0 * worst)
+        }
+        Some((_, worst)) => format!(
+            "the least worst-case regret that was found is {:.2}%; none is under {:.2}%",
+            100.0 * worst,
+            (1e4 * lower_bound).floor() / 100.0
+        ),
+        None if lower_bound.is_infinite() => "no placement is legal under all the cost models".into(),
+        None => "no placement was found that is legal under all the cost models".into(),
+    }
+}
+
+fn moves_at(row: &Row, [below, above]: &[Sample; 2]) -> Vec<[Text; 3]> {
+    below
+        .plan
+        .as_deref()
+        .zip(above.plan.as_deref())
+        .map(|(below, above)| row.program.moves([below, above]))
+        .unwrap_or_default()
+}

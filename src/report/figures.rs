@@ -1,0 +1,86 @@
+//! The figures of a placement that several reports show.
+
+use crate::arena::IdVec;
+use crate::pipeline::Placed;
+use crate::problem::{Breakdown, DeviceId, OpIndex, Problem, Step, TensorId};
+
+/// One hop of one tensor, over all the times that it is made.
+pub struct Transfer {
+    pub tensor: TensorId,
+    pub from: DeviceId,
+    pub to: DeviceId,
+    pub cost: f64,
+}
+
+pub fn transfers(placed: &Placed) -> Vec<Transfer> {
+    let mut transfers = Vec::new();
+    placed.program.annotation.problem.steps(&placed.solution.placement.choices, |tensor, step, cost| {
+        if let Step::Hop(from, to) = step {
+            transfers.push(Transfer { tensor, from, to, cost });
+        }
+    });
+    // A tensor leaves for the host before it goes on from there.
+    let host = placed.program.model.machine.host;
+    transfers.sort_by_key(|transfer| (transfer.tensor, transfer.from == host));
+    transfers
+}
+
+/// Over all hops of one inference. A workload's tensors have no size.
+pub fn bytes_moved(placed: &Placed) -> Option<f64> {
+    let problem = &placed.program.annotation.problem;
+    let tensors = transfers(placed).into_iter().map(|each| &problem.tensors[each.tensor]);
+    (!problem.goal.is_workload).then(|| tensors.fold(0.0, |sum, tensor| sum + tensor.bytes * tensor.frequency))
+}
+
+/// Each op that makes a tensor, with each op that reads it, once.
+pub fn edges(problem: &Problem) -> Vec<(OpIndex, OpIndex)> {
+    let mut edges: Vec<_> = problem
+        .readers
+        .pairs()
+        .filter_map(|(tensor, &reader)| Some((problem.tensors[tensor].producer?, reader)))
+        .collect();
+    edges.sort_unstable();
+    edges.dedup();
+    edges.retain(|(from, to)| from != to);
+    edges
+}
+
+/// The devices that have ops, with their loads. A pipeline's are in the order of its stages.
+pub fn stages(placed: &Placed) -> Vec<(DeviceId, Breakdown)> {
+    let (problem, placement) = (&placed.program.annotation.problem, &placed.solution.placement);
+    let (loads, counts) = (placement.loads(problem), placement.subgraph_counts(problem));
+    let order = problem.stage_order(&placement.choices).unwrap_or_else(|| loads.ids().collect());
+    order.into_iter().filter(|&id| counts[id] > 0).map(|id| (id, loads[id])).collect()
+}
+
+/// What one device is given to do and to hold.
+#[derive(Clone, Default, serde::Serialize)]
+pub struct Usage {
+    pub ops: usize,
+    pub subgraphs: usize,
+    pub compute: f64,
+    pub weights: f64,
+    pub peak_activations: f64,
+}
+
+pub fn usages(placed: &Placed) -> Vec<Usage> {
+    let (problem, placement) = (&placed.program.annotation.problem, &placed.solution.placement);
+    let (weights, subgraphs, peaks) = (
+        problem.weights_held(&placement.choices),
+        placement.subgraph_counts(problem),
+        placement.peak_activations(problem),
+    );
+    let usage = |id: DeviceId| Usage {
+        subgraphs: subgraphs[id],
+        weights: weights[id],
+        // A workload's tensors have no real size.
+        peak_activations: if problem.goal.is_workload { 0.0 } else { peaks[id] },
+        ..Usage::default()
+    };
+    let mut usages: IdVec<DeviceId, Usage> = problem.machine.devices.ids().map(usage).collect();
+    for choice in placement.choices.iter() {
+        usages[choice.device].ops += 1;
+        usages[choice.device].compute += choice.cost;
+    }
+    usages.to_vec()
+}

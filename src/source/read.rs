@@ -1,0 +1,104 @@
+//! Reading inputs, within limits on their size. Every input is opened here, so that no output can replace one.
+
+use std::collections::BTreeSet;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, OnceLock};
+
+use bytes::Bytes;
+use memmap2::Mmap;
+
+use super::{Fallible, Position, SourceFile, path_error};
+
+/// Offsets into text are 32 bits wide, and documents keep spare room for unescaped strings.
+const MAX_TEXT_BYTES: u64 = 1 << 30;
+const MAX_MODEL_BYTES: u64 = 1 << 36;
+/// A pipe can hold as much as a model whose data lies within its flatbuffer.
+const MAX_PIPED_BYTES: u64 = 1 << 31;
+const STDIN: &str = "<stdin>";
+
+/// Unset in a program that uses the library, where it would grow for ever.
+static INPUTS: OnceLock<Mutex<BTreeSet<PathBuf>>> = OnceLock::new();
+
+/// From now on, [`is_input`] knows each file that is opened.
+pub fn remember_inputs() {
+    INPUTS.get_or_init(Mutex::default);
+}
+
+/// Whether this file has been opened, under any name.
+pub fn is_input(path: &Path) -> bool {
+    with_inputs(path, |inputs, path| inputs.contains(&path)).unwrap_or(false)
+}
+
+fn with_inputs<T>(path: &Path, action: impl FnOnce(&mut BTreeSet<PathBuf>, PathBuf) -> T) -> Option<T> {
+    Some(action(&mut *INPUTS.get()?.lock().ok()?, path.canonicalize().ok()?))
+}
+
+impl SourceFile {
+    pub fn read(path: &Path) -> Fallible<Arc<Self>> {
+        let bytes = read_at_most(path, open(path, MAX_TEXT_BYTES)?, MAX_TEXT_BYTES)?;
+        Self::decode(&path.display().to_string(), &bytes)
+    }
+
+    pub fn read_stdin() -> Fallible<Arc<Self>> {
+        Self::decode(STDIN, &read_at_most(STDIN.as_ref(), io::stdin(), MAX_TEXT_BYTES)?)
+    }
+
+    pub fn decode(name: &str, bytes: &[u8]) -> Fallible<Arc<Self>> {
+        check_size(name.as_ref(), bytes.len() as u64, MAX_TEXT_BYTES)?;
+        let (text, encoding, malformed) = encoding_rs::UTF_8.decode(bytes);
+        let file = Self::new(name, text);
+        if malformed {
+            let offset = file.text.find(char::REPLACEMENT_CHARACTER).unwrap_or(0);
+            let message = format!("this is not {} text", encoding.name());
+            return Err(file.span(Position::offset(offset)).error(message).help("save the file as UTF-8"));
+        }
+        Ok(file)
+    }
+}
+
+/// The name and bytes of a model in a file or a pipe, or else on standard input.
+pub fn read_model(path: Option<&Path>) -> Fallible<(String, Bytes)> {
+    let name = path.unwrap_or(STDIN.as_ref());
+    let bytes = match path {
+        Some(path) if path.is_file() => map_file(path)?,
+        Some(path) => read_at_most(name, open(path, MAX_PIPED_BYTES)?, MAX_PIPED_BYTES)?.into(),
+        None => read_at_most(name, io::stdin(), MAX_PIPED_BYTES)?.into(),
+    };
+    Ok((name.display().to_string(), bytes))
+}
+
+/// A model's bytes, of which only those that are looked at are ever read. So its weights cost nothing to place.
+#[expect(unsafe_code, reason = "a map is sound only while no other process changes the file")]
+pub fn map_file(path: &Path) -> Fallible<Bytes> {
+    let file = open(path, MAX_MODEL_BYTES)?;
+    // SAFETY: opplace never writes to a file in place, and the docs say that a model must not change while in use.
+    readable(path, unsafe { Mmap::map(&file) }).map(Bytes::from_owner)
+}
+
+fn open(path: &Path, limit: u64) -> Fallible<File> {
+    let file = readable(path, File::open(path))?;
+    check_size(path, readable(path, file.metadata())?.len(), limit)?;
+    with_inputs(path, BTreeSet::insert);
+    Ok(file)
+}
+
+/// A pipe has no size to check beforehand, and may never end.
+fn read_at_most(name: &Path, source: impl Read, limit: u64) -> Fallible<Vec<u8>> {
+    let mut bytes = Vec::with_capacity(name.metadata().map_or(0, |found| found.len() as usize + 1));
+    let size = readable(name, source.take(limit + 1).read_to_end(&mut bytes))?;
+    check_size(name, size as u64, limit).map(|()| bytes)
+}
+
+fn check_size(name: &Path, size: u64, limit: u64) -> Fallible<()> {
+    if size > limit {
+        Err(path_error(name, format!("the file is over the limit of {} GiB", limit >> 30)))
+    } else {
+        Ok(())
+    }
+}
+
+fn readable<T>(name: &Path, result: io::Result<T>) -> Fallible<T> {
+    result.map_err(|cause| path_error(name, format!("cannot read the file: {cause}")))
+}
