@@ -1,32 +1,24 @@
 //! Constant tensors: dense, sparse, strings, variables, and data kept outside the flatbuffer.
 
+use std::collections::hash_map::Entry;
+
 use bytes::Bytes;
 
-use super::flatbuffer::{Table, entry};
+use super::flatbuffer::Table;
 use super::model::Model;
-use super::schema::{buffer, dimension, sparsity, tensor};
-use super::tensors::{Role, tensor_type};
+use super::schema::{dimension, sparsity, tensor};
+use super::tensors::{Role, has_details, tensor_type};
 use crate::ir::{Attribute, Dense, DenseData, Op, Scalar, Type, TypeKind, comma_separated, keys};
-use crate::source::{Diagnostic, Fallible};
+use crate::source::{Diagnostic, Fallible, Text};
+
+/// Marks a constant whose true scales only its file has.
+pub const STAND_IN_SCALE: Text = arcstr::literal!("opplace.stand_in_scale");
 
 impl Model<'_> {
-    /// Bytes that lie after the flatbuffer, as in models over 2 GB. An offset of 0 or 1 means that there are none.
-    pub fn appended(&self, offset: u64, size: u64) -> Fallible<Option<Bytes>> {
-        let range = (offset > 1).then(|| self.buffer.range(offset as usize, size as usize)).transpose()?;
-        Ok(range.map(|range| self.bytes.slice(range)))
-    }
-
-    pub fn buffer_data(&self, table: &Table) -> Fallible<Bytes> {
-        let inline = self.bytes.slice(table.extent(buffer::DATA, 1)?);
-        Ok(self.appended(table.get(buffer::OFFSET)?, table.get(buffer::SIZE)?)?.unwrap_or(inline))
-    }
-
     /// The op that defines a tensor which no operator writes, and its type. `None` if the file gives it no value.
     pub fn constant(&self, table: &Table) -> Fallible<Option<(Op, Type)>> {
-        let data = match table.get::<u32>(tensor::BUFFER)? {
-            0 => Bytes::new(),
-            index => self.buffer_data(entry(&self.buffers, index, "buffer")?)?,
-        };
+        let buffer = table.get::<u32>(tensor::BUFFER)?;
+        let data = if buffer == 0 { Bytes::new() } else { self.data(buffer)? };
         let ty = tensor_type(table, Role::Constant)?;
         let Some(count) = ty.static_shape().and(ty.elements()) else { return Ok(None) };
         let stored = ty.quantized().map_or(ty.clone(), |quantized| ty.with_element(quantized.storage()));
@@ -35,16 +27,16 @@ impl Model<'_> {
             Op::new(if ty.quantized().is_some() { "tfl.pseudo_qconst" } else { "tfl.pseudo_const" }.into(), []);
         let zeros = || DenseData::Raw(vec![0; stored.scalar().map_or(1, Dense::width)].into());
         let value = if let Some(parameters) = table.table(tensor::SPARSITY)? {
-            let count = data.len() / stored.scalar().map_or(1, Dense::width);
-            let packed =
-                Dense { ty: Type::tensor(&[count as i64], stored.element().clone()), data: DenseData::Raw(data) };
+            let count = data.len() * 8 / packed_bits(&stored).unwrap_or(8 * stored.scalar().map_or(1, Dense::width));
+            let ty = Type::tensor(&[count as i64], stored.element().clone());
+            let packed = Dense { data: self.decode(buffer, data, &ty, count)?, ty };
             op.kind = op.kind.replace("pseudo_", "pseudo_sparse_").into();
             op = op
                 .with_property("compressed_data", packed.into())
                 .with_property("s_param", sparse_layout(&parameters)?);
             zeros()
         } else if !data.is_empty() {
-            dense_data(data, &stored, count as usize)?
+            self.decode(buffer, data, &stored, count as usize)?
         } else if table.get::<u32>(tensor::EXTERNAL_BUFFER)? != 0 {
             DenseData::ELIDED
         } else if is_variable || count == 0.0 {
@@ -53,31 +45,41 @@ impl Model<'_> {
             return Ok(None);
         };
         op.attributes.extend(is_variable.then(|| (keys::VARIABLE, Attribute::bool(true))));
+        if ty.quantized().is_some() && has_details(table)? {
+            op.attributes.set(STAND_IN_SCALE, Attribute::Unit);
+        }
         op.properties.extend(ty.quantized().map(|_| ("qtype".into(), Attribute::Type(ty.clone()))));
         Ok(Some((op.with_property("value", Dense { ty: stored, data: value }.into()), ty)))
     }
+
+    fn decode(&self, buffer: u32, data: Bytes, ty: &Type, count: usize) -> Fallible<DenseData> {
+        let damaged =
+            || Diagnostic::new(format!("the model is damaged: {} bytes of data do not make a `{ty}`", data.len()));
+        if matches!(&**ty.element(), TypeKind::Opaque(name) if name == "!tf_type.string") {
+            self.buffer.charge(data.len())?;
+            return strings(&data, count).map(DenseData::Strings).ok_or_else(damaged);
+        } else if ty.is_host_type() {
+            return Ok(DenseData::ELIDED);
+        }
+        let size = ty.bytes().unwrap_or_default() as usize;
+        if data.len() < size {
+            return Err(damaged());
+        }
+        let Some(bits) = packed_bits(ty) else { return Ok(DenseData::Raw(data.slice(..size))) };
+        Ok(DenseData::Raw(match self.unpacked.borrow_mut().entry((buffer, ty.clone())) {
+            Entry::Occupied(known) => known.get().clone(),
+            Entry::Vacant(new) => {
+                self.buffer.charge(size)?;
+                let unpack = |&byte: &u8| (0..8).step_by(bits).map(move |shift| byte >> shift & ((1 << bits) - 1));
+                new.insert(data.iter().flat_map(unpack).take(count).collect()).clone()
+            }
+        }))
+    }
 }
 
-fn dense_data(data: Bytes, ty: &Type, count: usize) -> Fallible<DenseData> {
-    let damaged =
-        || Diagnostic::new(format!("the model is damaged: {} bytes of data do not make a `{ty}`", data.len()));
-    if matches!(&**ty.element(), TypeKind::Opaque(name) if name == "!tf_type.string") {
-        return strings(&data, count).map(DenseData::Strings).ok_or_else(damaged);
-    } else if ty.is_host_type() {
-        return Ok(DenseData::ELIDED);
-    }
-    let size = ty.bytes().unwrap_or_default() as usize;
-    if data.len() < size {
-        return Err(damaged());
-    }
-    Ok(DenseData::Raw(match ty.scalar() {
-        // The file packs these from the low bits up.
-        Some(Scalar::Integer(bits @ (2 | 4), _)) => {
-            let unpack = |&byte: &u8| (0..8).step_by(bits.into()).map(move |shift| byte >> shift & ((1 << bits) - 1));
-            data.iter().flat_map(unpack).take(count).collect()
-        }
-        _ => data.slice(..size),
-    }))
+/// The width of numbers of which the file packs several into a byte, from the low bits up.
+pub fn packed_bits(ty: &Type) -> Option<usize> {
+    if let Some(Scalar::Integer(bits @ (2 | 4), _)) = ty.scalar() { Some(bits.into()) } else { None }
 }
 
 /// A count, that many offsets and one for the end, and then the characters.

@@ -7,7 +7,7 @@ use crate::source::{Diagnostic, Fallible};
 
 /// Tables may share their vectors, so a small file could describe a huge model. Reading stops at this many times
 /// the file's own size.
-const MAX_AMPLIFICATION: usize = 64;
+pub const MAX_AMPLIFICATION: usize = 64;
 
 pub struct Buffer<'a> {
     bytes: &'a [u8],
@@ -32,9 +32,21 @@ macro_rules! numbers {
 
 numbers!(u8, i8, u16, u32, i32, u64, i64, f32);
 
+/// An unsigned number of up to eight bytes.
+pub fn unsigned(bytes: &[u8], at: usize, width: usize) -> Option<u64> {
+    Some(bytes.get(at..at.checked_add(width)?)?.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte)))
+}
+
 impl<'a> Buffer<'a> {
     pub fn new(bytes: &'a [u8]) -> Self {
-        Self { bytes, budget: Cell::new(bytes.len().saturating_mul(MAX_AMPLIFICATION) + (1 << 20)) }
+        let buffer = Self { bytes, budget: Cell::default() };
+        buffer.renew_budget();
+        buffer
+    }
+
+    /// Starts another pass over the file.
+    pub fn renew_budget(&self) {
+        self.budget.set(self.bytes.len().saturating_mul(MAX_AMPLIFICATION) + (1 << 20));
     }
 
     pub fn root(&'a self) -> Fallible<Table<'a>> {
@@ -52,11 +64,16 @@ impl<'a> Buffer<'a> {
         })
     }
 
-    pub fn read(&self, start: usize, length: usize) -> Fallible<&'a [u8]> {
-        let range = self.range(start, length)?;
+    /// Counts work on bytes that any number of tables may share.
+    pub fn charge(&self, length: usize) -> Fallible<()> {
         let left = self.budget.get().checked_sub(length);
         self.budget.set(left.ok_or_else(|| Diagnostic::new("the model is damaged: its tables overlap beyond reason"))?);
-        Ok(&self.bytes[range])
+        Ok(())
+    }
+
+    fn read(&self, start: usize, length: usize) -> Fallible<&'a [u8]> {
+        let range = self.range(start, length)?;
+        self.charge(length).map(|()| &self.bytes[range])
     }
 
     fn number<T: Number>(&self, at: usize) -> Fallible<T> {
@@ -82,6 +99,11 @@ pub struct Table<'a> {
 }
 
 impl<'a> Table<'a> {
+    /// A table in which every field has its default.
+    pub fn emptied(self) -> Self {
+        Self { slots: 0, ..self }
+    }
+
     fn field(&self, slot: usize) -> Fallible<Option<usize>> {
         let offset = if slot < self.slots { self.buffer.number::<u16>(self.vtable + 4 + 2 * slot)? } else { 0 };
         Ok((offset != 0).then_some(self.start + usize::from(offset)))
@@ -124,8 +146,7 @@ impl<'a> Table<'a> {
     }
 
     pub fn bytes(&self, slot: usize) -> Fallible<&'a [u8]> {
-        let extent = self.extent(slot, 1)?;
-        self.buffer.read(extent.start, extent.len())
+        Ok(self.vector(slot, 1)?.unwrap_or_default())
     }
 
     pub fn text(&self, slot: usize) -> Fallible<std::borrow::Cow<'a, str>> {
@@ -133,8 +154,7 @@ impl<'a> Table<'a> {
     }
 
     pub fn numbers<T: Number>(&self, slot: usize) -> Fallible<Vec<T>> {
-        let extent = self.extent(slot, T::SIZE)?;
-        Ok(self.buffer.read(extent.start, extent.len())?.chunks_exact(T::SIZE).map(T::from_bytes).collect())
+        Ok(self.vector(slot, T::SIZE)?.unwrap_or_default().chunks_exact(T::SIZE).map(T::from_bytes).collect())
     }
 
     /// A vector of any integer type, widened.

@@ -1,13 +1,34 @@
 //! The FlexBuffers maps in which custom and composite ops keep their options.
 
+use super::flatbuffer::{MAX_AMPLIFICATION, unsigned};
 use crate::ir::{Attribute, Dictionary, Scalar};
 
 const MAX_DEPTH: usize = 8;
 
+// The types of values. Each from `INT` to `STRING`, and `BOOL`, has a typed vector at its own number plus `VECTOR`.
+const NULL: u8 = 0;
+const INT: u8 = 1;
+const UINT: u8 = 2;
+const FLOAT: u8 = 3;
+const KEY: u8 = 4;
+const STRING: u8 = 5;
+const INDIRECT_INT: u8 = 6;
+const INDIRECT_FLOAT: u8 = 8;
+const MAP: u8 = 9;
+const VECTOR: u8 = 10;
+const KEYS: u8 = VECTOR + KEY;
+const STRINGS: u8 = VECTOR + STRING;
+/// Two, three or four numbers, without a length: for each count, a type for `INT`, `UINT` and `FLOAT`.
+const FIRST_TUPLE: u8 = 16;
+const LAST_TUPLE: u8 = 24;
+const BLOB: u8 = 25;
+const BOOL: u8 = 26;
+const BOOLS: u8 = VECTOR + BOOL;
+
 /// `None` if the bytes are not such a map: a custom op may keep anything there.
 pub fn read_map(bytes: &[u8]) -> Option<Dictionary> {
     let (rest, &[packed_type, width]) = bytes.split_last_chunk()?;
-    let mut reader = Reader { bytes, budget: 4 * bytes.len() };
+    let mut reader = Reader { bytes, budget: MAX_AMPLIFICATION * bytes.len() };
     reader.value(rest.len().checked_sub(width.into())?, width.into(), packed_type, 0)?.as_dictionary().cloned()
 }
 
@@ -19,8 +40,7 @@ struct Reader<'a> {
 
 impl Reader<'_> {
     fn unsigned(&self, at: usize, width: usize) -> Option<u64> {
-        let bytes = self.bytes.get(at..at.checked_add(width)?).filter(|_| matches!(width, 1 | 2 | 4 | 8))?;
-        Some(bytes.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte)))
+        unsigned(self.bytes, at, width).filter(|_| matches!(width, 1 | 2 | 4 | 8))
     }
 
     fn follow(&self, at: usize, width: usize) -> Option<usize> {
@@ -32,39 +52,49 @@ impl Reader<'_> {
         self.bytes.get(start..start.checked_add(length)?)
     }
 
+    /// Unlike a string, a key has no length before it.
+    fn key(&mut self, start: usize) -> Option<&[u8]> {
+        self.text(start, self.bytes[start..].iter().position(|&byte| byte == 0)?)
+    }
+
     /// The value in a slot of `width` bytes. A packed type also holds the width of what the slot points to.
     fn value(&mut self, at: usize, width: usize, packed_type: u8, depth: usize) -> Option<Attribute> {
         self.budget = self.budget.checked_sub(1).filter(|_| depth < MAX_DEPTH)?;
         let (ty, inner, word) = (packed_type >> 2, 1usize << (packed_type & 3), self.unsigned(at, width)?);
         let unused = 64 - 8 * width;
         match ty {
-            0 => return Some(Attribute::Unit),
-            1 => return Some(Attribute::Integer((word << unused) as i64 >> unused, Scalar::I64)),
-            2 => return Some(Attribute::Integer(word as i64, Scalar::I64)),
-            3 if width == 4 => return Some(Attribute::f32(f32::from_bits(word as u32).into())),
-            3 => return Some(Attribute::f32(f64::from_bits(word))),
-            26 => return Some(Attribute::bool(word != 0)),
+            NULL => return Some(Attribute::Unit),
+            INT => return Some(Attribute::i64((word << unused) as i64 >> unused)),
+            UINT => return Some(Attribute::i64(word as i64)),
+            FLOAT if width == 4 => return Some(Attribute::f32(f32::from_bits(word as u32).into())),
+            FLOAT => return Some(float(f64::from_bits(word))),
+            BOOL => return Some(Attribute::bool(word != 0)),
             _ => {}
         }
         let start = self.follow(at, width)?;
-        let length = self.unsigned(start.checked_sub(inner)?, inner)? as usize;
-        let end = start.checked_add(length.checked_mul(inner)?)?;
-        let mut items = |fixed_type: Option<u8>| {
-            let item = |index| {
-                let packed_type =
-                    fixed_type.map_or_else(|| self.bytes.get(end.checked_add(index)?).copied(), |ty| Some(ty << 2))?;
-                self.value(start + index * inner, inner, packed_type, depth + 1)
-            };
-            (0..length).map(item).collect::<Option<Vec<_>>>()
+        let length = match ty {
+            KEY => return self.key(start).map(Attribute::from_bytes),
+            INDIRECT_INT..=INDIRECT_FLOAT => return self.value(start, inner, (ty - INDIRECT_INT + INT) << 2, depth),
+            FIRST_TUPLE..=LAST_TUPLE => usize::from((ty - FIRST_TUPLE) / 3 + 2),
+            _ => self.unsigned(start.checked_sub(inner)?, inner)? as usize,
         };
-        match ty {
-            5 | 25 => self.text(start, length).map(Attribute::from_bytes),
-            9 => items(None).and_then(|values| self.map(start, inner, values)),
-            10 => items(None).map(Attribute::array),
-            11..=13 => items(Some(ty - 10)).map(Attribute::array),
-            36 => items(Some(26)).map(Attribute::array),
-            _ => None,
-        }
+        let item_type = match ty {
+            STRING | BLOB => return self.text(start, length).map(Attribute::from_bytes),
+            MAP | VECTOR => None,
+            // Nothing says how wide these strings' lengths are, so they too end at a zero.
+            STRINGS => Some(KEY),
+            VECTOR..=KEYS | BOOLS => Some(ty - VECTOR),
+            FIRST_TUPLE..=LAST_TUPLE => Some((ty - FIRST_TUPLE) % 3 + INT),
+            _ => return None,
+        };
+        let end = start.checked_add(length.checked_mul(inner)?)?;
+        let item = |index| {
+            let packed_type =
+                item_type.map_or_else(|| self.bytes.get(end.checked_add(index)?).copied(), |ty| Some(ty << 2))?;
+            self.value(start + index * inner, inner, packed_type, depth + 1)
+        };
+        let items = (0..length).map(item).collect::<Option<Vec<_>>>()?;
+        if ty == MAP { self.map(start, inner, items) } else { Some(Attribute::array(items)) }
     }
 
     fn map(&mut self, start: usize, width: usize, values: Vec<Attribute>) -> Option<Attribute> {
@@ -72,11 +102,15 @@ impl Reader<'_> {
         let (keys, key_width) = (self.follow(header, width)?, self.unsigned(header + width, width)? as usize);
         let entry = |(index, value): (usize, Attribute)| {
             let key = self.follow(keys.checked_add(index.checked_mul(key_width)?)?, key_width)?;
-            let length = self.bytes[key..].iter().position(|&byte| byte == 0)?;
-            Some((String::from_utf8_lossy(self.text(key, length)?).into(), value))
+            Some((String::from_utf8_lossy(self.key(key)?).into(), value))
         };
         values.into_iter().enumerate().map(entry).collect::<Option<Vec<_>>>().map(Attribute::dictionary)
     }
+}
+
+/// A float is as wide as the widest of its neighbours, so only its value tells whether it needs 64 bits.
+fn float(value: f64) -> Attribute {
+    if f64::from(value as f32) == value { Attribute::f32(value) } else { Attribute::f64(value) }
 }
 
 /// `None` if a value has no FlexBuffers form. Every slot is eight bytes wide, which is legal and needs no planning.
@@ -111,27 +145,28 @@ fn write_slots(out: &mut Vec<u8>, header: &[Slot], items: &[Slot]) -> usize {
 }
 
 fn write_value(out: &mut Vec<u8>, value: &Attribute) -> Option<Slot> {
-    let number = |value: usize| Slot::Word(value as u64, 0);
-    let write_text = |out: &mut Vec<u8>, text: &str| {
+    let number = |value: usize| Slot::Word(value as u64, UINT);
+    let write_text = |out: &mut Vec<u8>, text: &[u8], ty| {
         let start = write_slots(out, &[number(text.len())], &[]);
-        out.extend(text.bytes().chain([0]));
-        Slot::At(start, 5)
+        out.extend(text.iter().chain(&[0]));
+        Slot::At(start, ty)
     };
     Some(match value {
-        Attribute::Unit => Slot::Word(0, 0),
-        Attribute::Integer(flag, Scalar::BOOL) => Slot::Word((*flag != 0).into(), 26),
-        Attribute::Integer(integer, _) => Slot::Word(*integer as u64, 1),
-        Attribute::Float(..) => Slot::Word(value.as_number()?.to_bits(), 3),
-        Attribute::String(text) => write_text(out, text),
+        Attribute::Unit => Slot::Word(0, NULL),
+        Attribute::Integer(flag, Scalar::BOOL) => Slot::Word((*flag != 0).into(), BOOL),
+        Attribute::Integer(integer, _) => Slot::Word(*integer as u64, INT),
+        Attribute::Float(..) => Slot::Word(value.as_number()?.to_bits(), FLOAT),
+        Attribute::String(text) => write_text(out, text.as_bytes(), STRING),
+        Attribute::Bytes(bytes) => write_text(out, bytes, BLOB),
         Attribute::Array(items) | Attribute::DenseArray(_, items) => {
             let items = items.iter().map(|item| write_value(out, item)).collect::<Option<Vec<_>>>()?;
-            Slot::At(write_slots(out, &[number(items.len())], &items), 10)
+            Slot::At(write_slots(out, &[number(items.len())], &items), VECTOR)
         }
         Attribute::Dictionary(entries) => {
-            let keys: Vec<Slot> = entries.iter().map(|(key, _)| write_text(out, key)).collect();
+            let keys: Vec<Slot> = entries.iter().map(|(key, _)| write_text(out, key.as_bytes(), KEY)).collect();
             let values = entries.iter().map(|(_, value)| write_value(out, value)).collect::<Option<Vec<_>>>()?;
-            let keys = Slot::At(write_slots(out, &[number(keys.len())], &keys), 0);
-            Slot::At(write_slots(out, &[keys, number(8), number(values.len())], &values), 9)
+            let keys = Slot::At(write_slots(out, &[number(keys.len())], &keys), KEYS);
+            Slot::At(write_slots(out, &[keys, number(8), number(values.len())], &values), MAP)
         }
         _ => return None,
     })

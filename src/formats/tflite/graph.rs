@@ -6,6 +6,7 @@ use super::operators::Calls;
 use super::schema::{ABSENT, operator, subgraph, tensor};
 use super::tensors::{Role, tensor_type};
 use crate::ir::{Attribute, BlockId, Location, Module, Op, OpId, RETURN, TypeKind, ValueId};
+use crate::ops::is_constant;
 use crate::source::{Diagnostic, Fallible, Position, Text};
 
 pub struct Graph<'a, 'm> {
@@ -44,20 +45,29 @@ impl<'a, 'm> Graph<'a, 'm> {
     }
 
     fn operator(&mut self, table: &Table, position: Position) -> Fallible<()> {
-        let (kind, custom_code) = entry(&self.model.codes, table.get::<u32>(operator::CODE)?, "operator code")?;
+        let code = entry(&self.model.codes, table.get::<u32>(operator::CODE)?, "operator code")?;
         let outputs = table.numbers::<i32>(operator::OUTPUTS)?;
         let name = outputs.first().map(|&first| self.tensor_name(first)).transpose()?.flatten();
-        let operands = self.values_of(table.numbers(operator::INPUTS)?)?;
-        let mut op = Op::new(kind.clone(), operands).located(Location { name, position });
+        let mut inputs = table.numbers(operator::INPUTS)?;
+        if code.kind == "tfl.reshape" && self.ignores_shape_operand(table, code, &inputs)? {
+            inputs.truncate(1);
+        }
+        let mut op = Op::new(code.kind.clone(), self.values_of(inputs)?).located(Location { name, position });
         let result_type = |&output| tensor_type(entry(&self.tensors, output, "tensor")?, Role::Result);
         let mut types = outputs.iter().map(result_type).collect::<Fallible<Vec<_>>>()?;
-        self.complete(&mut op, &mut types, table, custom_code)?;
+        self.complete(&mut op, &mut types, table, code)?;
         let op = self.module.append(self.block, op, types);
         for (value, output) in self.module[op].results().zip(outputs) {
             self.module[value].name = self.tensor_name(output)?;
             self.values[output as usize] = Some(value);
         }
         Ok(())
+    }
+
+    /// Whether a tensor is an input or an earlier result.
+    pub fn is_computed(&self, index: i32) -> bool {
+        let is_made = |value| self.module.defining_op(value).is_none_or(|op| !is_constant(&self.module[op]));
+        self.values[index as usize].is_some_and(is_made)
     }
 
     fn values_of(&mut self, tensors: Vec<i32>) -> Fallible<Vec<ValueId>> {

@@ -13,6 +13,7 @@ mod operators;
 mod options;
 mod runtime_metadata;
 mod schema;
+mod stablehlo;
 mod tensors;
 #[cfg(test)]
 mod tests;

@@ -1,5 +1,6 @@
 //! The model as a whole: its tables, one function for each subgraph, and its signatures.
 
+use std::cell::RefCell;
 use std::path::Path;
 
 use bytes::Bytes;
@@ -8,11 +9,12 @@ use foldhash::{HashMap, HashSet};
 use super::flatbuffer::{Buffer, Table, entry};
 use super::graph::Graph;
 use super::operators::Calls;
+use super::options::Member;
 use super::schema::{
-    KINDS, MARK, SCHEMA_VERSION, metadata, model, operator_code, signature, subgraph, tensor, tensor_map,
+    KINDS, MARK, SCHEMA_VERSION, buffer, metadata, model, operator_code, signature, subgraph, tensor, tensor_map,
 };
-use super::tensors::default_shape;
-use crate::ir::{Attribute, DYNAMIC, Module, OpId, Scalar, Shape, ValueId};
+use super::tensors::{Role, default_shape, tensor_type};
+use crate::ir::{Attribute, DYNAMIC, Module, Op, OpId, Scalar, Shape, Type, ValueId};
 use crate::source::{Diagnostic, Fallible, Position, SourceFile, Text};
 
 /// Reads a model, and the default shapes of those inputs that have open dimensions.
@@ -34,12 +36,21 @@ pub struct Model<'a> {
     pub bytes: &'a Bytes,
     pub buffer: &'a Buffer<'a>,
     pub root: Table<'a>,
-    pub buffers: Vec<Table<'a>>,
+    buffers: Vec<Bytes>,
     pub subgraphs: Vec<Table<'a>>,
-    /// Each operator code's kind, and a custom op's name.
-    pub codes: Vec<(Text, Text)>,
+    pub codes: Vec<Code>,
     /// Each subgraph's function.
     pub names: Vec<Text>,
+    /// Numbers that have been unpacked, by their buffer and type. Signatures often share their weights.
+    pub unpacked: RefCell<HashMap<(u32, Type), Bytes>>,
+}
+
+pub struct Code {
+    pub kind: Text,
+    /// A custom op's name.
+    pub custom: Text,
+    pub version: i32,
+    pub options: Option<Member>,
 }
 
 impl<'a> Model<'a> {
@@ -51,13 +62,32 @@ impl<'a> Model<'a> {
                 "the model has schema version {version}, and LiteRT reads only {SCHEMA_VERSION}"
             )));
         }
-        let (buffers, subgraphs) = (root.tables(model::BUFFERS)?, root.tables(model::SUBGRAPHS)?);
+        let subgraphs = root.tables(model::SUBGRAPHS)?;
         let codes = root.tables(model::OPERATOR_CODES)?.iter().map(read_code).collect::<Fallible<_>>()?;
-        let mut model = Self { bytes, buffer, root, buffers, subgraphs, codes, names: Vec::new() };
-        // A cut-off file may have lost only weights, or only metadata.
-        model.buffers.iter().try_for_each(|table| model.buffer_data(table).map(drop))?;
+        let (buffers, names, unpacked) = Default::default();
+        let mut model = Self { bytes, buffer, root, buffers, subgraphs, codes, names, unpacked };
+        // All are checked, as a cut-off file may have lost only weights, or only metadata.
+        let data = |table: &Table| model.stored(table, [buffer::DATA, buffer::OFFSET, buffer::SIZE]);
+        model.buffers = root.tables(model::BUFFERS)?.iter().map(data).collect::<Fallible<_>>()?;
         model.names = model.function_names()?;
         Ok(model)
+    }
+
+    /// A vector of bytes, or else those that lie after the flatbuffer, as in models over 2 GB. An offset of 0 or 1
+    /// means that there are none.
+    pub fn stored(&self, table: &Table, [vector, offset, size]: [usize; 3]) -> Fallible<Bytes> {
+        let range = match (table.extent(vector, 1)?, table.get::<u64>(offset)?) {
+            (inline, offset @ 2..) if inline.is_empty() => {
+                self.buffer.range(offset as usize, table.get::<u64>(size)? as usize)?
+            }
+            (inline, _) => inline,
+        };
+        Ok(self.bytes.slice(range))
+    }
+
+    /// The contents of a buffer.
+    pub fn data(&self, index: u32) -> Fallible<Bytes> {
+        entry(&self.buffers, index, "buffer").cloned()
     }
 
     fn function_names(&self) -> Fallible<Vec<Text>> {
@@ -88,25 +118,27 @@ impl<'a> Model<'a> {
         for index in 0..self.subgraphs.len() {
             functions.push(Graph::import(self, module, index, &mut calls)?);
         }
-        calls.add_regions(module, &functions);
+        let mut signatures = vec![Vec::new(); functions.len()];
+        for table in self.root.tables(model::SIGNATURES)? {
+            let index = table.get::<u32>(signature::SUBGRAPH)?;
+            entry(&functions, index, "subgraph")?;
+            signatures[index as usize].push(table);
+        }
         let mut defaults = Vec::new();
         for (index, &function) in functions.iter().enumerate() {
-            if index > 0 && calls.called.contains(&index) {
-                module[function].make_private();
+            if index > 0 && calls.called.contains(&index) && signatures[index].is_empty() {
+                self.describe_body(module, function, index)?;
             } else {
                 defaults.extend(self.describe_entry(module, function, index)?);
             }
         }
-        for table in self.root.tables(model::SIGNATURES)? {
-            let index = table.get::<u32>(signature::SUBGRAPH)?;
-            self.describe_signature(
-                module,
-                *entry(&functions, index, "subgraph")?,
-                &self.subgraphs[index as usize],
-                &table,
-            )?;
-        }
+        calls.add_regions(module, &functions);
         let (body, root) = (module.body(), module.root);
+        for ((&function, graph), own) in functions.iter().zip(&self.subgraphs).zip(&signatures) {
+            if describe_signatures(&mut module[function], graph, own)? {
+                module[root].set("tf_saved_model.semantics".into(), Attribute::Unit);
+            }
+        }
         module[body].ops = functions;
         module[root].set("tfl.schema_version".into(), Attribute::Integer(SCHEMA_VERSION.into(), Scalar::I32));
         if let description @ [_, ..] = self.root.bytes(model::DESCRIPTION)? {
@@ -121,25 +153,33 @@ impl<'a> Model<'a> {
 
     pub fn metadata(&self) -> Fallible<Vec<(Text, Bytes)>> {
         let read = |table: &Table| {
-            let data = self.buffer_data(entry(&self.buffers, table.get::<u32>(metadata::BUFFER)?, "buffer")?)?;
-            // Any number of entries may share one buffer, so this counts as reading it.
-            self.buffer.read(0, data.len())?;
+            let data = self.data(table.get(metadata::BUFFER)?)?;
+            self.buffer.charge(data.len())?;
             Ok((table.text(metadata::NAME)?.into(), data))
         };
         self.root.tables(model::METADATA)?.iter().map(read).collect()
     }
 
+    /// The tensors of a subgraph's inputs or outputs.
+    fn ends(&self, index: usize, slot: usize) -> Fallible<Vec<Table<'a>>> {
+        let (tensors, ends) = (self.subgraphs[index].tables(subgraph::TENSORS)?, self.subgraphs[index].numbers(slot)?);
+        ends.into_iter().map(|at: i32| entry(&tensors, at, "tensor").copied()).collect()
+    }
+
+    /// A body's inputs take the shapes that it is handed, so one that has no rank need not be a scalar.
+    fn describe_body(&self, module: &mut Module, function: OpId, index: usize) -> Fallible<()> {
+        let block = module[function].entry().expect("it was just built");
+        for (input, table) in module[block].arguments.clone().into_iter().zip(self.ends(index, subgraph::INPUTS)?) {
+            module[input].ty = tensor_type(&table, Role::Result)?;
+        }
+        module.update_signature(function);
+        module[function].make_private();
+        Ok(())
+    }
+
     /// Records the names of an entry's inputs and outputs, and gives its default shapes.
     fn describe_entry(&self, module: &mut Module, function: OpId, index: usize) -> Fallible<Vec<(ValueId, Shape)>> {
-        let (graph, block) = (&self.subgraphs[index], module[function].entry().expect("it was just built"));
-        let tensors = graph.tables(subgraph::TENSORS)?;
-        let ends = |slot| {
-            graph
-                .numbers::<i32>(slot)?
-                .into_iter()
-                .map(|at| entry(&tensors, at, "tensor"))
-                .collect::<Fallible<Vec<_>>>()
-        };
+        let (block, ends) = (module[function].entry().expect("it was just built"), |slot| self.ends(index, slot));
         let names = |slot| {
             let names = ends(slot)?.iter().map(|table| table.text(tensor::NAME)).collect::<Fallible<Vec<_>>>()?;
             Ok::<_, Diagnostic>(Attribute::string(names.join(",")))
@@ -148,49 +188,51 @@ impl<'a> Model<'a> {
         module[function].set("tf.entry_function".into(), Attribute::dictionary(listed));
         let mut defaults = Vec::new();
         for (&input, table) in module[block].arguments.iter().zip(ends(subgraph::INPUTS)?) {
-            let shape = default_shape(table)?;
+            let shape = default_shape(&table)?;
             defaults.extend(
                 (module[input].ty.static_shape().is_none() && !shape.contains(&DYNAMIC)).then_some((input, shape)),
             );
         }
         Ok(defaults)
     }
-
-    /// Records a signature as TensorFlow's saved models do.
-    fn describe_signature(&self, module: &mut Module, function: OpId, graph: &Table, table: &Table) -> Fallible<()> {
-        let mut described = Vec::new();
-        for (key, ends, maps) in
-            [("arg_attrs", subgraph::INPUTS, signature::INPUTS), ("res_attrs", subgraph::OUTPUTS, signature::OUTPUTS)]
-        {
-            let read = |map: &Table| {
-                Ok((map.get::<i32>(tensor_map::TENSOR)?, Attribute::from_bytes(map.bytes(tensor_map::NAME)?)))
-            };
-            let paths: HashMap<i32, Attribute> = table.tables(maps)?.iter().map(read).collect::<Fallible<_>>()?;
-            let path = |end| {
-                Some(Attribute::dictionary([(
-                    "tf_saved_model.index_path".into(),
-                    Attribute::array([paths.get(&end)?.clone()]),
-                )]))
-            };
-            // The dialect wants every input and output named, or none.
-            let Some(all) = graph.numbers::<i32>(ends)?.into_iter().map(path).collect::<Option<Vec<_>>>() else {
-                return Ok(());
-            };
-            described.extend((!all.is_empty()).then(|| (key.into(), Attribute::array(all))));
-        }
-        module[function].properties.extend(described);
-        module[function].properties.remove("sym_visibility");
-        let exported = Attribute::array([Attribute::from_bytes(table.bytes(signature::KEY)?)]);
-        module[function].set("tf_saved_model.exported_names".into(), exported);
-        let root = module.root;
-        module[root].set("tf_saved_model.semantics".into(), Attribute::Unit);
-        Ok(())
-    }
 }
 
-fn read_code(table: &Table) -> Fallible<(Text, Text)> {
+/// Records a subgraph's signatures as TensorFlow's saved models do, and says whether it could. The dialect has only
+/// one name for each input and output, and wants all of them named or none.
+fn describe_signatures(function: &mut Op, graph: &Table, signatures: &[Table]) -> Fallible<bool> {
+    let Some(first) = signatures.first() else { return Ok(false) };
+    let mut described = Vec::new();
+    for (key, ends, maps) in
+        [("arg_attrs", subgraph::INPUTS, signature::INPUTS), ("res_attrs", subgraph::OUTPUTS, signature::OUTPUTS)]
+    {
+        let read = |map: &Table| {
+            Ok((map.get::<i32>(tensor_map::TENSOR)?, Attribute::from_bytes(map.bytes(tensor_map::NAME)?)))
+        };
+        let paths: HashMap<i32, Attribute> = first.tables(maps)?.iter().map(read).collect::<Fallible<_>>()?;
+        let path = |end| {
+            let path = Attribute::array([paths.get(&end)?.clone()]);
+            Some(Attribute::dictionary([("tf_saved_model.index_path".into(), path)]))
+        };
+        let Some(all) = graph.numbers::<i32>(ends)?.into_iter().map(path).collect::<Option<Vec<_>>>() else {
+            return Ok(false);
+        };
+        described.extend((!all.is_empty()).then(|| (key.into(), Attribute::array(all))));
+    }
+    function.properties.extend(described);
+    let keys = signatures.iter().map(|table| table.bytes(signature::KEY).map(Attribute::from_bytes));
+    function.set("tf_saved_model.exported_names".into(), Attribute::array(keys.collect::<Fallible<Vec<_>>>()?));
+    Ok(true)
+}
+
+fn read_code(table: &Table) -> Fallible<Code> {
     // Codes outgrew their byte. The old field holds at most 127, and the new one is absent from old files.
     let code = table.get::<i32>(operator_code::CODE)?.max(table.get::<i8>(operator_code::OLD_CODE)?.into());
     let kind = usize::try_from(code).ok().and_then(|code| KINDS.get(code).cloned());
-    Ok((kind.unwrap_or_else(|| arcstr::format!("tfl.builtin_{code}")), table.text(operator_code::CUSTOM_CODE)?.into()))
+    let kind = kind.unwrap_or_else(|| arcstr::format!("tfl.builtin_{code}"));
+    Ok(Code {
+        custom: table.text(operator_code::CUSTOM_CODE)?.into(),
+        version: table.optional(operator_code::VERSION)?.unwrap_or(1),
+        options: Member::for_kind(&kind),
+        kind,
+    })
 }

@@ -6,9 +6,11 @@ use foldhash::HashSet;
 
 use super::flatbuffer::{Table, entry};
 use super::graph::Graph;
-use super::schema::operator;
+use super::model::Code;
+use super::options::Member;
+use super::schema::{ABSENT, operator, subgraph};
 use super::tensors::{Role, tensor_type};
-use super::{flexbuffer, options};
+use super::{flexbuffer, options, stablehlo};
 use crate::formats::mlir::const_bytes;
 use crate::ir::{Attribute, BlockId, Dense, Dictionary, Module, Op, OpId, Scalar, Type};
 use crate::ops::enumerator;
@@ -25,9 +27,13 @@ pub const INTERMEDIATES: [&str; 5] = [
 
 impl Graph<'_, '_> {
     /// Gives an op its options and bodies.
-    pub fn complete(&mut self, op: &mut Op, types: &mut [Type], table: &Table, custom_code: &Text) -> Fallible<()> {
-        if let Some((member, options)) = options::Member::of(table)? {
+    pub fn complete(&mut self, op: &mut Op, types: &mut [Type], table: &Table, code: &Code) -> Fallible<()> {
+        let defaults = || Some((code.options.filter(|member| member.is_optional())?, table.emptied()));
+        if let Some((member, options)) = Member::of(table, code.options)?.or_else(defaults) {
             op.properties = options::read(&options, member.fields())?;
+            if op.dialect() == "stablehlo" {
+                stablehlo::nest(&op.kind, &mut op.properties)?;
+            }
         }
         for (name, index) in INTERMEDIATES.into_iter().zip(table.numbers::<i32>(operator::INTERMEDIATES)?) {
             let ty = tensor_type(entry(&self.tensors, index, "tensor")?, Role::Constant)?;
@@ -40,7 +46,7 @@ impl Graph<'_, '_> {
             op.set("pot_scale_int16".into(), Attribute::bool(false));
         }
         match op.kind.as_str() {
-            "tfl.custom" => self.custom(op, types, table, custom_code)?,
+            "tfl.custom" => self.custom(op, types, table, &code.custom)?,
             "tfl.quantize" => {
                 op.properties.extend(types.first().map(|ty| ("qtype".into(), Attribute::Type(ty.clone()))))
             }
@@ -51,9 +57,6 @@ impl Graph<'_, '_> {
                 op.kind = "tfl.basic_lstm".into()
             }
             "tfl.lstm" | "tfl.unidirectional_sequence_lstm" => self.pad_operands(op, 24),
-            "tfl.add" | "tfl.sub" | "tfl.mul" | "tfl.div" if op.properties.is_empty() => {
-                op.properties.set("fused_activation_function".into(), Attribute::string("NONE"));
-            }
             _ => self.bodies(op)?,
         }
         Ok(())
@@ -65,10 +68,24 @@ impl Graph<'_, '_> {
         }
     }
 
+    /// The kernel falls back on its option unless the operand is a vector of `i32`. That operand may then lack data.
+    pub fn ignores_shape_operand(&self, table: &Table, code: &Code, inputs: &[i32]) -> Fallible<bool> {
+        let (&[_, sizes], Some((_, options))) = (inputs, Member::of(table, code.options)?) else { return Ok(false) };
+        if sizes == ABSENT {
+            return Ok(true);
+        }
+        let ty = tensor_type(entry(&self.tensors, sizes, "tensor")?, Role::Result)?;
+        let stored = ty.quantized().map(|quantized| quantized.storage()).or(ty.scalar());
+        let may_be_vector = ty.shape().map_or(self.is_computed(sizes), |shape| shape.len() == 1);
+        Ok(!(may_be_vector && stored == Some(Scalar::I32)) && options.reaches(0)?)
+    }
+
     /// Old files give the shape as an option and not as an operand.
     fn reshape(&mut self, op: &mut Op, types: &[Type]) {
         let listed = op.properties.remove("new_shape").and_then(|sizes| sizes.as_integers());
         if op.operands.len() == 1 {
+            // They spell a scalar `[0]`.
+            let listed = listed.map(|sizes| if sizes == [0] { Vec::new() } else { sizes });
             let sizes = listed.or_else(|| Some(types.first()?.shape()?.to_vec())).unwrap_or_default();
             let value = Dense::from_integers(&[sizes.len() as i64], Scalar::I32, &sizes);
             let (ty, constant) = (value.ty.clone(), Op::new("tfl.pseudo_const".into(), []));
@@ -78,10 +95,9 @@ impl Graph<'_, '_> {
     }
 
     fn custom(&self, op: &mut Op, types: &mut [Type], table: &Table, code: &Text) -> Fallible<()> {
-        let appended = self
-            .model
-            .appended(table.get(operator::LARGE_OPTIONS_OFFSET)?, table.get(operator::LARGE_OPTIONS_SIZE)?)?;
-        let bytes = appended.as_deref().map_or_else(|| table.bytes(operator::CUSTOM_OPTIONS), Ok)?;
+        let slots = [operator::CUSTOM_OPTIONS, operator::LARGE_OPTIONS_OFFSET, operator::LARGE_OPTIONS_SIZE];
+        let bytes = &self.model.stored(table, slots)?;
+        self.model.buffer.charge(bytes.len() + code.len())?;
         op.properties.set("custom_code".into(), Attribute::String(code.clone()));
         op.properties.set("custom_option".into(), const_bytes(bytes));
         if code == "TFLite_Detection_PostProcess"
@@ -109,10 +125,8 @@ impl Graph<'_, '_> {
                 return function(op, "else_subgraph_index", "else_branch", Attribute::Symbol);
             }
             "stablehlo.composite" => {
-                let entries = op.properties.remove("composite_attributes").and_then(|map| match map {
-                    Attribute::Bytes(bytes) => flexbuffer::read_map(&bytes),
-                    text => flexbuffer::read_map(text.as_text()?.as_bytes()),
-                });
+                let entries =
+                    op.properties.remove("composite_attributes").and_then(|map| flexbuffer::read_map(map.as_bytes()?));
                 op.properties
                     .extend(entries.map(|map| ("composite_attributes".into(), Attribute::Dictionary(Arc::new(map)))));
                 return function(op, "decomposition_subgraph_index", "decomposition", Attribute::Symbol);
@@ -139,7 +153,10 @@ impl Graph<'_, '_> {
     }
 
     fn subgraph(&mut self, index: i64) -> Fallible<usize> {
-        entry(&self.model.subgraphs, index, "subgraph")?;
+        let table = entry(&self.model.subgraphs, index, "subgraph")?;
+        // Each use repeats the subgraph's name and signature.
+        let ends = table.extent(subgraph::INPUTS, 4)?.len() + table.extent(subgraph::OUTPUTS, 4)?.len();
+        self.model.buffer.charge(ends + self.model.names[index as usize].len())?;
         self.calls.called.insert(index as usize);
         Ok(index as usize)
     }

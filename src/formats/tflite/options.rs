@@ -9,6 +9,7 @@ use super::flatbuffer::{Table, entry};
 use super::schema::operator;
 use super::tensors::element_type;
 use crate::ir::{Attribute, Dictionary, Scalar};
+use crate::ops::hlo;
 use crate::source::Fallible;
 
 #[derive(Clone, Copy)]
@@ -21,7 +22,7 @@ pub enum Kind {
     Float,
     /// One byte, or four for StableHLO's, that picks a name.
     Enum(&'static [&'static str]),
-    /// An enumerator that the dialect wraps in an attribute of the given name.
+    /// An enumerator that the dialect wraps in an attribute, with how that starts.
     DialectEnum(&'static str, &'static [&'static str]),
     TensorType(i8),
     /// A tensor type for which zero means "not set".
@@ -30,10 +31,14 @@ pub enum Kind {
     Longs,
     Floats,
     Flags,
+    /// A list of [`PRECISIONS`].
+    Precisions,
     String,
 }
 
 pub type Fields = &'static [(&'static str, Kind)];
+
+pub const PRECISIONS: &[&str] = &["DEFAULT", "HIGH", "HIGHEST"];
 
 const ACTIVATION: (&str, Kind) =
     ("fused_activation_function", Enum(&["NONE", "RELU", "RELU_N1_TO_1", "RELU6", "TANH", "SIGN_BIT"]));
@@ -79,7 +84,7 @@ const FIRST: Union = &[
     (29, "div", &[ACTIVATION]),
     (13, "local_response_normalization", &[("radius", INT), ("bias", Float), ("alpha", Float), ("beta", Float)]),
     (14, "lstm", &[ACTIVATION, CELL_CLIP, PROJ_CLIP,
-        ("kernel_type", DialectEnum("lstm_kernel_type_attr", &["FULL", "BASIC"])), ASYMMETRIC]),
+        ("kernel_type", DialectEnum("#tfl<lstm_kernel_type_attr", &["FULL", "BASIC"])), ASYMMETRIC]),
     (15, "resize_bilinear", &[("", Unused), ("", Unused), ("align_corners", FLAG), ("half_pixel_centers", FLAG)]),
     (16, "call", &[("subgraph", INT)]),
     (17, "reshape", &[("new_shape", Ints)]),
@@ -112,7 +117,7 @@ const FIRST: Union = &[
         ("diagonal_recurrent_tensors", FLAG)]),
     (74, "resize_nearest_neighbor", &[("align_corners", FLAG), ("half_pixel_centers", FLAG)]),
     (75, "leaky_relu", &[("alpha", Float)]),
-    (77, "mirror_pad", &[("mode", DialectEnum("mirror_pad_attr", &["REFLECT", "SYMMETRIC"]))]),
+    (77, "mirror_pad", &[("mode", DialectEnum("#tfl<mirror_pad_attr", &["REFLECT", "SYMMETRIC"]))]),
     (80, "unique", &[("idx_out_type", TensorType(2))]),
     (87, "reverse_sequence", &[("seq_dim", INT), ("batch_dim", INT)]),
     (92, "If", &[("then_subgraph_index", INT), ("else_subgraph_index", INT)]),
@@ -141,19 +146,21 @@ const SECOND: Union = &[
         ("kernel_input_feature_dimension", Long), ("kernel_output_feature_dimension", Long),
         ("kernel_spatial_dimensions", Longs), ("output_batch_dimension", Long), ("output_feature_dimension", Long),
         ("output_spatial_dimensions", Longs), ("feature_group_count", Long), ("batch_group_count", Long),
-        ("precision_config", Ints)]),
+        ("precision_config", Precisions)]),
     (5, "custom_call", &[("call_target_name", String), ("has_side_effect", FLAG), ("backend_config", String),
         ("api_version", INT), ("called_computations", Ints), ("custom_attributes", String)]),
     (6, "reduce", &[("dimensions", Longs), BODY]),
     (7, "scatter", &[("indices_are_sorted", FLAG), ("update_window_dims", Longs), ("inserted_window_dims", Longs),
         ("scatter_dims_to_operand_dims", Longs), ("index_vector_dim", Long), ("unique_indices", FLAG), BODY]),
-    (8, "compare", &[("comparison_direction", Enum(&["EQ", "NE", "GE", "GT", "LE", "LT"])),
-        ("compare_type", Enum(&["NOTYPE", "FLOAT", "TOTALORDER", "SIGNED", "UNSIGNED"]))]),
+    (8, "compare", &[
+        ("comparison_direction", DialectEnum("#stablehlo<comparison_direction", &["EQ", "NE", "GE", "GT", "LE", "LT"])),
+        ("compare_type",
+            DialectEnum("#stablehlo<comparison_type", &["NOTYPE", "FLOAT", "TOTALORDER", "SIGNED", "UNSIGNED"]))]),
     (9, "dynamic_slice", &[("slice_sizes", Longs)]),
     (10, "pad", &[("edge_padding_low", Longs), ("edge_padding_high", Longs), ("interior_padding", Longs)]),
     (11, "iota", &[("iota_dimension", Long)]),
     (12, "dot_general", &[("lhs_batching_dimensions", Longs), ("rhs_batching_dimensions", Longs),
-        ("lhs_contracting_dimensions", Longs), ("rhs_contracting_dimensions", Longs), ("precision_config", Ints)]),
+        ("lhs_contracting_dimensions", Longs), ("rhs_contracting_dimensions", Longs), ("precision_config", Precisions)]),
     (13, "reduce_window", &[("window_dimensions", Longs), ("window_strides", Longs), ("base_dilations", Longs),
         ("window_dilations", Longs), ("padding", Longs), BODY]),
     (14, "sort", &[("dimension", Long), ("is_stable", FLAG), BODY]),
@@ -161,7 +168,8 @@ const SECOND: Union = &[
     (16, "gather", &[("offset_dims", Longs), ("collapsed_slice_dims", Longs), ("start_index_map", Longs),
         ("index_vector_dim", Long), ("slice_sizes", Longs), ("indices_are_sorted", FLAG)]),
     (17, "transpose", &[("permutation", Longs)]),
-    (19, "rng_bit_generator", &[("algorithm", Enum(&["DEFAULT", "PHILOX", "THREEFRY"]))]),
+    (19, "rng_bit_generator", &[
+        ("rng_algorithm", DialectEnum("#stablehlo<rng_algorithm", &["DEFAULT", "PHILOX", "THREE_FRY"]))]),
     (20, "tfl.reduce_window", &[
         ("reduce_function", Enum(&["UNSUPPORTED", "ADD", "MUL", "MINIMUM", "MAXIMUM", "ALL", "ANY"]))]),
     (21, "composite", &[("name", String), ("decomposition_subgraph_index", INT), ("composite_attributes", String),
@@ -170,7 +178,7 @@ const SECOND: Union = &[
 ];
 
 /// A table of options.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub struct Member {
     /// Where an operator holds the number. The table is in the slot after.
     pub slot: usize,
@@ -178,14 +186,22 @@ pub struct Member {
 }
 
 impl Member {
-    /// An operator's options, if it has any.
-    pub fn of<'a>(operator: &Table<'a>) -> Fallible<Option<(Self, Table<'a>)>> {
+    /// An operator's options, if it has any. A kernel ignores all but its `own`.
+    pub fn of<'a>(operator: &Table<'a>, own: Option<Self>) -> Fallible<Option<(Self, Table<'a>)>> {
         for slot in [operator::OPTIONS2_TYPE, operator::OPTIONS_TYPE] {
-            if let Some(options) = operator.table(slot + 1)? {
-                return Ok(Some((Self { slot, number: operator.get(slot)? }, options)));
+            let member = Self { slot, number: operator.get(slot)? };
+            if let Some(options) = operator.table(slot + 1)?.filter(|_| own.is_none_or(|own| own == member)) {
+                return Ok(Some((member, options)));
             }
         }
         Ok(None)
+    }
+
+    /// Whether an op can do without its table, and then has the defaults. StableHLO's kernels cannot, and there is no
+    /// default subgraph or shape.
+    pub fn is_optional(self) -> bool {
+        let is_needed = |&(name, _): &(&str, Kind)| name.contains("subgraph") || name == "new_shape";
+        self.slot == operator::OPTIONS_TYPE && !self.fields().iter().any(is_needed)
     }
 
     /// The options that ops of a kind take.
@@ -215,9 +231,9 @@ pub fn read(table: &Table, fields: Fields) -> Fallible<Dictionary> {
 }
 
 fn field(table: &Table, slot: usize, name: &str, kind: Kind) -> Fallible<Option<Attribute>> {
-    let long = |value| Attribute::Integer(value, Scalar::I64);
     // A wider enumerator starts with the same byte, as the file is little-endian.
     let pick = |names: &[&'static str]| entry(names, table.get::<u8>(slot)?, &format!("`{name}` value")).copied();
+    let wrapped = |start: &str, name: &str| Attribute::Opaque(arcstr::format!("{start} {name}>"));
     Ok(Some(match kind {
         Unused => return Ok(None),
         BiasType if table.get::<i8>(slot)? == 0 => return Ok(None),
@@ -225,12 +241,16 @@ fn field(table: &Table, slot: usize, name: &str, kind: Kind) -> Fallible<Option<
         TensorType(default) => Attribute::Type(element_type(table.optional(slot)?.unwrap_or(default))?),
         Bool(default) => Attribute::bool(table.optional::<u8>(slot)?.map_or(default, |byte| byte != 0)),
         Int(default) => Attribute::Integer(table.optional(slot)?.unwrap_or(default).into(), Scalar::I32),
-        Long => long(table.get(slot)?),
+        Long => Attribute::i64(table.get(slot)?),
         Float => Attribute::f32(table.get::<f32>(slot)?.into()),
         Enum(names) => Attribute::string(pick(names)?),
-        DialectEnum(wrapper, names) => Attribute::Opaque(arcstr::format!("#tfl<{wrapper} {}>", pick(names)?)),
-        Ints => Attribute::array(table.integers::<i32>(slot)?.into_iter().map(long)),
-        Longs => Attribute::DenseArray(Scalar::I64, Arc::new(table.numbers(slot)?.into_iter().map(long).collect())),
+        DialectEnum(start, names) => wrapped(start, pick(names)?),
+        Precisions => {
+            let precision = |at: u32| Ok(wrapped("#stablehlo<precision", entry(PRECISIONS, at, "precision")?));
+            Attribute::array(table.numbers(slot)?.into_iter().map(precision).collect::<Fallible<Vec<_>>>()?)
+        }
+        Ints => Attribute::array(table.integers::<i32>(slot)?.into_iter().map(Attribute::i64)),
+        Longs => hlo::integer_list("stablehlo", table.numbers(slot)?),
         Floats => Attribute::array(table.numbers::<f32>(slot)?.into_iter().map(|value| Attribute::f32(value.into()))),
         Flags => {
             let flags = table.bytes(slot)?.iter().map(|&byte| Attribute::bool(byte != 0));

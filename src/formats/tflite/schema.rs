@@ -16,9 +16,9 @@ macro_rules! slots {
 slots! {
     model {
         VERSION = 0, OPERATOR_CODES = 1, SUBGRAPHS = 2, DESCRIPTION = 3, BUFFERS = 4, METADATA_BUFFERS = 5, METADATA = 6,
-        SIGNATURES = 7
+        SIGNATURES = 7, EXTERNAL_FILES = 8, EXTERNAL_BUFFERS = 9
     }
-    subgraph { TENSORS = 0, INPUTS = 1, OUTPUTS = 2, OPERATORS = 3, NAME = 4 }
+    subgraph { TENSORS = 0, INPUTS = 1, OUTPUTS = 2, OPERATORS = 3, NAME = 4, DEBUG_INDEX = 5 }
     tensor {
         SHAPE = 0, TYPE = 1, BUFFER = 2, NAME = 3, QUANTIZATION = 4, IS_VARIABLE = 5, SPARSITY = 6,
         SHAPE_SIGNATURE = 7, HAS_RANK = 8, EXTERNAL_BUFFER = 10
@@ -30,8 +30,9 @@ slots! {
     metadata { NAME = 0, BUFFER = 1 }
     operator_code { OLD_CODE = 0, CUSTOM_CODE = 1, VERSION = 2, CODE = 3 }
     operator {
-        CODE = 0, INPUTS = 1, OUTPUTS = 2, OPTIONS_TYPE = 3, CUSTOM_OPTIONS = 5, INTERMEDIATES = 8,
-        LARGE_OPTIONS_OFFSET = 9, LARGE_OPTIONS_SIZE = 10, OPTIONS2_TYPE = 11
+        CODE = 0, INPUTS = 1, OUTPUTS = 2, OPTIONS_TYPE = 3, CUSTOM_OPTIONS = 5, CUSTOM_FORMAT = 6,
+        MUTATED_INPUTS = 7, INTERMEDIATES = 8, LARGE_OPTIONS_OFFSET = 9, LARGE_OPTIONS_SIZE = 10, OPTIONS2_TYPE = 11,
+        DEBUG_INDEX = 13
     }
     signature { INPUTS = 0, OUTPUTS = 1, KEY = 2, SUBGRAPH = 4 }
     tensor_map { NAME = 0, TENSOR = 1 }

@@ -65,26 +65,30 @@ pub fn tensor_type(table: &Table, role: Role) -> Fallible<Type> {
     // Older files write a scalar and a result of unknown rank alike.
     let is_ranked = !shape.is_empty() || role != Role::Result || table.get::<u8>(tensor::HAS_RANK)? != 0;
     let stored = element_type(table.get(tensor::TYPE)?)?;
-    let quantized = match (table.table(tensor::QUANTIZATION)?, stored.scalar()) {
-        (Some(parameters), Some(storage @ Scalar::Integer(2..=32, _))) => {
-            quantized(&parameters, storage, &shape, role)?
-        }
+    let quantized = match stored.scalar() {
+        Some(storage @ Scalar::Integer(2..=32, _)) => quantized(table, storage, &shape, role)?,
         _ => None,
     };
     let element = quantized.map_or(stored, |quantized| TypeKind::Quantized(quantized).into());
     Ok(TypeKind::Tensor { shape: is_ranked.then_some(shape), element }.into())
 }
 
-fn quantized(parameters: &Table, storage: Scalar, shape: &[i64], role: Role) -> Fallible<Option<Quantized>> {
-    let mut scales = parameters.numbers::<f32>(quantization::SCALE)?;
-    if scales.is_empty() && parameters.get::<u8>(quantization::DETAILS_TYPE)? != 0 {
-        // Blockwise scales live in other tensors. A placement needs only to know that this one is quantized.
-        scales.push(1.0);
-    }
+/// Whether a tensor's scales are in other tensors, or in a custom form. Any plain ones then do not count.
+pub fn has_details(table: &Table) -> Fallible<bool> {
+    let Some(parameters) = table.table(tensor::QUANTIZATION)? else { return Ok(false) };
+    Ok(parameters.get::<u8>(quantization::DETAILS_TYPE)? != 0)
+}
+
+fn quantized(table: &Table, storage: Scalar, shape: &[i64], role: Role) -> Fallible<Option<Quantized>> {
+    let Some(parameters) = table.table(tensor::QUANTIZATION)? else { return Ok(None) };
+    // A placement needs only to know that a blockwise tensor is quantized.
+    let (scales, zero_points): (Vec<f32>, Vec<i64>) = match has_details(table)? {
+        true => (vec![1.0], Vec::new()),
+        false => (parameters.numbers(quantization::SCALE)?, parameters.numbers(quantization::ZERO_POINT)?),
+    };
     if scales.is_empty() {
         return Ok(None);
     }
-    let zero_points = parameters.numbers::<i64>(quantization::ZERO_POINT)?;
     let zero_point = |index: usize| zero_points.get(index).or(zero_points.first()).copied().unwrap_or(0);
     // A bias of rank one often carries its filter's axis.
     let axis = if shape.len() == 1 { 0 } else { parameters.get::<u32>(quantization::DIMENSION)? };

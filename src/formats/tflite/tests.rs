@@ -6,14 +6,17 @@ use super::builder::Field::Table;
 use super::builder::{Fields, bytes, finish, int, ints, long, tables, vector};
 use super::schema::KINDS;
 use super::{flexbuffer, read, write};
-use crate::formats::mlir::{PrintOptions, print};
+use crate::formats::mlir::{PrintOptions, parse, print};
 use crate::formats::record::Record;
-use crate::ir::{Attribute, Scalar};
+use crate::ir::{Attribute, Module, Scalar};
 use crate::pipeline::{Annotated, Loaded};
-use crate::source::Error;
+use crate::source::{Error, Fallible, SourceFile};
 
 const FLOAT: i32 = 0;
+const INT32: i32 = 2;
+const STRING: i32 = 5;
 const INT8: i32 = 9;
+const INT4: i32 = 17;
 /// Where the tests put data that lies after the flatbuffer.
 const APPENDED_AT: usize = 10_000;
 
@@ -31,12 +34,34 @@ fn subgraph(tensors: Vec<Fields>, inputs: &[i32], outputs: &[i32], operators: Ve
     vec![(0, tables(tensors)), (1, ints(inputs)), (2, ints(outputs)), (3, tables(operators))]
 }
 
+/// `buffers` count from 1.
+fn file(subgraphs: Vec<Fields>, buffers: Vec<Fields>, more: Fields) -> Vec<u8> {
+    let codes = (0..=126).map(|code| vec![(0, int(code)), (1, bytes("Mine"))]);
+    let buffers = [vec![]].into_iter().chain(buffers);
+    let root = vec![(0, int(3)), (2, tables(subgraphs)), (4, tables(buffers)), (1, tables(codes))];
+    finish(&[root, more].concat(), b"TFL3")
+}
+
+fn appended(offset: usize, size: usize) -> Fields {
+    vec![(1, long(offset as u64)), (2, long(size as u64))]
+}
+
+fn module_of(file: &[u8]) -> Fallible<Module> {
+    Ok(read(Path::new("m.tflite"), file.to_vec().into())?.0)
+}
+
+fn text_of(file: &[u8]) -> String {
+    print(&module_of(file).unwrap(), PrintOptions::default())
+}
+
+#[track_caller]
+fn assert_has(text: &str, parts: &[&str]) {
+    parts.iter().for_each(|part| assert!(text.contains(part), "`{part}` is not in\n{text}"));
+}
+
 /// Buffer 1 holds the bytes 1, 2, 3 and 4, and buffer 2 the float 1.5, after the flatbuffer.
 fn model(subgraphs: Vec<Fields>) -> Vec<u8> {
-    let codes = (0..=126).map(|code| vec![(0, int(code)), (1, bytes("Mine"))]);
-    let buffers = vec![vec![], vec![(0, bytes([1, 2, 3, 4]))], vec![(1, long(APPENDED_AT as u64)), (2, long(4))]];
-    let mut file =
-        finish(&vec![(0, int(3)), (2, tables(subgraphs)), (4, tables(buffers)), (1, tables(codes))], b"TFL3");
+    let mut file = file(subgraphs, vec![vec![(0, bytes([1, 2, 3, 4]))], appended(APPENDED_AT, 4)], vec![]);
     assert!(file.len() <= APPENDED_AT);
     file.resize(APPENDED_AT, 0);
     file.extend(1.5f32.to_le_bytes());
@@ -119,7 +144,7 @@ fn codes_line_up_with_the_schema() {
 
 #[test]
 fn a_model_reads_with_its_options_constants_and_bodies() {
-    let text = print(&read(Path::new("m.tflite"), sample().into()).unwrap().0, PrintOptions::default());
+    let text = text_of(&sample());
     let expected = [
         "@main(%arg0: tensor<?x4x4x2xf32>)",
         "dense<[[[[1, 2]]], [[[3, 4]]]]> : tensor<2x1x1x2xi8>",
@@ -132,9 +157,7 @@ fn a_model_reads_with_its_options_constants_and_bodies() {
         "dim_metadata = <format = SPARSE_CSR, dense_size = 0, segments = [0, 1], indices = [2]>",
         "custom_code = \"Mine\", custom_option = #tfl<const_bytes : \"0xAB\">",
     ];
-    for part in expected {
-        assert!(text.contains(part), "`{part}` is not in\n{text}");
-    }
+    assert_has(&text, &expected);
 }
 
 #[test]
@@ -187,8 +210,10 @@ fn a_flexbuffer_map_reads_back_as_it_was_written() {
         Attribute::bool(false),
         Attribute::string("größe"),
         Attribute::f32(0.25),
+        Attribute::f64(0.1),
+        Attribute::from_bytes(&[0xFF, 0]),
     ];
-    let map = ["b", "a", "ab", "z"].into_iter().map(Into::into).zip(values).collect();
+    let map = ["b", "a", "ab", "z", "y", "x"].into_iter().map(Into::into).zip(values).collect();
     assert_eq!(flexbuffer::read_map(&flexbuffer::write_map(&map).unwrap()).unwrap(), map);
 }
 
@@ -201,5 +226,138 @@ fn a_written_model_reads_back_the_same_with_or_without_its_source() {
         let (file, warnings) = write::write_within(&module, source, room).unwrap();
         assert!(warnings.is_empty() && (room > 0 || file.ends_with(&1.5f32.to_le_bytes())));
         assert_eq!(text(&read(Path::new("m.tflite"), file.into()).unwrap().0), text(&module));
+    }
+}
+
+/// A model whose only operator reads the input `x` and then `second`.
+fn one_operator(kind: &str, second: Fields, more: Fields) -> Vec<u8> {
+    let tensors = vec![tensor("x", FLOAT, &[1, 1], vec![]), second, tensor("y", FLOAT, &[1, 1], vec![])];
+    model(vec![subgraph(tensors, &[0], &[2], vec![operator(kind, &[0, 1], &[2], more)])])
+}
+
+#[test]
+fn options_that_are_absent_or_of_another_op_give_the_defaults() {
+    for more in [vec![], vec![(3, int(23)), (4, Table(vec![(0, int(1))]))]] {
+        let file = one_operator("tfl.concatenation", tensor("c", FLOAT, &[1, 1], vec![(2, int(2))]), more);
+        assert_has(&text_of(&file), &["<{axis = 0 : i32, fused_activation_function = \"NONE\"}>"]);
+    }
+}
+
+#[test]
+fn a_reshape_takes_its_option_unless_its_operand_is_a_vector_of_i32() {
+    let cases: [(_, &[i32], &[i32], _); 4] = [
+        (INT32, &[1], &[7], "dense<67305985> : tensor<1xi32>"),
+        (INT32, &[1, 1], &[7], "dense<7> : tensor<1xi32>"),
+        (INT8, &[4], &[7], "dense<7> : tensor<1xi32>"),
+        (INT8, &[4], &[0], "dense<> : tensor<0xi32>"),
+    ];
+    for (ty, shape, option, expected) in cases {
+        let options = vec![(3, int(17)), (4, Table(vec![(0, ints(option))]))];
+        let file = one_operator("tfl.reshape", tensor("sizes", ty, shape, vec![(2, int(1))]), options);
+        assert_has(&text_of(&file), &[expected]);
+    }
+}
+
+#[test]
+fn sparse_numbers_of_four_bits_are_unpacked() {
+    let sparse = tensor("c", INT4, &[16], vec![(2, int(1)), (6, Table(vec![]))]);
+    let text = text_of(&one_operator("tfl.add", sparse, vec![]));
+    assert_has(&text, &["compressed_data = dense<[1, 0, 2, 0, 3, 0, 4, 0]> : tensor<8xi4>"]);
+}
+
+#[test]
+fn blockwise_scales_override_plain_ones_and_are_never_written_as_their_stand_in() {
+    let blocks = Table(vec![(0, int(0)), (1, int(-1)), (2, int(2))]);
+    let scales = vec![(2, vector([0.5f32.to_le_bytes()])), (4, int(2)), (5, blocks)];
+    let weights = tensor("w", INT4, &[2, 4], vec![(2, int(1)), (4, Table(scales))]);
+    let file = one_operator("tfl.fully_connected", weights, vec![]);
+    let (module, text) = (module_of(&file).unwrap(), text_of(&file));
+    assert_has(&text, &["!quant.uniform<i4:f32, 1.000000e+00>", "opplace.stand_in_scale"]);
+    assert_eq!(text_of(&write(&module, Some(&file.into())).unwrap().0), text);
+    let refusal = write(&parse(&SourceFile::new("m.mlir", text.as_str())).unwrap(), None).unwrap_err();
+    assert_has(refusal.message(), &["its scales are only in the `.tflite`"]);
+}
+
+#[test]
+fn a_subgraph_with_a_signature_is_an_entry_and_only_a_bodys_inputs_may_lack_a_rank() {
+    let shapeless = || vec![vec![(3, bytes("x"))]];
+    let inner = || subgraph(shapeless(), &[0], &[0], vec![]);
+    let looped = operator("tfl.while", &[0], &[], vec![(3, int(93)), (4, Table(vec![(0, int(1)), (1, int(2))]))]);
+    let ends = || tables([vec![(0, bytes("x"))]]);
+    let signatures = ["a", "b"].map(|key| vec![(0, ends()), (1, ends()), (2, bytes(key)), (4, int(2))]);
+    let subgraphs = vec![subgraph(shapeless(), &[0], &[0], vec![looped]), inner(), inner()];
+    let expected = [
+        "func.func @main(%arg0: tensor<f32>",
+        "func.func private @subgraph_1(%arg0: tensor<*xf32>",
+        "func.func @b(%arg0: tensor<f32>",
+        "exported_names = [\"a\", \"b\"]",
+    ];
+    assert_has(&text_of(&file(subgraphs, vec![], vec![(7, tables(signatures))])), &expected);
+}
+
+#[test]
+fn dimension_numbers_that_the_schema_lacks_are_refused() {
+    let text = r#"func.func @main(%x: tensor<2x4xf32>, %i: tensor<2x1xi32>) -> tensor<2xf32> {
+      %y = "stablehlo.gather"(%x, %i) <{slice_sizes = array<i64: 1, 1>, dimension_numbers = #stablehlo.gather<
+        collapsed_slice_dims = [1], operand_batching_dims = [0], start_indices_batching_dims = [0],
+        start_index_map = [1], index_vector_dim = 1>}> : (tensor<2x4xf32>, tensor<2x1xi32>) -> tensor<2xf32>
+      return %y : tensor<2xf32>
+    }"#;
+    let refusal = write(&parse(&SourceFile::new("m.mlir", text)).unwrap(), None).unwrap_err();
+    assert_has(refusal.message(), &["its `dimension_numbers` has a value that a `.tflite` cannot hold"]);
+}
+
+#[test]
+fn every_kind_of_flexbuffer_value_reads() {
+    let numbers = |all: &[i64]| Attribute::array(all.iter().copied().map(Attribute::i64));
+    // Each has what comes before the map, where the value starts in that, and its type.
+    let cases: [(&[u8], u8, u8, Attribute); 5] = [
+        (b"hi\0", 0, 4, Attribute::string("hi")),
+        (b"\xFE", 0, 6, Attribute::i64(-2)),
+        (b"\x01\xFF", 0, 16, numbers(&[1, -1])),
+        (b"\x01\xFF\x03", 0, 20, numbers(&[1, 255, 3])),
+        (b"hi\0\x01\x04", 4, 14, Attribute::array([Attribute::string("hi")])),
+    ];
+    for (data, start, ty, expected) in cases {
+        let distance = data.len() as u8 + 7 - start;
+        let bytes = [data, b"k\0\x01\x03\x01\x01\x01", &[distance, ty << 2, 2, 0x24, 1]].concat();
+        assert_eq!(flexbuffer::read_map(&bytes).unwrap().get("k"), Some(&expected));
+    }
+}
+
+const SHARERS: usize = 400;
+const SHARED_BYTES: usize = 100_000;
+
+/// Constants that all lie in one stretch of the file, which also reads as one string. `buffer` gives each its buffer.
+/// Each buffer starts `step` bytes after the one before.
+fn sharing(ty: i32, size: usize, buffer: fn(usize) -> usize, step: usize) -> Vec<u8> {
+    let constant = |index| tensor("", ty, &[size as i32], vec![(2, int(buffer(index) as i32 + 1))]);
+    let graph = subgraph((0..SHARERS).map(constant).collect(), &[], &Vec::from_iter(0..SHARERS as i32), vec![]);
+    let buffers = (0..SHARERS).map(|index| appended(SHARED_BYTES + index * step, SHARED_BYTES));
+    let mut file = file(vec![graph], buffers.collect(), vec![]);
+    assert!(file.len() <= SHARED_BYTES);
+    file.resize(SHARED_BYTES, 0);
+    file.extend([1, 12, SHARED_BYTES as u32].into_iter().flat_map(u32::to_le_bytes));
+    file.extend((0..SHARED_BYTES + SHARERS * step).map(|index| index as u8));
+    file
+}
+
+#[test]
+fn shared_data_is_kept_once_and_what_would_multiply_it_is_refused() {
+    let rewritten = |file: Vec<u8>| Ok(write(&module_of(&file)?, Some(&file.into()))?.0);
+    for file in [sharing(INT8, SHARED_BYTES, |index| index, 0), sharing(INT4, 2 * SHARED_BYTES, |_| 0, 0)] {
+        assert!(rewritten(file).unwrap().len() < 2 * SHARED_BYTES);
+    }
+    let wide = subgraph(vec![tensor("", FLOAT, &[], vec![])], &[0; 20_000], &[], vec![]);
+    let looped = operator("tfl.while", &[], &[], vec![(3, int(93)), (4, Table(vec![(0, int(1)), (1, int(1))]))]);
+    let multiplying = [
+        sharing(STRING, 1, |_| 0, 0),
+        sharing(INT4, 2 * SHARED_BYTES, |index| index, 0),
+        sharing(INT8, SHARED_BYTES, |index| index, 1),
+        file(vec![subgraph(vec![], &[], &[], vec![looped; SHARERS]), wide], vec![], vec![]),
+    ];
+    for file in multiplying {
+        let refusal: Fallible<Vec<u8>> = rewritten(file);
+        assert_has(refusal.map(drop).unwrap_err().message(), &["its tables overlap beyond reason"]);
     }
 }

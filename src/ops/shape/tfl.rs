@@ -4,7 +4,7 @@ use smallvec::smallvec;
 
 use super::query::{self, Query, axis, broadcast, concatenated, elements, reduced, with_last, with_size};
 use super::slicing;
-use crate::ir::Shape;
+use crate::ir::{Shape, ValueId};
 use crate::ops::{Class, class_of, enumerator};
 
 /// One shape for each result, or `None` where they depend on the data or the op has no rule.
@@ -28,8 +28,55 @@ pub fn shapes(query: &Query) -> Option<Vec<Shape>> {
             Some(sizes.iter().map(|&size| with_size(&shape, at, if size < 0 { rest } else { size })).collect())
         }
         "topk_v2" => Some(vec![with_last(&query.shape(0)?, query.scalar(1)?)?; 2]),
+        "hashtable_lookup" => {
+            let (keys, values) = (query.shape(0)?, query.shape(2)?);
+            Some(vec![[&keys, values.get(1..)?].concat().into(), keys])
+        }
+        // The kernel pads what it selects to the most that it may, and gives the count last.
+        "non_max_suppression_v4" | "non_max_suppression_v5" => {
+            let mut shapes = vec![smallvec![query.scalar(2)?]; count.checked_sub(1)?];
+            shapes.push(Shape::new());
+            Some(shapes)
+        }
+        "bidirectional_sequence_lstm" => both_ways(query, [query.sizes::<2>(8)?[1], query.sizes::<2>(25)?[1]]),
+        "bidirectional_sequence_rnn" => both_ways(query, [query.sizes::<2>(1)?[0], query.sizes::<2>(5)?[0]]),
+        // The output, the state, and two tensors that the kernel works in.
+        "basic_lstm" => {
+            let (input, [gates, depth]) = (query.shape(0)?, query.sizes(2)?);
+            Some(vec![query.shape(1)?, query.shape(4)?, with_last(&input, depth)?, with_last(&input, gates)?])
+        }
         name => Some(vec![shape(query, name)?]),
     }
+}
+
+fn both_ways(query: &Query, widths: [i64; 2]) -> Option<Vec<Shape>> {
+    let input = query.shape(0)?;
+    match query.op.flag("merge_outputs") {
+        true => Some(vec![with_last(&input, widths[0].checked_add(widths[1])?)?]),
+        false => widths.into_iter().map(|width| with_last(&input, width)).collect(),
+    }
+}
+
+fn range_length(query: &Query) -> Option<i64> {
+    if let [Some(start), Some(limit), Some(step)] = [0, 1, 2].map(|operand| query.scalar(operand)) {
+        return ((limit - start).abs() + step.abs() - 1).checked_div(step.abs());
+    }
+    // The kernel rounds in single precision.
+    let [start, limit, step] = [0, 1, 2].map(|operand| Some(*query.numbers(operand)?.first()? as f32));
+    Some(((limit? - start?) / step?).abs().ceil()).filter(|length| length.is_finite()).map(|length| length as i64)
+}
+
+/// A narrower element adds an axis, and a wider one takes the last away.
+fn bitcast(query: &Query) -> Option<Shape> {
+    let bits = |value: ValueId| Some(i64::from(query.module[value].ty.scalar()?.bits()));
+    let (from, to) = (bits(*query.op.operands.first()?)?, bits(query.op.results().next()?)?);
+    let mut shape = query.shape(0)?;
+    if from < to {
+        shape.pop()?;
+    } else if from > to {
+        shape.push(from.checked_div(to)?);
+    }
+    Some(shape)
 }
 
 fn shape(query: &Query, name: &str) -> Option<Shape> {
@@ -43,16 +90,26 @@ fn shape(query: &Query, name: &str) -> Option<Shape> {
         | "densify"
         | "dynamic_update_slice"
         | "matrix_set_diag" => query.shape(0),
-        "select" => query.shape(1),
+        "select" | "hashtable_find" => query.shape(1),
         "shape" => Some(smallvec![query.shape(0)?.len() as i64]),
         "rank" | "size" | "get_dimension_size" => Some(Shape::new()),
         "fill" | "transpose_conv" | "conv_3d_transpose" | "random_uniform" | "random_standard_normal" => given(0),
         "broadcast_to" | "sparse_to_dense" => given(1),
         "scatter_nd" => given(2),
-        "hashtable_find" => query.shape(1),
-        "range" => {
-            let (distance, step) = (query.scalar(1)? - query.scalar(0)?, query.scalar(2)?);
-            Some(smallvec![(distance.abs() + step.abs() - 1).checked_div(step.abs())?])
+        "range" => Some(smallvec![range_length(query)?]),
+        "bitcast" => bitcast(query),
+        "broadcast_args" => Some(smallvec![query.sizes::<1>(0)?[0].max(query.sizes::<1>(1)?[0])]),
+        "multinomial" => Some(smallvec![query.sizes::<2>(0)?[0], query.scalar(1)?]),
+        "rfft2d" => {
+            let (input, [height, width]) = (query.shape(0)?, given(1)?[..].try_into().ok()?);
+            Some([input.split_last_chunk::<2>()?.0, &[height, width / 2 + 1]].concat().into())
+        }
+        "segment_sum" => {
+            let segments = query.integers(1)?.last().map_or(0, |last| last + 1);
+            Some([&[segments], query.shape(0)?.get(1..)?].concat().into())
+        }
+        _ if name.starts_with("unsorted_segment_") => {
+            Some([&[query.scalar(2)?], query.shape(0)?.get(query.shape(1)?.len()..)?].concat().into())
         }
         "slice" => Some(slicing::slice(query)?.1),
         "strided_slice" => Some(slicing::strided_slice(query)?.1),
@@ -66,9 +123,9 @@ fn shape(query: &Query, name: &str) -> Option<Shape> {
             }
             Class::Conv | Class::Depthwise | Class::Pool => windowed(query, name),
             Class::Matmul | Class::Recurrent => product(query, name),
-            Class::Reduce if !name.contains("segment") => {
-                reduced(&query.shape(0)?, &query.integers(1)?, query.op.flag("keep_dims"))
-            }
+            // A scalar stays one, whatever the axes.
+            Class::Reduce if query.shape(0)?.is_empty() => Some(Shape::new()),
+            Class::Reduce => reduced(&query.shape(0)?, &query.integers(1)?, query.op.flag("keep_dims")),
             Class::Reshape => reshaped(query, name),
             Class::Gather => gathered(query, name),
             Class::Movement => moved(query, name),
@@ -116,8 +173,9 @@ fn product(query: &Query, name: &str) -> Option<Shape> {
             shape.extend([left[usize::from(query.op.flag("adj_x"))], right[usize::from(!query.op.flag("adj_y"))]]);
             Some(shape)
         }
-        // The width of the output is that of the recurrent weights.
-        "lstm" | "unidirectional_sequence_lstm" => with_last(&input, query.sizes::<2>(8)?[1]),
+        // The width of the output is that of the recurrent weights, which may be only a diagonal.
+        "lstm" | "unidirectional_sequence_lstm" => with_last(&input, *query.shape(8)?.last()?),
+        "svdf" => with_last(&input, query.sizes::<2>(1)?[0].checked_div(query.positive("rank")?)?),
         "rnn" | "unidirectional_sequence_rnn" => with_last(&input, query.sizes::<2>(1)?[0]),
         _ => None,
     }
@@ -180,6 +238,10 @@ fn moved(query: &Query, name: &str) -> Option<Shape> {
         "one_hot" => shape.insert(axis(query.axis()?, rank + 1)?, query.scalar(1)?),
         "transpose" => return query.integers(1)?.into_iter().map(|each| Some(shape[axis(each, rank)?])).collect(),
         "tile" => return shape.iter().zip(query.integers(1)?).map(|(size, times)| size.checked_mul(times)).collect(),
+        "dilate" => {
+            let spread = |(&size, step): (&i64, i64)| (size - 1).checked_mul(step)?.checked_add(1);
+            return shape.iter().zip(query.integers(1)?).map(spread).collect();
+        }
         "matrix_diag" => shape.push(*shape.last()?),
         "pad" | "padv2" | "mirror_pad" => {
             shape

@@ -1,5 +1,7 @@
 //! Label lists and the like travel as a ZIP archive after the model's own bytes.
 
+use crate::formats::tflite::flatbuffer::unsigned;
+
 const END_MARK: &[u8] = b"PK\x05\x06";
 const END_BYTES: usize = 22;
 const ENTRY_MARK: &[u8] = b"PK\x01\x02";
@@ -9,7 +11,7 @@ const ENTRY_POSITION: usize = 42;
 const END_POSITION: usize = 16;
 
 fn number(bytes: &[u8], at: usize, width: usize) -> Option<usize> {
-    Some(bytes.get(at..at + width)?.iter().rev().fold(0, |number, &byte| number << 8 | usize::from(byte)))
+    Some(unsigned(bytes, at, width)? as usize)
 }
 
 /// The archive at the end of a file, as it must be to start at `new_start` in another.

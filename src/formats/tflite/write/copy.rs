@@ -5,6 +5,7 @@ use bytes::Bytes;
 use self::Layout::*;
 use crate::formats::tflite::builder::{Field, Fields, tables};
 use crate::formats::tflite::flatbuffer::{self, entry};
+use crate::formats::tflite::schema::{model, operator, subgraph};
 use crate::source::{Diagnostic, Fallible};
 
 /// What one slot holds. Widths are in bytes.
@@ -42,38 +43,26 @@ pub const TENSOR: &[Layout] = &[
     VARIANTS,
     Number(4),
 ];
-/// The format of custom options, which inputs change, and the index of the debug metadata.
-pub const OPERATOR: &[Layout] = &[
-    Skipped,
-    Skipped,
-    Skipped,
-    Skipped,
-    Skipped,
-    Skipped,
-    Number(1),
-    Vector(1),
-    Skipped,
-    Skipped,
-    Skipped,
-    Skipped,
-    Skipped,
-    Number(4),
-];
-/// The name, and the index of the debug metadata.
-pub const SUBGRAPH: &[Layout] = &[Skipped, Skipped, Skipped, Skipped, Vector(1), Number(4)];
-/// The files that hold external buffers, and those buffers.
-pub const MODEL: &[Layout] = &[
-    Skipped,
-    Skipped,
-    Skipped,
-    Skipped,
-    Skipped,
-    Skipped,
-    Skipped,
-    Skipped,
-    Tables(&[Vector(1)]),
-    Tables(&[Number(4), Number(4), Number(8), Number(8), Vector(1)]),
-];
+pub const OPERATOR: &[Layout] = &only::<{ operator::DEBUG_INDEX + 1 }>(&[
+    (operator::CUSTOM_FORMAT, Number(1)),
+    (operator::MUTATED_INPUTS, Vector(1)),
+    (operator::DEBUG_INDEX, Number(4)),
+]);
+pub const SUBGRAPH: &[Layout] =
+    &only::<{ subgraph::DEBUG_INDEX + 1 }>(&[(subgraph::NAME, Vector(1)), (subgraph::DEBUG_INDEX, Number(4))]);
+pub const MODEL: &[Layout] = &only::<{ model::EXTERNAL_BUFFERS + 1 }>(&[
+    (model::EXTERNAL_FILES, Tables(&[Vector(1)])),
+    (model::EXTERNAL_BUFFERS, Tables(&[Number(4), Number(4), Number(8), Number(8), Vector(1)])),
+]);
+
+/// A table of which all other slots are skipped.
+const fn only<const SLOTS: usize>(mut copied: &[(usize, Layout)]) -> [Layout; SLOTS] {
+    let mut all = [Skipped; SLOTS];
+    while let [(slot, layout), rest @ ..] = copied {
+        (all[*slot], copied) = (*layout, rest);
+    }
+    all
+}
 
 pub fn copy(table: &flatbuffer::Table, layout: &[Layout]) -> Fallible<Fields> {
     check_known(table, layout.len())?;

@@ -3,10 +3,12 @@
 use foldhash::{HashMap, HashSet};
 
 use super::copy::{self, copy};
+use super::source::{Origin, Source};
 use super::{Subgraph, Writer, operators, tensors};
+use crate::arena::Id;
 use crate::formats::tflite::builder::{Field, Fields, bytes, int, ints, set, tables};
-use crate::formats::tflite::flatbuffer::{Table, entry};
-use crate::formats::tflite::schema::{ABSENT, operator, quantization, subgraph, tensor};
+use crate::formats::tflite::constants::STAND_IN_SCALE;
+use crate::formats::tflite::schema::{ABSENT, quantization, subgraph, tensor};
 use crate::formats::tflite::tensors::{Role, tensor_type};
 use crate::ir::{Op, OpId, Type, ValueId};
 use crate::ops::{is_constant, is_variable, state_operands};
@@ -30,7 +32,7 @@ pub struct Written {
 
 impl<'w, 'a> Graph<'w, 'a> {
     pub fn write(writer: &'w mut Writer<'a>, subgraph: &Subgraph) -> Fallible<Written> {
-        let (module, source) = (writer.module, subgraph.source);
+        let module = writer.module;
         let inputs: Vec<ValueId> = module[subgraph.block].arguments.iter().chain(&subgraph.captured).copied().collect();
         let carried = subgraph.captured.iter().filter(|_| subgraph.returns_captured);
         let outputs: Vec<ValueId> = module.returned(subgraph.block).iter().chain(carried).copied().collect();
@@ -44,13 +46,14 @@ impl<'w, 'a> Graph<'w, 'a> {
         let listed_names = listed("outputs", &outputs).into_iter().chain(listed("inputs", &inputs)).collect();
         let ops: Vec<OpId> = operators(module, subgraph.block).collect();
         let mut graph = Self { listed_names, ..Self::new(writer, &ops) };
-        let source_inputs = source.map(|index| graph.writer.source_inputs(index)).transpose()?.unwrap_or_default();
+        let source = subgraph.source.zip(graph.writer.source);
         for (position, &input) in inputs.iter().enumerate() {
-            graph.define(input, source.zip(source_inputs.get(position).copied()), Role::Input)?;
+            let origin = source.and_then(|(index, source)| Some((index, *source.graphs[index].inputs.get(position)?)));
+            graph.define(input, origin)?;
         }
         let operators = graph.operators(&ops)?;
-        let fields = match source.zip(graph.writer.source) {
-            Some((index, model)) => copy(&model.subgraphs[index], copy::SUBGRAPH)?,
+        let fields = match source {
+            Some((index, source)) => copy(&source.model.subgraphs[index], copy::SUBGRAPH)?,
             None => vec![(subgraph::NAME, bytes(subgraph.name.as_bytes()))],
         };
         graph.finish(fields, operators, [&inputs, &outputs])
@@ -108,14 +111,16 @@ impl<'w, 'a> Graph<'w, 'a> {
             Position::Tensor { graph, index } => Some((graph as usize, index as i32)),
             _ => None,
         };
-        let is_copied = self.original(value, origin, Role::Constant)?.is_some();
-        let index = self.define(value, origin, Role::Constant)?;
-        if is_copied {
+        let original = self.original(value, origin, Role::Constant)?;
+        let index = self.define_as(value, original)?;
+        if original.is_some() {
             return Ok(index);
         } else if is_variable(op) || self.states.contains(&value) {
             // The runtime starts a variable at zero, and refuses one that has data.
             self.tensors[index as usize].push((tensor::IS_VARIABLE, int(1)));
             return Ok(index);
+        } else if op.has(&STAND_IN_SCALE) {
+            return Err(Diagnostic::new("its scales are only in the `.tflite` that it was read from"));
         }
         let unread = || Diagnostic::new("its `s_param` cannot be read");
         let layout = op.get("s_param").map(|layout| tensors::sparse_layout(layout).ok_or_else(unread)).transpose()?;
@@ -126,31 +131,26 @@ impl<'w, 'a> Graph<'w, 'a> {
     }
 
     /// Gives a result its tensor. The source's is among the outputs of the operator that the op came from.
-    pub fn define_result(&mut self, value: ValueId, origin: Option<(usize, Table)>, position: usize) -> Fallible<i32> {
-        let mut found = None;
-        if let Some((graph, operator)) = origin {
-            let (outputs, name) = (operator.numbers::<i32>(operator::OUTPUTS)?, &self.writer.module[value].name);
-            for index in outputs.get(position).into_iter().chain(outputs.iter().filter(|_| name.is_some())) {
-                let own = self.writer.source_tensor((graph, *index))?.text(tensor::NAME)?;
-                if own == name.as_deref().unwrap_or_default() {
-                    found = Some((graph, *index));
-                    break;
-                }
-            }
-        }
-        self.define(value, found, Role::Result)
+    pub fn define_result(&mut self, op: &Op, value: ValueId) -> Fallible<i32> {
+        let (place, name) = (value.index() - op.result().index(), self.writer.module[value].name.as_ref());
+        self.define(value, self.writer.source.and_then(|source| source.output(op.location.position, place, name)))
+    }
+
+    /// Gives an input or a result its tensor.
+    pub fn define(&mut self, value: ValueId, origin: Option<Origin>) -> Fallible<i32> {
+        self.define_as(value, self.original(value, origin, Role::Result)?)
     }
 
     /// The source's tensor, unless the value has since been given another type.
-    fn original(&self, value: ValueId, origin: Option<(usize, i32)>, role: Role) -> Fallible<Option<(usize, i32)>> {
-        let Some(origin) = origin.filter(|_| self.writer.source.is_some()) else { return Ok(None) };
-        let (stored, ty) = (tensor_type(&self.writer.source_tensor(origin)?, role)?, &self.writer.module[value].ty);
+    fn original(&self, value: ValueId, origin: Option<Origin>, role: Role) -> Fallible<Option<Origin>> {
+        let Some((origin, source)) = origin.zip(self.writer.source) else { return Ok(None) };
+        let (stored, ty) = (tensor_type(&source.tensor(origin)?, role)?, &self.writer.module[value].ty);
         Ok((stored.element() == ty.element() && (stored.shape().is_none() || stored == *ty)).then_some(origin))
     }
 
-    pub fn define(&mut self, value: ValueId, origin: Option<(usize, i32)>, role: Role) -> Fallible<i32> {
+    fn define_as(&mut self, value: ValueId, original: Option<Origin>) -> Fallible<i32> {
         let module = self.writer.module;
-        let index = match self.original(value, origin, role)? {
+        let index = match original {
             Some(origin) => self.copy_tensor(origin)?,
             None => self.add_tensor(
                 &module[value].ty,
@@ -163,15 +163,20 @@ impl<'w, 'a> Graph<'w, 'a> {
 
     /// A tensor that the source does not have. Its name is made unique.
     pub fn add_tensor(&mut self, ty: &Type, wanted: Text) -> Fallible<i32> {
-        let is_free = !self.writer.source_names.contains(&wanted) && self.taken_names.insert(wanted.clone());
+        let is_sources = self.writer.source.is_some_and(|source| source.tensor_names.contains(&wanted));
+        let is_free = !is_sources && self.taken_names.insert(wanted.clone());
         let name = if is_free { wanted } else { arcstr::format!("{wanted}#{}", self.tensors.len()) };
         self.tensors.push(tensors::describe(ty, &name)?);
         Ok(self.tensors.len() as i32 - 1)
     }
 
-    pub fn copy_tensor(&mut self, origin: (usize, i32)) -> Fallible<i32> {
+    fn source(&self) -> &'a Source<'a> {
+        self.writer.source.expect("only a source has tensors to copy")
+    }
+
+    pub fn copy_tensor(&mut self, origin: Origin) -> Fallible<i32> {
         let index = self.copy_tensor_alone(origin)?;
-        let details = self.writer.source_tensor(origin)?.table(tensor::QUANTIZATION)?;
+        let details = self.source().tensor(origin)?.table(tensor::QUANTIZATION)?;
         let Some(details) = details.filter(|table| table.get::<u8>(quantization::DETAILS_TYPE).is_ok_and(|ty| ty > 1))
         else {
             return Ok(index);
@@ -190,15 +195,14 @@ impl<'w, 'a> Graph<'w, 'a> {
         Ok(index)
     }
 
-    fn copy_tensor_alone(&mut self, origin: (usize, i32)) -> Fallible<i32> {
-        let (table, model) =
-            (self.writer.source_tensor(origin)?, self.writer.source.expect("the tensor is the source's"));
+    fn copy_tensor_alone(&mut self, origin: Origin) -> Fallible<i32> {
+        let table = self.source().tensor(origin)?;
+        if !self.writer.has_external_files && table.get::<u32>(tensor::EXTERNAL_BUFFER)? != 0 {
+            return Err(Diagnostic::new("its weights are in another file"));
+        }
         let mut fields = copy(&table, copy::TENSOR)?;
         if let index @ 1.. = table.get::<u32>(tensor::BUFFER)? {
-            fields.push((
-                tensor::BUFFER,
-                int(self.writer.buffer(model.buffer_data(entry(&model.buffers, index, "buffer")?)?)),
-            ));
+            fields.push((tensor::BUFFER, int(self.writer.copy_buffer(self.source().model, index)?)));
         }
         self.tensors.push(fields);
         Ok(self.tensors.len() as i32 - 1)

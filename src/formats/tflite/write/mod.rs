@@ -10,18 +10,21 @@ mod operator;
 mod options;
 mod pieces;
 mod signatures;
+mod source;
 mod tensors;
 
+use std::ops::Range;
+
 use bytes::Bytes;
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 
 use self::graph::{Graph, Written};
-use self::options::text_bytes;
 pub use self::pieces::write_pieces;
+use self::source::Source;
 use super::builder::{ALIGNMENT, Field, Fields, bytes, finish, int, ints, long, set, tables};
-use super::flatbuffer::{Buffer, Table, entry};
-use super::model::Model;
-use super::schema::{self, KINDS, MARK, SCHEMA_VERSION, buffer, metadata, model, operator_code, subgraph, tensor};
+use super::flatbuffer::Buffer;
+use super::model::{Code, Model};
+use super::schema::{KINDS, MARK, SCHEMA_VERSION, buffer, metadata, model, operator_code};
 use crate::ir::{Attribute, BlockId, Module, OpId, Region, Symbols, ValueId};
 use crate::ops::{is_constant, wrapped_call};
 use crate::source::{Diagnostic, Fallible, Position, Severity, Text};
@@ -44,7 +47,8 @@ pub(super) fn write_within(
     let buffer = Buffer::new(source.map_or(&[], |bytes| bytes));
     let write = || {
         let model = source.map(|bytes| Model::open(bytes, &buffer)).transpose()?;
-        let mut writer = Writer::new(module, model.as_ref())?;
+        let (indexed, symbols) = (model.as_ref().map(Source::new).transpose()?, module.symbols());
+        let mut writer = Writer::new(module, &symbols, indexed.as_ref());
         for function in subgraph_order(module, source.is_some()) {
             writer.function_index(module[function].symbol().map_or("", |name| name))?;
         }
@@ -85,77 +89,46 @@ struct Subgraph {
 
 struct Writer<'a> {
     module: &'a Module,
-    source: Option<&'a Model<'a>>,
-    /// The tensors and the operators of each of the source's subgraphs.
-    source_tables: Vec<[Vec<Table<'a>>; 2]>,
-    source_codes: Vec<Table<'a>>,
-    source_names: HashSet<Text>,
+    symbols: &'a Symbols,
+    source: Option<&'a Source<'a>>,
+    /// Whether the model keeps the source's list of the files that hold external buffers.
+    has_external_files: bool,
     subgraphs: Vec<Subgraph>,
-    symbols: Symbols,
     function_indices: HashMap<Text, usize>,
-    /// Each operator code's number, custom name and version.
-    codes: Vec<(i32, Text, i32)>,
+    /// The index of each operator code, by its number, custom name and version.
+    codes: HashMap<(i32, Text, i32), i32>,
     buffers: Vec<Bytes>,
     buffer_indices: HashMap<Bytes, i32>,
+    /// The new index of each stretch of the source's data, which spares hashing it for each tensor that shares it.
+    copied_buffers: HashMap<Range<*const u8>, i32>,
 }
 
 impl<'a> Writer<'a> {
-    fn new(module: &'a Module, source: Option<&'a Model<'a>>) -> Fallible<Self> {
-        let read = |table: &Table<'a>| Ok([table.tables(subgraph::TENSORS)?, table.tables(subgraph::OPERATORS)?]);
-        let source_tables: Vec<_> =
-            source.iter().flat_map(|model| &model.subgraphs).map(read).collect::<Fallible<_>>()?;
-        let names =
-            source_tables.iter().flat_map(|[tensors, _]| tensors).map(|table| Ok(table.text(tensor::NAME)?.into()));
-        let source_names = names.collect::<Fallible<_>>()?;
-        let source_codes = source.map_or(Ok(Vec::new()), |model| model.root.tables(model::OPERATOR_CODES))?;
-        // By convention the first buffer is empty, and stands for none.
-        let (buffers, buffer_indices) = (vec![Bytes::new()], [(Bytes::new(), 0)].into_iter().collect());
-        Ok(Self {
+    fn new(module: &'a Module, symbols: &'a Symbols, source: Option<&'a Source<'a>>) -> Self {
+        Self {
             module,
+            symbols,
             source,
-            source_tables,
-            source_codes,
-            source_names,
+            has_external_files: true,
             subgraphs: Vec::new(),
-            symbols: module.symbols(),
             function_indices: HashMap::default(),
-            codes: Vec::new(),
-            buffers,
-            buffer_indices,
-        })
-    }
-
-    fn source_inputs(&self, graph: usize) -> Fallible<Vec<i32>> {
-        self.source.map_or(Ok(Vec::new()), |model| model.subgraphs[graph].numbers(subgraph::INPUTS))
-    }
-
-    fn source_tensor(&self, (graph, index): (usize, i32)) -> Fallible<Table<'a>> {
-        entry(&self.source_tables[graph][0], index, "tensor").copied()
-    }
-
-    fn source_operator(&self, position: Position) -> Fallible<Option<(usize, Table<'a>)>> {
-        let (Position::Operator { graph, index }, Some(_)) = (position, self.source) else { return Ok(None) };
-        Ok(Some((graph as usize, *entry(&self.source_tables[graph as usize][1], index, "operator")?)))
-    }
-
-    fn source_kind(&self, operator: &Table) -> Fallible<&'a str> {
-        let codes = self.source.map_or(&[][..], |model| &model.codes);
-        Ok(&entry(codes, operator.get::<u32>(schema::operator::CODE)?, "operator code")?.0)
+            codes: HashMap::default(),
+            // By convention the first buffer is empty, and stands for none.
+            buffers: vec![Bytes::new()],
+            buffer_indices: [(Bytes::new(), 0)].into_iter().collect(),
+            copied_buffers: HashMap::default(),
+        }
     }
 
     /// An operator keeps its version. A new one gets the lowest, which LiteRT's kernels run whatever the types.
-    fn code(&mut self, builtin: i32, custom: Text, source_code: Option<u32>) -> Fallible<i32> {
-        let version = match source_code {
-            Some(index) => {
-                entry(&self.source_codes, index, "operator code")?.optional(operator_code::VERSION)?.unwrap_or(1)
-            }
+    fn code(&mut self, builtin: i32, custom: Text, source: Option<&Code>) -> i32 {
+        let version = match source {
+            Some(code) => code.version,
             None if KINDS.get(builtin as usize).is_some_and(|kind| kind == "tfl.broadcast_to") => 2,
             None => 1,
         };
-        let code = (builtin, custom, version);
-        let known = self.codes.iter().position(|known| *known == code);
-        self.codes.extend(known.is_none().then_some(code));
-        Ok(known.unwrap_or(self.codes.len() - 1) as i32)
+        let next = self.codes.len() as i32;
+        *self.codes.entry((builtin, custom, version)).or_insert(next)
     }
 
     fn buffer(&mut self, data: Bytes) -> i32 {
@@ -163,6 +136,17 @@ impl<'a> Writer<'a> {
             self.buffers.push(data);
             self.buffers.len() as i32 - 1
         })
+    }
+
+    fn copy_buffer(&mut self, model: &Model, old: u32) -> Fallible<i32> {
+        let data = model.data(old)?;
+        if let Some(&new) = self.copied_buffers.get(&data.as_ptr_range()) {
+            return Ok(new);
+        }
+        model.buffer.charge(data.len())?;
+        let new = self.buffer(data.clone());
+        self.copied_buffers.insert(data.as_ptr_range(), new);
+        Ok(new)
     }
 
     /// A function becomes a subgraph when it is first asked for.
@@ -175,7 +159,7 @@ impl<'a> Writer<'a> {
         let &[block] = &self.module[owner].regions[0][..] else {
             return Err(self.module.error(owner, "a subgraph has just one block"));
         };
-        let source = self.source_number(name);
+        let source = self.source.and_then(|source| source.numbers.get(name)).copied();
         self.function_indices.insert(name.into(), self.subgraphs.len());
         self.subgraphs.push(Subgraph {
             name: name.into(),
@@ -186,10 +170,6 @@ impl<'a> Writer<'a> {
             source,
         });
         Ok(self.subgraphs.len() - 1)
-    }
-
-    fn source_number(&self, function: &str) -> Option<usize> {
-        self.source?.names.iter().position(|name| name == function)
     }
 
     /// The subgraph for each of an op's regions. One that is no function yet is written in its turn.
@@ -222,7 +202,7 @@ impl<'a> Writer<'a> {
         let (mut root, warnings) = self.metadata()?;
         root.push((model::SIGNATURES, tables(signatures::write(&self, &written)?)));
         let mut file = self.finish(root, written, max_inline);
-        file.extend(self.source.and_then(|model| archive::moved(model.bytes, file.len())).unwrap_or_default());
+        file.extend(self.source.and_then(|source| archive::moved(source.model.bytes, file.len())).unwrap_or_default());
         Ok((file, warnings))
     }
 
@@ -244,9 +224,11 @@ impl<'a> Writer<'a> {
             let custom = (!custom.is_empty()).then(|| (operator_code::CUSTOM_CODE, bytes(custom.as_bytes())));
             numbers.into_iter().map(|(slot, number)| (slot, int(number))).chain(custom).collect()
         };
+        let mut codes: Vec<_> = self.codes.keys().collect();
+        codes.sort_by_cached_key(|&code| self.codes[code]);
         root.extend([
             (model::VERSION, int(SCHEMA_VERSION as i32)),
-            (model::OPERATOR_CODES, tables(self.codes.iter().map(code))),
+            (model::OPERATOR_CODES, tables(codes.into_iter().map(code))),
             (model::SUBGRAPHS, tables(written.into_iter().map(|subgraph| subgraph.fields))),
         ]);
         lay_out(root, &self.buffers, max_inline)
@@ -262,16 +244,19 @@ impl<'a> Writer<'a> {
     /// The fields of the root table that describe the model, and a warning for each entry that is dropped.
     fn metadata(&mut self) -> Fallible<(Fields, Vec<Diagnostic>)> {
         let (module, root) = (self.module, &self.module[self.module.root]);
-        let mut fields = self.source.map(|model| copy::copy(&model.root, copy::MODEL)).transpose()?.unwrap_or_default();
-        fields.extend(root.get("tfl.description").and_then(text_bytes).map(|text| (model::DESCRIPTION, bytes(text))));
+        let source = self.source.map(|source| source.model);
+        let mut fields = source.map(|model| copy::copy(&model.root, copy::MODEL)).transpose()?.unwrap_or_default();
+        fields.extend(
+            root.get("tfl.description").and_then(Attribute::as_bytes).map(|text| (model::DESCRIPTION, bytes(text))),
+        );
         let stated = root.get("tfl.metadata").and_then(Attribute::as_dictionary).into_iter().flat_map(|all| all.iter());
-        let stated = stated.filter_map(|(name, data)| Some((name.clone(), Bytes::copy_from_slice(text_bytes(data)?))));
-        let entries = self.source.map_or_else(|| Ok(stated.collect()), Model::metadata)?;
+        let stated = stated.filter_map(|(name, data)| Some((name.clone(), Bytes::copy_from_slice(data.as_bytes()?))));
+        let entries = source.map_or_else(|| Ok(stated.collect()), Model::metadata)?;
         let (dropped, kept): (Vec<_>, Vec<_>) =
             entries.into_iter().partition(|(name, _)| POSITIONAL_METADATA.contains(&name.as_str()));
         fields.push((model::METADATA, self.metadata_entries(kept)));
-        if let Some(model) = self.source {
-            let renumber = |index: i32| Ok(self.buffer(model.buffer_data(entry(&model.buffers, index, "buffer")?)?));
+        if let Some(model) = source {
+            let renumber = |index| self.copy_buffer(model, index);
             let unnamed =
                 model.root.numbers(model::METADATA_BUFFERS)?.into_iter().map(renumber).collect::<Fallible<Vec<_>>>()?;
             fields.extend((!unnamed.is_empty()).then(|| (model::METADATA_BUFFERS, ints(&unnamed))));

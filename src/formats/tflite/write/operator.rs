@@ -3,13 +3,14 @@
 use super::copy::{self, copy};
 use super::graph::Graph;
 use super::options;
+use super::source::Operator;
 use crate::formats::mlir::bytes_of;
 use crate::formats::tflite::builder::{Field, Fields, bytes, int, ints};
-use crate::formats::tflite::flatbuffer::{Table, entry};
-use crate::formats::tflite::flexbuffer;
+use crate::formats::tflite::flatbuffer::entry;
 use crate::formats::tflite::operators::INTERMEDIATES;
 use crate::formats::tflite::options::Member;
 use crate::formats::tflite::schema::{ABSENT, KINDS, operator};
+use crate::formats::tflite::{flexbuffer, stablehlo};
 use crate::ir::{Attribute, Dictionary, Op, OpId, Scalar, ValueId};
 use crate::ops::is_constant;
 use crate::source::{Diagnostic, Fallible, Text};
@@ -44,34 +45,32 @@ fn index_attribute(index: usize) -> Attribute {
 impl Graph<'_, '_> {
     pub fn operator(&mut self, id: OpId) -> Fallible<Fields> {
         let (module, op) = (self.writer.module, &self.writer.module[id]);
-        let origin = self.writer.source_operator(op.location.position)?;
+        let origin = self.writer.source.map_or(Ok(None), |source| source.operator(op.location.position))?;
         // A rewritten op has the position of the one that it replaces.
-        let source =
-            origin.filter(|(_, table)| self.writer.source_kind(table).is_ok_and(|kind| kind == builtin_kind(op)));
+        let source = origin.filter(|origin| origin.code.kind == builtin_kind(op));
         let mut captured = module.captures(op.blocks());
         captured.retain(|&value| !module.defining_op(value).is_some_and(|maker| is_constant(&module[maker])));
         let mut inputs = self.indices_of(&[&op.operands[..], &captured].concat())?;
-        if let Some((_, table)) = source {
-            let written = table.numbers::<i32>(operator::INPUTS)?.len();
-            inputs.truncate(inputs.iter().rposition(|&input| input != ABSENT).map_or(0, |last| last + 1).max(written));
-        }
-        let mut outputs = op
-            .results()
-            .enumerate()
-            .map(|(position, value)| self.define_result(value, origin, position))
-            .collect::<Fallible<Vec<_>>>()?;
+        let least = match source {
+            Some(source) => source.table.extent(operator::INPUTS, 4)?.len() / 4,
+            // This kernel takes any third input for a bias.
+            None if op.kind == "tfl.depthwise_conv_2d" => 0,
+            None => inputs.len(),
+        };
+        inputs.truncate(inputs.iter().rposition(|&input| input != ABSENT).map_or(0, |last| last + 1).max(least));
+        let mut outputs = op.results().map(|value| self.define_result(op, value)).collect::<Fallible<Vec<_>>>()?;
         // A loop's subgraphs see nothing outside them, so what they capture is carried round with the rest.
         for &value in captured.iter().filter(|_| op.kind.ends_with(".while")) {
             outputs.push(self.add_tensor(&module[value].ty, module.value_name(value))?);
         }
-        let mut fields = source.map(|(_, table)| copy(&table, copy::OPERATOR)).transpose()?.unwrap_or_default();
-        let code = self.code(op, source.map(|(_, table)| table))?;
+        let mut fields = source.map(|source| copy(&source.table, copy::OPERATOR)).transpose()?.unwrap_or_default();
+        let code = self.code(op, source)?;
         fields.extend([
             (operator::CODE, int(code)),
             (operator::INPUTS, ints(&inputs)),
             (operator::OUTPUTS, ints(&outputs)),
         ]);
-        fields.extend(self.options(id, &captured, source.map(|(_, table)| table))?);
+        fields.extend(self.options(id, &captured, source)?);
         fields.extend(self.intermediates(op, source)?.map(|indices| (operator::INTERMEDIATES, indices)));
         if let Some(options) = op.get("custom_option") {
             let options =
@@ -81,19 +80,19 @@ impl Graph<'_, '_> {
         Ok(fields)
     }
 
-    fn code(&mut self, op: &Op, source: Option<Table>) -> Fallible<i32> {
+    fn code(&mut self, op: &Op, source: Option<Operator>) -> Fallible<i32> {
         let kind = builtin_kind(op);
         let builtin = KINDS.iter().position(|known| known == kind).map(|code| code as i32);
         let builtin =
             builtin.or_else(|| kind.strip_prefix("tfl.builtin_")?.parse().ok()).filter(|_| op.callee().is_none());
         let builtin = builtin.ok_or_else(|| Diagnostic::new("LiteRT has no such operator"))?;
-        let source = source.map(|table| table.get::<u32>(operator::CODE)).transpose()?;
-        self.writer.code(builtin, op.text("custom_code").cloned().unwrap_or_default(), source)
+        let custom = op.text("custom_code").cloned().unwrap_or_default();
+        Ok(self.writer.code(builtin, custom, source.map(|source| source.code)))
     }
 
-    fn intermediates(&mut self, op: &Op, source: Option<(usize, Table)>) -> Fallible<Option<Field>> {
+    fn intermediates(&mut self, op: &Op, source: Option<Operator>) -> Fallible<Option<Field>> {
         let indices: Fallible<Vec<i32>> = match source {
-            Some((graph, table)) => table
+            Some(Operator { graph, table, .. }) => table
                 .numbers(operator::INTERMEDIATES)?
                 .into_iter()
                 .map(|index| self.copy_tensor((graph, index)))
@@ -106,10 +105,10 @@ impl Graph<'_, '_> {
         Ok(Some(indices?).filter(|indices| !indices.is_empty()).map(|indices| ints(&indices)))
     }
 
-    fn options(&mut self, id: OpId, captured: &[ValueId], source: Option<Table>) -> Fallible<Fields> {
+    fn options(&mut self, id: OpId, captured: &[ValueId], source: Option<Operator>) -> Fallible<Fields> {
         let op = &self.writer.module[id];
         let (member, table) = match source {
-            Some(operator) => Member::of(&operator)?.unzip(),
+            Some(source) => Member::of(&source.table, source.code.options)?.unzip(),
             None => (Member::for_kind(builtin_kind(op)), None),
         };
         let fields = member.map_or(&[][..], Member::fields);
@@ -131,6 +130,7 @@ impl Graph<'_, '_> {
     fn option_values(&mut self, id: OpId, captured: &[ValueId], is_new: bool) -> Fallible<Dictionary> {
         let (module, op) = (self.writer.module, &self.writer.module[id]);
         let mut values = op.properties.clone();
+        stablehlo::flatten(op, &mut values)?;
         for (key, option) in FUNCTIONS {
             let Some(name) = values.remove(key) else { continue };
             let index = self.writer.function_index(name.as_symbol().or(name.as_text()).map_or("", |name| name))?;
@@ -169,6 +169,13 @@ impl Graph<'_, '_> {
             // The schema's default would demand scales that are powers of two.
             "tfl.add" | "tfl.sub" => {
                 values.set("pot_scale_int16".into(), Attribute::bool(false));
+                &[]
+            }
+            // These make it a basic one, and are the dialect's defaults but not the schema's.
+            "tfl.basic_lstm" => {
+                values.set("kernel_type".into(), Attribute::string("BASIC"));
+                let activation = op.get("fused_activation_function").cloned();
+                values.set("fused_activation_function".into(), activation.unwrap_or(Attribute::string("TANH")));
                 &[]
             }
             _ => &[],

@@ -32,32 +32,30 @@ fn layout(kind: Kind) -> Layout {
         Kind::Int(_) | Kind::Float => Layout::Number(4),
         Kind::Long => Layout::Number(8),
         Kind::Flags | Kind::String => Layout::Vector(1),
-        Kind::Ints | Kind::Floats => Layout::Vector(4),
+        Kind::Ints | Kind::Floats | Kind::Precisions => Layout::Vector(4),
         Kind::Longs => Layout::Vector(8),
     }
-}
-
-pub fn text_bytes(value: &Attribute) -> Option<&[u8]> {
-    if let Attribute::Bytes(bytes) = value { Some(bytes) } else { Some(value.as_text()?.as_bytes()) }
 }
 
 fn encode(value: &Attribute, kind: Kind) -> Option<Field> {
     let float = |value: &Attribute| Some((value.as_number()? as f32).to_le_bytes());
     let narrow = |value: i64| Some(i32::try_from(value).ok()?.to_le_bytes());
+    let pick = |names: &[&str], value| narrow(names.iter().position(|&name| Some(name) == enumerator(value))? as i64);
     Some(match kind {
         Kind::Unused => return None,
         Kind::Bool(_) => int((value.as_integer()? != 0).into()),
         Kind::Int(_) => Field::Inline(narrow(value.as_integer()?)?.into()),
         Kind::Long => long(value.as_integer()? as u64),
         Kind::Float => Field::Inline(float(value)?.into()),
-        Kind::Enum(names) | Kind::DialectEnum(_, names) => {
-            int(names.iter().position(|&name| Some(name) == enumerator(value))? as i32)
+        Kind::Enum(names) | Kind::DialectEnum(_, names) => Field::Inline(pick(names, value)?.into()),
+        Kind::Precisions => {
+            vector(value.items().iter().map(|item| pick(options::PRECISIONS, item)).collect::<Option<Vec<_>>>()?)
         }
         Kind::TensorType(_) | Kind::BiasType => int(type_code(value.as_type()?)?),
         Kind::Ints => vector(value.as_integers()?.into_iter().map(narrow).collect::<Option<Vec<_>>>()?),
         Kind::Longs => vector(value.as_integers()?.into_iter().map(i64::to_le_bytes)),
         Kind::Flags => vector(value.as_integers()?.into_iter().map(|flag| [u8::from(flag != 0)])),
         Kind::Floats => vector(value.items().iter().map(float).collect::<Option<Vec<_>>>()?),
-        Kind::String => bytes(text_bytes(value)?),
+        Kind::String => bytes(value.as_bytes()?),
     })
 }

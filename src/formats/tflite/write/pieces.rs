@@ -1,8 +1,10 @@
 //! Writes pieces of a model, each as a model with only its own tensors, data and subgraphs.
 
 use bytes::Bytes;
+use foldhash::HashMap;
 
 use super::graph::Graph;
+use super::source::{Origin, Source};
 use super::{MAX_INLINE_DATA, Subgraph, Writer, write};
 use crate::formats::mlir;
 use crate::formats::pieces::{End, File, PROBE, Piece};
@@ -10,10 +12,9 @@ use crate::formats::tflite::builder::{bytes, int, ints, set};
 use crate::formats::tflite::flatbuffer::Buffer;
 use crate::formats::tflite::model::Model;
 use crate::formats::tflite::schema::{model, subgraph, tensor};
-use crate::formats::tflite::tensors::Role;
 use crate::ir::{Module, OpId, ValueId};
 use crate::ops::is_constant;
-use crate::source::{Fallible, SourceFile};
+use crate::source::{Fallible, SourceFile, Text};
 
 /// These bear on how a runtime treats any part of the model. The others describe the whole.
 const KEPT_METADATA: [&str; 2] = ["min_runtime_version", "reduced_precision_support"];
@@ -26,9 +27,19 @@ const PROBE_TEXT: &str = r#"func.func @main(%x: tensor<1xf32>) -> tensor<1xf32> 
 pub fn write_pieces(module: &Module, source: &Bytes, entry: OpId, pieces: &[Piece]) -> Fallible<Vec<File>> {
     let buffer = Buffer::new(source);
     let model = Model::open(source, &buffer)?;
+    let (source, symbols, mut metadata) = (Source::new(&model)?, module.symbols(), model.metadata()?);
+    metadata.retain(|(name, _)| KEPT_METADATA.contains(&name.as_str()));
+    let block = module[entry].entry().expect("an entry has a body");
+    let number = module[entry].symbol().and_then(|name| source.numbers.get(name)).copied();
+    let origins =
+        number.into_iter().flat_map(|number| source.graphs[number].inputs.iter().map(move |&at| (number, at)));
+    let arguments = module[block].arguments.iter().copied().zip(origins).collect();
     let file = |piece: &Piece| {
         check(module, piece)?;
-        Ok(File::new(format!("{}.tflite", piece.name), Writer::new(module, Some(&model))?.piece(entry, piece)?))
+        // Pieces that share a tensor or a body each copy it.
+        buffer.renew_budget();
+        let writer = Writer { has_external_files: false, ..Writer::new(module, &symbols, Some(&source)) };
+        Ok(File::new(format!("{}.tflite", piece.name), writer.piece(entry, piece, &arguments, metadata.clone())?))
     };
     let probe = write(&mlir::parse(&SourceFile::new(PROBE, PROBE_TEXT))?, None)?.0;
     pieces.iter().map(file).chain([Ok(File::new(format!("{PROBE}.tflite"), probe))]).collect()
@@ -48,20 +59,19 @@ fn check(module: &Module, piece: &Piece) -> Fallible<()> {
             ),
         ));
     }
-    let is_external = |value| module.defining_op(value).is_some_and(|maker| module[maker].kind == "tfl.external_const");
-    match piece.ops.iter().find(|&&op| module.uses(op).any(is_external)) {
-        Some(&op) => {
-            Err(module
-                .error(op, format!("{} cannot be written: its weights are in another file", module[op].describe())))
-        }
-        None => Ok(()),
-    }
+    Ok(())
 }
 
 impl Writer<'_> {
-    fn piece(mut self, entry: OpId, piece: &Piece) -> Fallible<Vec<u8>> {
+    /// `arguments` has the source's tensor for each input of the whole model.
+    fn piece(
+        mut self,
+        entry: OpId,
+        piece: &Piece,
+        arguments: &HashMap<ValueId, Origin>,
+        metadata: Vec<(Text, Bytes)>,
+    ) -> Fallible<Vec<u8>> {
         let (module, block) = (self.module, self.module[entry].entry().expect("an entry has a body"));
-        let number = self.source_number(module[entry].symbol().map_or("", |name| name));
         // The piece is subgraph 0, ahead of those that it calls.
         self.subgraphs.push(Subgraph {
             name: piece.name.as_str().into(),
@@ -71,19 +81,12 @@ impl Writer<'_> {
             returns_captured: false,
             source: None,
         });
-        let source_inputs = self.source_inputs(number.unwrap_or(0))?;
         let ops: Vec<OpId> = piece.ops.iter().copied().filter(|&op| !is_constant(&module[op])).collect();
         let mut graph = Graph::new(&mut self, &ops);
         for &End { value, .. } in &piece.inputs {
-            let argument = module[block].arguments.iter().position(|&argument| argument == value);
-            match module.defining_op(value).map(|maker| &module[maker]) {
-                None => {
-                    graph.define(value, number.zip(argument.map(|position| source_inputs[position])), Role::Input)?
-                }
-                Some(maker) => {
-                    let position = maker.results().position(|result| result == value).unwrap_or_default();
-                    graph.define_result(value, graph.writer.source_operator(maker.location.position)?, position)?
-                }
+            match module.defining_op(value) {
+                None => graph.define(value, arguments.get(&value).copied())?,
+                Some(maker) => graph.define_result(&module[maker], value)?,
             };
         }
         let operators = graph.operators(&ops)?;
@@ -101,9 +104,7 @@ impl Writer<'_> {
             [&piece.inputs, &piece.outputs].map(|ends| ends.iter().map(|end| end.value).collect::<Vec<ValueId>>());
         let first = graph.finish(vec![(subgraph::NAME, bytes(&piece.name))], operators, [&inputs, &outputs])?;
         let written = self.write_subgraphs(vec![first])?;
-        let mut entries = self.source.map_or(Ok(Vec::new()), Model::metadata)?;
-        entries.retain(|(name, _)| KEPT_METADATA.contains(&name.as_str()));
-        let root = vec![(model::METADATA, self.metadata_entries(entries))];
+        let root = vec![(model::METADATA, self.metadata_entries(metadata))];
         Ok(self.finish(root, written, MAX_INLINE_DATA))
     }
 }

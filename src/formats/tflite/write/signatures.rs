@@ -1,8 +1,9 @@
 //! Writes a model's signatures: the source's if there is one, and else those that the functions' attributes describe.
 
+use foldhash::HashMap;
+
+use super::Writer;
 use super::graph::Written;
-use super::options::text_bytes;
-use super::{Subgraph, Writer};
 use crate::formats::tflite::builder::{Fields, bytes, int, tables};
 use crate::formats::tflite::flatbuffer::Table;
 use crate::formats::tflite::model::Model;
@@ -22,10 +23,11 @@ pub fn write(writer: &Writer, written: &[Written]) -> Fallible<Vec<Fields>> {
             .collect());
     };
     source
+        .model
         .root
         .tables(model::SIGNATURES)?
         .iter()
-        .map(|table| copied(source, table, &writer.subgraphs, written))
+        .map(|table| copied(writer, source.model, table, written))
         .collect()
 }
 
@@ -36,30 +38,33 @@ fn entry(name: &[u8], tensor: i32) -> Fields {
 fn described(function: &Op, index: usize, written: &Written) -> Vec<Fields> {
     let named = |(attributes, &tensor): (&Attribute, &i32)| {
         let path = attributes.as_dictionary()?.get("tf_saved_model.index_path")?;
-        Some(entry(text_bytes(path.items().first()?)?, tensor))
+        Some(entry(path.items().first()?.as_bytes()?, tensor))
     };
     let ends = ENDS.iter().zip(&written.ends).map(|(&(slot, _, key), tensors)| {
         (slot, tables(function.get(key).map_or(&[][..], Attribute::items).iter().zip(tensors).filter_map(named)))
     });
-    let keys =
-        function.get("tf_saved_model.exported_names").map_or(&[][..], Attribute::items).iter().filter_map(text_bytes);
+    let keys = function
+        .get("tf_saved_model.exported_names")
+        .map_or(&[][..], Attribute::items)
+        .iter()
+        .filter_map(Attribute::as_bytes);
     keys.map(|key| {
         ends.clone().chain([(signature::KEY, bytes(key)), (signature::SUBGRAPH, int(index as i32))]).collect()
     })
     .collect()
 }
 
-fn copied(source: &Model, table: &Table, subgraphs: &[Subgraph], written: &[Written]) -> Fallible<Fields> {
+fn copied(writer: &Writer, source: &Model, table: &Table, written: &[Written]) -> Fallible<Fields> {
     let (old, key) = (table.get::<u32>(signature::SUBGRAPH)? as usize, table.text(signature::KEY)?);
     let lost = || Diagnostic::new(format!("the signature `{key}` names a tensor that is no input or output"));
-    let index = subgraphs.iter().position(|subgraph| subgraph.source == Some(old)).ok_or_else(lost)?;
+    let index = *source.names.get(old).and_then(|name| writer.function_indices.get(name)).ok_or_else(lost)?;
     let mut fields =
         vec![(signature::KEY, bytes(table.bytes(signature::KEY)?)), (signature::SUBGRAPH, int(index as i32))];
     for ((slot, listed, _), new) in ENDS.into_iter().zip(&written[index].ends) {
         let listed = source.subgraphs[old].numbers::<i32>(listed)?;
+        let renumbered: HashMap<i32, i32> = listed.into_iter().zip(new.iter().copied()).rev().collect();
         let renumber = |map: &Table| {
-            let tensor = map.get::<i32>(tensor_map::TENSOR)?;
-            let (_, &tensor) = listed.iter().zip(new).find(|(old, _)| **old == tensor).ok_or_else(lost)?;
+            let tensor = *renumbered.get(&map.get(tensor_map::TENSOR)?).ok_or_else(lost)?;
             Ok(entry(map.bytes(tensor_map::NAME)?, tensor))
         };
         fields.push((slot, tables(table.tables(slot)?.iter().map(renumber).collect::<Fallible<Vec<_>>>()?)));

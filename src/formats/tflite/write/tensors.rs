@@ -4,6 +4,7 @@ use bytes::Bytes;
 
 use crate::formats::mlir::resource_data;
 use crate::formats::tflite::builder::{Field, Fields, bytes, int, ints, tables, vector};
+use crate::formats::tflite::constants::packed_bits;
 use crate::formats::tflite::schema::{dimension, quantization, sparsity, tensor};
 use crate::formats::tflite::tensors::element_type;
 use crate::ir::{Attribute, DYNAMIC, Dense, DenseData, Module, Op, Quantized, Scalar, Signedness, Type, TypeKind};
@@ -74,13 +75,13 @@ pub fn data(module: &Module, constant: &Op) -> Fallible<Bytes> {
         length if length == width => check_repeats(width).map(|()| raw.repeat(count).into())?,
         length => return Err(Diagnostic::new(format!("{length} bytes of data do not make a `{}`", dense.ty))),
     };
-    Ok(match dense.ty.scalar() {
-        Some(Scalar::Integer(bits @ (2 | 4), _)) => {
+    Ok(match packed_bits(&dense.ty) {
+        Some(bits) => {
             let pack =
                 |numbers: &[u8]| numbers.iter().rev().fold(0, |byte, number| byte << bits | number & ((1 << bits) - 1));
-            raw.chunks(8 / usize::from(bits)).map(pack).collect()
+            raw.chunks(8 / bits).map(pack).collect()
         }
-        _ => raw,
+        None => raw,
     })
 }
 
