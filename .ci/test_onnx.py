@@ -50,7 +50,7 @@ def test_shapes_and_types_of_the_standards_own_cases(tmp_path):
     for case in cases:
         inputs, outputs = case.data_sets[0]
         if not all(map(is_plain, [*inputs, *outputs])) or any(
-            each.domain == "" and each.version < 9 for each in case.model.opset_import
+            each.domain == "" and each.version < 7 for each in case.model.opset_import
         ):
             continue
         model = onnx.ModelProto.FromString(case.model.SerializeToString())
@@ -77,6 +77,7 @@ IDS = zeros(2, 5, dtype="int32")
 CONTRIBUTED = [
     ("FusedMatMul", [zeros(2, 4, 3), zeros(2, 5, 4)], 1, {"transA": 1, "transB": 1}),
     ("FusedMatMul", [zeros(3, 2, 4), zeros(2, 4, 5)], 1, {"transBatchA": 1}),
+    ("FusedMatMul", [zeros(4, 2, 3), zeros(2, 4, 5)], 1, {"transA": 1, "transBatchA": 1}),
     ("FusedGemm", [zeros(3, 4), zeros(4, 5)], 1, {"activation": "Relu"}),
     ("FusedConv", [zeros(1, 2, 7, 7), zeros(4, 2, 3, 3)], 1, {"activation": "Relu", "strides": [2, 2]}),
     ("BiasGelu", [zeros(2, 8), zeros(8)], 1, {}),
@@ -95,6 +96,12 @@ CONTRIBUTED = [
     ),
     ("MultiHeadAttention", [zeros(2, 5, 8), zeros(2, 7, 8), zeros(2, 7, 12)], 1, {"num_heads": 2}),
     ("MultiHeadAttention", [*[zeros(2, 1, 8)] * 3, None, None, None, *[zeros(2, 2, 3, 4)] * 2], 3, {"num_heads": 2}),
+    (
+        "MultiHeadAttention",
+        [*[zeros(1, 1, 8)] * 3, *[None] * 3, *[zeros(1, 2, 9, 4)] * 2, IDS[0, :1] + 3, zeros(1, 1, 9, dtype="int32")],
+        3,
+        {"num_heads": 2},
+    ),
     (
         "GroupQueryAttention",
         [

@@ -62,8 +62,11 @@ impl Folder {
         let file = known.map_or_else(|| map_file(&path), Ok)?;
         self.files.borrow_mut().insert(path.clone(), file.clone());
         let start = tensor.entry("offset").map_or(Some(0), |offset| offset.parse::<usize>().ok());
-        let end = tensor.entry("length").map_or(Some(file.len()), |length| start?.checked_add(length.parse().ok()?));
-        let range = start.zip(end).filter(|&(start, end)| start <= end && end <= file.len());
+        // Other tensors may follow one that states no length.
+        let own = tensor.ty()?.bytes().map(|bytes| bytes as usize);
+        let length = tensor.entry("length").map_or(own, |length| length.parse().ok());
+        let end = start.zip(length).and_then(|(start, length)| start.checked_add(length));
+        let range = start.zip(end).filter(|&(_, end)| end <= file.len());
         let short =
             || Diagnostic::new(format!("`{}` is too short to hold the data of `{}`", path.display(), tensor.name));
         range.map(|(start, end)| file.slice(start..end)).ok_or_else(short)

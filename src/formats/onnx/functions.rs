@@ -1,6 +1,7 @@
 //! Inlines a model's local functions, so that their nodes can be placed and written like any others.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
+use prost::Message;
 
 use super::proto::{self, Attribute, Function, Graph, Model, Node, Tensor};
 use crate::source::{Diagnostic, Fallible};
@@ -8,28 +9,85 @@ use crate::source::{Diagnostic, Fallible};
 const MAX_DEPTH: usize = 32;
 /// Functions can make a small file stand for a huge graph.
 const MAX_INLINED_NODES: usize = 1_000_000;
+/// Or for a few huge nodes, or huge names. This is about the memory that the copies may take.
+const MAX_ADDED_BYTES: usize = 1 << 30;
 
 pub fn inline(model: &mut Model) -> Fallible<()> {
     let functions = std::mem::take(&mut model.functions);
-    for opset in functions.iter().flat_map(|function| &function.opsets) {
-        if model.opsets.iter().all(|known| known.domain != opset.domain) {
-            model.opsets.push(opset.clone());
-        }
-    }
+    let Some(graph) = model.graph.as_mut().filter(|_| !functions.is_empty()) else { return Ok(()) };
+    let mut domains: HashSet<String> = model.opsets.iter().map(|opset| opset.domain.clone()).collect();
+    let imported = functions.iter().flat_map(|function| &function.opsets);
+    model.opsets.extend(imported.filter(|opset| domains.insert(opset.domain.clone())).cloned());
+    let mut taken = Taken::default();
+    taken.add(graph)?;
+    let room = Room(MAX_ADDED_BYTES + functions.iter().map(Message::encoded_len).sum::<usize>());
     let by_name = functions.iter().map(|each| ([&*each.domain, &each.name, &each.overload], each)).collect();
-    let mut inliner = Inliner { functions: by_name, calls: 0, nodes: 0 };
-    model.graph.iter_mut().filter(|_| !functions.is_empty()).try_for_each(|graph| inliner.nodes(&mut graph.nodes, 0))
+    Inliner { functions: by_name, taken, room, calls: 0, nodes: 0 }.graph(graph, 0)
+}
+
+/// The names of a graph's inputs and weights.
+fn given_tensors(graph: &mut Graph) -> Fallible<Vec<String>> {
+    let mut names: Vec<String> =
+        graph.weights_mut().map(|tensor| Ok(proto::decode::<Tensor>(tensor)?.name)).collect::<Fallible<_>>()?;
+    names.extend(graph.inputs.iter().map(|input| input.name.clone()));
+    Ok(names)
+}
+
+/// What new names must avoid. A model that was inlined in part before has names like those that calls make.
+#[derive(Default)]
+struct Taken {
+    nodes: HashSet<String>,
+    /// The numbers that end the names of tensors, as in `t__3`.
+    calls: HashSet<usize>,
+}
+
+impl Taken {
+    fn add(&mut self, graph: &mut Graph) -> Fallible<()> {
+        let given = given_tensors(graph)?;
+        let tensors = given.iter().chain(graph.nodes.iter().flat_map(|node| &node.outputs));
+        self.calls.extend(tensors.filter_map(|name| name.rsplit_once("__")?.1.parse::<usize>().ok()));
+        self.nodes.extend(graph.nodes.iter().map(|node| node.name.clone()));
+        graph.nodes.iter_mut().flat_map(Node::graphs_mut).try_for_each(|inner| self.add(inner))
+    }
+}
+
+/// How many more bytes may be copied.
+struct Room(usize);
+
+impl Room {
+    fn take(&mut self, bytes: usize) -> Fallible<()> {
+        let over = || format!("inlining the functions would add over the limit of {} GiB", MAX_ADDED_BYTES >> 30);
+        self.0 = self.0.checked_sub(bytes).ok_or_else(|| Diagnostic::new(over()))?;
+        Ok(())
+    }
+}
+
+/// Roughly what nodes take in memory beyond their bytes in a file, which can be a hundred times as much.
+fn overhead(nodes: &[Node]) -> usize {
+    let own = |node: &Node| {
+        let lists = size_of_val(&node.inputs[..]) + size_of_val(&node.outputs[..]) + size_of_val(&node.attributes[..]);
+        lists + node.attributes.iter().map(overhead_within).sum::<usize>()
+    };
+    size_of_val(nodes) + nodes.iter().map(own).sum::<usize>()
+}
+
+fn overhead_within(attribute: &Attribute) -> usize {
+    attribute.graph.iter().chain(&attribute.graphs).map(|graph| overhead(&graph.nodes)).sum()
 }
 
 struct Inliner<'a> {
     functions: HashMap<[&'a str; 3], &'a Function>,
+    taken: Taken,
+    room: Room,
     calls: usize,
     nodes: usize,
 }
 
 impl Inliner<'_> {
-    fn nodes(&mut self, nodes: &mut Vec<Node>, depth: usize) -> Fallible<()> {
-        for mut node in std::mem::take(nodes) {
+    fn graph(&mut self, graph: &mut Graph, depth: usize) -> Fallible<()> {
+        // Profiles number the nodes as they were before inlining.
+        let names: Vec<_> = proto::node_names(&graph.nodes).collect();
+        for (mut node, name) in std::mem::take(&mut graph.nodes).into_iter().zip(names) {
             self.nodes += 1;
             if depth > MAX_DEPTH || self.nodes > MAX_INLINED_NODES {
                 return Err(Diagnostic::new(format!(
@@ -38,15 +96,21 @@ impl Inliner<'_> {
                 )));
             }
             let Some(function) = self.functions.get(&[&*node.domain, &node.op_type, &node.overload]).copied() else {
-                node.graphs_mut().try_for_each(|graph| self.nodes(&mut graph.nodes, depth + 1))?;
-                nodes.push(node);
+                node.graphs_mut().try_for_each(|inner| self.graph(inner, depth + 1))?;
+                if !self.taken.nodes.contains(name.as_str()) {
+                    node.name = name.to_string();
+                }
+                graph.nodes.push(node);
                 continue;
             };
             self.calls += 1;
-            let mut body = function.nodes.clone();
-            Call::new(function, &node, self.calls).adapt(&mut body)?;
-            self.nodes(&mut body, depth + 1)?;
-            nodes.append(&mut body);
+            while self.taken.calls.contains(&self.calls) {
+                self.calls += 1;
+            }
+            let mut body = Call::new(function, &node, self.calls, &mut self.room).body(function)?;
+            self.graph(&mut body, depth + 1)?;
+            graph.nodes.append(&mut body.nodes);
+            graph.value_infos.append(&mut body.value_infos);
         }
         Ok(())
     }
@@ -58,10 +122,11 @@ struct Call<'a> {
     number: usize,
     tensors: HashMap<&'a str, &'a str>,
     attributes: HashMap<&'a str, &'a Attribute>,
+    room: &'a mut Room,
 }
 
 impl<'a> Call<'a> {
-    fn new(function: &'a Function, node: &'a Node, number: usize) -> Self {
+    fn new(function: &'a Function, node: &'a Node, number: usize, room: &'a mut Room) -> Self {
         // Optional inputs may be left off the end.
         let passed = node.inputs.iter().map(String::as_str).chain(std::iter::repeat(""));
         let outputs = function.outputs.iter().zip(&node.outputs).filter(|(_, actual)| !actual.is_empty());
@@ -71,43 +136,59 @@ impl<'a> Call<'a> {
             number,
             tensors: function.inputs.iter().map(String::as_str).zip(passed).chain(outputs).collect(),
             attributes: function.defaults.iter().chain(&node.attributes).map(|each| (&*each.name, each)).collect(),
+            room,
         }
     }
 
-    fn rename(&self, tensor: &mut String) {
-        *tensor = match self.tensors.get(tensor.as_str()) {
-            Some(&actual) => actual.into(),
-            None if tensor.is_empty() => return,
-            None => format!("{tensor}__{}", self.number),
-        }
+    /// The types of the inputs and outputs are the caller's to state.
+    fn body(mut self, function: &Function) -> Fallible<Graph> {
+        self.room.take(function.encoded_len() + overhead(&function.nodes))?;
+        let mut made: HashSet<&String> = function.nodes.iter().flat_map(|node| &node.outputs).collect();
+        let inner = function
+            .value_infos
+            .iter()
+            .filter(|info| made.remove(&info.name) && !self.tensors.contains_key(&*info.name));
+        let mut body =
+            Graph { nodes: function.nodes.clone(), value_infos: inner.cloned().collect(), ..Graph::default() };
+        self.adapt(&mut body).map(|()| body)
     }
 
-    fn adapt(&self, nodes: &mut [Node]) -> Fallible<()> {
-        for (index, node) in nodes.iter_mut().enumerate() {
-            let own = if node.name.is_empty() { format!("{}_{index}", node.op_type) } else { node.name.clone() };
-            node.name = format!("{}/{own}", self.name);
-            node.inputs.iter_mut().chain(&mut node.outputs).for_each(|tensor| self.rename(tensor));
-            node.graphs_mut().try_for_each(|graph| self.adapt_graph(graph))?;
-            let resolved = |attribute: Attribute| match attribute.reference.as_str() {
-                "" => Some(attribute),
-                name => self.attributes.get(name).map(|&given| Attribute { name: attribute.name, ..given.clone() }),
-            };
-            node.attributes = std::mem::take(&mut node.attributes).into_iter().filter_map(resolved).collect();
+    fn rename(&mut self, tensor: &mut String) -> Fallible<()> {
+        if let Some(&actual) = self.tensors.get(tensor.as_str()) {
+            self.room.take(actual.len())?;
+            *tensor = actual.into();
+        } else if !tensor.is_empty() {
+            *tensor = format!("{tensor}__{}", self.number);
         }
         Ok(())
     }
 
-    fn adapt_graph(&self, graph: &mut Graph) -> Fallible<()> {
-        let infos = graph.inputs.iter_mut().chain(&mut graph.outputs).chain(&mut graph.value_infos);
-        infos.for_each(|info| self.rename(&mut info.name));
-        let sparse = graph.sparse_initializers.iter_mut().map(|sparse| &mut sparse.values);
-        for tensor in graph.initializers.iter_mut().chain(sparse) {
+    fn adapt(&mut self, graph: &mut Graph) -> Fallible<()> {
+        // A body's own inputs and weights may have the names of the function's.
+        let hidden: Vec<_> =
+            given_tensors(graph)?.iter().filter_map(|name| self.tensors.remove_entry(name.as_str())).collect();
+        let mut infos = graph.inputs.iter_mut().chain(&mut graph.outputs).chain(&mut graph.value_infos);
+        infos.try_for_each(|info| self.rename(&mut info.name))?;
+        for tensor in graph.weights_mut() {
             let mut name = proto::decode::<Tensor>(tensor)?.name;
-            self.rename(&mut name);
+            self.rename(&mut name)?;
             // Of a field that is written twice, the later value holds.
-            *tensor =
-                [&tensor[..], &prost::Message::encode_to_vec(&Tensor { name, ..Tensor::default() })].concat().into();
+            *tensor = [&tensor[..], &Tensor { name, ..Tensor::default() }.encode_to_vec()].concat().into();
         }
-        self.adapt(&mut graph.nodes)
+        for (index, node) in graph.nodes.iter_mut().enumerate() {
+            let own = if node.name.is_empty() { format!("{}_{index}", node.op_type) } else { node.name.clone() };
+            self.room.take(self.name.len())?;
+            node.name = format!("{}/{own}", self.name);
+            node.inputs.iter_mut().chain(&mut node.outputs).try_for_each(|tensor| self.rename(tensor))?;
+            node.graphs_mut().try_for_each(|inner| self.adapt(inner))?;
+            node.attributes.retain(|each| each.reference.is_empty() || self.attributes.contains_key(&*each.reference));
+            for attribute in node.attributes.iter_mut().filter(|each| !each.reference.is_empty()) {
+                let given = self.attributes[&*attribute.reference];
+                self.room.take(given.encoded_len() + overhead_within(given))?;
+                *attribute = Attribute { name: std::mem::take(&mut attribute.name), ..given.clone() };
+            }
+        }
+        self.tensors.extend(hidden);
+        Ok(())
     }
 }

@@ -5,7 +5,9 @@ use smallvec::smallvec;
 
 use super::proto::{self, Graph, Node};
 use super::{Model, attributes, tensors};
-use crate::ir::{BlockId, Dense, Location, Module, Op, OpId, RETURN, Type, TypeKind, ValueId, dependency_order};
+use crate::ir::{
+    Attribute, BlockId, Dense, Location, Module, Op, OpId, RETURN, Type, TypeKind, ValueId, dependency_order,
+};
 use crate::ops::{Hints, onnx};
 use crate::source::{Diagnostic, Fallible, Position, Text};
 
@@ -17,6 +19,7 @@ pub fn import(model: &Model) -> Fallible<(Module, Hints)> {
         hints: Hints::default(),
         scopes: Vec::new(),
         graphs: 0,
+        opset: model.proto.opset().unwrap_or(i64::MAX),
         unknown: onnx::unknown_tensor(),
     };
     let block = importer.graph(model.graph(), RETURN)?;
@@ -33,6 +36,7 @@ struct Importer<'a> {
     /// The tensors of each graph that is being read. The empty name is an operand that is left out.
     scopes: Vec<HashMap<Text, ValueId>>,
     graphs: u32,
+    opset: i64,
     unknown: Type,
 }
 
@@ -44,12 +48,11 @@ impl Importer<'_> {
         self.scopes.push(HashMap::default());
         self.constants(graph, number, block)?;
         self.inputs(graph, block)?;
-        let (mut ops, mut computing) = (Vec::new(), 0);
-        for (node, index) in graph.nodes.iter().zip(0..) {
+        let mut ops = Vec::new();
+        for ((node, name), index) in graph.nodes.iter().zip(proto::node_names(&graph.nodes)).zip(0..) {
             let position = Position::Operator { graph: number, index };
             ops.push(
-                self.node(node, position, &mut computing, block)
-                    .map_err(|error| error.at(self.module.source.span(position)))?,
+                self.node(node, name, position, block).map_err(|error| error.at(self.module.source.span(position)))?,
             );
         }
         for (node, op) in graph.nodes.iter().zip(ops) {
@@ -58,7 +61,8 @@ impl Importer<'_> {
         for info in graph.value_infos.iter().chain(&graph.outputs) {
             let own = self.scopes[self.scopes.len() - 1].get(info.name.as_str()).copied();
             let computed = own.filter(|&value| self.module[value].ty == self.unknown);
-            self.hints.stored.extend(computed.zip(tensors::stored(info)?));
+            // A hint that makes no sense, such as the size that a slice to `INT64_MAX` leaves, is merely no help.
+            self.hints.stored.extend(computed.and_then(|value| Some((value, tensors::stored(info).ok()??))));
         }
         let outputs = graph.outputs.iter().map(|output| self.value(&output.name)).collect::<Fallible<Vec<_>>>()?;
         self.module.append(block, Op::new(terminator, outputs), []);
@@ -111,8 +115,7 @@ impl Importer<'_> {
         Ok(())
     }
 
-    /// A node without a name gets the one that ONNX Runtime's profiles give it, which counts those that are `computing`.
-    fn node(&mut self, node: &Node, position: Position, computing: &mut usize, block: BlockId) -> Fallible<OpId> {
+    fn node(&mut self, node: &Node, name: Text, position: Position, block: BlockId) -> Fallible<OpId> {
         let kind = match proto::is_standard(&node.domain) {
             true => arcstr::format!("onnx.{}", node.op_type),
             false => arcstr::format!("onnx.{}.{}", node.domain, node.op_type),
@@ -123,17 +126,14 @@ impl Importer<'_> {
         } else if node.op_type.is_empty() || kind == onnx::YIELD || kind == onnx::NO_VALUE {
             return Err(Diagnostic::new(format!("ONNX has no op `{}`", node.op_type)));
         }
-        let name = if node.name.is_empty() {
-            arcstr::format!("{}_{computing}", node.op_type)
-        } else {
-            node.name.as_str().into()
-        };
-        *computing += 1;
         let mut op = Op::new(kind, []).located(Location { name: Some(name), position });
-        for attribute in &node.attributes {
-            op.properties.extend(
-                attributes::read(attribute, &self.model.folder)?.map(|value| (attribute.name.as_str().into(), value)),
-            );
+        // Properties are kept in order, so any other would take quadratic time.
+        let mut sorted: Vec<&proto::Attribute> = node.attributes.iter().collect();
+        sorted.sort_by_key(|attribute| &attribute.name);
+        for attribute in sorted {
+            if let Some(value) = attributes::read(attribute, &self.model.folder)? {
+                op.properties.set(attribute.name.as_str().into(), value);
+            }
         }
         let types =
             node.outputs.iter().map(|name| if name.is_empty() { TypeKind::None.into() } else { self.unknown.clone() });
@@ -145,6 +145,7 @@ impl Importer<'_> {
     fn connect(&mut self, node: &Node, op: OpId) -> Fallible<()> {
         let inputs = node.inputs.iter().filter(|_| self.module[op].kind != onnx::CONSTANT);
         self.module[op].operands = inputs.map(|name| self.value(name)).collect::<Fallible<_>>()?;
+        modernize(&mut self.module[op], self.opset);
         let mut holders: Vec<&proto::Attribute> = node.attributes.iter().collect();
         holders.sort_by_key(|attribute| attribute.name == "else_branch");
         let graphs = holders.into_iter().flat_map(|attribute| attribute.graph.iter().chain(&attribute.graphs));
@@ -169,5 +170,16 @@ impl Importer<'_> {
     fn value(&self, name: &str) -> Fallible<ValueId> {
         let found = self.scopes.iter().rev().find_map(|scope| scope.get(name).copied());
         found.ok_or_else(|| Diagnostic::new(format!("the tensor `{name}` is read, but nothing defines it")))
+    }
+}
+
+/// The module records no opset, so an op must show by itself what an older one made it mean.
+fn modernize(op: &mut Op, opset: i64) {
+    match op.kind.as_str() {
+        "onnx.DFT" if opset < 20 && !op.has("axis") => op.properties.set("axis".into(), Attribute::i64(1)),
+        "onnx.Dropout" if opset < 10 => op.properties.set(onnx::FLOAT_MASK, Attribute::Unit),
+        // The lengths go last, so that the other operands line up with the body's arguments.
+        "onnx.Scan" if opset < 9 && !op.operands.is_empty() => op.operands.rotate_left(1),
+        _ => {}
     }
 }

@@ -60,15 +60,16 @@ fn decode_model(bytes: Bytes) -> Fallible<proto::Model> {
     if model.graph.is_none() || model.opsets.is_empty() {
         return Err(Diagnostic::new("this is no ONNX model, or it is truncated: it lacks its graph or its opsets"));
     }
-    if let Some(old) =
-        model.opsets.iter().find(|opset| proto::is_standard(&opset.domain) && opset.version < OLDEST_OPSET)
-    {
-        let error = Diagnostic::new(format!(
-            "the model has opset {}, and the oldest that opplace reads is {OLDEST_OPSET}",
-            old.version
-        ));
+    functions::inline(&mut model)?;
+    // Converters of classical models import opset 1 where they use none of its ops.
+    let has_standard_ops =
+        model.graph.iter().flat_map(|graph| &graph.nodes).any(|node| proto::is_standard(&node.domain));
+    if let Some(old) = model.opset().filter(|&version| version < OLDEST_OPSET && has_standard_ops) {
+        let error =
+            Diagnostic::new(format!("the model has opset {old}, and the oldest that opplace reads is {OLDEST_OPSET}"));
         return Err(error.help("raise it with `onnx.version_converter`"));
     }
-    functions::inline(&mut model)?;
+    // Pieces must run, and runtimes have no kernels for the older ones.
+    model.opsets.retain(|opset| !proto::is_standard(&opset.domain) || opset.version >= OLDEST_OPSET);
     Ok(model)
 }

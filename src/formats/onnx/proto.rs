@@ -6,7 +6,7 @@
 use bytes::Bytes;
 use prost::Message;
 
-use crate::source::{Diagnostic, Fallible};
+use crate::source::{Diagnostic, Fallible, Text};
 
 pub const NEWEST_IR_VERSION: i64 = 14;
 
@@ -18,6 +18,33 @@ pub fn decode<M: Message + Default>(bytes: &Bytes) -> Fallible<M> {
 
 pub fn is_standard(domain: &str) -> bool {
     matches!(domain, "" | "ai.onnx")
+}
+
+/// A node without a name gets the one that ONNX Runtime's profiles give it, which counts all nodes but constants.
+pub fn node_names(nodes: &[Node]) -> impl Iterator<Item = Text> {
+    let mut computing = 0;
+    nodes.iter().map(move |node| {
+        let is_computing = !(is_standard(&node.domain) && node.op_type == "Constant");
+        computing += usize::from(is_computing);
+        match node.name.is_empty() && is_computing {
+            true => arcstr::format!("{}_{}", node.op_type, computing - 1),
+            false => node.name.as_str().into(),
+        }
+    })
+}
+
+impl Model {
+    /// The version of the standard ops. Of several, the highest holds.
+    pub fn opset(&self) -> Option<i64> {
+        self.opsets.iter().filter(|opset| is_standard(&opset.domain)).map(|opset| opset.version).max()
+    }
+}
+
+impl Graph {
+    /// Dense and then sparse. Each is a [`Tensor`] with the weight's name.
+    pub fn weights_mut(&mut self) -> impl Iterator<Item = &mut Bytes> {
+        self.initializers.iter_mut().chain(self.sparse_initializers.iter_mut().map(|sparse| &mut sparse.values))
+    }
 }
 
 impl SparseTensor {
@@ -172,6 +199,8 @@ pub struct Function {
     pub domain: String,
     #[prost(message, repeated, tag = "11")]
     pub defaults: Vec<Attribute>,
+    #[prost(message, repeated, tag = "12")]
+    pub value_infos: Vec<ValueInfo>,
     #[prost(string, tag = "13")]
     pub overload: String,
 }
@@ -236,10 +265,14 @@ pub struct Tensor {
     pub name: String,
     #[prost(bytes = "bytes", optional, tag = "9")]
     pub raw: Option<Bytes>,
+    #[prost(bytes = "bytes", optional, tag = "12")]
+    pub doc: Option<Bytes>,
     #[prost(message, repeated, tag = "13")]
     pub external: Vec<Entry>,
     #[prost(int32, tag = "14")]
     pub location: i32,
+    #[prost(bytes = "bytes", repeated, tag = "16")]
+    pub metadata: Vec<Bytes>,
 }
 
 /// The other fields that a tensor can have its data in.

@@ -14,10 +14,26 @@ const MAX_EXTERNAL_FLOATS: f64 = 8.0;
 fn tensor_type(name: &str, sizes: &[i64], code: i32) -> Fallible<Type> {
     let element = onnx::element_type(code.into())
         .ok_or_else(|| Diagnostic::new(format!("`{name}` has the unknown element type {code}")))?;
-    if sizes.iter().any(|&size| size < DYNAMIC) || !Type::is_within_limit(sizes) {
-        return Err(Diagnostic::new(format!("`{name}` has a negative size, or is over the limit on a tensor's size")));
+    if sizes.len() > onnx::MAX_RANK {
+        return Err(Diagnostic::new(format!("`{name}` is over the limit of {} dimensions", onnx::MAX_RANK)));
+    } else if !Type::is_within_limit(sizes) {
+        return Err(Diagnostic::new(format!("`{name}` is over the limit on a tensor's size")));
     }
     Ok(Type::tensor(sizes, element))
+}
+
+impl Tensor {
+    /// Its type, whose sizes are all known.
+    pub fn ty(&self) -> Fallible<Type> {
+        static_type(&self.name, &self.sizes, self.element)
+    }
+}
+
+fn static_type(name: &str, sizes: &[i64], code: i32) -> Fallible<Type> {
+    match sizes.iter().any(|&size| size < 0) {
+        true => Err(Diagnostic::new(format!("`{name}` has a negative size"))),
+        false => tensor_type(name, sizes, code),
+    }
 }
 
 /// `None` where the file gives no type.
@@ -41,8 +57,8 @@ pub fn stored(info: &ValueInfo) -> Fallible<Option<Stored>> {
 /// A tensor's name and value. The data of a large one is not looked at.
 pub fn dense(bytes: &Bytes, folder: &Folder) -> Fallible<(Text, Dense)> {
     let tensor: Tensor = proto::decode(bytes)?;
-    let ty = tensor_type(&tensor.name, &tensor.sizes, tensor.element)?;
-    let elements = ty.elements().ok_or_else(|| Diagnostic::new(format!("`{}` has a negative size", tensor.name)))?;
+    let ty = tensor.ty()?;
+    let elements = ty.elements().unwrap_or_default();
     let scalar = ty.scalar().filter(|&scalar| scalar == Scalar::BOOL || scalar.bits() >= 8);
     let is_small = elements <= Dense::SMALL as f64;
     let data = match (scalar, &tensor.raw) {
@@ -69,7 +85,7 @@ pub fn dense(bytes: &Bytes, folder: &Folder) -> Fallible<(Text, Dense)> {
 /// A sparse tensor counts at its dense size, to which runtimes unpack it.
 pub fn sparse(tensor: &SparseTensor) -> Fallible<(Text, Dense)> {
     let values: Tensor = proto::decode(&tensor.values)?;
-    let ty = tensor_type(&values.name, &tensor.sizes, values.element)?;
+    let ty = static_type(&values.name, &tensor.sizes, values.element)?;
     Ok((values.name.into(), Dense { ty, data: DenseData::ELIDED }))
 }
 

@@ -47,6 +47,20 @@ fn value_info(name: &str, ty: &Type, is_fixed: bool) -> Option<ValueInfo> {
     Some(ValueInfo { name: name.into(), ty: Some(ty.encode_to_vec().into()), ..ValueInfo::default() })
 }
 
+/// What a graph says of its tensors, by their names.
+struct Declared<'a> {
+    inputs: HashMap<&'a str, &'a ValueInfo>,
+    outputs: HashMap<&'a str, &'a ValueInfo>,
+    inner: HashMap<&'a str, &'a ValueInfo>,
+}
+
+impl<'a> Declared<'a> {
+    fn of(graph: &'a Graph) -> Self {
+        let by_name = |infos: &'a [ValueInfo]| infos.iter().map(|info| (&*info.name, info)).collect();
+        Self { inputs: by_name(&graph.inputs), outputs: by_name(&graph.outputs), inner: by_name(&graph.value_infos) }
+    }
+}
+
 impl Model {
     /// `module` is this model as read.
     pub fn write_pieces(&self, module: &Module, pieces: &[Piece]) -> Fallible<Vec<File>> {
@@ -55,7 +69,9 @@ impl Model {
                 format!("the model has IR version {}, whose new fields opplace would not copy", self.proto.ir_version);
             return Err(self.file.error(message));
         }
-        let mut graphs = pieces.iter().map(|piece| self.piece(module, piece)).collect::<Fallible<Vec<_>>>()?;
+        let declared = Declared::of(self.graph());
+        let mut graphs =
+            pieces.iter().map(|piece| self.piece(module, piece, &declared)).collect::<Fallible<Vec<_>>>()?;
         graphs.extend([self.annotated(module, pieces), probe()]);
         let (names, header) = (
             pieces.iter().map(|piece| piece.name.as_str()),
@@ -67,7 +83,7 @@ impl Model {
             self.move_data(&mut graph, &mut data, &mut 0)
                 .map_err(|error| error.at(self.file.span(Position::WholeFile)))?;
             let mut model = proto::Model { graph: Some(graph), ..header.clone() };
-            if model.opsets.iter().all(|opset| !proto::is_standard(&opset.domain)) {
+            if model.opset().is_none() {
                 model.opsets.push(proto::Opset { domain: String::new(), version: super::OLDEST_OPSET });
             }
             files.push(File::new(format!("{name}.onnx"), model.encode_to_vec()));
@@ -76,14 +92,14 @@ impl Model {
         Ok(files)
     }
 
-    fn piece(&self, module: &Module, piece: &Piece) -> Fallible<Graph> {
+    fn piece(&self, module: &Module, piece: &Piece, declared: &Declared) -> Fallible<Graph> {
         let (whole, mut graph) = (self.graph(), Graph { name: piece.name.clone(), ..Graph::default() });
-        let mut weights = HashSet::default();
+        let mut listed = Vec::new();
         for op in piece.ops.iter().map(|&op| &module[op]) {
             match op.location.position {
                 Position::Operator { index, .. } => graph.nodes.push(whole.nodes[index as usize].clone()),
                 Position::Tensor { index, .. } => {
-                    weights.insert(op.name().as_str());
+                    listed.extend(declared.inputs.get(op.name().as_str()).copied());
                     match (index as usize).checked_sub(whole.initializers.len()) {
                         None => graph.initializers.push(whole.initializers[index as usize].clone()),
                         Some(sparse) => graph.sparse_initializers.push(whole.sparse_initializers[sparse].clone()),
@@ -92,23 +108,23 @@ impl Model {
                 _ => {}
             }
         }
-        let declared: HashMap<&str, &ValueInfo> =
-            whole.inputs.iter().chain(&whole.outputs).map(|info| (&*info.name, info)).collect();
         let describe = |end: &End| {
             let inferred = || value_info(&end.name, &end.ty, end.is_fixed);
-            let own = declared.get(end.name.as_str()).map(|&info| info.clone());
+            let own = declared
+                .outputs
+                .get(end.name.as_str())
+                .or(declared.inputs.get(end.name.as_str()))
+                .map(|&info| info.clone());
             let info = if end.is_fixed { inferred().or(own) } else { own.or_else(inferred) };
             info.ok_or_else(|| untyped(module, end))
         };
         graph.inputs = piece.inputs.iter().map(describe).collect::<Fallible<_>>()?;
         // Before IR version 4 every weight has to be listed as an input. Since then, that lets a caller override it.
-        graph.inputs.extend(whole.inputs.iter().filter(|info| weights.contains(&*info.name)).cloned());
+        graph.inputs.extend(listed.into_iter().cloned());
         graph.outputs = piece.outputs.iter().map(describe).collect::<Fallible<_>>()?;
-        let mut inner: HashSet<&String> = graph.nodes.iter().flat_map(|node| &node.outputs).collect();
-        for output in &graph.outputs {
-            inner.remove(&output.name);
-        }
-        graph.value_infos = whole.value_infos.iter().filter(|info| inner.contains(&info.name)).cloned().collect();
+        let leaving: HashSet<&String> = graph.outputs.iter().map(|output| &output.name).collect();
+        let inner = graph.nodes.iter().flat_map(|node| &node.outputs).filter(|name| !leaving.contains(name));
+        graph.value_infos = inner.filter_map(|name| declared.inner.get(name.as_str()).copied()).cloned().collect();
         Ok(graph)
     }
 

@@ -12,8 +12,11 @@ use crate::ops::onnx;
 use crate::source::{Fallible, SourceFile};
 
 /// Its names for element types, by their codes from 1.
-const ELEMENTS: &str =
-    "float uint8 int8 uint16 int16 int32 int64 string bool float16 double uint32 uint64 complex64 complex128 bfloat16";
+const ELEMENTS: &str = "float uint8 int8 uint16 int16 int32 int64 string bool float16 double uint32 uint64 complex64 \
+    complex128 bfloat16 Float8E4M3FN Float8E4M3FNUZ Float8E5M2 Float8E5M2FNUZ UInt4x2 Int4x2 Float4E2M1 Float8E8M0 \
+    UInt2x4 Int2x4";
+/// Only tensors are listed, so for these ops the first type is not that of the first operand.
+const SEQUENCE_FIRST: [&str; 3] = ["SequenceAt", "SequenceInsert", "SequenceErase"];
 
 pub fn read(file: &Arc<SourceFile>) -> Fallible<Vec<Kernel>> {
     let document = Document::parse(file, Syntax::Json)?;
@@ -36,8 +39,10 @@ pub fn read(file: &Arc<SourceFile>) -> Fallible<Vec<Kernel>> {
         kernel.times.push(duration.locate(checked(duration.number()?))?);
         (kernel.runs, *last) = (kernel.runs + 1.0, arguments);
     }
-    let with_types = |(kernel, last)| {
-        Ok(Kernel { inputs: types(last, "input_type_shape")?, outputs: types(last, "output_type_shape")?, ..kernel })
+    let with_types = |(kernel, last): (Kernel, Node)| {
+        let inputs =
+            if SEQUENCE_FIRST.contains(&&*kernel.op_type) { Vec::new() } else { types(last, "input_type_shape")? };
+        Ok(Kernel { inputs, outputs: types(last, "output_type_shape")?, ..kernel })
     };
     kernels.into_iter().map(with_types).collect()
 }
@@ -57,6 +62,9 @@ fn types(arguments: Node, key: &str) -> Fallible<Vec<Type>> {
             .and_then(|(_, code)| onnx::element_type(code));
         let size = |size: Node| Ok(size.whole_number(0..=Type::MAX_ELEMENTS as usize)? as i64);
         let shape: Shape = sizes.list()?.map(size).collect::<Fallible<_>>()?;
+        if shape.len() > onnx::MAX_RANK {
+            return Err(sizes.error(format!("the shape is over the limit of {} dimensions", onnx::MAX_RANK)));
+        }
         Ok(Type::tensor(&shape, element.unwrap_or_else(|| onnx::unknown_tensor().element().clone())))
     };
     arguments
@@ -67,4 +75,21 @@ fn types(arguments: Node, key: &str) -> Fallible<Vec<Type>> {
         .flat_map(Node::pairs)
         .map(ty)
         .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn narrow_types_are_known_and_an_index_is_not_taken_for_its_sequence() {
+        let text = r#"[{"cat": "Node", "name": "n_fence_before", "dur": 0, "args": {"op_name": "SequenceAt"}},
+            {"cat": "Node", "name": "n_kernel_time", "dur": 3, "args": {"op_name": "SequenceAt",
+             "input_type_shape": [{"int64": []}],
+             "output_type_shape": [{"Float8E4M3FN": [1]}, {"Int4x2": [3]}, {"UInt2x4": []}]}}]"#;
+        let [kernel] = &read(&SourceFile::new("profile.json", text)).unwrap()[..] else { panic!("one node ran") };
+        let outputs: Vec<String> = kernel.outputs.iter().map(Type::to_string).collect();
+        assert_eq!(outputs, ["tensor<1xf8E4M3FN>", "tensor<3xi4>", "tensor<ui2>"]);
+        assert!(kernel.inputs.is_empty());
+    }
 }

@@ -11,7 +11,8 @@ pub const STANDARD: Dialect = &[
     (
         Reduce,
         "ReduceSum ReduceMean ReduceMax ReduceMin ReduceProd ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp \
-         ReduceSumSquare ArgMax ArgMin CumSum CumProd LogCumSumExp",
+         ReduceSumSquare ArgMax ArgMin CumSum CumProd LogCumSumExp Det NegativeLogLikelihoodLoss \
+         SoftmaxCrossEntropyLoss",
     ),
     (
         Normalization,
@@ -30,11 +31,12 @@ pub const STANDARD: Dialect = &[
          Softplus Softsign Shrink SwiGLU GeGLU",
     ),
     (Quantize, "QuantizeLinear DequantizeLinear DynamicQuantizeLinear"),
-    (Resize, "Resize Upsample GridSample RoiAlign"),
+    (Resize, "Resize Upsample GridSample AffineGrid RoiAlign MaxRoiPool"),
     (
         Movement,
         "Concat Split Transpose Pad Tile Expand ConstantOfShape Range EyeLike OneHot Trilu DepthToSpace SpaceToDepth \
-         ReverseSequence Scatter ScatterElements ScatterND TensorScatter NonZero Compress",
+         ReverseSequence Scatter ScatterElements ScatterND TensorScatter NonZero Compress CenterCropPad Col2Im MaxUnpool \
+         BlackmanWindow HammingWindow HannWindow MelWeightMatrix",
     ),
     // At inference a dropout hands its input on.
     (Reshape, "Reshape Flatten Squeeze Unsqueeze Identity Dropout BitCast"),

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use super::op_type;
+use super::{FLOAT_MASK, op_type};
 use crate::ir::FloatKind::{BF16, F16, F64};
 use crate::ir::{Module, Op, Scalar, Type, TypeKind};
 use crate::ops::{Class, class_of};
@@ -88,13 +88,16 @@ pub fn result_elements(module: &Module, op: &Op) -> Option<Vec<Type>> {
         "Equal" | "Less" | "LessOrEqual" | "Greater" | "GreaterOrEqual" | "IsInf" | "IsNaN" => vec![flag],
         "Shape" | "Size" | "ArgMax" | "ArgMin" | "NonZero" | "NonMaxSuppression" => vec![wide],
         "Cast" | "BitCast" => vec![stated("to")?],
-        "CastLike" | "Where" | "QLinearConcat" => vec![of(1)?],
+        "CastLike" | "Where" | "QLinearConcat" | "RMSNormalization" => vec![of(1)?],
         "OneHot" | "MatMulIntegerToFloat" | "QAttention" => vec![of(2)?],
         "ConstantOfShape" => {
             vec![op.get("value").and_then(|value| value.as_dense()).map_or(float, |value| value.ty.element().clone())]
         }
         "RandomNormal" | "RandomUniform" => vec![stated("dtype").unwrap_or(float)],
         "RandomNormalLike" | "RandomUniformLike" | "Bernoulli" | "EyeLike" => vec![stated("dtype").or(of(0))?],
+        "BlackmanWindow" | "HammingWindow" | "HannWindow" | "MelWeightMatrix" => {
+            vec![stated("output_datatype").unwrap_or(float)]
+        }
         "Multinomial" => vec![stated("dtype").unwrap_or(narrow)],
         "QuantizeLinear" => vec![of(2).or(stated("output_dtype")).unwrap_or(byte)],
         "DequantizeLinear" => vec![stated("output_dtype").or(of(1))?],
@@ -103,8 +106,12 @@ pub fn result_elements(module: &Module, op: &Op) -> Option<Vec<Type>> {
         "QLinearConv" | "QLinearMatMul" => vec![of(7)?],
         "QGemm" => vec![of(8).unwrap_or(float)],
         "TopK" | "MaxPool" | "Unique" => vec![of(0)?, wide],
-        "Dropout" => vec![of(0)?, flag],
-        "LayerNormalization" | "SimplifiedLayerNormalization" => vec![of(0)?, stated("stash_type").unwrap_or(float)],
+        "Dropout" if !op.has(&FLOAT_MASK) => vec![of(0)?, flag],
+        "BatchNormalization" => vec![of(0)?, of(3).or(of(0))?],
+        "LayerNormalization" => vec![of(0)?, stated("stash_type").unwrap_or(float)],
+        "SimplifiedLayerNormalization" => vec![of(1)?, stated("stash_type").unwrap_or(float)],
+        "Attention" => vec![of(0)?, of(0)?, of(2).or(of(0))?, of(0)?],
+        "GroupQueryAttention" => vec![of(0)?, of(3).or(of(0))?, of(4).or(of(0))?, of(0)?],
         "SkipLayerNormalization" | "SkipSimplifiedLayerNormalization" => vec![of(0)?, float.clone(), float, of(0)?],
         "EmbedLayerNormalization" => vec![of(2)?, narrow, of(2)?],
         _ => vec![of(0)?],

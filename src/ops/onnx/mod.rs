@@ -1,14 +1,12 @@
 //! What is particular to ONNX's ops: their classes, element types and work. Their shapes are in `shape/onnx`.
 
 mod classes;
-
 mod elements;
 mod work;
 
 use arcstr::literal;
 
 pub(super) use self::classes::{CONTRIBUTED, STANDARD};
-
 pub(super) use self::elements::result_elements;
 pub use self::elements::{container, element_code, element_type, is_unknown, string, unknown_tensor};
 pub(super) use self::work::flops;
@@ -20,6 +18,10 @@ pub const CONSTANT: Text = literal!("onnx.Constant");
 pub const NO_VALUE: Text = literal!("onnx.NoValue");
 /// Ends a node's graph.
 pub const YIELD: Text = literal!("onnx.Yield");
+/// Marks a `Dropout` whose mask has the type of its data, as it had before opset 10.
+pub const FLOAT_MASK: Text = literal!("float_mask");
+/// Without a limit, each of a chain of gathers could double the rank.
+pub const MAX_RANK: usize = 64;
 
 /// The type of a standard op or of one of ONNX Runtime's own. Where both have an op, they mostly agree on it.
 pub fn op_type(op: &Op) -> Option<&str> {

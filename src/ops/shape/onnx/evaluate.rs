@@ -9,9 +9,9 @@ use crate::ops::{Class, class_of, onnx};
 
 /// The contents of the op's result at a position, if it is small and they follow from what is known.
 pub fn evaluate(query: &Query, position: usize) -> Option<Vec<f64>> {
-    let ty = |position| Some(&query.module[query.op.results().nth(position)?].ty);
+    let ty = |position| Some(&query.module[query.op.results().take(Dense::SMALL).nth(position)?].ty);
     let (shape, scalar) = (ty(position)?.static_shape()?, ty(position)?.scalar()?);
-    let count = elements(shape).filter(|&count| count <= Dense::SMALL as i64 && position < Dense::SMALL)? as usize;
+    let count = elements(shape).filter(|&count| count <= Dense::SMALL as i64)? as usize;
     let along = |rank| axis(query.op.integer("axis").unwrap_or(0), rank);
     let numbers = match onnx::op_type(query.op)? {
         "Shape" => queried_sizes(query)?.iter().map(|&size| size as f64).collect(),
@@ -70,7 +70,15 @@ pub fn evaluate(query: &Query, position: usize) -> Option<Vec<f64>> {
         "ReduceSum" => vec![query.numbers(0)?.iter().sum()],
         "ReduceMax" => vec![query.numbers(0)?.into_iter().reduce(f64::max)?],
         "ReduceMin" => vec![query.numbers(0)?.into_iter().reduce(f64::min)?],
-        name if class_of(&query.op.kind) == Class::Elementwise || name == "Clip" => {
+        "Clip" => {
+            let bound = |key, operand, open| match query.has(operand) {
+                true => query.numbers(operand)?.first().copied(),
+                false => Some(query.op.number(key).unwrap_or(open)),
+            };
+            let (low, high) = (bound("min", 1, f64::NEG_INFINITY)?, bound("max", 2, f64::INFINITY)?);
+            query.numbers(0)?.into_iter().map(|number| number.max(low).min(high)).collect()
+        }
+        name if class_of(&query.op.kind) == Class::Elementwise => {
             let operands: Vec<Vec<f64>> =
                 (0..query.op.operands.len()).map(|operand| stretched(query, operand, shape)).collect::<Option<_>>()?;
             let at = |index: usize| operands.iter().map(|operand| operand[index]).collect::<Vec<_>>();
@@ -138,7 +146,6 @@ fn elementwise(name: &str, operands: &[f64], truncates: bool) -> Option<f64> {
                 a
             }
         }
-        ("Clip", &[a, low, high]) => a.max(low).min(high),
         ("Max", _) => operands.iter().copied().reduce(f64::max)?,
         ("Min", _) => operands.iter().copied().reduce(f64::min)?,
         _ => return None,

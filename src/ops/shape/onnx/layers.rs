@@ -2,6 +2,7 @@
 
 use smallvec::smallvec;
 
+use super::listed_axes;
 use crate::ir::Shape;
 use crate::ops::einsum::Einsum;
 use crate::ops::onnx::{is_contributed, second_factor};
@@ -13,11 +14,11 @@ fn word<'a>(query: &Query<'a>, key: &str) -> &'a str {
 
 pub fn windowed(query: &Query, name: &str) -> Option<Shape> {
     let mut shape = query.shape(0)?;
-    let (rank, is_transposed) = (shape.len().checked_sub(2)?, name == "ConvTranspose");
+    let (rank, is_transposed) = (shape.len().checked_sub(2)?, matches!(name, "ConvTranspose" | "MaxUnpool"));
     let first = if query.op.flag("channels_last") { 1 } else { 2 };
     let window: Shape = if name.contains("Global") {
         shape[first..][..rank].into()
-    } else if name.contains("Pool") {
+    } else if name.contains("Pool") || name == "MaxUnpool" {
         query.list("kernel_shape")?.into()
     } else {
         let filter = query.shape(second_factor(query.op))?;
@@ -33,14 +34,17 @@ pub fn windowed(query: &Query, name: &str) -> Option<Shape> {
         let [before, after] =
             if padding == "VALID" { [0.0; 2] } else { [entry("pads", at, 0.0)?, entry("pads", rank + at, 0.0)?] };
         let steps = (extent + before + after - reach) / stride;
+        let spread = || Some(stride * (extent - 1.0) + entry("output_padding", at, 0.0)? + reach);
         *size = match (is_transposed, query.list("output_shape")) {
             (true, Some(given)) => *given.get(given.len().checked_sub(rank)? + at)? as f64,
-            (true, _) if padding.starts_with("SAME") => extent * stride,
-            (true, _) => stride * (extent - 1.0) + entry("output_padding", at, 0.0)? + reach - before - after,
+            // Padding only ever takes away.
+            (true, _) if padding.starts_with("SAME") => spread()?.min(extent * stride),
+            (true, _) => spread()? - before - after,
             _ if padding.starts_with("SAME") => (extent / stride).ceil(),
             // A last window must start within the input or the padding before it.
             _ if query.op.flag("ceil_mode") => steps.ceil() + f64::from(steps.ceil() * stride < extent + before),
-            _ => steps.floor() + 1.0,
+            // Runtimes round towards zero, so a window that overhangs by less than a stride still counts.
+            _ => steps.trunc() + 1.0,
         } as i64;
     }
     Some(shape)
@@ -74,8 +78,8 @@ pub fn normalization(query: &Query, name: &str) -> Option<Vec<Shape>> {
     };
     Some(match name {
         "EmbedLayerNormalization" => {
-            let embedded: Shape = shape.iter().chain(query.shape(2)?.last()).copied().collect();
-            vec![embedded.clone(), shape.get(..1)?.into(), embedded]
+            let ([batch, steps], [_, width]) = (query.sizes(0)?, query.sizes(2)?);
+            vec![smallvec![batch, steps, width], smallvec![batch], smallvec![batch, steps, width]]
         }
         "BatchNormalization" => [vec![shape], vec![query.shape(1)?; 4]].concat(),
         _ if name.ends_with("LayerNormalization") => vec![shape.clone(), statistics()?, statistics()?, shape],
@@ -101,6 +105,7 @@ pub fn attention(query: &Query, name: &str) -> Option<Vec<Shape>> {
     // A tensor as batch, heads, steps and width.
     let by_head = |operand, heads: Option<i64>| match query.shape(operand)?[..] {
         [batch, steps, width] => Some([batch, heads?, steps, width / heads?]),
+        [batch, steps, heads, _packed, width] => Some([batch, heads, steps, width]),
         ref sizes => sizes.try_into().ok(),
     };
     let earlier =
@@ -109,12 +114,13 @@ pub fn attention(query: &Query, name: &str) -> Option<Vec<Shape>> {
         let width =
             query.list("qkv_hidden_sizes").and_then(|all| all.get(2).copied()).unwrap_or(query.shape(1)?.last()? / 3);
         let ([batch, steps, _], heads) = (query.sizes(0)?, heads("num_heads")?);
-        let steps = steps + earlier(if name == "Attention" { 4 } else { 8 })?;
+        let added = if op.flag("past_present_share_buffer") { 0 } else { steps };
+        let steps = added + earlier(if name == "Attention" { 4 } else { 8 })?;
         return Some(vec![with_last(&input, width)?, smallvec![2, batch, heads, steps, width / heads]]);
     }
     let (query_heads, key_heads) = (heads("q_num_heads"), heads("kv_num_heads"));
     let [queries, keys, values] = match query.has(1) {
-        true => [by_head(0, query_heads)?, by_head(1, key_heads)?, by_head(2, key_heads)?],
+        true => [by_head(0, query_heads)?, by_head(1, key_heads)?, by_head(1 + usize::from(query.has(2)), key_heads)?],
         // All three are packed in the first operand.
         false => {
             let [batch, _, steps, width] = by_head(0, Some(query_heads? + 2 * key_heads?))?;
@@ -126,16 +132,20 @@ pub fn attention(query: &Query, name: &str) -> Option<Vec<Shape>> {
         "MultiHeadAttention" => 6,
         _ => 4,
     };
-    // With grouped queries the past may be a buffer that already has room for the new steps.
-    let total = if past == 3 { query.scalar(6).map(|total| total.max(earlier(past).unwrap_or(0))) } else { None };
+    // The past may be a buffer that already has room for the new steps.
+    let total = match name {
+        "GroupQueryAttention" => query.scalar(6).map(|total| total.max(earlier(past).unwrap_or(0))),
+        "MultiHeadAttention" if query.has(past) && query.has(8) => earlier(past),
+        _ => None,
+    };
     let steps = total.or(Some(keys[2] + earlier(past)?))?;
-    let width = if input.len() == 3 { queries[1].checked_mul(values[3])? } else { values[3] };
-    Some(vec![
-        with_last(&input, width)?,
-        with_size(&keys, 2, steps),
-        with_size(&values, 2, steps),
-        with_size(&queries, 3, steps),
-    ])
+    let output = match input.len() {
+        4 => with_size(&queries, 3, values[3]),
+        _ => smallvec![queries[0], queries[2], queries[1].checked_mul(values[3])?],
+    };
+    // A cache of 4-bit numbers is half as wide as what goes into it.
+    let present = |operand, new| with_size(&query.sizes::<4>(operand).unwrap_or(new), 2, steps);
+    Some(vec![output, present(past, keys), present(past + 1, values), with_size(&queries, 3, steps)])
 }
 
 pub fn resized(query: &Query, name: &str) -> Option<Shape> {
@@ -144,18 +154,18 @@ pub fn resized(query: &Query, name: &str) -> Option<Shape> {
     let side = |key| query.positive(key).unwrap_or(1);
     match name {
         "GridSample" => return Some([shape.get(..2)?, query.shape(1)?.split_last()?.1.get(1..)?].concat().into()),
-        "RoiAlign" => {
-            return Some(smallvec![
-                *query.shape(1)?.first()?,
-                *shape.get(1)?,
-                side("output_height"),
-                side("output_width")
-            ]);
+        "AffineGrid" => {
+            let sizes = query.integers(1)?;
+            let (&[batch, _], image) = sizes.split_first_chunk()?;
+            return Some([&[batch], image, &[image.len() as i64]].concat().into());
+        }
+        "RoiAlign" | "MaxRoiPool" => {
+            let each = query.list("pooled_shape").unwrap_or_else(|| vec![side("output_height"), side("output_width")]);
+            return Some([*query.shape(1)?.first()?, *shape.get(1)?].into_iter().chain(each).collect());
         }
         _ => {}
     }
-    let listed = query.list("axes").unwrap_or_else(|| (0..shape.len() as i64).collect());
-    let axes: Vec<usize> = listed.into_iter().map(|each| axis(each, shape.len())).collect::<Option<_>>()?;
+    let axes = listed_axes(query, shape.len())?;
     if !is_given(3) {
         let stated =
             query.op.get("scales").map(|scales| scales.items().iter().map(|scale| scale.as_number()).collect());
@@ -188,10 +198,8 @@ pub fn transformed(query: &Query, name: &str) -> Option<Shape> {
         let frames = (shape.get(1)? - length).checked_div(query.scalar(1)?)? + 1;
         return Some(smallvec![shape[0], frames, bins(length, 1), 2]);
     }
-    // The default changed between opsets, and the two agree only on the usual rank.
-    let along =
-        if query.has(2) { query.scalar(2) } else { query.op.integer("axis").or((shape.len() == 3).then_some(1)) };
-    let at = axis(along?, shape.len())?;
+    let along = if query.has(2) { query.scalar(2)? } else { query.op.integer("axis").unwrap_or(-2) };
+    let at = axis(along, shape.len())?;
     let is_real = query.op.flag("inverse") && query.op.flag("onesided");
     let length = if query.has(1) {
         query.scalar(1)?

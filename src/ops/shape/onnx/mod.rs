@@ -23,10 +23,14 @@ pub fn shapes(query: &Query) -> Option<Vec<Shape>> {
             vec![with_size(&shape, axis(query.op.integer("axis").unwrap_or(-1), shape.len())?, wanted); 2]
         }
         (_, "DynamicQuantizeLinear") => vec![query.shape(0)?, Shape::new(), Shape::new()],
+        (_, "NegativeLogLikelihoodLoss" | "SoftmaxCrossEntropyLoss") => {
+            let is_reduced = query.op.text("reduction").is_none_or(|reduction| reduction != "none");
+            vec![if is_reduced { Shape::new() } else { query.shape(1)? }, query.shape(0)?]
+        }
         (Class::Normalization, _) | (_, "EmbedLayerNormalization") => layers::normalization(query, name)?,
         (Class::Recurrent, _) => layers::recurrent(query)?,
         _ if name.ends_with("Attention") => layers::attention(query, name)?,
-        _ => vec![shape(query, class, name)?; count],
+        _ => vec![shape(query, class, name).filter(|shape| shape.len() <= onnx::MAX_RANK)?; count],
     })
 }
 
@@ -47,10 +51,12 @@ fn shape(query: &Query, class: Class, name: &str) -> Option<Shape> {
             broadcast_operands(query)?.into_iter().map(Some).reduce(|a, b| broadcast(&a?, &b?))?
         }
         (Class::Activation | Class::Quantize, _) | (_, "CumSum" | "CumProd" | "LogCumSumExp") => query.shape(0),
-        (Class::Conv | Class::Pool, _) => layers::windowed(query, name),
+        (_, "MaxUnpool") if query.has(2) => query.integers(2).map(Shape::from_vec),
+        (Class::Conv | Class::Pool, _) | (_, "MaxUnpool") => layers::windowed(query, name),
         (Class::Matmul, _) => layers::product(query, name),
         (Class::Resize, _) => layers::resized(query, name),
         (Class::Fft, _) => layers::transformed(query, name),
+        (_, "Det") => Some(query.shape(0)?.split_last_chunk::<2>()?.0.into()),
         (Class::Reduce, _) => reduction(query, name),
         (_, "Shape") => Some(smallvec![queried_sizes(query)?.len() as i64]),
         (_, "Size") => Some(Shape::new()),
@@ -69,6 +75,12 @@ fn queried_sizes(query: &Query) -> Option<Shape> {
         query.op.integer(key).map_or(default, |at| if at < 0 { at + rank } else { at }).clamp(0, rank) as usize
     };
     Some(shape.get(bound("start", 0)..bound("end", rank)).unwrap_or_default().into())
+}
+
+/// The axes that an op's attribute lists, or else all.
+fn listed_axes(query: &Query, rank: usize) -> Option<Vec<usize>> {
+    let listed = query.list("axes").unwrap_or_else(|| (0..rank as i64).collect());
+    listed.into_iter().map(|each| axis(each, rank)).collect()
 }
 
 fn reduction(query: &Query, name: &str) -> Option<Shape> {

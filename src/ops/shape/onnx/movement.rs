@@ -2,6 +2,7 @@
 
 use smallvec::smallvec;
 
+use super::listed_axes;
 use crate::ir::Shape;
 use crate::ops::shape::query::{Query, axis, broadcast, concatenated, elements, reduced, reshaped, with_size};
 use crate::ops::shape::slicing::onnx_slice;
@@ -27,6 +28,8 @@ pub fn shape(query: &Query, name: &str) -> Option<Shape> {
     let along = |default| query.op.integer("axis").unwrap_or(default);
     match name {
         "ConstantOfShape" => return query.integers(0).map(Shape::from_vec),
+        "BlackmanWindow" | "HammingWindow" | "HannWindow" => return Some(smallvec![query.scalar(0)?]),
+        "MelWeightMatrix" => return Some(smallvec![query.scalar(1)? / 2 + 1, query.scalar(0)?]),
         "Range" => {
             let [start, limit, step] = [0, 1, 2].map(|operand| query.numbers(operand)?.first().copied());
             let count = Some(((limit? - start?) / step?).ceil().max(0.0)).filter(|count| count.is_finite())?;
@@ -60,9 +63,11 @@ pub fn shape(query: &Query, name: &str) -> Option<Shape> {
         },
         "Unsqueeze" => {
             let listed = query.list_or_operand("axes", 1)?;
-            let axes: Vec<usize> = listed.iter().map(|&each| axis(each, rank + listed.len())).collect::<Option<_>>()?;
-            let mut sizes = shape.into_iter();
-            return (0..rank + axes.len()).map(|at| if axes.contains(&at) { Some(1) } else { sizes.next() }).collect();
+            let (mut added, mut sizes) = (vec![None; rank + listed.len()], shape.into_iter());
+            for &each in &listed {
+                added[axis(each, rank + listed.len())?] = Some(1);
+            }
+            return added.into_iter().map(|size| size.or_else(|| sizes.next())).collect();
         }
         "Transpose" => return Some(permutation(query, rank)?.into_iter().map(|at| shape[at]).collect()),
         "Expand" => return broadcast(&shape, &query.integers(1)?),
@@ -74,6 +79,14 @@ pub fn shape(query: &Query, name: &str) -> Option<Shape> {
             for (entry, (before, after)) in before.iter().zip(after).enumerate() {
                 shape[axis(axes.get(entry).copied().unwrap_or(entry as i64), rank)?] += before + after;
             }
+        }
+        "CenterCropPad" => {
+            listed_axes(query, rank)?.into_iter().zip(query.integers(1)?).for_each(|(at, size)| shape[at] = size);
+        }
+        "Col2Im" => {
+            let [batch, depth, _] = query.sizes(0)?;
+            let channels = depth.checked_div(elements(&query.integers(2)?)?)?;
+            shape = [batch, channels].into_iter().chain(query.integers(1)?).collect();
         }
         "OneHot" => shape.insert(axis(along(-1), rank + 1)?, *query.numbers(1)?.first()? as i64),
         "Gather" => {
