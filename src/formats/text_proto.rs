@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use crate::ir::MAX_NESTING;
-use crate::source::{Diagnostic, Fallible, Position, SourceFile, Span, one_of};
+use crate::source::{Diagnostic, Fallible, Position, SourceFile, Span, Text, one_of};
 
 pub struct Field {
-    pub name: String,
+    pub name: Text,
     pub span: Span,
     value: Value,
 }
@@ -14,7 +14,7 @@ pub struct Field {
 enum Value {
     /// A number or an enumerator.
     Word(String),
-    Text(String),
+    Bytes(Vec<u8>),
     Message(Vec<Field>),
 }
 
@@ -30,16 +30,25 @@ impl Field {
 
     pub fn text(&self) -> Fallible<&str> {
         match &self.value {
-            Value::Text(text) => Ok(text),
+            Value::Bytes(bytes) => {
+                str::from_utf8(bytes).map_err(|_| self.error(format!("`{}` is not UTF-8", self.name)))
+            }
             _ => Err(self.error(format!("`{}` needs text in quotes", self.name))),
         }
     }
 
     /// The number of one of an enumeration's values, which are given in order.
     pub fn enumerator(&self, names: &[&str]) -> Fallible<usize> {
-        let word = if let Value::Word(word) | Value::Text(word) = &self.value { word } else { "" };
-        let found =
-            names.iter().position(|name| *name == word).or(word.parse().ok().filter(|&number| number < names.len()));
+        let Value::Word(word) = &self.value else {
+            return Err(self.error(format!("`{}` needs a name without quotes", self.name)).help(one_of("", names)));
+        };
+        let (digits, radix) = match word.as_bytes() {
+            [b'0', b'x' | b'X', ..] => (&word[2..], 16),
+            [b'0', ..] => (&word[..], 8),
+            _ => (&word[..], 10),
+        };
+        let number = usize::from_str_radix(digits, radix).ok().filter(|&number| number < names.len());
+        let found = names.iter().position(|name| *name == word).or(number);
         found.ok_or_else(|| {
             self.error(format!("unknown value `{word:.60}` of `{}`", self.name)).help(one_of(word, names))
         })
@@ -111,18 +120,21 @@ impl Parser<'_> {
         while !(self.peek() == close && close.is_none_or(|close| self.eat(close))) {
             // The name of an extension, or the type of an `Any`, stands in brackets.
             let (span, is_bracketed) = (self.span(), self.eat('['));
-            let name = self.word(&close.map_or("a field".into(), |close| format!("a field or `{close}`")))?;
+            let name = Text::from(self.word(&close.map_or("a field".into(), |close| format!("a field or `{close}`")))?);
             if is_bracketed && !self.eat(']') {
                 return Err(self.expected("`]`"));
             }
-            self.eat(':');
-            let is_list = self.eat('[');
-            while !(is_list && self.eat(']')) {
-                fields.push(Field { name: name.clone(), span: span.clone(), value: self.value(depth)? });
-                if !is_list {
-                    break;
+            let (has_colon, is_list) = (self.eat(':'), self.eat('['));
+            let mut has_more = !is_list || self.peek() != Some(']');
+            while has_more {
+                if !has_colon && !matches!(self.peek(), Some('{' | '<')) {
+                    return Err(self.expected("`:` or a message"));
                 }
-                self.eat(',');
+                fields.push(Field { name: name.clone(), span: span.clone(), value: self.value(depth)? });
+                has_more = is_list && self.eat(',');
+            }
+            if is_list && !self.eat(']') {
+                return Err(self.expected("`,` or `]`"));
             }
             let _ = self.eat(',') || self.eat(';');
         }
@@ -133,7 +145,9 @@ impl Parser<'_> {
         if let Some((_, close)) = [('{', '}'), ('<', '>')].into_iter().find(|(open, _)| self.eat(*open)) {
             return self.message(Some(close), depth + 1).map(Value::Message);
         } else if !matches!(self.peek(), Some('"' | '\'')) {
-            return self.word("a value").map(Value::Word);
+            // A sign is a token of its own.
+            let sign = if self.eat('-') { "-" } else { "" };
+            return Ok(Value::Word(format!("{sign}{}", self.word("a value")?)));
         }
         let mut bytes = Vec::new();
         // Strings side by side are one.
@@ -146,26 +160,65 @@ impl Parser<'_> {
                     Some('\\') => {
                         let unknown =
                             || start.error("this string has an unknown escape").help("write a backslash as `\\\\`");
-                        let (byte, rest) = escape(characters.as_str()).ok_or_else(unknown)?;
-                        bytes.push(byte);
-                        characters = rest.chars();
+                        characters = escape(characters.as_str(), &mut bytes).ok_or_else(unknown)?.chars();
                     }
                     Some(next) => bytes.extend(next.to_string().bytes()),
                 }
             }
             self.rest = characters.as_str();
         }
-        Ok(Value::Text(String::from_utf8_lossy(&bytes).into()))
+        Ok(Value::Bytes(bytes))
     }
 }
 
-/// The byte that the text after a backslash starts with, and the rest of the text.
-fn escape(text: &str) -> Option<(u8, &str)> {
+/// Adds what the text after a backslash starts with to `bytes`, and gives the rest of the text.
+fn escape<'a>(text: &'a str, bytes: &mut Vec<u8>) -> Option<&'a str> {
     let first = text.chars().next()?;
     if let Some(position) = "abfnrtv?\\'\"".find(first) {
-        return Some((b"\x07\x08\x0C\n\r\t\x0B?\\'\""[position], &text[1..]));
+        bytes.push(b"\x07\x08\x0C\n\r\t\x0B?\\'\""[position]);
+        return Some(&text[1..]);
+    } else if let 'u' | 'U' = first {
+        let (digits, rest) = text[1..].split_at_checked(if first == 'u' { 4 } else { 8 })?;
+        let code = digits.chars().try_fold(0, |code, digit| Some(code << 4 | digit.to_digit(16)?))?;
+        bytes.extend(char::from_u32(code)?.to_string().bytes());
+        return Some(rest);
     }
     let (digits, radix, most) = if first == 'x' { (&text[1..], 16, 2) } else { (text, 8, 3) };
     let length = digits.chars().take(most).take_while(|digit| digit.is_digit(radix)).count();
-    Some((u8::from_str_radix(&digits[..length], radix).ok()?, &digits[length..]))
+    bytes.push(u8::from_str_radix(&digits[..length], radix).ok()?);
+    Some(&digits[length..])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(text: &str) -> Fallible<Vec<Field>> {
+        parse(&SourceFile::new("in.txtpb", text))
+    }
+
+    #[test]
+    fn only_the_punctuation_that_the_format_allows_may_be_left_out() {
+        let fields = read("a: [1, 2]; b [{}, <c: 'x' \"y\">], d: [] [e.f/g] {} # end").unwrap();
+        assert_eq!(fields.iter().map(|field| &field.name).collect::<Vec<_>>(), ["a", "a", "b", "b", "e.f/g"]);
+        assert_eq!(fields[3].fields(["c"]).unwrap()[0].unwrap().text().unwrap(), "xy");
+        for text in ["a 1", "a [1]", "a: [1 2]", "a: [1,]", "a: [1", "a { b: 1 >", &"a {".repeat(100_000)] {
+            assert!(read(text).is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn text_is_unicode_and_an_enumerator_is_not_text() {
+        let fields = read(r"a: '\xff' b: 'ON'").unwrap();
+        assert!(fields[0].text().is_err() && fields[1].enumerator(&["OFF", "ON"]).is_err());
+    }
+
+    #[test]
+    fn escapes_and_numbers_are_read_in_each_spelling() {
+        let fields = read(r"a: '\u00e9\U0001F600\x41\101\n' b: 0x1 c: - 2.0").unwrap();
+        assert_eq!(fields[0].text().unwrap(), "é😀AA\n");
+        assert_eq!(fields[1].enumerator(&["OFF", "ON"]).unwrap(), 1);
+        assert!(matches!(&fields[2].value, Value::Word(word) if word == "-2.0"));
+        assert!([r"a: '\u12'", r"a: '\ud800'", r"a: '\U00110000'"].into_iter().all(|text| read(text).is_err()));
+    }
 }

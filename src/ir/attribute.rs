@@ -129,17 +129,27 @@ pub struct Dictionary(Vec<(Text, Attribute)>);
 impl Dictionary {
     #[inline]
     pub fn get(&self, key: &str) -> Option<&Attribute> {
+        /// Up to here, looking at each entry is faster than halving.
+        const FEW: usize = 32;
+        if self.0.len() > FEW {
+            return self.position(key).ok().map(|position| &self.0[position].1);
+        }
         // Keys share their prefixes, so the length and the last byte tell most apart.
         let is_key =
             |name: &Text| name.len() == key.len() && name.as_bytes().last() == key.as_bytes().last() && name == key;
         self.0.iter().find(|(name, _)| is_key(name)).map(|(_, value)| value)
     }
 
+    /// Where a key is, or where it belongs.
+    fn position(&self, key: &str) -> Result<usize, usize> {
+        self.0.binary_search_by(|(name, _)| name.as_str().cmp(key))
+    }
+
     pub fn set(&mut self, key: Text, value: Attribute) {
         if self.0.last().is_none_or(|(last, _)| *last < key) {
             return self.0.push((key, value));
         }
-        match self.0.binary_search_by(|(name, _)| name.cmp(&key)) {
+        match self.position(&key) {
             Ok(position) => self.0[position].1 = value,
             Err(position) => self.0.insert(position, (key, value)),
         }
@@ -172,7 +182,14 @@ impl Extend<(Text, Attribute)> for Dictionary {
         let entries = entries.into_iter();
         // Spare capacity on each of a million ops adds up.
         self.0.reserve_exact(entries.size_hint().0);
-        entries.for_each(|(key, value)| self.set(key, value));
+        let last = self.0.len().saturating_sub(1);
+        self.0.extend(entries);
+        if !self.0[last..].is_sorted_by(|a, b| a.0 < b.0) {
+            // Of entries with one key, the latest stays.
+            self.0.reverse();
+            self.0.sort_by(|a, b| a.0.cmp(&b.0));
+            self.0.dedup_by(|a, b| a.0 == b.0);
+        }
     }
 }
 

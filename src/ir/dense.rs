@@ -44,7 +44,7 @@ impl Dense {
 
     /// How many bytes one number takes in [`DenseData::Raw`].
     pub fn width(scalar: Scalar) -> usize {
-        scalar.bits().div_ceil(8).next_power_of_two() as usize
+        scalar.bits().div_ceil(8) as usize
     }
 
     pub fn is_small(&self) -> bool {

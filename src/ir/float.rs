@@ -33,8 +33,8 @@ impl FloatKind {
 
     pub fn encode(self, value: f64) -> u64 {
         match self {
-            Self::F16 => f16::from_f64(value).to_bits().into(),
-            Self::BF16 => bf16::from_f64(value).to_bits().into(),
+            Self::F16 => f16::from_f32(rounded_to_odd(value)).to_bits().into(),
+            Self::BF16 => bf16::from_f32(rounded_to_odd(value)).to_bits().into(),
             Self::F32 => (value as f32).to_bits().into(),
             Self::F64 => value.to_bits(),
         }
@@ -65,6 +65,13 @@ impl FloatKind {
         }
         format!("0x{bits:0width$X}", width = self.bits() as usize / 4)
     }
+}
+
+/// An f32 whose last bit is set if it is inexact, so that a second rounding does not take it for a tie.
+fn rounded_to_odd(value: f64) -> f32 {
+    let nearest = value as f32;
+    let toward_zero = nearest.to_bits() - u32::from(f64::from(nearest).abs() > value.abs());
+    f32::from_bits(toward_zero | u32::from(f64::from(nearest) != value && !value.is_nan()))
 }
 
 /// The leading decimal digits of a value, and the power of ten of the first.

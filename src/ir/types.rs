@@ -102,20 +102,21 @@ pub enum TypeKind {
     Opaque(Text),
 }
 
+/// With a ranked tensor's encoding, as spelled, such as the bounds of its unknown sizes.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Type(Arc<TypeKind>);
+pub struct Type(Arc<(TypeKind, Option<Text>)>);
 
 impl Deref for Type {
     type Target = TypeKind;
 
     fn deref(&self) -> &TypeKind {
-        &self.0
+        &self.0.0
     }
 }
 
 impl From<TypeKind> for Type {
     fn from(kind: TypeKind) -> Self {
-        Self(Arc::new(kind))
+        Self::encoded(kind, None)
     }
 }
 
@@ -130,6 +131,14 @@ impl Type {
     pub const MAX_ELEMENTS: f64 = 1e15;
     /// More than TensorFlow's own limit. Every op that has a type walks its shape.
     const MAX_RANK: usize = 256;
+
+    pub fn encoded(kind: TypeKind, encoding: Option<Text>) -> Self {
+        Self(Arc::new((kind, encoding)))
+    }
+
+    fn encoding(&self) -> Option<&Text> {
+        self.0.1.as_ref()
+    }
 
     pub fn tensor(shape: &[i64], element: impl Into<Type>) -> Self {
         TypeKind::Tensor { shape: Some(shape.into()), element: element.into() }.into()
@@ -161,7 +170,10 @@ impl Type {
 
     pub fn with_element(&self, element: impl Into<Type>) -> Self {
         match &**self {
-            TypeKind::Tensor { shape, .. } => TypeKind::Tensor { shape: shape.clone(), element: element.into() }.into(),
+            TypeKind::Tensor { shape, .. } => Self::encoded(
+                TypeKind::Tensor { shape: shape.clone(), element: element.into() },
+                self.encoding().cloned(),
+            ),
             _ => element.into(),
         }
     }
@@ -305,7 +317,10 @@ impl fmt::Display for Type {
                 for &size in shape {
                     if size == DYNAMIC { f.write_str("?x")? } else { write!(f, "{size}x")? }
                 }
-                write!(f, "{element}>")
+                match self.encoding() {
+                    Some(encoding) => write!(f, "{element}, {encoding}>"),
+                    None => write!(f, "{element}>"),
+                }
             }
             TypeKind::Tuple(members) => write!(f, "tuple<{}>", comma_separated(members)),
             TypeKind::Function { inputs, results } => match &results[..] {

@@ -21,6 +21,15 @@ module {
     %7 = arith.addf %arg1, %arg1 fastmath<fast> : tensor<f32>
     return
   }
+  func.func @more(%arg0: tensor<i32>, %arg1: tensor<f32>) {
+    %0 = chlo.mulhi %arg0, %arg0 : tensor<i32>, tensor<i32> -> tensor<i32>
+    %1 = chlo.broadcast_add %arg0, %0 : (tensor<i32>, tensor<i32>) -> tensor<i32>
+    %2 = mhlo.acos %arg1 : tensor<f32>
+    %3 = stablehlo.unary_einsum %2, config = "->" : (tensor<f32>) -> tensor<f32>
+    %4 = sdy.reshard %3 <@mesh, []> : tensor<f32>
+    %cst = stablehlo.constant dense<(1.000000e+00,2.000000e+00)> : tensor<complex<f32>>
+    return
+  }
   func.func @executor(%arg0: tensor<f32>, %arg1: tensor<i32>) {
     tf_executor.graph {
       %outputs:2, %control = tf_executor._SwitchN %arg0, %arg1 of 2 : tensor<f32>

@@ -1,21 +1,13 @@
-//! Parses attributes and locations.
+//! Parses attributes.
 
 use std::sync::Arc;
 
-use super::parser::Parser;
-use crate::ir::{Attribute, Dictionary, FloatKind, Scalar, TypeKind};
+use super::parser::{Parser, parse_type};
+use super::scanner::Scanner;
+use crate::ir::{Attribute, Dictionary, FloatKind, Scalar, Signedness, Type, TypeKind};
 use crate::source::{Fallible, Text};
 
-/// The name that a location gives an op, if any.
-#[derive(Clone)]
-pub enum LocationName<'a> {
-    Absent,
-    Name(Text),
-    /// An alias may be defined after its use.
-    Alias(&'a str),
-}
-
-impl<'a> Parser<'a> {
+impl Parser<'_> {
     pub fn attribute(&mut self) -> Fallible<Attribute> {
         self.scan.enter()?;
         let attribute = match self.scan.peek() {
@@ -76,36 +68,40 @@ impl<'a> Parser<'a> {
 
     fn symbol_attribute(&mut self) -> Fallible<Attribute> {
         let start = self.scan.start();
-        let mut attribute = Attribute::Symbol(self.symbol()?);
+        let name = self.symbol()?;
+        if !self.scan.at("::") {
+            return Ok(Attribute::Symbol(name));
+        }
+        let mut end = start;
         while self.scan.eat("::") {
             self.symbol()?;
-            attribute = self.opaque_since(start);
+            end = self.scan.offset;
         }
-        Ok(attribute)
+        Ok(Attribute::Opaque(self.scan.text[start..end].into()))
     }
 
     fn string_attribute(&mut self) -> Fallible<Attribute> {
         let start = self.scan.start();
         let bytes = self.scan.string()?;
-        if self.eat_type_suffix() {
-            return Ok(self.opaque_since(start));
+        if self.eat_type_suffix()? {
+            return self.opaque_since(start);
         }
         Ok(str::from_utf8(&bytes)
             .map_or_else(|_| Attribute::from_bytes(&bytes), |text| Attribute::String(self.intern(text))))
     }
 
     /// Steps over `: TYPE` if it follows, and otherwise stays just after the last token.
-    fn eat_type_suffix(&mut self) -> bool {
+    fn eat_type_suffix(&mut self) -> Fallible<bool> {
         let end = self.scan.offset;
-        let found = self.scan.eat(":") && self.ty().is_ok();
-        if !found {
-            self.scan.offset = end;
+        if self.scan.eat(":") {
+            return self.ty().map(|_| true);
         }
-        found
+        self.scan.offset = end;
+        Ok(false)
     }
 
-    pub fn opaque_since(&self, start: usize) -> Attribute {
-        Attribute::Opaque(self.scan.text[start..self.scan.offset].into())
+    pub fn opaque_since(&mut self, start: usize) -> Fallible<Attribute> {
+        self.text_since(start).map(Attribute::Opaque)
     }
 
     fn dialect_attribute(&mut self) -> Fallible<Attribute> {
@@ -113,13 +109,13 @@ impl<'a> Parser<'a> {
         let name = self.scan.name("#", "an attribute")?;
         if self.scan.rest().starts_with('<') {
             self.scan.skip_brackets()?;
-        } else if let Some((attribute, extent)) = self.attribute_aliases.get(name).cloned() {
-            return self.charge_alias(extent).map(|()| attribute);
+        } else if let Some(attribute) = self.aliased(name)? {
+            return Ok(attribute);
         } else if !name.contains('.') {
             return Err(self.scan.error_at(start, format!("the attribute alias `{name}` is not defined")));
         }
-        self.eat_type_suffix();
-        Ok(self.opaque_since(start))
+        self.eat_type_suffix()?;
+        self.opaque_since(start)
     }
 
     fn number_attribute(&mut self) -> Fallible<Attribute> {
@@ -128,7 +124,7 @@ impl<'a> Parser<'a> {
         let scalar = if self.scan.eat(":") {
             match *self.ty()? {
                 TypeKind::Scalar(scalar) if scalar.bits() <= 64 => scalar,
-                _ => return Ok(self.opaque_since(start)),
+                _ => return self.opaque_since(start),
             }
         } else if literal.contains('.') {
             Scalar::Float(FloatKind::F64)
@@ -152,17 +148,20 @@ impl<'a> Parser<'a> {
     /// Floats give their bits, and integers their value in 64 bits. In a float, hexadecimal is a bit pattern.
     fn literal_bits(&self, literal: &str, start: usize, scalar: Scalar) -> Fallible<u64> {
         let width = scalar.bits().min(64);
-        let magnitude = literal.trim_start_matches('-');
+        let magnitude = literal.trim_start_matches('-').trim_start();
+        let sign: i8 = if magnitude == literal { 1 } else { -1 };
         let integer = match magnitude.strip_prefix("0x") {
             Some(digits) => u64::from_str_radix(digits, 16).ok(),
             None => magnitude.parse().ok(),
         };
-        let integer = integer.map(|value| if magnitude == literal { i128::from(value) } else { -i128::from(value) });
-        let lowest = if scalar.is_unsigned() { 0 } else { -(1 << (width - 1)) };
-        let integer = integer.filter(|value| (lowest..1 << width).contains(value)).map(|value| value as u64);
+        // A signless integer may be written as either a signed or an unsigned one.
+        let is_signed = matches!(scalar, Scalar::Index | Scalar::Integer(_, Signedness::Signed));
+        let range = if scalar.is_unsigned() { 0 } else { -(1 << (width - 1)) }..1 << (width - u32::from(is_signed));
+        let integer = integer.map(|value| i128::from(sign) * i128::from(value));
+        let integer = integer.filter(|value| range.contains(value)).map(|value| value as u64);
         let bits = match scalar {
             Scalar::Float(_) if literal.starts_with("0x") => integer,
-            Scalar::Float(kind) => literal.parse().ok().map(|value| kind.encode(value)),
+            Scalar::Float(kind) => magnitude.parse().ok().map(|value: f64| kind.encode(value.copysign(sign.into()))),
             Scalar::BOOL => integer.map(|value| value & 1),
             _ if scalar.is_unsigned() => integer,
             _ => integer.map(|value| ((value << (64 - width)) as i64 >> (64 - width)) as u64),
@@ -177,12 +176,15 @@ impl<'a> Parser<'a> {
             "false" => Ok(Attribute::bool(false)),
             "unit" => Ok(Attribute::Unit),
             "dense" => self.dense(start),
-            "dense_resource" => self.dense_resource(),
-            "array" => self.dense_array(),
-            "sparse" | "affine_map" | "affine_set" | "strided" | "loc" => {
-                self.scan.skip_brackets()?;
-                self.eat_type_suffix();
-                Ok(self.opaque_since(start))
+            "dense_resource" => self.dense_resource(start),
+            "array" => self.dense_array(start),
+            word @ ("sparse" | "affine_map" | "affine_set" | "strided" | "loc" | "distinct") => {
+                self.scan.skip_tokens()?;
+                if word == "distinct" {
+                    self.scan.skip_tokens()?;
+                }
+                self.eat_type_suffix()?;
+                self.opaque_since(start)
             }
             "" if !self.scan.at("!") && !self.scan.at("(") => Err(self.scan.expected("an attribute")),
             _ => {
@@ -192,57 +194,39 @@ impl<'a> Parser<'a> {
         }
     }
 
-    fn dense_array(&mut self) -> Fallible<Attribute> {
+    fn dense_array(&mut self, start: usize) -> Fallible<Attribute> {
+        let bracket = self.scan.start();
         self.scan.expect("<")?;
-        let start = self.scan.start();
-        let TypeKind::Scalar(scalar) = *self.ty()? else {
-            return Err(self.scan.error_at(start, "an array holds integers or floats"));
+        let scalar = match *self.ty()? {
+            TypeKind::Scalar(scalar) if scalar.bits() <= 64 => scalar,
+            TypeKind::Scalar(_) | TypeKind::OpaqueNumber(..) => {
+                self.scan.offset = bracket;
+                self.scan.skip_tokens()?;
+                return self.opaque_since(start);
+            }
+            _ => return Err(self.scan.error_at(bracket + 1, "an array holds integers or floats")),
         };
         let item = |parser: &mut Self| Ok(number_attribute(parser.number_bits(scalar)?, scalar));
         let items = if self.scan.eat(">") { Vec::new() } else { self.list(":", ">", item)? };
         Ok(Attribute::DenseArray(scalar, Arc::new(items)))
     }
+}
 
-    /// `loc(...)`, if present.
-    pub fn optional_location(&mut self) -> Fallible<LocationName<'a>> {
-        if !self.scan.eat_word("loc") {
-            return Ok(LocationName::Absent);
+/// The type that a value is written with.
+pub fn type_of(value: &Attribute) -> Option<Type> {
+    let mut scan = match value {
+        Attribute::Dense(dense) => return Some(dense.ty.clone()),
+        Attribute::Integer(_, scalar) => return Some((*scalar).into()),
+        Attribute::Float(_, kind) => return Some(Scalar::Float(*kind).into()),
+        _ => Scanner::new(value.as_opaque()?, None),
+    };
+    loop {
+        scan.take_while(|byte| !b":\"<([".contains(&byte));
+        match scan.peek()? {
+            b':' => return parse_type(&scan.rest()[1..]).ok(),
+            b'"' => scan.string().map(drop).ok()?,
+            _ => scan.skip_tokens().ok()?,
         }
-        self.scan.expect("(")?;
-        let name = self.location()?;
-        self.scan.expect(")")?;
-        Ok(name)
-    }
-
-    fn location(&mut self) -> Fallible<LocationName<'a>> {
-        self.scan.enter()?;
-        let name = if self.scan.at("#") {
-            LocationName::Alias(self.scan.name("#", "a location")?)
-        } else if self.scan.at("\"") {
-            let text = self.scan.text_string()?;
-            if self.scan.eat(":") {
-                self.scan.take_while(|byte| byte.is_ascii_digit() || b": to".contains(&byte));
-                LocationName::Absent
-            } else {
-                if self.scan.at("(") {
-                    self.scan.skip_brackets()?;
-                }
-                LocationName::Name(text.into())
-            }
-        } else if self.scan.eat_word("fused") {
-            if self.scan.at("<") {
-                self.scan.skip_brackets()?;
-            }
-            self.list("[", "]", Self::location)?.into_iter().next().unwrap_or(LocationName::Absent)
-        } else if self.scan.eat_word("callsite") {
-            self.scan.skip_brackets().map(|()| LocationName::Absent)?
-        } else if self.scan.eat_word("unknown") {
-            LocationName::Absent
-        } else {
-            return Err(self.scan.expected("a location"));
-        };
-        self.scan.leave();
-        Ok(name)
     }
 }
 

@@ -3,11 +3,10 @@
 use foldhash::HashSet;
 use smallvec::smallvec;
 
+use super::attributes::type_of;
 use super::is_tfl_binary;
 use super::parser::{Parsed, Parser};
-use crate::ir::{
-    Attribute, BlockId, CALL, Dictionary, FUNCTION, MODULE, Op, OpId, RETURN, Region, Scalar, Type, TypeKind,
-};
+use crate::ir::{Attribute, BlockId, CALL, Dictionary, FUNCTION, MODULE, Op, OpId, RETURN, Region, Type, TypeKind};
 use crate::ops::is_terminator;
 use crate::source::Fallible;
 
@@ -24,7 +23,6 @@ impl<'a> Parser<'a> {
             kind @ ("arith.constant" | "stablehlo.constant" | "mhlo.constant" | "chlo.constant") => {
                 self.constant_form(kind)
             }
-
             "tfl.control_node" => self.control_node_form(),
             kind if is_tfl_binary(kind) => self.binary_form(kind),
             kind => Err(self
@@ -118,32 +116,33 @@ impl<'a> Parser<'a> {
         Ok(parsed)
     }
 
+    /// `(%a, %b) <{..}> {..} : (T, U) -> V`, to which an op falls back when its types differ.
+    fn unquoted_generic_form(&mut self, kind: &str) -> Fallible<Parsed<'a>> {
+        let mut op = Op::new(self.intern(kind), []);
+        let operands = self.list("(", ")", Self::operand)?;
+        op.properties = self.optional_properties()?;
+        self.attributes_and_signature(Parsed { op, operands, ..Parsed::default() })
+    }
+
     fn constant_form(&mut self, kind: &str) -> Fallible<Parsed<'a>> {
+        if self.scan.at("(") {
+            return self.unquoted_generic_form(kind);
+        }
         let mut op = Op::new(self.intern(kind), []);
         op.attributes = self.optional_dictionary()?;
         let start = self.scan.start();
         let value = self.attribute()?;
-        let ty = match &value {
-            Attribute::Dense(dense) => Some(dense.ty.clone()),
-            Attribute::Integer(_, scalar) => Some((*scalar).into()),
-            Attribute::Float(_, kind) => Some(Scalar::Float(*kind).into()),
-            Attribute::Opaque(text) => {
-                text.rmatch_indices(':').find_map(|(at, _)| super::parse_type(&text[at + 1..]).ok())
-            }
-            _ => None,
-        };
+        let ty = type_of(&value);
         let ty = ty.ok_or_else(|| self.scan.error_at(start, format!("`{kind}` needs a value with a type")))?;
         Ok(Parsed { op: op.with_property("value", value), result_types: vec![ty], ..Parsed::default() })
     }
 
-    /// `tfl.add %a, %b {..} : T`, or `tfl.add(%a, %b) <{..}> {..} : (T, U) -> V`.
+    /// `tfl.add %a, %b {..} : T`.
     fn binary_form(&mut self, kind: &str) -> Fallible<Parsed<'a>> {
-        let mut parsed = Parsed { op: Op::new(self.intern(kind), []), ..Parsed::default() };
         if self.scan.at("(") {
-            parsed.operands = self.list("(", ")", Self::operand)?;
-            parsed.op.properties = self.optional_properties()?;
-            return self.attributes_and_signature(parsed);
+            return self.unquoted_generic_form(kind);
         }
+        let mut parsed = Parsed { op: Op::new(self.intern(kind), []), ..Parsed::default() };
         parsed.operands = self.separated(Self::operand)?;
         parsed.op.attributes = self.optional_dictionary()?;
         self.scan.expect(":")?;

@@ -5,6 +5,18 @@ use super::scanner::hex_bytes;
 use crate::ir::{Attribute, Dense, DenseData, Scalar, Type, TypeKind};
 use crate::source::Fallible;
 
+/// The bytes of one element, for the types whose hexadecimal data is read.
+fn hex_width(ty: &Type) -> Option<usize> {
+    match &**ty.element() {
+        TypeKind::Scalar(scalar) if scalar.bits() <= 64 => Some(Dense::width(*scalar)),
+        TypeKind::Complex(part) if let TypeKind::Scalar(scalar @ Scalar::Float(_)) = **part => {
+            Some(2 * Dense::width(scalar))
+        }
+        TypeKind::OpaqueNumber(name, ..=8) if name.starts_with('f') => Some(1),
+        _ => None,
+    }
+}
+
 impl Parser<'_> {
     /// What follows the keyword `dense`, which began at `start`.
     pub fn dense(&mut self, start: usize) -> Fallible<Attribute> {
@@ -12,28 +24,30 @@ impl Parser<'_> {
         if !self.scan.at("<") {
             return Err(self.scan.expected("`<`"));
         }
-        self.scan.skip_brackets()?;
-        let ty = self.constant_type()?;
+        self.scan.skip_tokens()?;
+        let Some(ty) = self.constant_type()? else { return self.opaque_since(start) };
         let whole = self.scan.offset;
-        let scalar = ty.scalar().filter(|scalar| scalar.bits() <= 64);
-        if scalar.is_none() && !matches!(**ty.element(), TypeKind::Opaque(_)) {
-            return Ok(self.opaque_since(start));
-        }
         self.scan.offset = data_start + 1;
-        let data = match scalar {
-            Some(scalar) if self.scan.at("\"") => self.hex_data(&ty, scalar)?,
+        let data = match ty.scalar().filter(|scalar| scalar.bits() <= 64) {
+            _ if let Some(width) = hex_width(&ty).filter(|_| self.scan.at("\"")) => self.hex_data(&ty, width)?,
             Some(scalar) => {
                 let mut bytes = Vec::new();
                 self.elements(&ty, &mut |parser| {
-                    bytes.extend(&parser.number_bits(scalar)?.to_le_bytes()[..Dense::width(scalar)]);
+                    // MLIR leaves the spare bits of a byte clear.
+                    let bits = parser.number_bits(scalar)? & u64::MAX >> (64 - scalar.bits());
+                    bytes.extend(&bits.to_le_bytes()[..Dense::width(scalar)]);
                     Ok(())
                 })?;
                 DenseData::Raw(bytes.into())
             }
-            None => {
+            None if matches!(**ty.element(), TypeKind::Opaque(_)) => {
                 let mut strings = Vec::new();
                 self.elements(&ty, &mut |parser| parser.scan.string().map(|string| strings.push(string)))?;
                 DenseData::Strings(strings)
+            }
+            None => {
+                self.scan.offset = whole;
+                return self.opaque_since(start);
             }
         };
         self.scan.expect(">")?;
@@ -41,31 +55,33 @@ impl Parser<'_> {
         Ok(Dense { ty, data }.into())
     }
 
-    pub fn dense_resource(&mut self) -> Fallible<Attribute> {
-        self.scan.expect("<")?;
-        let name = self.scan.take_while(|byte| byte != b'>').trim().into();
-        self.scan.expect(">")?;
-        Ok(Dense { ty: self.constant_type()?, data: DenseData::Resource(name) }.into())
+    pub fn dense_resource(&mut self, start: usize) -> Fallible<Attribute> {
+        let name = self.bracketed("<")?;
+        let data = DenseData::Resource(name[1..name.len() - 1].trim().into());
+        self.constant_type()?.map_or_else(|| self.opaque_since(start), |ty| Ok(Dense { ty, data }.into()))
     }
 
-    fn constant_type(&mut self) -> Fallible<Type> {
+    /// `None` for a vector or a memref, whose constants stay as text.
+    fn constant_type(&mut self) -> Fallible<Option<Type>> {
         self.scan.expect(":")?;
         let start = self.scan.start();
         let ty = self.ty()?;
-        if !ty.is_tensor() || ty.static_shape().is_none() {
-            return Err(self.scan.error_at(start, "a constant needs a tensor type with a static shape"));
+        match &*ty {
+            TypeKind::Tensor { .. } if ty.static_shape().is_some() => Ok(Some(ty)),
+            TypeKind::Opaque(text) if text.starts_with("vector") || text.starts_with("memref") => Ok(None),
+            _ => Err(self.scan.error_at(start, "a constant needs a tensor type with a static shape")),
         }
-        Ok(ty)
     }
 
-    fn hex_data(&mut self, ty: &Type, scalar: Scalar) -> Fallible<DenseData> {
+    fn hex_data(&mut self, ty: &Type, width: usize) -> Fallible<DenseData> {
         let start = self.scan.start();
         let bytes = hex_bytes(&self.scan.string()?);
         let bytes = bytes.ok_or_else(|| self.scan.error_at(start, "expected `0x` and pairs of hexadecimal digits"))?;
-        let (count, width) = (ty.elements().unwrap_or_default() as usize, Dense::width(scalar));
-        if bytes.len() == count * width || bytes.len() == width && (scalar.bits() > 1 || count > 8) {
+        let count = ty.elements().unwrap_or_default() as usize;
+        if bytes.len() == count * width || bytes.len() == width {
             Ok(DenseData::Raw(bytes.into()))
-        } else if scalar.bits() == 1 && bytes.len() == count.div_ceil(8) {
+        } else if ty.scalar().is_some_and(|scalar| scalar.bits() == 1) && bytes.len() == count.div_ceil(8) {
+            // Older versions of MLIR pack booleans.
             Ok(DenseData::Raw((0..count).map(|bit| bytes[bit / 8] >> (bit % 8) & 1).collect()))
         } else {
             Err(self.scan.error_at(start, format!("{} bytes of data do not make a `{ty}`", bytes.len())))

@@ -45,13 +45,6 @@ pub fn bytes_of(attribute: &Attribute) -> Option<Vec<u8>> {
     hex_bytes(text.split('"').nth(1)?.as_bytes())
 }
 
-/// The data that a module's trailer holds under a name, less the four bytes that give its alignment.
-pub fn resource_data(trailer: &str, name: &str) -> Option<Vec<u8>> {
-    let mut entries = trailer.split([',', '{', '}']).filter_map(|entry| entry.rsplit_once(':'));
-    let (_, data) = entries.find(|(key, _)| key.trim() == name)?;
-    Some(hex_bytes(data.trim().trim_matches('"').as_bytes())?.get(4..)?.to_vec())
-}
-
 /// Prints attributes, with or without the data of large constants.
 #[derive(Clone, Copy)]
 pub struct Literals {
@@ -59,6 +52,8 @@ pub struct Literals {
 }
 
 impl Literals {
+    pub const WHOLE: Self = Self { elide_over: None };
+
     pub fn dictionary<'a>(self, entries: impl Iterator<Item = (&'a Text, &'a Attribute)> + Clone) -> impl Display {
         let entry = move |(key, value): (&'a Text, &'a Attribute)| {
             fmt::from_fn(move |f| match value {
@@ -76,7 +71,7 @@ impl Literals {
     fn write(self, f: &mut fmt::Formatter, attribute: &Attribute) -> fmt::Result {
         match attribute {
             Attribute::Unit => f.write_str("unit"),
-            Attribute::Integer(_, Scalar::BOOL) => f.write_str(&number(attribute)),
+            Attribute::Integer(_, Scalar::BOOL) => f.write_str(&element(attribute)),
             Attribute::Integer(_, scalar) => write!(f, "{} : {scalar}", number(attribute)),
             Attribute::Float(_, kind) => write!(f, "{} : {}", number(attribute), kind.name()),
             Attribute::String(text) => quoted(text.as_bytes()).fmt(f),
@@ -86,7 +81,7 @@ impl Literals {
             Attribute::Array(items) => write!(f, "[{}]", comma_separated(items.iter().map(|item| self.item(item)))),
             Attribute::DenseArray(scalar, items) if items.is_empty() => write!(f, "array<{scalar}>"),
             Attribute::DenseArray(scalar, items) => {
-                write!(f, "array<{scalar}: {}>", comma_separated(items.iter().map(number)))
+                write!(f, "array<{scalar}: {}>", comma_separated(items.iter().map(element)))
             }
             Attribute::Dictionary(entries) => self.dictionary(entries.iter()).fmt(f),
             Attribute::Dense(dense) => self.write_dense(f, dense),
@@ -107,12 +102,12 @@ impl Literals {
         let (ty, shape) = (&dense.ty, dense.ty.shape().unwrap_or_default());
         let elements: Vec<String> = match (&dense.data, dense.words().zip(ty.scalar())) {
             (DenseData::Resource(name), _) => return write!(f, "dense_resource<{name}> : {ty}"),
-            _ if self.elide_over.is_some_and(|most| ty.elements() > Some(most as f64)) => {
+            _ if self.elide_over.is_some_and(|most| ty.elements() > Some(most as f64)) && !holds_one(dense) => {
                 return write!(f, "dense_resource<__elided__> : {ty}");
             }
             (DenseData::Strings(strings), _) => distinct(strings.iter()).map(|each| quoted(each).to_string()).collect(),
             (_, Some((words, scalar))) if is_listed(distinct(words.clone()).len(), shape) => {
-                distinct(words).map(|word| number(&number_attribute(word, scalar))).collect()
+                distinct(words).map(|word| element(&number_attribute(word, scalar))).collect()
             }
             (DenseData::Raw(bytes), _) => vec![hex(bytes).to_string()],
         };
@@ -124,6 +119,11 @@ impl Literals {
         }
         write!(f, "> : {ty}")
     }
+}
+
+/// One element that stands for all is shorter than its elision.
+fn holds_one(dense: &Dense) -> bool {
+    dense.words().is_some_and(|words| words.len() == 1)
 }
 
 fn is_listed(count: usize, shape: &[i64]) -> bool {
@@ -147,10 +147,18 @@ fn write_nested(f: &mut fmt::Formatter, elements: &[String], shape: &[i64]) -> f
     Ok(())
 }
 
+/// Among others of its type, a single bit is a boolean whatever its signedness.
+fn element(attribute: &Attribute) -> String {
+    if let Attribute::Integer(value, Scalar::Integer(1, _)) = attribute {
+        (*value != 0).to_string()
+    } else {
+        number(attribute)
+    }
+}
+
 /// A number without its type.
 fn number(attribute: &Attribute) -> String {
     match *attribute {
-        Attribute::Integer(value, Scalar::BOOL) => (value != 0).to_string(),
         Attribute::Integer(value, scalar) if scalar.is_unsigned() => (value as u64).to_string(),
         Attribute::Integer(value, _) => value.to_string(),
         Attribute::Float(bits, kind) => kind.format(bits),

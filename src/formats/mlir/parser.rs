@@ -3,18 +3,20 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashSet;
 
-use super::attributes::LocationName;
+use super::aliases::Aliases;
+use super::locations::LocationName;
 use super::properties::properties_of;
 use super::scanner::Scanner;
 use super::scopes::{Scope, Use};
-use crate::ir::{Attribute, BlockId, FUNCTION, MAX_NESTING, MODULE, Module, Op, OpId, Region, Type};
-use crate::ops::is_terminator;
+use crate::ir::{Attribute, BlockId, FUNCTION, MODULE, Module, Op, OpId, Region, Type, ValueId};
+use crate::ops::{is_terminator, tf};
 use crate::source::{Fallible, Position, SourceFile, Text, plural};
 
-/// Aliases of aliases can describe a value far larger than the file.
-const MAX_ALIAS_EXPANSION: usize = 1 << 28;
+/// How many more values a text may define than it has bytes.
+const SPARE_VALUES: usize = 16 * tf::MAX_REPLICAS;
+pub const TOO_MANY_VALUES: &str = "the number of results is out of range for a file of this size";
 
 pub fn parse(file: &Arc<SourceFile>) -> Fallible<Module> {
     parse_part(file, 0..file.text.len())
@@ -53,22 +55,14 @@ pub struct Parser<'a> {
     pub scopes: Vec<Scope<'a>>,
     pub types: HashSet<Type>,
     texts: HashSet<Text>,
-    pub type_aliases: HashMap<&'a str, (Type, Extent)>,
-    pub attribute_aliases: HashMap<&'a str, (Attribute, Extent)>,
-    alias_expansion: usize,
-    location_aliases: HashMap<&'a str, LocationName<'a>>,
+    pub aliases: Aliases<'a>,
+    /// What takes its name from an alias that is still to come.
     aliased_ops: Vec<(OpId, &'a str)>,
+    aliased_arguments: Vec<(ValueId, &'a str)>,
     /// The operand types of the last terminator. Its operands may not be bound yet.
     pub returned_types: Vec<Type>,
     /// Whether a bare word names a `tfg` op.
     pub is_in_tfg: bool,
-}
-
-/// What an alias stands for once it is expanded.
-#[derive(Clone, Copy)]
-pub struct Extent {
-    bytes: usize,
-    levels: usize,
 }
 
 /// An op as read, before its operands are bound.
@@ -88,11 +82,9 @@ impl<'a> Parser<'a> {
             scopes: Vec::new(),
             types: HashSet::default(),
             texts: HashSet::default(),
-            type_aliases: HashMap::default(),
-            attribute_aliases: HashMap::default(),
-            alias_expansion: 0,
-            location_aliases: HashMap::default(),
+            aliases: Aliases::default(),
             aliased_ops: Vec::new(),
+            aliased_arguments: Vec::new(),
             returned_types: Vec::new(),
             is_in_tfg: false,
         }
@@ -122,34 +114,43 @@ impl<'a> Parser<'a> {
         Ok(items)
     }
 
-    pub fn charge_alias(&mut self, extent: Extent) -> Fallible<()> {
-        self.scan.reach(extent.levels - 1)?;
-        self.alias_expansion += extent.bytes;
-        if self.alias_expansion > MAX_ALIAS_EXPANSION {
-            let message = format!("aliases expand to more than the limit of {} MiB", MAX_ALIAS_EXPANSION >> 20);
-            return Err(self.scan.error_at(self.scan.offset, message));
+    /// The text of a bracket and all that it encloses.
+    pub fn bracketed(&mut self, open: &str) -> Fallible<&'a str> {
+        let start = self.scan.start();
+        if !self.scan.at(open) {
+            return Err(self.scan.expected(&format!("`{open}`")));
         }
-        Ok(())
+        self.scan.skip_brackets().map(|()| &self.scan.text[start..self.scan.offset])
+    }
+
+    /// In some forms, one number stands for that many results.
+    pub fn room_for_values(&self) -> usize {
+        (self.scan.text.len() + SPARE_VALUES).saturating_sub(self.module.value_count())
     }
 
     fn file(&mut self) -> Fallible<()> {
-        let body = self.module.body();
+        let (body, mut trailers) = (self.module.body(), Vec::new());
         self.open_scope(true);
         while let Some(first) = self.scan.peek() {
             match first {
-                b'#' | b'!' => self.alias(first)?,
+                b'#' => self.define_alias("#")?,
+                b'!' => self.define_alias("!")?,
                 b'{' if self.scan.at("{-#") => {
                     let start = self.scan.offset;
-                    self.scan.skip_brackets()?;
-                    self.module.trailer = Some(self.scan.text[start..self.scan.offset].into());
+                    self.scan.skip_tokens()?;
+                    trailers.push(&self.scan.text[start..self.scan.offset]);
                 }
                 _ => self.op(body)?,
             }
         }
         self.close_scope()?;
         for (op, alias) in std::mem::take(&mut self.aliased_ops) {
-            self.module[op].location.name = self.aliased_name(alias);
+            self.module[op].location.name = self.aliased_name(alias)?;
         }
+        for (argument, alias) in std::mem::take(&mut self.aliased_arguments) {
+            self.module[argument].name = self.aliased_name(alias)?;
+        }
+        self.module.trailer = (!trailers.is_empty()).then(|| trailers.join("\n").into());
         self.check_symbols(body)?;
         if let [only] = self.module[body].ops[..]
             && self.module[only].kind == MODULE
@@ -157,39 +158,6 @@ impl<'a> Parser<'a> {
             self.module.root = only;
         }
         Ok(())
-    }
-
-    fn alias(&mut self, sigil: u8) -> Fallible<()> {
-        let name = self.scan.name(if sigil == b'#' { "#" } else { "!" }, "the name of an alias")?;
-        self.scan.expect("=")?;
-        let (start, expanded) = (self.scan.start(), self.alias_expansion);
-        self.scan.deepest = 0;
-        let extent = |parser: &Self| Extent {
-            bytes: parser.scan.offset - start + parser.alias_expansion - expanded,
-            levels: parser.scan.deepest,
-        };
-        if sigil == b'!' {
-            let ty = self.ty()?;
-            self.type_aliases.insert(name, (ty, extent(self)));
-        } else if self.scan.at("loc") {
-            let location = self.optional_location()?;
-            self.location_aliases.insert(name, location);
-        } else {
-            let attribute = self.attribute()?;
-            self.attribute_aliases.insert(name, (attribute, extent(self)));
-        }
-        Ok(())
-    }
-
-    fn aliased_name(&self, mut alias: &'a str) -> Option<Text> {
-        for _ in 0..MAX_NESTING {
-            match self.location_aliases.get(alias)? {
-                LocationName::Absent => break,
-                LocationName::Name(name) => return Some(name.clone()),
-                LocationName::Alias(next) => alias = next,
-            }
-        }
-        None
     }
 
     pub fn op(&mut self, block: BlockId) -> Fallible<()> {
@@ -272,11 +240,13 @@ impl<'a> Parser<'a> {
         while !self.scan.eat("}") {
             if self.scan.at("^") {
                 let block = self.label(true)?;
-                region.retain(|earlier| {
-                    Some(*earlier) != entry
-                        || !self.module[*earlier].ops.is_empty()
-                        || !self.module[*earlier].arguments.is_empty()
-                });
+                // A label at the very start names the entry block.
+                if let Some(entry) = entry.filter(|&entry| region[..] == [entry])
+                    && self.module[entry].ops.is_empty()
+                    && self.module[entry].arguments.is_empty()
+                {
+                    region.clear();
+                }
                 if self.scan.at("(") {
                     self.list("(", ")", |parser| parser.argument(block))?;
                 }
@@ -300,8 +270,12 @@ impl<'a> Parser<'a> {
         let name = self.scan.name("%", "the name of an argument")?;
         self.scan.expect(":")?;
         let (ty, attributes) = self.type_with_attributes()?;
-        let tensor_name = if let LocationName::Name(name) = self.optional_location()? { Some(name) } else { None };
-        let value = self.module.add_argument(block, ty, tensor_name);
+        let value = self.module.add_argument(block, ty, None);
+        match self.optional_location()? {
+            LocationName::Absent => {}
+            LocationName::Name(name) => self.module[value].name = Some(name),
+            LocationName::Alias(alias) => self.aliased_arguments.push((value, alias)),
+        }
         self.define(name, offset, value, 1)?;
         Ok(attributes)
     }

@@ -2,15 +2,17 @@
 
 use std::fmt::{self, Display, Write};
 
+use foldhash::HashMap;
 use smallvec::SmallVec;
 
+use super::attributes::type_of;
 use super::is_tfl_binary;
 use super::literals::{Literals, bare_or_quoted, quoted};
 use super::properties::properties_of;
 use super::value_names::{Group, ValueName, value_names};
 use crate::arena::IdVec;
 use crate::ir::{
-    Attribute, Dense, FUNCTION, MODULE, Module, Op, OpId, RETURN, Region, Scalar, Type, TypeKind, ValueId,
+    Attribute, BlockId, Dense, FUNCTION, MODULE, Module, Op, OpId, RETURN, Region, Type, TypeKind, ValueId,
     comma_separated,
 };
 use crate::source::Text;
@@ -34,7 +36,8 @@ impl PrintOptions {
 
 pub fn print(module: &Module, options: PrintOptions) -> String {
     let (literals, names) = (Literals { elide_over: options.elide_over }, value_names(module, options.generic));
-    let mut printer = Printer { module, options, literals, names, out: String::new(), indent: 0 };
+    let mut printer =
+        Printer { module, options, literals, names, labels: HashMap::default(), out: String::new(), indent: 0 };
     printer.op(module.root, None).expect("writing to a string cannot fail");
     if let Some(trailer) = &module.trailer {
         printer.out += &format!("\n{trailer}\n");
@@ -47,21 +50,22 @@ pub struct Printer<'a> {
     options: PrintOptions,
     pub literals: Literals,
     pub names: IdVec<ValueId, ValueName<'a>>,
+    /// The place in its region of each block that is not the first.
+    labels: HashMap<BlockId, usize>,
     pub out: String,
     pub indent: usize,
 }
 
 impl<'a> Printer<'a> {
-    /// `parent` is the op that holds this one, and the region in which it does.
-    fn op(&mut self, id: OpId, parent: Option<(&Op, &Region)>) -> fmt::Result {
+    fn op(&mut self, id: OpId, parent: Option<&Op>) -> fmt::Result {
         let op = &self.module[id];
         write!(self.out, "{:1$}", "", self.indent)?;
         self.results(op)?;
-        let prefix = if parent.is_some_and(|(parent, _)| parent.kind == FUNCTION) { "" } else { "func." };
+        let prefix = if parent.is_some_and(|parent| parent.kind == FUNCTION) { "" } else { "func." };
         let (is_plain, arity) =
             (op.regions.is_empty() && op.successors.is_empty(), (op.operands.len(), op.results().len()));
         if self.options.generic {
-            self.generic_form(id, parent.map(|(_, region)| region))?;
+            self.generic_form(id)?;
         } else if op.kind == MODULE && arity == (0, 0) {
             self.module_form(op)?;
         } else if op.kind == FUNCTION && arity == (0, 0) {
@@ -78,8 +82,8 @@ impl<'a> Printer<'a> {
             write!(self.out, " {}", self.literals.attribute(value))?;
         } else if is_plain && arity == (2, 1) && is_tfl_binary(&op.kind) {
             self.binary_form(id)?;
-        } else if !self.dialect_form(id, parent.map(|(parent, _)| parent)) {
-            self.generic_form(id, parent.map(|(_, region)| region))?;
+        } else if !self.dialect_form(id, parent) {
+            self.generic_form(id)?;
         }
         writeln!(self.out, "{}", self.location(op.location.name.as_ref()))
     }
@@ -111,6 +115,8 @@ impl<'a> Printer<'a> {
     ) -> fmt::Result {
         let mut entries: Vec<_> = entries.collect();
         entries.sort_by_key(|(key, _)| *key);
+        // A property hides an attribute of its name, and one dictionary cannot hold both.
+        entries.dedup_by_key(|(key, _)| *key);
         if entries.is_empty() {
             Ok(())
         } else {
@@ -132,16 +138,12 @@ impl<'a> Printer<'a> {
         write!(self.out, " : {}", Type::from(TypeKind::Function { inputs, results }))
     }
 
-    pub fn generic_form(&mut self, id: OpId, siblings: Option<&Region>) -> fmt::Result {
+    pub fn generic_form(&mut self, id: OpId) -> fmt::Result {
         let op = &self.module[id];
         write!(self.out, "{}({})", quoted(op.kind.as_bytes()), self.values(&op.operands))?;
-        if let Some(siblings) = siblings.filter(|_| !op.successors.is_empty()) {
-            let position = |block| siblings.iter().position(|sibling| sibling == block).unwrap_or_default();
-            write!(
-                self.out,
-                "[{}]",
-                comma_separated(op.successors.iter().map(|block| format!("^bb{}", position(block))))
-            )?;
+        if !op.successors.is_empty() {
+            let label = |block| format!("^bb{}", self.labels.get(block).unwrap_or(&0));
+            write!(self.out, "[{}]", comma_separated(op.successors.iter().map(label)))?;
         }
         self.properties(op)?;
         for (index, region) in op.regions.iter().enumerate() {
@@ -155,6 +157,7 @@ impl<'a> Printer<'a> {
 
     pub fn region(&mut self, owner: &Op, region: &Region, label_entry: bool) -> fmt::Result {
         self.out += "{\n";
+        self.labels.extend(region.iter().copied().zip(0..).skip(1));
         for (position, block) in region.iter().map(|&block| &self.module[block]).enumerate() {
             if position > 0 || label_entry && (!block.arguments.is_empty() || block.ops.is_empty()) {
                 write!(self.out, "{:1$}^bb{position}", "", self.indent)?;
@@ -165,7 +168,7 @@ impl<'a> Printer<'a> {
                 self.out += ":\n";
             }
             self.indent += 2;
-            block.ops.iter().try_for_each(|&op| self.op(op, Some((owner, region))))?;
+            block.ops.iter().try_for_each(|&op| self.op(op, Some(owner)))?;
             self.indent -= 2;
         }
         write!(self.out, "{:1$}}}", "", self.indent)
@@ -206,7 +209,7 @@ impl<'a> Printer<'a> {
         write!(self.out, "@{}({parameters})", bare_or_quoted(op.symbol().unwrap_or(&op.kind)))?;
         match results {
             [] => {}
-            [only] if only.signature().is_none() && !op.has("res_attrs") => write!(self.out, " -> {returned}")?,
+            [only] if only.signature().is_none() && returned == only.to_string() => write!(self.out, " -> {returned}")?,
             _ => write!(self.out, " -> ({returned})")?,
         }
         self.dictionary(
@@ -234,13 +237,7 @@ impl<'a> Printer<'a> {
     fn constant_value(&self, op: &'a Op) -> Option<&'a Attribute> {
         let is_constant = matches!(op.kind.as_str(), "arith.constant" | "stablehlo.constant" | "mhlo.constant");
         let (value, ty) = (op.get("value").filter(|_| is_constant)?, &self.module[op.results().next()?].ty);
-        let is_typed = match value {
-            Attribute::Dense(dense) => dense.ty == *ty,
-            Attribute::Integer(_, scalar) => *ty == (*scalar).into(),
-            Attribute::Float(_, kind) => *ty == Scalar::Float(*kind).into(),
-            _ => false,
-        };
-        is_typed.then_some(value)
+        (type_of(value)? == *ty).then_some(value)
     }
 
     fn binary_form(&mut self, id: OpId) -> fmt::Result {

@@ -124,10 +124,15 @@ impl<'a> Scanner<'a> {
         found
     }
 
+    /// What may follow a sigil.
+    pub fn suffix(&mut self) -> &'a str {
+        self.take_while(|byte| is_word_byte(byte) || byte == b'-')
+    }
+
     /// A name with its sigil, such as `%0` or `^bb1`.
     pub fn name(&mut self, sigil: &str, what: &str) -> Fallible<&'a str> {
         let start = self.start();
-        if !self.eat(sigil) || self.take_while(|byte| is_word_byte(byte) || byte == b'-').is_empty() {
+        if !self.eat(sigil) || self.suffix().is_empty() {
             self.offset = start;
             return Err(self.expected(what));
         }
@@ -195,20 +200,37 @@ impl<'a> Scanner<'a> {
         Ok(String::from_utf8_lossy(&self.string()?).into_owned())
     }
 
-    /// Steps over the bracket that comes next and all that it encloses.
+    /// Steps over the bracket that comes next and all that it encloses, as in the body of a dialect's type.
     pub fn skip_brackets(&mut self) -> Fallible<()> {
+        self.skip(false)
+    }
+
+    /// The same in builtin syntax, which has comments and comparisons.
+    pub fn skip_tokens(&mut self) -> Fallible<()> {
+        self.skip(true)
+    }
+
+    fn skip(&mut self, is_builtin: bool) -> Fallible<()> {
         let start = self.start();
+        if !self.rest().starts_with(['<', '(', '[', '{']) {
+            return Err(self.expected("a bracket"));
+        }
         let mut closers = Vec::new();
         loop {
-            self.take_while(|byte| !b"<>()[]{}\"-".contains(&byte));
+            self.take_while(|byte| !b"<>()[]{}\"-/".contains(&byte));
             match *self.rest().as_bytes() {
                 [] => return Err(self.error_at(start, "this bracket is never closed")),
                 [b'"', ..] => {
                     self.string()?;
                     continue;
                 }
+                [b'/', b'/', ..] if is_builtin => {
+                    self.start();
+                    continue;
+                }
+                [b'<' | b'>', b'=', ..] if is_builtin && closers.last() == Some(&b')') => {}
                 [b'-', b'>', ..] => self.offset += 1,
-                [b'-', ..] => {}
+                [b'-' | b'/', ..] => {}
                 [b'(', ..] => closers.push(b')'),
                 [opener @ (b'<' | b'[' | b'{'), ..] => closers.push(opener + 2),
                 [closer, ..] if closers.pop() == Some(closer) => {}

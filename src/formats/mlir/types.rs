@@ -1,5 +1,6 @@
 //! Parses types.
 
+use super::literals::Literals;
 use super::parser::Parser;
 use crate::ir::{DYNAMIC, FloatKind, Quantized, Scalar, Shape, Signedness, Type, TypeKind};
 use crate::source::{Fallible, did_you_mean};
@@ -32,6 +33,12 @@ impl Parser<'_> {
 
     /// `(A, B) -> C` or `(A) -> (B, C)`.
     pub fn signature(&mut self) -> Fallible<(Vec<Type>, Vec<Type>)> {
+        if self.scan.at("!") {
+            let (start, ty) = (self.scan.start(), self.ty()?);
+            let signature = ty.signature().map(|(inputs, results)| (inputs.to_vec(), results.to_vec()));
+            return signature
+                .ok_or_else(|| self.scan.error_at(start, format!("expected a function type, found `{ty}`")));
+        }
         let inputs = self.list("(", ")", Self::ty)?;
         Ok((inputs, self.result_types()?))
     }
@@ -47,8 +54,9 @@ impl Parser<'_> {
         let word = self.scan.word();
         let kind = match word {
             "" => return Err(self.scan.expected("a type")),
-            "tensor" => self.tensor_type()?,
+            "tensor" => return self.tensor_type(),
             "none" => TypeKind::None,
+            "token" => TypeKind::Opaque(word.into()),
             "tuple" => TypeKind::Tuple(self.list("<", ">", Self::ty)?),
             "complex" => {
                 self.scan.expect("<")?;
@@ -57,8 +65,8 @@ impl Parser<'_> {
                 TypeKind::Complex(part)
             }
             "memref" | "vector" => {
-                self.scan.skip_brackets()?;
-                TypeKind::Opaque(self.scan.text[start..self.scan.offset].into())
+                self.scan.skip_tokens()?;
+                TypeKind::Opaque(self.text_since(start)?)
             }
             _ if let Some(scalar) = scalar_named(word) => TypeKind::Scalar(scalar),
             _ if let Some(bits) = opaque_float_bits(word) => TypeKind::OpaqueNumber(word.into(), bits),
@@ -72,7 +80,7 @@ impl Parser<'_> {
         Ok(kind.into())
     }
 
-    fn tensor_type(&mut self) -> Fallible<TypeKind> {
+    fn tensor_type(&mut self) -> Fallible<Type> {
         self.scan.expect("<")?;
         let start = self.scan.start();
         let shape = if self.scan.eat("*") { self.scan.expect("x").map(|()| None)? } else { Some(self.dimensions()?) };
@@ -84,8 +92,10 @@ impl Parser<'_> {
         if element.is_tensor() || element.is_none() || matches!(*element, TypeKind::Tuple(_)) {
             return Err(self.scan.error_at(start, format!("a tensor cannot hold elements of type `{element}`")));
         }
+        let encoding = (shape.is_some() && self.scan.eat(",")).then(|| self.attribute()).transpose()?;
         self.scan.expect(">")?;
-        Ok(TypeKind::Tensor { shape, element })
+        let encoding = encoding.map(|encoding| arcstr::format!("{}", Literals::WHOLE.attribute(&encoding)));
+        Ok(Type::encoded(TypeKind::Tensor { shape, element }, encoding))
     }
 
     fn dimensions(&mut self) -> Fallible<Shape> {
@@ -106,8 +116,8 @@ impl Parser<'_> {
         let name = self.scan.name("!", "a type")?;
         let body = self.scan.offset;
         if !self.scan.rest().starts_with('<') {
-            return match self.type_aliases.get(name).cloned() {
-                Some((ty, extent)) => self.charge_alias(extent).map(|()| ty),
+            return match self.aliased_type(name)? {
+                Some(ty) => Ok(ty),
                 None if name.contains('.') => Ok(TypeKind::Opaque(name.into()).into()),
                 None => Err(self.scan.error_at(start, format!("the type alias `{name}` is not defined"))),
             };
@@ -119,14 +129,14 @@ impl Parser<'_> {
         }
         self.scan.offset = body;
         self.scan.skip_brackets()?;
-        let text = &self.scan.text[start..self.scan.offset];
+        let text = self.text_since(start)?;
         if !name.starts_with("!quant.") {
-            return Ok(TypeKind::Opaque(text.into()).into());
+            return Ok(TypeKind::Opaque(text).into());
         }
         // Other quantized types all begin with their storage, as in `!quant.any<i8:f32>`.
         let storage = text[name.len() + 1..].trim_start_matches(|first: char| !first.is_ascii_digit());
         let bits = storage.split(|next: char| !next.is_ascii_digit()).next().and_then(|bits| bits.parse().ok());
-        Ok(TypeKind::OpaqueNumber(text.into(), bits.unwrap_or(32)).into())
+        Ok(TypeKind::OpaqueNumber(text, bits.unwrap_or(32)).into())
     }
 
     /// `<i8<-127:127>:f32:0, {0.5,0.25:3}>`. Blockwise types and float storage give `None` and stay as text.

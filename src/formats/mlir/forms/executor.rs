@@ -1,25 +1,23 @@
 //! The forms of `tf_executor`. Most leave out the types that follow from one type, or from a region.
 
 use crate::formats::mlir::literals::quoted;
-use crate::formats::mlir::parser::{Parsed, Parser};
+use crate::formats::mlir::parser::{Parsed, Parser, TOO_MANY_VALUES};
 use crate::formats::mlir::printer::Printer;
 use crate::ir::{Attribute, Op, OpId, Scalar, Type, TypeKind, ValueId};
 use crate::ops::tf;
 use crate::source::Fallible;
 
 const DEFAULT_PARALLEL_ITERATIONS: i64 = 10;
-/// More outputs than any graph has, and few enough to make.
-const MAX_OUTPUTS: i64 = 1 << 16;
 
 /// The operand and result types that one type stands for. Controls are left out.
-fn implied(name: &str, op: &Op, ty: &Type) -> Option<(Vec<Type>, Vec<Type>)> {
+fn implied(name: &str, op: &Op, ty: &Type, most_outputs: usize) -> Option<(Vec<Type>, Vec<Type>)> {
     let scalar = |scalar| Type::tensor(&[], scalar);
     let (own, token) = (ty.clone(), TypeKind::Opaque("!tf_executor.token".into()).into());
     Some(match name {
         "Switch" => (vec![own.clone(), scalar(Scalar::BOOL)], vec![own; 2]),
         "_SwitchN" => {
-            let outputs = op.integer("num_outs").filter(|outputs| (0..=MAX_OUTPUTS).contains(outputs))?;
-            (vec![own.clone(), scalar(Scalar::I32)], vec![own; outputs as usize])
+            let outputs = usize::try_from(op.integer("num_outs")?).ok().filter(|&outputs| outputs <= most_outputs)?;
+            (vec![own.clone(), scalar(Scalar::I32)], vec![own; outputs])
         }
         "Merge" => (vec![own.clone(); 2], vec![own, scalar(Scalar::I32)]),
         "Enter" | "Exit" | "LoopCond" => (vec![own.clone()], vec![own]),
@@ -102,9 +100,9 @@ impl<'a> Parser<'a> {
         if let Some((inputs, results)) = ty.signature() {
             (parsed.operand_types, parsed.result_types) = (inputs.to_vec(), results.to_vec());
         } else {
-            let types = implied(name, &parsed.op, &ty);
+            let types = implied(name, &parsed.op, &ty, self.room_for_values());
             (parsed.operand_types, parsed.result_types) =
-                types.ok_or_else(|| self.scan.error_at(start, "the number of outputs is out of range"))?;
+                types.ok_or_else(|| self.scan.error_at(start, TOO_MANY_VALUES))?;
             parsed.result_types.extend(gives_control(name).then(tf::control_type));
         }
         parsed.operand_types.resize(parsed.operands.len().max(parsed.operand_types.len()), tf::control_type());
@@ -148,7 +146,7 @@ impl Printer<'_> {
         match tf::wrapped(module, op).filter(|_| is_bare) {
             Some(inner) => {
                 self.put(" wraps ");
-                self.generic_form(inner, None).ok()?;
+                self.generic_form(inner).ok()?;
                 self.put(self.location(module[inner].location.name.as_ref()));
             }
             None => {
@@ -163,7 +161,7 @@ impl Printer<'_> {
     fn node_of_data(&mut self, name: &str, id: OpId, data: usize, results: &[Type]) -> Option<&'static [&'static str]> {
         let (module, op) = (self.module, &self.module[id]);
         let ty = results.first().or_else(|| module.operand_types(id).nth(1))?;
-        let (inputs, outputs) = implied(name, op, ty)?;
+        let (inputs, outputs) = implied(name, op, ty, results.len())?;
         let is_short =
             module.operand_types(id).take(data).eq(&inputs) && outputs == results && ty.signature().is_none();
         let (operands, mut shown) = (self.values(&op.operands), &[][..]);

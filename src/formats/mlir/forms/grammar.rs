@@ -97,7 +97,7 @@ const ROWS: &[(&str, &str, &[Piece], Types)] = &[
         PLAIN,
         Types::Same,
     ),
-    ("mhlo", "copy erf", PLAIN, Types::Same),
+    ("mhlo", "acos acosh asin asinh atanh copy cosh erf sinh", PLAIN, Types::Same),
     (
         BOTH,
         "bitcast_convert dynamic_pad dynamic_reshape dynamic_update_slice real_dynamic_slice reshape",
@@ -108,7 +108,7 @@ const ROWS: &[(&str, &str, &[Piece], Types)] = &[
     (BOTH, "complex", PLAIN, Types::Complex),
     (BOTH, "tuple", PLAIN, Types::Tuple),
     (BOTH, "optimization_barrier", &[Attributes, Words(" "), Operands], Types::Pairwise),
-    ("stablehlo mhlo tf_device", "return", PLAIN, Types::Return),
+    ("stablehlo mhlo sdy tf_device", "return", PLAIN, Types::Return),
     ("tf_executor", "yield fetch", PLAIN, Types::Return),
     (
         BOTH,
@@ -160,7 +160,7 @@ const ROWS: &[(&str, &str, &[Piece], Types)] = &[
     ),
     (STABLE, "dynamic_iota", operands![Clause("dim", "iota_dimension", I64)], Types::Function),
     (STABLE, "dynamic_slice", operands![Clause("sizes", "slice_sizes", Integers)], Types::Function),
-    (STABLE, "einsum", operands![Clause("config", "einsum_config", Literal)], Types::Function),
+    (STABLE, "einsum unary_einsum", operands![Clause("config", "einsum_config", Literal)], Types::Function),
     (
         STABLE,
         "fft",
@@ -196,9 +196,18 @@ const ROWS: &[(&str, &str, &[Piece], Types)] = &[
     (
         "chlo",
         "acos acosh asin asinh atan atanh bessel_i1e conj cosh digamma erf erf_inv erfc is_inf is_neg_inf is_pos_inf \
-         lgamma next_after polygamma sinh square tan zeta",
+         lgamma mulhi next_after polygamma sinh square tan zeta",
         PLAIN,
         Types::Arrow,
+    ),
+    (
+        "chlo",
+        "broadcast_add broadcast_and broadcast_atan2 broadcast_compare broadcast_complex broadcast_divide \
+         broadcast_maximum broadcast_minimum broadcast_multiply broadcast_next_after broadcast_or broadcast_polygamma \
+         broadcast_power broadcast_remainder broadcast_select broadcast_shift_left broadcast_shift_right_arithmetic \
+         broadcast_shift_right_logical broadcast_subtract broadcast_xor broadcast_zeta",
+        PLAIN,
+        Types::Function,
     ),
     ("chlo", "top_k", &[Words("("), Operands, Clause("k", "k", I64), Words(")")], Types::Arrow),
     (
@@ -207,7 +216,13 @@ const ROWS: &[(&str, &str, &[Piece], Types)] = &[
         &[Words(" "), Value("sym_name", Symbol), Words(" = "), Value("mesh", Bracketed("mesh"))],
         Types::Absent,
     ),
-    ("sdy", "sharding_constraint", operands![Words(" "), Value("sharding", Bracketed("sharding"))], Types::Same),
+    (
+        "sdy",
+        "reshard sharding_constraint",
+        operands![Words(" "), Value("sharding", Bracketed("sharding"))],
+        Types::Same,
+    ),
+    ("sdy", "sharding_group", operands![Words(" group_id = "), Value("group_id", I64)], Types::Return),
     ("arith", "addf subf mulf divf negf", operands![FastMath], Types::Same),
 ];
 

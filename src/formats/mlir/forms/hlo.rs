@@ -90,7 +90,7 @@ impl<'a> Parser<'a> {
             .into_iter()
             .unzip();
         parsed.operands = [inputs, initial].concat();
-        let applied = self.scan.eat_word("applies").then(|| self.scan.word());
+        let applied = self.scan.eat_word("applies").then(|| self.applied_kind()).transpose()?;
         self.expect_words("across dimensions =")?;
         parsed.op.properties.set("dimensions".into(), hlo::integer_list(parsed.op.dialect(), self.integers()?));
         parsed = self.attributes_and_signature(parsed)?;
@@ -111,6 +111,14 @@ impl<'a> Parser<'a> {
         };
         parsed.op.regions = Box::new([region]);
         Ok(parsed)
+    }
+
+    /// Ops of other dialects, such as a call, need more than two operands to be well formed.
+    fn applied_kind(&mut self) -> Fallible<&'a str> {
+        let (start, kind) = (self.scan.start(), self.scan.word());
+        hlo::name_of(kind)
+            .map(|_| kind)
+            .ok_or_else(|| self.scan.error_at(start, "expected an op such as `stablehlo.add`"))
     }
 
     fn applying(&mut self, kind: &str, dialect: &str, ty: &Type) -> BlockId {
@@ -212,7 +220,7 @@ impl<'a> Printer<'a> {
             && module[end].operands[..] == [op.result()]
             && hlo::name_of(&module[end].kind) == Some("return")
             && module.types(inner).all(|ty| *ty == module[initial].ty)
-            && op.all_attributes().next().is_none();
+            && op.all_attributes().chain(module[end].all_attributes()).next().is_none();
         is_plain.then_some(&op.kind)
     }
 

@@ -8,6 +8,7 @@ mod grammar;
 mod hlo;
 mod read;
 mod replicate;
+mod sdy;
 mod tfg;
 mod write;
 
@@ -31,6 +32,7 @@ impl<'a> Parser<'a> {
             (_, Some("reduce")) => self.reduce_form(parsed),
             (_, Some("while")) => self.while_form(parsed),
             _ if kind == tf::REPLICATE => self.replicate_form(parsed),
+            _ if kind == "sdy.manual_computation" => self.manual_computation_form(parsed),
             _ if self.is_in_tfg || kind.starts_with("tfg.") => self.tfg_form(kind),
             _ => return self.executor_form(kind.strip_prefix("tf_executor.")?, parsed),
         })

@@ -136,15 +136,6 @@ impl<'a> Parser<'a> {
         })
     }
 
-    /// The text of a bracket and all that it encloses.
-    pub(super) fn bracketed(&mut self, open: &str) -> Fallible<&'a str> {
-        let start = self.scan.start();
-        if !self.scan.at(open) {
-            return Err(self.scan.expected(&format!("`{open}`")));
-        }
-        self.scan.skip_brackets().map(|()| &self.scan.text[start..self.scan.offset])
-    }
-
     fn listed_types(&mut self, types: Types, count: usize) -> Fallible<(Vec<Type>, Vec<Type>)> {
         if types == Types::Function || self.scan.at("(") {
             return self.signature();

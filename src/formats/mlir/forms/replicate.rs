@@ -1,6 +1,6 @@
 //! `tf_device.replicate([%a, %b] as %x: T, %p as %y: T) {n = 2 : i32} {..}`.
 
-use crate::formats::mlir::parser::{Parsed, Parser};
+use crate::formats::mlir::parser::{Parsed, Parser, TOO_MANY_VALUES};
 use crate::formats::mlir::printer::Printer;
 use crate::ir::{OpId, ValueId};
 use crate::ops::tf::{self, Replicate};
@@ -34,8 +34,8 @@ impl<'a> Parser<'a> {
         parsed.op.properties.set(tf::SEGMENTS, tf::segments(counts));
         let region = self.region_with(&inputs.into_iter().map(|(.., parameter)| parameter).collect::<Vec<_>>())?;
         let returned = self.handed_back(&region, tf::RETURN);
-        if returned.len().saturating_mul(replicas) > self.scan.text.len().max(tf::MAX_REPLICAS) {
-            return Err(self.scan.error_at(start, "this has more results than a file of this size could use"));
+        if returned.len().saturating_mul(replicas) > self.room_for_values() {
+            return Err(self.scan.error_at(start, TOO_MANY_VALUES));
         }
         parsed.result_types = returned.into_iter().flat_map(|ty| vec![ty; replicas]).collect();
         parsed.op.regions = Box::new([region]);

@@ -34,7 +34,9 @@ impl<'a> Printer<'a> {
         self.put(&op.kind);
         form.pieces.iter().try_for_each(|&piece| self.piece(piece, op, &mut shown))?;
         self.out.truncate(self.out.trim_end().len());
-        self.other_attributes(" ", op, &shown)?;
+        if !form.pieces.iter().any(|piece| matches!(piece, Piece::Attributes)) {
+            self.other_attributes(" ", op, &shown)?;
+        }
         self.listed_types(form.types, id)
     }
 
@@ -56,10 +58,7 @@ impl<'a> Printer<'a> {
                     matches!(pieces.last(), Some(Piece::Value(key, _) | Piece::Clause(_, key, _)) if op.has(key));
                 pieces.iter().filter(|_| is_present).try_for_each(|&piece| self.piece(piece, op, shown))?;
             }
-            Piece::Attributes => {
-                self.other_attributes(" ", op, shown)?;
-                shown.extend(op.all_attributes().map(|(key, _)| key.as_str()));
-            }
+            Piece::Attributes => self.other_attributes(" ", op, shown)?,
             Piece::Ranges => {
                 let [starts, limits, strides] = RANGE_KEYS.map(|key| integers(op, key));
                 let starts = starts?;

@@ -124,7 +124,7 @@ impl<'w, 'a> Graph<'w, 'a> {
         }
         let unread = || Diagnostic::new("its `s_param` cannot be read");
         let layout = op.get("s_param").map(|layout| tensors::sparse_layout(layout).ok_or_else(unread)).transpose()?;
-        let buffer = self.writer.buffer(tensors::data(self.writer.module, op)?);
+        let buffer = self.writer.buffer(tensors::data(&self.writer.resources, op)?);
         self.tensors[index as usize].extend(layout.map(|layout| (tensor::SPARSITY, layout)));
         self.tensors[index as usize].push((tensor::BUFFER, int(buffer)));
         Ok(index)

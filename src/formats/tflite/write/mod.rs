@@ -25,6 +25,7 @@ use super::builder::{ALIGNMENT, Field, Fields, bytes, finish, int, ints, long, s
 use super::flatbuffer::Buffer;
 use super::model::{Code, Model};
 use super::schema::{KINDS, MARK, SCHEMA_VERSION, buffer, metadata, model, operator_code};
+use crate::formats::mlir::Resources;
 use crate::ir::{Attribute, BlockId, Module, OpId, Region, Symbols, ValueId};
 use crate::ops::{is_constant, wrapped_call};
 use crate::source::{Diagnostic, Fallible, Position, Severity, Text};
@@ -93,6 +94,7 @@ struct Writer<'a> {
     source: Option<&'a Source<'a>>,
     /// Whether the model keeps the source's list of the files that hold external buffers.
     has_external_files: bool,
+    resources: Resources<'a>,
     subgraphs: Vec<Subgraph>,
     function_indices: HashMap<Text, usize>,
     /// The index of each operator code, by its number, custom name and version.
@@ -108,6 +110,7 @@ impl<'a> Writer<'a> {
         Self {
             module,
             symbols,
+            resources: Resources::of(module),
             source,
             has_external_files: true,
             subgraphs: Vec::new(),

@@ -2,12 +2,12 @@
 
 use bytes::Bytes;
 
-use crate::formats::mlir::resource_data;
+use crate::formats::mlir::Resources;
 use crate::formats::tflite::builder::{Field, Fields, bytes, int, ints, tables, vector};
 use crate::formats::tflite::constants::packed_bits;
 use crate::formats::tflite::schema::{dimension, quantization, sparsity, tensor};
 use crate::formats::tflite::tensors::element_type;
-use crate::ir::{Attribute, DYNAMIC, Dense, DenseData, Module, Op, Quantized, Scalar, Signedness, Type, TypeKind};
+use crate::ir::{Attribute, DYNAMIC, DenseData, Op, Quantized, Scalar, Signedness, Type, TypeKind};
 use crate::source::{Diagnostic, Fallible};
 
 /// One number in the text can stand for any amount of data.
@@ -50,7 +50,7 @@ fn scales(Quantized { scales, axis, .. }: &Quantized) -> Field {
 }
 
 /// A constant's data as the file stores it.
-pub fn data(module: &Module, constant: &Op) -> Fallible<Bytes> {
+pub fn data(resources: &Resources, constant: &Op) -> Fallible<Bytes> {
     let missing = || Diagnostic::new("its data is not in the file, or has a type that opplace does not write");
     let dense =
         constant.get("compressed_data").or(constant.get("value")).and_then(Attribute::as_dense).ok_or_else(missing)?;
@@ -61,15 +61,13 @@ pub fn data(module: &Module, constant: &Op) -> Fallible<Bytes> {
     };
     let raw = match &dense.data {
         DenseData::Raw(raw) => raw.clone(),
-        DenseData::Resource(name) => {
-            module.trailer.as_ref().and_then(|trailer| resource_data(trailer, name)).ok_or_else(missing)?.into()
-        }
+        DenseData::Resource(name) => resources.data(name).ok_or_else(missing)?.into(),
         DenseData::Strings(strings) => {
             check_repeats(if let [only] = &strings[..] { only.len() + 4 } else { 0 })?;
             return Ok(encode_strings(strings.iter().cycle().take(count)));
         }
     };
-    let width = dense.ty.scalar().map_or(raw.len() / count.max(1), Dense::width);
+    let width = dense.ty.element().bytes().unwrap_or_default() as usize;
     let raw = match raw.len() {
         length if length == width * count => raw,
         length if length == width => check_repeats(width).map(|()| raw.repeat(count).into())?,
