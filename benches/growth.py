@@ -13,6 +13,7 @@ import subprocess
 import tempfile
 import threading
 from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from onnx import TensorProto, helper, save
@@ -60,6 +61,7 @@ COMMANDS = [
     f"split g.tflite -c phone -o lite {SEARCH}",
     f"split g.onnx -c server -o onnx {SEARCH}",
     "calibrate g.onnx -c server --profile CPU=profile.json -o mine.yaml",
+    f"place g.onnx -c mine.yaml {SEARCH}",
     f"opt tpu.mlir {TPU}",
     "opt tpu.mlir -tfrt-assign-streams",
     "devices tpu.mlir",
@@ -98,7 +100,8 @@ def mlir(graph: Graph, kinds: list[str], attributes: str, first: str = "") -> st
     return "\n".join([*lines, f"return %{graph[-1][0]} : {TYPE}", "}"])
 
 
-def write_inputs(graph: Graph, folder: Path) -> None:
+def write_inputs(shape: str, ops: int, folder: Path) -> None:
+    graph = SHAPES[shape](ops)
     names = [name for name, _ in graph]
     pins = {"pin": dict.fromkeys(names[::4], "CPU"), "colocate": [names[k : k + 2] for k in range(0, len(names), 4)]}
     nodes = [
@@ -133,13 +136,15 @@ def measure(opplace: Path, command: str, folder: Path, patience: float) -> tuple
 
 
 def rows(arguments: argparse.Namespace, folder: Path) -> Iterator[str]:
-    for shape, make in SHAPES.items():
+    for shape in SHAPES:
         commands = [command for command in COMMANDS if re.search(arguments.only, f"{shape} {command}")]
         folders = {ops: folder / f"{shape}{ops}" for ops in (arguments.ops, 10 * arguments.ops) if commands}
         for ops, each in folders.items():
             if not each.exists():
                 each.mkdir(parents=True)
-                write_inputs(make(ops), each)
+                # A child's peak memory starts from its parent's, so this process must stay small.
+                with ProcessPoolExecutor(1) as pool:
+                    pool.submit(write_inputs, shape, ops, each).result()
         for command in commands:
             (small, _, _), (large, memory, status) = (
                 measure(arguments.opplace.resolve(), command, each, arguments.patience) for each in folders.values()

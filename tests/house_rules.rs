@@ -68,7 +68,7 @@ fn a_folder_uses_only_those_above_it() {
             let is_allowed = row_of(&used).is_some_and(|other| other <= row) && !map[row][1].contains(&used);
             assert!(is_allowed, "{} uses `{used}`", path.display());
         }
-        let touches_files = ["std::fs", "File::open", "File::create"].iter().any(|call| code.contains(call));
+        let touches_files = Regex::new(r"\b(std::fs|fs::|File::(open|create))").unwrap().is_match(&code);
         let may = ["source", "cli", "analysis/bench"].iter().any(|edge| within.starts_with(edge));
         assert!(may || !touches_files, "{} opens files itself", path.display());
     }

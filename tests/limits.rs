@@ -1,4 +1,4 @@
-//! Input past each limit of `docs/commands.md` is refused within 2 GiB of address space.
+//! Input past each limit of `docs/files.md` is refused within 2 GiB of address space.
 //!
 //! With `--nocapture` it prints how long each refusal takes.
 #![cfg(target_os = "linux")]
@@ -97,7 +97,7 @@ fn cost_models() {
             with_costs(format!("parameters: {{{}}}", many(100_000, |k| format!("p{k}: 1,")))),
             "1000 parameters",
         ),
-        ("quantity.yaml", with_costs("devices: {GPU: {launch: 1e30}}".into()), "too large"),
+        ("quantity.yaml", with_costs("devices: {GPU: {launch: 1e30}}".into()), "limit of 1e24"),
     ]);
 }
 

@@ -133,7 +133,8 @@ impl Row {
     }
 }
 
-/// Each job gets a pool of its own. In a shared one, a search that waits would take up another job while its clock runs.
+/// Each job gets a pool of its own. In a shared one, a search that waits would take up another job while its clock
+/// runs.
 fn in_parallel<T: Send, R: Send>(jobs: Vec<T>, run: impl Fn(T) -> R + Sync) -> Vec<R> {
     let workers = rayon::current_num_threads().min(jobs.len()).max(1);
     let (threads, jobs, results) =

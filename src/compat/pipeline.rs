@@ -92,7 +92,8 @@ pub fn parse_pass(name: &str, options: &str) -> Fallible<Step> {
     Ok(Step { cost_model: pass.cost_model, ..(pass.build)(&Options(given))? })
 }
 
-/// `builtin.module(func.func(PASS{key=value}), PASS)`. Each pass finds its own ops, so the nesting only has to be sound.
+/// `builtin.module(func.func(PASS{key=value}), PASS)`. Each pass finds its own ops, so the nesting only has to be
+/// sound.
 pub fn parse_pipeline(text: &str) -> Fallible<Vec<Step>> {
     parse_nested(text, &["builtin.module", "func.func"])
 }

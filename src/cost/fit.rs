@@ -38,8 +38,8 @@ pub fn rates(points: &[Point], second_rate_gain: f64) -> [f64; 2] {
     weighted_rates(points, second_rate_gain, 1.0)
 }
 
-/// The factor on predicted compute, and the launch. A probe wakes no threads and finds its caches warm, so it is heard no
-/// more than an average piece is.
+/// The factor on predicted compute, and the launch. A probe wakes no threads and finds its caches warm, so it is heard
+/// no more than an average piece is.
 pub fn scale_and_launch(pieces: &[Point]) -> [f64; 2] {
     weighted_rates(pieces, 1.0, (pieces.iter().map(|piece| piece.1).sum::<f64>() / pieces.len() as f64).max(1.0))
 }

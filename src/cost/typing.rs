@@ -38,7 +38,8 @@ fn onnx_type(module: &Module, id: OpId) -> InferenceType {
     ty.quantized().map(Quantized::storage).or(position.and(ty.scalar())).and_then(quantized_as).unwrap_or(Float)
 }
 
-/// Between integer ops, ONNX pools and moves plain bytes. Such an op suits quantized neighbours, and float ones as well.
+/// Between integer ops, ONNX pools and moves plain bytes. Such an op suits quantized neighbours, and float ones as
+/// well.
 fn carried_type(module: &Module, id: OpId) -> Option<InferenceType> {
     let own = quantized_as(module.operand_types(id).next()?.scalar()?)?;
     let class = class_of(&module[id].kind);

@@ -176,7 +176,7 @@ fn units(bytes: &[u8]) -> Option<()> {
     let file = text(bytes)?;
     let dimensions = [Dimension::NONE, Dimension::TIME, Dimension::BYTES, Dimension::BANDWIDTH, Dimension::POWER];
     let values = dimensions.into_iter().filter_map(|dimension| accepted(parse_quantity(&file.text, dimension)));
-    values.map(|value| assert_eq!(checked(value).ok(), Some(value))).last()
+    values.map(|value| assert_eq!(checked(value).ok(), Some(value))).reduce(|(), ()| ())
 }
 
 /// A profile of either runtime, or the timings of pieces.

@@ -68,7 +68,10 @@ fn check_calls(module: &Module, model: &CostModel) -> Fallible<()> {
         .links()
         .all(|(from, to, link)| [from, to].contains(&machine.host) && machine.link(to, from) == Some(link));
     if has_more || !is_star || model.kind(machine.host).instances.len() > 1 {
-        return Err(module.source.error("a workload's latency has no place for `launch`, `spill`, `max_subgraphs`, `count_activations`, a count of cores, or links other than both ways to the host"));
+        return Err(module.source.error(
+            "a workload's latency has no place for `launch`, `spill`, `max_subgraphs`, \
+            `count_activations`, a count of cores, or links other than both ways to the host",
+        ));
     }
     Ok(())
 }
@@ -94,7 +97,11 @@ pub fn apply(goal: Goal, module: &Module, annotation: &mut Annotation) -> Vec<St
             .collect();
     }
     if goal.contiguous && !problem.unpaired_backward().is_empty() {
-        notes.push("the bound is for the pipelines in which backward nodes without a forward partner follow their edges in reverse".into());
+        notes.push(
+            "the bound is for the pipelines in which backward nodes without a forward partner follow their \
+            edges in reverse"
+                .into(),
+        );
     }
     if goal.keeps_bodies_whole() && problem.has_bodies() {
         for (_, ops) in problem.within().entries().filter(|(_, ops)| ops.len() > 1) {

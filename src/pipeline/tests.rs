@@ -1,12 +1,12 @@
 //! The stages together: what they make of the objective's finer points, and that their files say what they mean.
 
 use super::*;
+use crate::formats::record::Record;
 use crate::formats::{Syntax, mlir, scenario};
-use crate::solve::Options;
-use crate::source::SourceFile;
-use crate::source::{Error, ErrorKind};
+use crate::solve::Stop;
+use crate::source::{ErrorKind, SourceFile};
 use crate::testing::{exactly, is_close, load, load_mlir, placed_text, random_scenario, seeds};
-use crate::verify::recorded_rewrites;
+use crate::verify::{Fingerprint, Terms, recorded_rewrites, verify};
 
 /// A CPU and a GPU with a link on which every hop costs 10.
 const MACHINE: &str =

@@ -206,7 +206,10 @@ fn transfer_table(placed: &Placed) -> Table {
 
 pub fn blocker_json(placed: &Placed, Blocker { kind, device, ops, saving }: &Blocker) -> serde_json::Value {
     let (program, device) = (&placed.program, placed.program.model.kind(*device).name.as_str());
-    json!({"op": kind.as_deref(), "device": device, "ops": ops.len(), "first": program.module[program.annotation.ops[ops[0]]].name().as_str(), "saving": saving})
+    json!({
+        "op": kind.as_deref(), "device": device, "ops": ops.len(),
+        "first": program.module[program.annotation.ops[ops[0]]].name().as_str(), "saving": saving,
+    })
 }
 
 pub fn explanation_json(placed: &Placed, explanation: &Explanation, out: &mut impl Write) -> Result<()> {
@@ -229,7 +232,11 @@ pub fn explanation_json(placed: &Placed, explanation: &Explanation, out: &mut im
             explanation.main_reason(index).map(|each| each.reason.name()),
             explanation.alternatives[index].iter().map(alternative),
         );
-        json!({"name": op.name().as_str(), "op": op.written_kind().as_str(), "device": name(own.device), "cost": own.cost * rates.devices[own.device], "reason": reason, "elsewhere": elsewhere.collect::<Vec<_>>()})
+        json!({
+            "name": op.name().as_str(), "op": op.written_kind().as_str(), "device": name(own.device),
+            "cost": own.cost * rates.devices[own.device], "reason": reason,
+            "elsewhere": elsewhere.collect::<Vec<_>>(),
+        })
     };
     let mut json = Lines::start(out)?;
     super::json::verdict(placed, &explanation_notes(placed, explanation), &mut json)?;

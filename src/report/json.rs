@@ -156,8 +156,12 @@ fn details(placed: &Placed, json: &mut Lines<impl Write>) -> Result<()> {
     });
     json.list("transfers", transfers)?;
     let conversions = split.conversions.iter().map(|each| {
-        let (op, id) = (module[each.op].kind.as_str(), placement.subgraphs[each.subgraph].target.0); let (cost, device) = (each.cost * rates.devices[id], device(id));
-json!({"tensor": tensor(each.tensor), "op": op, "device": device, "subgraph": split.names[each.subgraph].as_str(), "cost": cost})
+        let (op, id) = (module[each.op].kind.as_str(), placement.subgraphs[each.subgraph].target.0);
+        let (cost, device) = (each.cost * rates.devices[id], device(id));
+        json!({
+            "tensor": tensor(each.tensor), "op": op, "device": device,
+            "subgraph": split.names[each.subgraph].as_str(), "cost": cost,
+        })
     });
     json.list("conversions", conversions)?;
     let rewrites = annotation.chosen_plans(&placement.choices).map(|(index, plan)| {
@@ -205,7 +209,14 @@ fn objective(placed: &Placed, json: &mut Lines<impl Write>) -> Result<()> {
     }
     if objective == Objective::Throughput {
         let stages = stages(placed);
-        json.list("stages", stages.iter().map(|(id, load)| json!({"device": name(*id), "load": load.total(), "compute": load.compute, "transfer": load.transfer})))?;
+        json.list(
+            "stages",
+            stages.iter().map(|(id, load)| {
+                json!({
+                    "device": name(*id), "load": load.total(), "compute": load.compute, "transfer": load.transfer,
+                })
+            }),
+        )?;
         json.field(
             "bottleneck",
             stages.iter().find(|(_, load)| load.total() == placed.solution.cost).map(|(id, _)| name(*id)),
@@ -226,7 +237,12 @@ pub fn bench_json(series: &[Series], out: &mut impl Write) -> Result<()> {
 
 pub fn findings_json(findings: &[Finding], out: &mut impl Write) -> Result<()> {
     let mut json = Lines::start(out)?;
-    let entry = |each: &Finding| json!({"rule": each.rule as usize, "name": each.rule.name(), "op": each.op, "location": each.span.to_string(), "message": each.message});
+    let entry = |each: &Finding| {
+        json!({
+            "rule": each.rule as usize, "name": each.rule.name(), "op": each.op, "location": each.span.to_string(),
+            "message": each.message,
+        })
+    };
     json.list("findings", findings.iter().map(entry))?;
     json.finish()
 }

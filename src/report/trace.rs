@@ -84,6 +84,9 @@ impl Trace {
     /// Viewers count in whole nanoseconds, and drop a slice that ends a hair after the one around it.
     fn add(&mut self, name: &str, category: &str, (track, lane): (usize, usize), start: f64, duration: f64) {
         let [start, end] = [start, start + duration].map(|time| (time * 1e3).round());
-        self.events.push(json!({"name": name, "cat": category, "ph": "X", "pid": track + 1, "tid": lane + 1, "ts": start / 1e3, "dur": (end - start) / 1e3}));
+        self.events.push(json!({
+            "name": name, "cat": category, "ph": "X", "pid": track + 1, "tid": lane + 1, "ts": start / 1e3,
+            "dur": (end - start) / 1e3,
+        }));
     }
 }

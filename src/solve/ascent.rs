@@ -77,7 +77,8 @@ impl Ascent {
         }
     }
 
-    /// Sweeps forwards and back, and gives the bound. The values may differ from the last call's, but must forbid no less.
+    /// Sweeps forwards and back, and gives the bound. The values may differ from the last call's, but must forbid no
+    /// less.
     pub fn improve(&mut self, graph: &FactorGraph) -> f64 {
         (0..self.order.len()).for_each(|position| self.update(graph, self.order[position], |link| link.has_later));
         (0..self.order.len())

@@ -8,7 +8,8 @@ use crate::arena::{Id, IdVec, Lists};
 use crate::problem::{DeviceId, Objective, OpIndex, Problem};
 
 pub struct Forcing {
-    /// For each op and device, the least that a placement can cost with the op there. Infinite where it plainly cannot be.
+    /// For each op and device, the least that a placement can cost with the op there. Infinite where it plainly cannot
+    /// be.
     pub least: Lists<OpIndex, f64>,
     /// Whether some placement reaches each of those.
     pub is_exact: bool,

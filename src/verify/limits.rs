@@ -72,7 +72,8 @@ fn check_constraints(trace: &Trace, constraints: &Constraints, findings: &mut Fi
     }
 }
 
-/// What counts against each device's `memory`. The copies that splitting makes of a constant keep its name, and count once.
+/// What counts against each device's `memory`. The copies that splitting makes of a constant keep its name, and count
+/// once.
 pub fn memory_used(module: &Module, trace: &Trace, model: &CostModel) -> IdVec<DeviceId, f64> {
     let mut held = IdVec::filled(0.0, trace.devices.len());
     trace.runs.iter().for_each(|run| held[run.place.device] += module[run.op].number(&keys::WEIGHTS).unwrap_or(0.0));

@@ -55,7 +55,8 @@ pub enum Rule {
 
 impl Rule {
     pub fn name(self) -> &'static str {
-        const NAMES: &str = "host-calls agreement support constraints order costs original replicate channels markers assignment objective";
+        const NAMES: &str = "host-calls agreement support constraints order costs original replicate channels \
+            markers assignment objective";
         NAMES.split(' ').nth(self as usize - 1).expect("every rule has a name")
     }
 }

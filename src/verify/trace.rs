@@ -25,7 +25,8 @@ pub struct Trace {
     pub crossings: Vec<(usize, DeviceId, OpId)>,
     /// Where a device counts activations: each tensor with a run that makes or reads it, or `None` for the caller.
     pub uses: Vec<(usize, Option<usize>)>,
-    /// Where the order of the ops decides the cost: each read of a tensor, and the run that reads, or `None` for the caller.
+    /// Where the order of the ops decides the cost: each read of a tensor, and the run that reads, or `None` for the
+    /// caller.
     pub reads: Vec<(usize, Option<usize>)>,
     pub weight_reads: Vec<(ValueId, DeviceId)>,
     /// The ops that show a hop.

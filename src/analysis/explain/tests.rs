@@ -1,3 +1,5 @@
+//! Explanations against placements that are worked out anew.
+
 use rayon::prelude::*;
 
 use super::*;

@@ -14,7 +14,10 @@ use crate::report;
 use crate::source::{Diagnostic, Error, Severity};
 
 #[derive(Args)]
-#[command(after_help = examples(&["opplace annotate model.tflite -c phone -o scenario.yaml", "opplace annotate model.onnx -c server -o costs.mlir"]))]
+#[command(after_help = examples(&[
+    "opplace annotate model.tflite -c phone -o scenario.yaml",
+    "opplace annotate model.onnx -c server -o costs.mlir",
+]))]
 pub struct Annotate {
     #[command(flatten)]
     input: Input,

@@ -18,7 +18,9 @@ use crate::solve::{Options, Solver};
 use crate::source::{Diagnostic, Error, ErrorKind};
 
 #[derive(Args)]
-#[command(after_help = examples(&["opplace bench --families nas --sizes 1e3,1e4 --set devices.TPU.launch=300us --svg growth.svg"]))]
+#[command(after_help = examples(&[
+    "opplace bench --families nas --sizes 1e3,1e4 --set devices.TPU.launch=300us --svg growth.svg",
+]))]
 pub struct Bench {
     /// Any of auto, greedy, milp and heft
     #[arg(long, alias = "solver", value_delimiter = ',', default_value = "auto,greedy", value_parser = solver)]

@@ -13,7 +13,9 @@ use crate::source::{Diagnostic, Error};
 use crate::{pipeline, report};
 
 #[derive(Args)]
-#[command(after_help = examples(&["opplace calibrate model.onnx -c server --profile CPU=cpu.json --profile GPU=cuda.json -o mine.yaml"]))]
+#[command(after_help = examples(&[
+    "opplace calibrate model.onnx -c server --profile CPU=cpu.json --profile GPU=cuda.json -o mine.yaml",
+]))]
 pub struct Calibrate {
     #[command(flatten)]
     input: Input,

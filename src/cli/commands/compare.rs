@@ -18,7 +18,10 @@ use crate::solve::Solver;
 use crate::source::{Diagnostic, Error};
 
 #[derive(Args)]
-#[command(after_help = examples(&["opplace compare model.tflite -c phone -c coral --solver auto,greedy --csv table.csv", "opplace compare model.tflite -c coral --sweep links.0.bandwidth=40MB/s..4GB/s --html sweep.html"]))]
+#[command(after_help = examples(&[
+    "opplace compare model.tflite -c phone -c coral --solver auto,greedy --csv table.csv",
+    "opplace compare model.tflite -c coral --sweep links.0.bandwidth=40MB/s..4GB/s --html sweep.html",
+]))]
 pub struct Compare {
     /// Scenarios, models or workloads
     #[arg(required = true, value_name = "INPUT")]

@@ -25,6 +25,7 @@ pub fn run(CostModels { name }: &CostModels) -> Result<(), Error> {
         table.row(&[name, &report::describe_machine(&model), model.description.as_deref().unwrap_or_default()]);
     }
     Ok(print(format!(
-        "{table}\nAll built-in costs are estimates. `opplace cost-models NAME` prints one, with the source of each figure.\n"
+        "{table}\nAll built-in costs are estimates. `opplace cost-models NAME` prints one, with the source of each \
+         figure.\n"
     ))?)
 }

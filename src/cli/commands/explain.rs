@@ -14,7 +14,10 @@ use crate::report;
 use crate::source::{Error, Fallible, Pattern, Position};
 
 #[derive(Args)]
-#[command(after_help = examples(&["opplace explain model.tflite -c phone", "opplace explain model.tflite -c coral --op 'decoder/*'"]))]
+#[command(after_help = examples(&[
+    "opplace explain model.tflite -c phone",
+    "opplace explain model.tflite -c coral --op 'decoder/*'",
+]))]
 pub struct Explain {
     #[command(flatten)]
     solving: Solving,

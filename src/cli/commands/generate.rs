@@ -13,7 +13,10 @@ use crate::problem::generate::{Family, Graph};
 use crate::source::Error;
 
 #[derive(Args)]
-#[command(after_help = examples(&["opplace generate transformer --ops 5000 --seed 1 -o large.json", "opplace generate nas --set devices.TPU.launch=300us -o nas.yaml"]))]
+#[command(after_help = examples(&[
+    "opplace generate transformer --ops 5000 --seed 1 -o large.json",
+    "opplace generate nas --set devices.TPU.launch=300us -o nas.yaml",
+]))]
 pub struct Generate {
     /// chain, residual, transformer, moe, nas, training or tangle
     #[arg(value_parser = family)]

@@ -17,7 +17,11 @@ use crate::report;
 use crate::source::{Diagnostic, Error, Fallible};
 
 #[derive(Args)]
-#[command(after_help = examples(&["opplace place model.tflite -c phone --html report.html", "opplace place model.tflite -c coral --set devices.TPU.max_subgraphs=2 -o placed.mlir", "opplace place model.onnx -c server --dim batch=8 --objective throughput --json"]))]
+#[command(after_help = examples(&[
+    "opplace place model.tflite -c phone --html report.html",
+    "opplace place model.tflite -c coral --set devices.TPU.max_subgraphs=2 -o placed.mlir",
+    "opplace place model.onnx -c server --dim batch=8 --objective throughput --json",
+]))]
 pub struct Place {
     #[command(flatten)]
     solving: Solving,

@@ -14,7 +14,9 @@ use crate::report;
 use crate::source::{Error, plural, printable};
 
 #[derive(Args)]
-#[command(after_help = examples(&["opplace split model.onnx -c server --dim batch=1 -o pieces && python pieces/run.py --on GPU=cuda"]))]
+#[command(after_help = examples(&[
+    "opplace split model.onnx -c server --dim batch=1 -o pieces && python pieces/run.py --on GPU=cuda",
+]))]
 pub struct Split {
     #[command(flatten)]
     solving: Solving,

@@ -14,7 +14,10 @@ use crate::source::{Diagnostic, Error, read_model};
 
 #[derive(Args)]
 #[command(mut_args = boolean, args_override_self = true)]
-#[command(after_help = examples(&["opplace translate model.tflite -device-specs=GPU,CPU -o placed.tflite", "opplace translate model.mlir -input-mlir -output-mlir -device-specs=GPU -report"]))]
+#[command(after_help = examples(&[
+    "opplace translate model.tflite -device-specs=GPU,CPU -o placed.tflite",
+    "opplace translate model.mlir -input-mlir -output-mlir -device-specs=GPU -report",
+]))]
 pub struct Translate {
     #[command(flatten)]
     files: Files,

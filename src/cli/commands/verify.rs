@@ -12,7 +12,10 @@ use crate::verify::Finding;
 use crate::{pipeline, report};
 
 #[derive(Args)]
-#[command(after_help = examples(&["opplace verify placed.mlir", "opplace verify placed.mlir -c phone --original model.tflite"]))]
+#[command(after_help = examples(&[
+    "opplace verify placed.mlir",
+    "opplace verify placed.mlir -c phone --original model.tflite",
+]))]
 pub struct Verify {
     /// A placed program
     #[arg(value_name = "PLACED.mlir")]

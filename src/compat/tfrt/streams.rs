@@ -1,7 +1,8 @@
 //! Shares a block's ops out among streams, each of which runs in order on one thread.
 //!
-//! The *nodes* are a root that stands for the arguments, and then the ops. Each op hangs below the input that ends last.
-//! From the leaves up, a node joins its costliest child's stream, and starts those others that are worth a thread.
+//! The *nodes* are a root that stands for the arguments, and then the ops. Each op hangs below the input that ends
+//! last. From the leaves up, a node joins its costliest child's stream, and starts those others that are worth a
+//! thread.
 
 use foldhash::HashMap;
 use petgraph::unionfind::UnionFind;

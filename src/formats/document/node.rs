@@ -198,7 +198,9 @@ impl<'a> Node<'a> {
         let is_word =
             key.starts_with(char::is_alphabetic) && key.chars().all(|each| each.is_alphanumeric() || each == '_');
         (self.is_null() && !is_word).then(|| {
-            "inside `{...}` a comma ends a value: put quotes around a type or formula that has one, and write decimals with a point".into()
+            "inside `{...}` a comma ends a value: put quotes around a type or formula that has one, and write \
+             decimals with a point"
+                .into()
         })
     }
 

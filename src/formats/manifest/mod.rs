@@ -49,7 +49,10 @@ impl Manifest<'_> {
         writer.field("outputs", &names(self.outputs).into());
         let describe = |piece: &Piece| {
             let ops: Vec<&str> = piece.placed.iter().map(Text::as_str).collect();
-            json!({"file": file(&piece.name), "device": &*piece.device, "inputs": names(&piece.inputs), "outputs": names(&piece.outputs), "cost": piece.cost, "ops": ops})
+            json!({
+                "file": file(&piece.name), "device": &*piece.device, "inputs": names(&piece.inputs),
+                "outputs": names(&piece.outputs), "cost": piece.cost, "ops": ops,
+            })
         };
         writer.list("pieces", self.pieces.iter().map(describe));
         writer.field("host", &self.host.into());

@@ -241,7 +241,7 @@ fn errors_give_the_line_the_column_and_the_cause() {
         ("\"a.b\"() {v = #a.b : f33} : () -> ()", "1:21: error: unknown type `f33`"),
         ("stablehlo.reduce(%a init: %a) applies func.call", "1:39: error: expected an op such as"),
         (&"tf_executor._SwitchN %a, %b of 600000 : i1\n".repeat(2), "2:41: error: the number of results is out"),
-        (&"tf_device.replicate {n = 65536} { tf_device.return %a : i1 }\n".repeat(17), "17:20: error: the number"),
+        (&"tf_device.replicate {n = 65536} { tf_device.return %a : i1 }\n".repeat(17), "17:21: error: the number"),
         (&format!("{}#l = loc(\"{long}\")", "\"a.b\"() : () -> () loc(#l)\n".repeat(300)), "aliases expand to more"),
         (&deep, "nesting is deeper than the limit"),
         (&format!("#a0 = 1\n{bomb}"), "aliases expand to more than the limit"),

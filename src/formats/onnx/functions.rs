@@ -91,7 +91,8 @@ impl Inliner<'_> {
             self.nodes += 1;
             if depth > MAX_DEPTH || self.nodes > MAX_INLINED_NODES {
                 return Err(Diagnostic::new(format!(
-                    "`{}` is in a function that calls itself, or is over the limit of {MAX_DEPTH} levels or {MAX_INLINED_NODES} nodes",
+                    "`{}` is in a function that calls itself, or is over the limit of {MAX_DEPTH} levels or \
+                     {MAX_INLINED_NODES} nodes",
                     node.op_type
                 )));
             }

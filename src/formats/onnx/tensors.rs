@@ -14,11 +14,7 @@ const MAX_EXTERNAL_FLOATS: f64 = 8.0;
 fn tensor_type(name: &str, sizes: &[i64], code: i32) -> Fallible<Type> {
     let element = onnx::element_type(code.into())
         .ok_or_else(|| Diagnostic::new(format!("`{name}` has the unknown element type {code}")))?;
-    if sizes.len() > onnx::MAX_RANK {
-        return Err(Diagnostic::new(format!("`{name}` is over the limit of {} dimensions", onnx::MAX_RANK)));
-    } else if !Type::is_within_limit(sizes) {
-        return Err(Diagnostic::new(format!("`{name}` is over the limit on a tensor's size")));
-    }
+    Type::check_shape(sizes).map_err(|error| Diagnostic::new(format!("`{name}`: {}", error.message())))?;
     Ok(Type::tensor(sizes, element))
 }
 

@@ -157,10 +157,11 @@ fn a_loops_counter_may_be_a_list_and_its_condition_false_from_the_start() {
     assert_eq!([looped("-"), looped("no")], ["y tensor<3x1x2xf32>", "y tensor<0x1x2xf32>"]);
 }
 
-/// The types of the results of a model's last op, and its flops.
+/// The types of the results of a model's last op, `y`, and its flops.
 fn last_op(model: &Model) -> (String, f64) {
     let program = load(model, &[]).unwrap();
-    let (module, &op) = (&program.module, program.annotation.ops.iter().last().unwrap());
+    let module = &program.module;
+    let op = module.nested_ops(module.root).into_iter().find(|&op| module[op].name() == "y").unwrap();
     let types: Vec<String> = module.result_types(op).map(ToString::to_string).collect();
     let flops = Work::of(&module[op], &Operands::of(module, op)).unwrap().flops;
     (types.join(" ").replace("tensor<", "").replace('>', ""), flops)
@@ -242,10 +243,10 @@ fn work_goes_by_the_ops_own_axis() {
 
 #[test]
 fn ranks_cannot_grow_without_end() {
-    assert_refused(load(&model(&format!("input x {}; output x", "1 ".repeat(65))), &[]), &["`x`", "64 dimensions"]);
+    assert_refused(load(&model(&format!("input x {}; output x", "1 ".repeat(257))), &[]), &["`x`", "256 dimensions"]);
     let gathers: String = (0..60).map(|at| format!("t{} = Gather t{at} t{at};", at + 1)).collect();
     let found = ops(&load(&model(&format!("input t0 1 1; {gathers} output t60")), &[]).unwrap());
-    assert_eq!(found[4..6], [format!("t5 tensor<{}f32>", "1x".repeat(33)), "t6 tensor<*xf32>".into()]);
+    assert_eq!(found[6..8], [format!("t7 tensor<{}f32>", "1x".repeat(129)), "t8 tensor<*xf32>".into()]);
 }
 
 #[test]

@@ -1,4 +1,5 @@
-//! Writes pieces of a model, and the whole of it with ONNX Runtime's annotations. Nodes and weights are copied as they are.
+//! Writes pieces of a model, and the whole of it with ONNX Runtime's annotations. Nodes and weights are copied as they
+//! are.
 
 use bytes::Bytes;
 use foldhash::{HashMap, HashSet};

@@ -80,13 +80,14 @@ impl Profile {
         } else if let Some(header) = medians::header(&file) {
             medians::read(&file, header, &mut faults)
         } else if file.text.trim_start().starts_with(['[', '{']) {
-            onnxruntime::read(&file)?
+            onnxruntime::read(&file, &mut faults)?
         } else {
             Vec::new()
         };
         faults.check(ErrorKind::BadInput)?;
         if kernels.is_empty() {
-            let help = "opplace reads ONNX Runtime's JSON, LiteRT's `Run Order` tables, and rows of medians: see docs/calibrating.md";
+            let help = "opplace reads ONNX Runtime's JSON, LiteRT's `Run Order` tables, and rows of medians: see \
+                docs/calibrating.md";
             return Err(file.error("this is no profile, or it has no op's time").help(help).into());
         }
         Ok(Self { file, kernels })

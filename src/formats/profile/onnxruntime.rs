@@ -9,7 +9,7 @@ use crate::cost::checked;
 use crate::formats::document::{Document, Node, Syntax};
 use crate::ir::{Shape, Type};
 use crate::ops::onnx;
-use crate::source::{Fallible, SourceFile};
+use crate::source::{Diagnostics, Fallible, SourceFile};
 
 /// Its names for element types, by their codes from 1.
 const ELEMENTS: &str = "float uint8 int8 uint16 int16 int32 int64 string bool float16 double uint32 uint64 complex64 \
@@ -18,33 +18,49 @@ const ELEMENTS: &str = "float uint8 int8 uint16 int16 int32 int64 string bool fl
 /// Only tensors are listed, so for these ops the first type is not that of the first operand.
 const SEQUENCE_FIRST: [&str; 3] = ["SequenceAt", "SequenceInsert", "SequenceErase"];
 
-pub fn read(file: &Arc<SourceFile>) -> Fallible<Vec<Kernel>> {
+/// One run of one node.
+struct Run<'a> {
+    name: String,
+    op_type: String,
+    provider: String,
+    time: f64,
+    arguments: Node<'a>,
+}
+
+pub fn read(file: &Arc<SourceFile>, faults: &mut Diagnostics) -> Fallible<Vec<Kernel>> {
     let document = Document::parse(file, Syntax::Json)?;
     let (mut kernels, mut positions) = (Vec::<(Kernel, Node)>::new(), HashMap::default());
     let events = document.root().get("traceEvents").unwrap_or(document.root());
     for event in events.is_list().then(|| events.list()).transpose()?.into_iter().flatten() {
-        let (category, name) = (text(event, "cat")?, text(event, "name")?);
-        let Some(name) = name.strip_suffix("_kernel_time").filter(|_| category == "Node") else { continue };
-        let (arguments, duration) =
-            (event.required(event.get("args"), "args")?, event.required(event.get("dur"), "dur")?);
-        let op_type = text(arguments, "op_name")?;
-        // Older versions leave a node without a name so.
-        let name = if name.is_empty() { format!("{op_type}_{}", text(arguments, "node_index")?) } else { name.into() };
+        let Some(Run { name, op_type, provider, time, arguments }) = faults.keep(run(event)).flatten() else {
+            continue;
+        };
         let position = *positions.entry((name.clone(), op_type.clone())).or_insert(kernels.len());
         if position == kernels.len() {
-            let (key, provider) = (Some(Key::Name(name.into())), text(arguments, "provider")?);
+            let key = Some(Key::Name(name.into()));
             kernels.push((Kernel { key, op_type, provider, ..Kernel::default() }, arguments));
         }
         let (kernel, last) = &mut kernels[position];
-        kernel.times.push(duration.locate(checked(duration.number()?))?);
+        kernel.times.push(time);
         (kernel.runs, *last) = (kernel.runs + 1.0, arguments);
     }
     let with_types = |(kernel, last): (Kernel, Node)| {
-        let inputs =
-            if SEQUENCE_FIRST.contains(&&*kernel.op_type) { Vec::new() } else { types(last, "input_type_shape")? };
-        Ok(Kernel { inputs, outputs: types(last, "output_type_shape")?, ..kernel })
+        let [inputs, outputs] = ["input_type_shape", "output_type_shape"].map(|key| faults.keep(types(last, key)));
+        let inputs = inputs.filter(|_| !SEQUENCE_FIRST.contains(&&*kernel.op_type));
+        Kernel { inputs: inputs.unwrap_or_default(), outputs: outputs.unwrap_or_default(), ..kernel }
     };
-    kernels.into_iter().map(with_types).collect()
+    Ok(kernels.into_iter().map(with_types).collect())
+}
+
+/// `None` for an event of another kind.
+fn run(event: Node) -> Fallible<Option<Run>> {
+    let (category, name) = (text(event, "cat")?, text(event, "name")?);
+    let Some(name) = name.strip_suffix("_kernel_time").filter(|_| category == "Node") else { return Ok(None) };
+    let (arguments, duration) = (event.required(event.get("args"), "args")?, event.required(event.get("dur"), "dur")?);
+    let (op_type, provider) = (text(arguments, "op_name")?, text(arguments, "provider")?);
+    // Older versions leave a node without a name so.
+    let name = if name.is_empty() { format!("{op_type}_{}", text(arguments, "node_index")?) } else { name.into() };
+    Ok(Some(Run { name, op_type, provider, time: duration.locate(checked(duration.number()?))?, arguments }))
 }
 
 fn text(node: Node, key: &str) -> Fallible<String> {
@@ -62,9 +78,7 @@ fn types(arguments: Node, key: &str) -> Fallible<Vec<Type>> {
             .and_then(|(_, code)| onnx::element_type(code));
         let size = |size: Node| Ok(size.whole_number(0..=Type::MAX_ELEMENTS as usize)? as i64);
         let shape: Shape = sizes.list()?.map(size).collect::<Fallible<_>>()?;
-        if shape.len() > onnx::MAX_RANK {
-            return Err(sizes.error(format!("the shape is over the limit of {} dimensions", onnx::MAX_RANK)));
-        }
+        sizes.locate(Type::check_shape(&shape))?;
         Ok(Type::tensor(&shape, element.unwrap_or_else(|| onnx::unknown_tensor().element().clone())))
     };
     arguments
@@ -87,9 +101,20 @@ mod tests {
             {"cat": "Node", "name": "n_kernel_time", "dur": 3, "args": {"op_name": "SequenceAt",
              "input_type_shape": [{"int64": []}],
              "output_type_shape": [{"Float8E4M3FN": [1]}, {"Int4x2": [3]}, {"UInt2x4": []}]}}]"#;
-        let [kernel] = &read(&SourceFile::new("profile.json", text)).unwrap()[..] else { panic!("one node ran") };
+        let kernels = read(&SourceFile::new("profile.json", text), &mut Diagnostics::default()).unwrap();
+        let [kernel] = &kernels[..] else { panic!("one node ran") };
         let outputs: Vec<String> = kernel.outputs.iter().map(Type::to_string).collect();
         assert_eq!(outputs, ["tensor<1xf8E4M3FN>", "tensor<3xi4>", "tensor<ui2>"]);
         assert!(kernel.inputs.is_empty());
+    }
+
+    #[test]
+    fn every_faulty_event_is_reported() {
+        let text = r#"[{"cat": "Node", "name": "a_kernel_time", "dur": -1, "args": {}},
+            {"cat": "Node", "name": "b_kernel_time", "args": {}},
+            {"cat": "Node", "name": "c_kernel_time", "dur": 3, "args": {"output_type_shape": [{"float": [-4]}]}}]"#;
+        let mut faults = Diagnostics::default();
+        read(&SourceFile::new("profile.json", text), &mut faults).unwrap();
+        assert_eq!(faults.check(crate::ErrorKind::BadInput).unwrap_err().into_diagnostics().len(), 3);
     }
 }

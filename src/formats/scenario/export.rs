@@ -162,8 +162,14 @@ impl<'a> Exporter<'a> {
     fn other_entry(&mut self, scope: ScopeId) -> Value {
         let symbol = self.annotation.bodies[scope].function.and_then(|function| self.module[function].symbol());
         let host = self.model.machine.devices[self.model.machine.host].name.as_str();
-        let body = json!({"probability": self.annotation.problem.scopes[scope].frequency, "ops": self.ops(scope), "outputs": self.outputs(scope)});
-        json!({"name": self.fresh(symbol.map_or("entry", |name| name)), "op": "entry", "type": [], "cost": {host: 0}, "branches": [body]})
+        let body = json!({
+            "probability": self.annotation.problem.scopes[scope].frequency, "ops": self.ops(scope),
+            "outputs": self.outputs(scope),
+        });
+        json!({
+            "name": self.fresh(symbol.map_or("entry", |name| name)), "op": "entry", "type": [], "cost": {host: 0},
+            "branches": [body],
+        })
     }
 
     fn op(&mut self, index: OpIndex) -> Value {

@@ -20,8 +20,6 @@ pub const NO_VALUE: Text = literal!("onnx.NoValue");
 pub const YIELD: Text = literal!("onnx.Yield");
 /// Marks a `Dropout` whose mask has the type of its data, as it had before opset 10.
 pub const FLOAT_MASK: Text = literal!("float_mask");
-/// Without a limit, each of a chain of gathers could double the rank.
-pub const MAX_RANK: usize = 64;
 
 /// The type of a standard op or of one of ONNX Runtime's own. Where both have an op, they mostly agree on it.
 pub fn op_type(op: &Op) -> Option<&str> {

@@ -6,7 +6,8 @@ use crate::ops::einsum::einsum_flops;
 use crate::ops::work::product;
 use crate::ops::{Class, Operands, axis, enumerator};
 
-/// The outer `None` leaves the op to the rule of its class. The inner one says that it lacks what its work follows from.
+/// The outer `None` leaves the op to the rule of its class. The inner one says that it lacks what its work follows
+/// from.
 pub fn flops(op: &Op, class: Class, operands: &Operands) -> Option<Option<f64>> {
     let name = op_type(op)?;
     let (input, out) = (|| operands.input(0).map(product), || operands.output().map(product));

@@ -19,7 +19,8 @@ pub struct Calibration {
     pub model: Calibrated,
     /// For each profile.
     pub matched: Vec<Matched>,
-    /// For each device whose pieces were timed: its kind, their number, and the share of their time that the fit misses.
+    /// For each device whose pieces were timed: its kind, their number, and the share of their time that the fit
+    /// misses.
     pub piece_errors: Vec<(Text, usize, f64)>,
     pub warnings: Vec<Diagnostic>,
 }

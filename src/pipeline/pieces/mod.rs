@@ -118,7 +118,8 @@ fn groups(placed: &mut Placed, whole: &Whole) -> Vec<Vec<OpIndex>> {
     };
     let mut ops = whole.top.clone();
     ops.sort_by_key(key);
-    // A tensor of unknown size may not even have a rank to declare, so the host's neighbours join rather than hand one on.
+    // A tensor of unknown size may not even have a rank to declare, so the host's neighbours join rather than hand one
+    // on.
     let (host, has_unknown) = (placed.program.model.machine.host, !placed.program.annotation.unpriced.is_empty());
     let joins = |a: &OpIndex, b: &OpIndex| {
         let device = placement.choices[*a].device;

@@ -20,8 +20,16 @@ fn moves_json(moves: Vec<[Text; 3]>) -> Value {
 fn sweep_json(row: &Row, Sweep { range, curve, breaks, is_cut_short }: &Sweep) -> Value {
     let curve: Value =
         curve.iter().map(|sample| json!({"value": sample.value, "cost": sample.cost, "host": sample.host})).collect();
-    let change = |sides @ [below, above]: &[Sample; 2]| json!({"below": below.value, "above": above.value, "cost_below": below.cost, "cost_above": above.cost, "moves": moves_json(moves_at(row, sides))});
-    json!({"path": range.path, "unit": range.unit, "logarithmic": range.is_logarithmic(), "complete": !is_cut_short, "curve": curve, "breaks": breaks.iter().map(change).collect::<Value>()})
+    let change = |sides @ [below, above]: &[Sample; 2]| {
+        json!({
+            "below": below.value, "above": above.value, "cost_below": below.cost, "cost_above": above.cost,
+            "moves": moves_json(moves_at(row, sides)),
+        })
+    };
+    json!({
+        "path": range.path, "unit": range.unit, "logarithmic": range.is_logarithmic(), "complete": !is_cut_short,
+        "curve": curve, "breaks": breaks.iter().map(change).collect::<Value>(),
+    })
 }
 
 /// The keys that have one value each, which are also the columns of the CSV.
@@ -64,7 +72,10 @@ pub fn comparison_json(comparison: &Comparison, out: &mut impl Write) -> Result<
         let under = &comparison.rows[regret.under].variant;
         let (cost, reason) = (regret.cost.as_ref().ok(), regret.cost.as_ref().err());
         let input = under.request.input.display().to_string();
-        json!({"input": input, "plan": regret.plan, "under": under.label, "cost": cost, "regret": comparison.excess(regret), "reason": reason})
+        json!({
+            "input": input, "plan": regret.plan, "under": under.label, "cost": cost,
+            "regret": comparison.excess(regret), "reason": reason,
+        })
     };
     let mut json = Lines::start(out)?;
     json.list("variants", comparison.rows.iter().map(variant))?;
@@ -72,12 +83,24 @@ pub fn comparison_json(comparison: &Comparison, out: &mut impl Write) -> Result<
     let robust = |(first, robust): &(usize, Robust)| {
         let program = &comparison.rows[*first].program;
         let names = program.annotation.ops.iter().map(|&op| program.module[op].name());
-        let ops = robust.best.as_ref().map(|(plan, _)| names.map(|name| json!({"name": name.as_str(), "device": plan.ops[name].device.as_str(), "inference_type": plan.ops[name].inference_type.name().as_str()})).collect::<Value>());
+        let ops = robust.best.as_ref().map(|(plan, _)| {
+            names
+                .map(|name| {
+                    json!({
+                        "name": name.as_str(), "device": plan.ops[name].device.as_str(),
+                        "inference_type": plan.ops[name].inference_type.name().as_str(),
+                    })
+                })
+                .collect::<Value>()
+        });
         let (input, worst) = (
             comparison.rows[*first].variant.request.input.display().to_string(),
             robust.best.as_ref().map(|best| best.1),
         );
-        json!({"input": input, "objective": program.record.goal.objective.name(), "regret": worst, "lower_bound": robust.lower_bound, "verdict": robust_verdict(robust), "ops": ops})
+        json!({
+            "input": input, "objective": program.record.goal.objective.name(), "regret": worst,
+            "lower_bound": robust.lower_bound, "verdict": robust_verdict(robust), "ops": ops,
+        })
     };
     json.list("robust", comparison.robust.iter().map(robust))?;
     json.finish()

@@ -55,7 +55,8 @@ impl Plan {
         input.table as usize + if block == 0 { 0 } else { self.patterns[input.blocks][block] as usize }
     }
 
-    /// A labelling that reaches the least total, from the values that [`Self::minimise`] left. The first label wins a tie.
+    /// A labelling that reaches the least total, from the values that [`Self::minimise`] left. The first label wins a
+    /// tie.
     pub fn labels(&self, values: &[f64]) -> Vec<Label> {
         let mut labels = vec![0; self.domains.len()];
         for (index, bucket) in self.buckets.iter().enumerate().rev() {

@@ -206,7 +206,8 @@ impl<'a> Tasks<'a> {
         edge.frequency * time + edge.bytes * per_byte
     }
 
-    /// The travel, with the conversions at its ends as if they kept no device busy. That guides a search, but is no bound.
+    /// The travel, with the conversions at its ends as if they kept no device busy. That guides a search, but is no
+    /// bound.
     pub fn delay(&self, edge: &Edge, from: &Way, to: &Way) -> f64 {
         let stays_converted = from.device == to.device && from.convert == to.convert;
         self.travel(edge, from, to) + if stays_converted { 0.0 } else { edge.elements * (from.convert + to.convert) }

@@ -7,7 +7,8 @@ use crate::ops::{Assumption, onnx};
 
 /// Exporters write a huge count for a loop that only its condition ends.
 const MAX_COUNTED_TRIPS: f64 = 1e6;
-/// A change of shape can move on by one carried tensor in each pass over the body. After so many, all are taken to vary.
+/// A change of shape can move on by one carried tensor in each pass over the body. After so many, all are taken to
+/// vary.
 const MAX_GUESSES: usize = 16;
 
 /// How a loop's operands and results go with its body's. The carried tensors are its first results.
@@ -22,8 +23,8 @@ struct Layout {
 }
 
 impl Inference<'_> {
-    /// A `Loop` has its count and its condition first, and returns the condition first. A `Scan` has its sequences last,
-    /// but for their lengths in opset 8, which its body is not given.
+    /// A `Loop` has its count and its condition first, and returns the condition first. A `Scan` has its sequences
+    /// last, but for their lengths in opset 8, which its body is not given.
     fn layout(&self, id: OpId, body: BlockId) -> Layout {
         let op = &self.module[id];
         let (others, first_argument, first_returned) =
@@ -78,9 +79,7 @@ impl Inference<'_> {
             };
             if let Some((shape, batch)) = shape.zip(batch) {
                 let whole: Shape = layout.is_batched.then_some(batch).into_iter().chain(shape).collect();
-                if whole.len() <= onnx::MAX_RANK {
-                    self.refine(result, &whole, from_data);
-                }
+                self.refine(result, &whole, from_data);
             }
         }
     }

@@ -30,7 +30,7 @@ pub fn shapes(query: &Query) -> Option<Vec<Shape>> {
         (Class::Normalization, _) | (_, "EmbedLayerNormalization") => layers::normalization(query, name)?,
         (Class::Recurrent, _) => layers::recurrent(query)?,
         _ if name.ends_with("Attention") => layers::attention(query, name)?,
-        _ => vec![shape(query, class, name).filter(|shape| shape.len() <= onnx::MAX_RANK)?; count],
+        _ => vec![shape(query, class, name)?; count],
     })
 }
 

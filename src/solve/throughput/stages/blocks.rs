@@ -56,7 +56,8 @@ impl<'a> Blocks<'a> {
         Self { units: Units::new(problem, candidates, unit_of), before }
     }
 
-    /// Pairs of ops that join each idle leaf to its one neighbour. That loses nothing, and a leaf can double the ideals.
+    /// Pairs of ops that join each idle leaf to its one neighbour. That loses nothing, and a leaf can double the
+    /// ideals.
     fn idle_leaves(&self) -> Vec<(OpIndex, OpIndex)> {
         let (units, problem) = (&self.units, self.units.problem);
         let mut some_op = IdVec::<Unit, OpIndex>::filled(OpIndex::default(), units.len());

@@ -117,7 +117,8 @@ impl<'a> Ideals<'a> {
         }
     }
 
-    /// About `most` of the prefixes of an order, or all if there are fewer: the one with the fewest cuts in each stretch.
+    /// About `most` of the prefixes of an order, or all if there are fewer: the one with the fewest cuts in each
+    /// stretch.
     pub fn prefixes(units: &'a Units, order: &[Unit], most: usize) -> Self {
         let mut ideal = Ideal::empty(units);
         let mut all = vec![ideal.clone()];
