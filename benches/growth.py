@@ -9,6 +9,7 @@ import argparse
 import json
 import os
 import re
+import resource
 import subprocess
 import tempfile
 import threading
@@ -32,6 +33,7 @@ SHAPES: dict[str, Callable[[int], Graph]] = {
     ],
 }
 TYPE = "tensor<1x4096xf32>"
+MEMORY_CAP = 4 << 30
 SEARCH = "--time-limit 1s"
 TAC = "-tfl-target-annotation=device-specs=GPU -tfl-raise-target-subgraphs"
 TAC += " -tfl-get-alternative-subgraph=device-specs=GPU -tfl-compute-cost -tfl-pick-subgraphs -inline -cse"
@@ -128,6 +130,8 @@ def measure(opplace: Path, command: str, folder: Path, patience: float) -> tuple
     """Seconds, megabytes and the exit status."""
     words = [re.sub(r"([:,])", r"\1 ", word) if "{" in word else word for word in command.split()]
     with subprocess.Popen([opplace, *words], cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as run:
+        # A command that outgrows its job must fail, and not take the machine with it.
+        resource.prlimit(run.pid, resource.RLIMIT_DATA, (MEMORY_CAP, MEMORY_CAP))
         timer = threading.Timer(patience, run.kill)
         timer.start()
         _, status, usage = os.wait4(run.pid, 0)
