@@ -98,7 +98,9 @@ def mlir(graph: Graph, kinds: list[str], attributes: str, first: str = "") -> st
     for k, (name, inputs) in enumerate(graph):
         kind = kinds[min(len(inputs), 3) if len(inputs) > 1 or k % 50 == 49 else 0]
         operands, types = ", ".join(f"%{each}" for each in inputs), ", ".join([TYPE] * len(inputs))
-        lines.append(f'%{name} = "{kind}"({operands}) {{{attributes}}} : ({types}) -> {TYPE} loc("{name}")')
+        # Ops that are all alike would be merged into one.
+        own = f"alpha = {k}.0 : f32" if kind == "tfl.leaky_relu" else attributes
+        lines.append(f'%{name} = "{kind}"({operands}) {{{own}}} : ({types}) -> {TYPE} loc("{name}")')
     return "\n".join([*lines, f"return %{graph[-1][0]} : {TYPE}", "}"])
 
 
@@ -118,9 +120,10 @@ def write_inputs(shape: str, ops: int, folder: Path) -> None:
         (folder / f"{name}.json").write_text(json.dumps(document))
     first, last = (helper.make_tensor_value_info(name, TensorProto.FLOAT, [1, 4096]) for name in ("x", names[-1]))
     save(helper.make_model(helper.make_graph(nodes, "g", [first], [last])), folder / "g.onnx")
-    (folder / "lite.mlir").write_text(mlir(graph, ["tfl.tanh", "tfl.ceil", "tfl.maximum", "tfl.add_n"], ""))
+    (folder / "lite.mlir").write_text(mlir(graph, ["tfl.leaky_relu", "tfl.ceil", "tfl.maximum", "tfl.add_n"], ""))
     marker = '_xla_compile_device_type = "TPU", _replication_info = "c"'
-    metadata = f'"tf.TPUReplicateMetadata"() {{{marker}, num_replicas = 1 : i64}} : () -> ()'
+    cores = 'num_replicas = 1, num_cores_per_replica = 1, topology = "", device_assignment = []'
+    metadata = f'"tf.TPUReplicateMetadata"() {{{marker}, {cores}, allow_soft_placement = true}} : () -> ()'
     devices = ", ".join(f'"/job:w/replica:0/task:0/device:{kind}:0"' for kind in ("CPU", "TPU_SYSTEM", "TPU"))
     body = mlir(graph, ["tf.Tanh", "tf.Elsewhere", "tf.Maximum", "tf.AddN"], marker, metadata)
     (folder / "tpu.mlir").write_text(f"module attributes {{tf.devices = [{devices}]}} {{\n{body}\n}}")

@@ -15,7 +15,7 @@ pub fn run(problem: &Problem, candidates: &Candidates, progress: &mut Progress) 
         (Units::tied(problem, candidates), Latency { calls: Calls::new(problem), one_call: true });
     progress.exact_until = progress.exact_for(units.len());
     progress.raise_bound(path_bound(problem, candidates));
-    let mut starts = chains(problem, candidates, if units.len() <= 5000 { 16 } else { 1 });
+    let mut starts = chains(problem, candidates, if units.len() <= 5000 { 16 } else { 1 }, progress);
     if starts.is_empty() {
         starts.extend(part::legal(problem, candidates, progress).map(|placement| placement.choices));
     }

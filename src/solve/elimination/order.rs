@@ -1,5 +1,6 @@
 //! Chooses the order of elimination: always the variable that is cheapest to eliminate next.
 
+use foldhash::HashSet;
 use smallvec::SmallVec;
 
 use crate::arena::{Id, Lists};
@@ -21,6 +22,8 @@ pub struct Order {
 
 struct Graph {
     neighbours: Vec<SmallVec<[Variable; 6]>>,
+    /// The entries of the lists that are not short, so that two long ones need no search.
+    long_lists: HashSet<(Variable, Variable)>,
     /// The logarithm of each variable's number of labels, and of the size of its table.
     weights: Vec<u32>,
     sizes: Vec<u32>,
@@ -30,7 +33,8 @@ struct Graph {
 impl Graph {
     fn are_joined(&self, a: Variable, b: Variable) -> bool {
         let (of_a, of_b) = (&self.neighbours[a.index()], &self.neighbours[b.index()]);
-        if of_a.len() <= of_b.len() { of_a.contains(&b) } else { of_b.contains(&a) }
+        let (shorter, other) = if of_a.len() <= of_b.len() { (of_a, b) } else { (of_b, a) };
+        if shorter.len() <= SHORT_LIST { shorter.contains(&other) } else { self.long_lists.contains(&(a, b)) }
     }
 
     fn join_all(&mut self, variables: &[Variable]) {
@@ -45,7 +49,12 @@ impl Graph {
     }
 
     fn add_neighbour(&mut self, variable: Variable, neighbour: Variable) {
-        self.neighbours[variable.index()].push(neighbour);
+        let list = &mut self.neighbours[variable.index()];
+        list.push(neighbour);
+        if list.len() > SHORT_LIST {
+            let unrecorded = if list.len() == SHORT_LIST + 1 { &list[..] } else { &[neighbour] };
+            self.long_lists.extend(unrecorded.iter().map(|&each| (variable, each)));
+        }
         self.sizes[variable.index()] += self.weights[neighbour.index()];
     }
 
@@ -119,6 +128,7 @@ pub fn cheapest_first(factors: &FactorGraph, max_entries: u64) -> Option<Order> 
     let weights: Vec<u32> = factors.domains.iter().map(|&labels| weight_of[labels as usize]).collect();
     let mut graph = Graph {
         neighbours: vec![SmallVec::new(); count],
+        long_lists: HashSet::default(),
         sizes: weights.clone(),
         weights,
         is_done: vec![false; count],

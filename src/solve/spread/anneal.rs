@@ -109,7 +109,7 @@ impl<S: Scorer> Run<'_, S> {
             while progress.work < end {
                 self.mover.propose(&self.ledger, &mut self.rng);
                 self.ledger.apply(&self.mover.moves, &mut undo);
-                progress.work += 40 + 10 * self.mover.moves.len() as u64;
+                progress.work += self.mover.work(self.ledger.units);
                 let penalty = penalty(&self.ledger);
                 let limit = energy - heat.temperature * self.rng.f64().ln() - penalty;
                 let score =
@@ -156,6 +156,11 @@ impl Mover {
         let strengths: IdVec<NetId, f64> = units.nets.ids().map(strength).collect();
         let totals = units.nets_of.entries().map(|(_, nets)| nets.iter().map(|&net| strengths[net]).sum()).collect();
         Self { moves: Vec::new(), strengths, totals, is_moving: IdVec::filled(false, units.len()) }
+    }
+
+    /// Of the latest proposal. Only a unit with very many nets takes longer than the others.
+    fn work(&self, units: &Units) -> u64 {
+        self.moves.iter().fold(40, |work, &(unit, _)| work + 10 + units.nets_of[unit].len().saturating_sub(64) as u64)
     }
 
     fn propose(&mut self, ledger: &Ledger, rng: &mut Rng) {

@@ -6,22 +6,23 @@ use super::blocks::depth_first;
 use super::{Blocks, Ideals};
 use crate::problem::{Choices, Problem};
 use crate::solve::candidates::Candidates;
+use crate::solve::progress::Progress;
 use crate::solve::spread::{Devices, Ledger, Units};
 
 const MAX_CUTS: usize = 500;
 
 /// One for each of `count` orders, where it has any. The host may take any number of stages.
-pub fn chains(problem: &Problem, candidates: &Candidates, count: u64) -> Vec<Choices> {
+pub fn chains(problem: &Problem, candidates: &Candidates, count: u64, progress: &Progress) -> Vec<Choices> {
     let Blocks { units, before } = &Blocks::new(problem, candidates);
     let order = |seed| depth_first(before, Some(&mut Rng::with_seed(seed)).filter(|_| seed > 0));
     let is_legal = units.sizes.iter().all(|size| size.is_finite());
     (0..count)
         .filter(|_| is_legal)
-        .filter_map(|seed| cheapest(units, &Ideals::prefixes(units, &order(seed), MAX_CUTS)))
+        .filter_map(|seed| cheapest(units, &Ideals::prefixes(units, &order(seed), MAX_CUTS), progress))
         .collect()
 }
 
-fn cheapest(units: &Units, ideals: &Ideals) -> Option<Choices> {
+fn cheapest(units: &Units, ideals: &Ideals, progress: &Progress) -> Option<Choices> {
     let sets =
         units.twins.iter().enumerate().flat_map(|(set, devices)| devices.iter().map(move |&device| (device, set)));
     let (host, line): (Vec<_>, Vec<_>) = sets.partition(|&(device, _)| device == units.problem.machine.host);
@@ -29,6 +30,9 @@ fn cheapest(units: &Units, ideals: &Ideals) -> Option<Choices> {
     let mut best = vec![vec![(f64::INFINITY, 0, host[0].0); line.len() + 1]; ideals.all.len()];
     best[0].iter_mut().for_each(|entry| entry.0 = 0.0);
     for (from, to) in (1..best.len()).flat_map(|to| (0..to).map(move |from| (from, to))) {
+        if from == 0 && progress.limit().is_some() {
+            return None;
+        }
         let loads: smallvec::SmallVec<[f64; 4]> =
             (0..units.twins.len()).map(|set| ideals.load(&ideals.all[from], &ideals.all[to], set)).collect();
         for used in 0..=line.len() {

@@ -3,7 +3,7 @@
 use smallvec::{SmallVec, smallvec};
 
 use super::Blocks;
-use crate::arena::{Id, Lists};
+use crate::arena::{Id, IdVec, Lists};
 use crate::solve::spread::{NetId, Unit, Units};
 
 /// Over all ideals, which keeps them within a few hundred megabytes.
@@ -41,7 +41,6 @@ impl Set {
     }
 }
 
-#[derive(Clone)]
 pub struct Ideal {
     pub set: Set,
     pub size: f64,
@@ -74,7 +73,35 @@ impl Ideal {
         }
     }
 
-    fn add(&mut self, units: &Units, unit: Unit) {
+    /// This ideal and some more units.
+    fn with(&self, units: &Units, added: &[Unit]) -> Self {
+        let mut ideal = Self { set: self.set.clone(), times: self.times.clone(), cuts: Vec::new(), ..*self };
+        let mut ends = SmallVec::<[Cut; 8]>::new();
+        for &unit in added {
+            ideal.count_in(units, unit);
+            let end = |&net: &NetId| Cut { net, inside: 1, has_source: units.nets[net].source == Some(unit) };
+            ends.extend(units.nets_of[unit].iter().map(end));
+        }
+        ends.sort_unstable_by_key(|end| end.net);
+        ideal.cuts.reserve_exact(self.cuts.len() + ends.len().min(4));
+        let mut earlier = &self.cuts[..];
+        for ends in ends.chunk_by(|a, b| a.net == b.net) {
+            let net = ends[0].net;
+            ideal.cuts.extend(earlier.split_off(..earlier.partition_point(|cut| cut.net < net)).into_iter().flatten());
+            let old = earlier.split_off(..usize::from(earlier.first().is_some_and(|cut| cut.net == net)));
+            let parts = ends.iter().chain(old.into_iter().flatten());
+            let inside = parts.clone().map(|part| part.inside).sum();
+            if is_whole(units, net, inside) {
+                ideal.held += units.nets[net].held;
+            } else {
+                ideal.cuts.push(Cut { net, inside, has_source: parts.into_iter().any(|part| part.has_source) });
+            }
+        }
+        ideal.cuts.extend(earlier);
+        ideal
+    }
+
+    fn count_in(&mut self, units: &Units, unit: Unit) {
         self.set.insert(unit);
         (self.size, self.count, self.held) =
             (self.size + units.sizes[unit], self.count + 1, self.held + units.weights[unit]);
@@ -84,19 +111,26 @@ impl Ideal {
                 time => *sum += time,
             }
         }
-        for &net in &units.nets_of[unit] {
-            let position = self.cuts.binary_search_by_key(&net, |cut| cut.net).unwrap_or_else(|position| {
-                self.cuts.insert(position, Cut { net, inside: 0, has_source: false });
-                position
-            });
-            let cut = &mut self.cuts[position];
-            (cut.inside, cut.has_source) = (cut.inside + 1, cut.has_source || units.nets[net].source == Some(unit));
-            if cut.inside as usize == units.ends[net].len() && !units.nets[net].touches_host() {
-                self.cuts.remove(position);
-                self.held += units.nets[net].held;
-            }
-        }
     }
+}
+
+/// Whether a net with so many ends within an ideal has none outside it.
+fn is_whole(units: &Units, net: NetId, inside: u32) -> bool {
+    inside as usize == units.ends[net].len() && !units.nets[net].touches_host()
+}
+
+/// How many nets each prefix of an order cuts, from the empty one on.
+fn widths(units: &Units, order: &[Unit]) -> Vec<usize> {
+    let (mut inside, mut widths) = (IdVec::<NetId, u32>::filled(0, units.nets.len()), vec![0]);
+    for (count, &unit) in order.iter().enumerate() {
+        let mut width = widths[count];
+        for &net in &units.nets_of[unit] {
+            inside[net] += 1;
+            width = width + usize::from(inside[net] == 1) - usize::from(is_whole(units, net, inside[net]));
+        }
+        widths.push(width);
+    }
+    widths
 }
 
 /// From the empty one to the whole, each after those within it.
@@ -117,21 +151,24 @@ impl<'a> Ideals<'a> {
         }
     }
 
-    /// About `most` of the prefixes of an order, or all if there are fewer: the one with the fewest cuts in each
-    /// stretch.
+    /// Up to about `most` of the prefixes of an order: the one with the fewest cuts in each stretch. Wide ones are
+    /// thinned out further, so that all together take memory and time in proportion to the graph.
     pub fn prefixes(units: &'a Units, order: &[Unit], most: usize) -> Self {
-        let mut ideal = Ideal::empty(units);
-        let mut all = vec![ideal.clone()];
-        for stretch in order.chunks(order.len().div_ceil(most).max(1)) {
-            let first = all.len();
-            for &unit in stretch {
-                ideal.add(units, unit);
-                if all.len() == first || ideal.count == order.len() {
-                    all.push(ideal.clone());
-                } else if ideal.cuts.len() < all[first].cuts.len().min(64) {
-                    all[first] = ideal.clone();
-                }
+        let (widths, stretch) = (widths(units, order), order.len().div_ceil(most).max(1));
+        let allowance = (500_000 + 16 * order.len()) / order.len().div_ceil(stretch).max(1);
+        let (mut counts, mut credit) = (vec![0], 0);
+        for first in (1..order.len()).step_by(stretch) {
+            let narrowest = (first..order.len()).take(stretch).min_by_key(|&count| widths[count].min(64));
+            credit += allowance;
+            if let Some(count) = narrowest.filter(|&count| widths[count] <= credit) {
+                credit -= widths[count];
+                counts.push(count);
             }
+        }
+        counts.extend(Some(order.len()).filter(|&count| count > 0));
+        let mut all = vec![Ideal::empty(units)];
+        for (last, &[from, to]) in counts.array_windows().enumerate() {
+            all.push(all[last].with(units, &order[from..to]));
         }
         Self::new(units, all)
     }
@@ -144,8 +181,7 @@ impl<'a> Ideals<'a> {
         let (mut all, mut cuts) = (vec![Ideal::empty(units)], 0);
         while let Some((parent, ready)) = pending.pop() {
             for (position, &unit) in ready.iter().enumerate() {
-                let mut ideal = all[parent].clone();
-                ideal.add(units, unit);
+                let ideal = all[parent].with(units, &[unit]);
                 let freed =
                     after[unit].iter().filter(|&&next| before[next].iter().all(|&earlier| ideal.set.contains(earlier)));
                 let mut ready: Vec<Unit> = ready[position + 1..].iter().chain(freed).copied().collect();
