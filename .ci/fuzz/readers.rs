@@ -12,4 +12,6 @@ static READER: LazyLock<Reader> = LazyLock::new(|| {
     found.unwrap_or_else(|| panic!("set READER to one of {:?}", READERS.map(|(name, _)| name))).1
 });
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| _ = READER(bytes));
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    READER(bytes);
+});

@@ -2,6 +2,7 @@
 
 use super::given::{self, Marks};
 use super::wishes;
+use crate::device::Devices;
 use crate::ir::{Attribute, FUNCTION, Module, OpId, Scalar, Symbols, keys};
 use crate::lower::{add_boundaries, freeze_variables};
 use crate::ops::{
@@ -21,6 +22,7 @@ pub struct Prepared {
 pub fn prepare(module: &mut Module, assumptions: &Assumptions, hints: &Hints) -> Result<Prepared, Error> {
     module.check_order(|_| true)?;
     module.check_flat()?;
+    Devices::of(module)?;
     given::hand_down(module);
     expand(module)?;
     module.functions().collect::<Vec<_>>().into_iter().for_each(|function| name_inputs(module, function));

@@ -10,6 +10,8 @@ use crate::ir::{Attribute, BlockId, CALL, Dictionary, FUNCTION, MODULE, Op, OpId
 use crate::ops::is_terminator;
 use crate::source::Fallible;
 
+pub const VISIBILITIES: [&str; 3] = ["private", "public", "nested"];
+
 impl<'a> Parser<'a> {
     pub fn custom_form(&mut self) -> Fallible<Parsed<'a>> {
         let start = self.scan.start();
@@ -50,7 +52,7 @@ impl<'a> Parser<'a> {
 
     fn function_form(&mut self) -> Fallible<Parsed<'a>> {
         let mut op = Op::new(FUNCTION, []);
-        if let Some(visibility) = ["private", "public", "nested"].into_iter().find(|word| self.scan.eat_word(word)) {
+        if let Some(visibility) = VISIBILITIES.into_iter().find(|word| self.scan.eat_word(word)) {
             op = op.with_property("sym_visibility", Attribute::string(visibility));
         }
         op.set_symbol(self.symbol()?);
@@ -176,7 +178,10 @@ impl<'a> Parser<'a> {
 
     /// Everything else relies on modules, functions and calls being well formed.
     pub fn check_structure(&mut self, id: OpId) -> Fallible<()> {
-        if self.module[id].kind == MODULE {
+        let visibility = self.module[id].regions.first().and_then(|_| self.module[id].visibility());
+        if let Some(other) = visibility.filter(|word| !VISIBILITIES.contains(&word.as_str())) {
+            return Err(self.module.error(id, format!("a symbol is private, public or nested, not `{other:.60}`")));
+        } else if self.module[id].kind == MODULE {
             if self.module[id].regions.len() == 1 && self.module[id].regions[0].is_empty() {
                 self.module[id].regions[0] = smallvec![self.module.add_block()];
             }

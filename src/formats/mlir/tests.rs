@@ -228,6 +228,8 @@ fn errors_give_the_line_the_column_and_the_cause() {
         ),
         ("%c = arith.constant 300 : i8", "1:21: error: `300` is not a value of type i8"),
         ("%c = arith.constant 200 : si8", "1:21: error: `200` is not a value of type si8"),
+        ("%c = tf_executor.island wraps %x = \"a.b\"() : () -> i1", "1:31: error: expected an op"),
+        ("func.func @f() attributes {sym_visibility = \"x\"} {return}", "public or nested, not `x`"),
         ("#a = 1\n#a = 2", "2:1: error: `#a` is defined twice"),
         ("\"a.b\"() {k = 1, k = 2} : () -> ()", "1:17: error: duplicate attribute `k`"),
         ("\"a.b\"() : () -> tensor<9999999999x9999999999xf32>", "over the limit"),

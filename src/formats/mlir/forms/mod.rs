@@ -73,6 +73,10 @@ impl<'a> Parser<'a> {
 
     /// A region of the one op that comes next, and the types of that op's results.
     pub fn wrapped_op(&mut self, terminator: Text) -> Fallible<(Region, Vec<Type>)> {
+        // A name for its results would be seen outside the region.
+        if self.scan.at("%") {
+            return Err(self.scan.expected("an op"));
+        }
         let block = self.module.add_block();
         self.scan.enter()?;
         self.op(block)?;

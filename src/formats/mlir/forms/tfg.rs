@@ -1,5 +1,6 @@
 //! The forms of `tfg`, in which a node is `Neg(%a) [%control] device("d") name("n") {..} : (T) -> (T)`.
 
+use crate::formats::mlir::custom_forms::VISIBILITIES;
 use crate::formats::mlir::literals::{bare_or_quoted, quoted};
 use crate::formats::mlir::parser::{Parsed, Parser};
 use crate::formats::mlir::printer::Printer;
@@ -54,7 +55,7 @@ impl<'a> Parser<'a> {
 
     /// Each argument `%x` brings a control, `%x.ctl`.
     fn tfg_function(&mut self, op: &mut Op) -> Fallible<()> {
-        if let Some(visibility) = ["private", "public"].into_iter().find(|word| self.scan.eat_word(word)) {
+        if let Some(visibility) = VISIBILITIES.into_iter().find(|word| self.scan.eat_word(word)) {
             op.properties.set("sym_visibility".into(), Attribute::string(visibility));
         }
         op.properties.extend(self.scan.eat_word("generic").then(|| ("generic".into(), Attribute::Unit)));
