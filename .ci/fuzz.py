@@ -76,7 +76,7 @@ def main():
                 (corpus / f"seed{number}").write_bytes(seed)
         # Forking lets a run go on after a find, so that one run shows every kind of fault.
         flags = f"-max_total_time={seconds} -timeout=10 -max_len={LARGEST} -fork=1 -ignore_crashes=1".split()
-        build = "-s none --codegen-units 16".split()
+        build = ["-s", "none", "--codegen-units", "16"]
         command = ["cargo", "fuzz", "run", "--fuzz-dir", FUZZ, *build, "readers", corpus, "--", *flags]
         command.append(f"-artifact_prefix={found}/")
         subprocess.run(command, cwd=ROOT, env={**os.environ, "READER": reader, "RAYON_NUM_THREADS": "1"}, check=False)

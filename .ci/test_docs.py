@@ -16,6 +16,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # There is no GPU to count on, and no time for a million ops.
 STAND_INS = {"--on GPU=cuda": "--on GPU=cpu", "1e4,1e5,1e6": "1e2,1e3", "1e3,1e4": "1e2,1e3"}
 MOBILENET = MODELS / "mobilenet_v2_int8_ptq.tflite"
+SQUEEZENET = SHARED / "models/onnx/light_squeezenet.onnx"
 every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 
 
@@ -56,8 +57,20 @@ def folder(tmp_path):
         (tmp_path / name).symlink_to(path)
     for path in (".local/share/bash-completion/completions", ".config/fish/completions"):
         (tmp_path / path).mkdir(parents=True)
-    (tmp_path / "model.onnx").symlink_to(SHARED / "models/onnx/light_squeezenet.onnx")
+    (tmp_path / "model.onnx").symlink_to(SQUEEZENET)
     return tmp_path
+
+
+def open_the_batch(folder):
+    """Gives the name of the input of `model.onnx`, whose first dimension becomes `batch`."""
+    model = onnx.load(folder / "model.onnx")
+    weights = {tensor.name for tensor in model.graph.initializer}
+    (image,) = [value for value in model.graph.input if value.name not in weights]
+    for value in (image, *model.graph.output):
+        value.type.tensor_type.shape.dim[0].dim_param = "batch"
+    onnx.save(model, folder / "open.onnx")
+    use(folder / "open.onnx", "model.onnx", folder)
+    return image.name
 
 
 def use(path, name, folder):
@@ -80,6 +93,8 @@ def test_a_pages_commands_run(page, folder, request, monkeypatch):
         (profile,) = folder.glob("onnxruntime_profile*")
         for name in ("one.json", "two.json", "cpu.json", "cuda.json"):
             use(profile, name, folder)
+    elif page.stem == "pieces":
+        open_the_batch(folder)
     elif page.stem == "comparing":
         (folder / "shipped.json").write_text(opplace("place", MOBILENET, "-c", "phone", "--json").stdout)
     run(commands(page), folder)
@@ -90,12 +105,13 @@ def test_the_examples_of_the_help_run(folder):
     helps = [opplace(name, "--help").stdout for name in names if name != "help"]
     examples = re.findall(r"(?m)^  (opplace .*)", "".join(helps))
     assert len(examples) > len(names)
-    model = folder / "model.onnx"
-    name = onnx.load(model).graph.node[39].input[0]
-    profile = onnx_models.profile(model, {name: np.ones((1, 3, 224, 224), "float32")}, folder)
+    inputs = {open_the_batch(folder): np.ones((1, 3, 224, 224), "float32")}
+    profile = onnx_models.profile(folder / "model.onnx", inputs, folder)
     for name in ("cpu.json", "cuda.json"):
         use(profile, name, folder)
-    run(examples, folder)
+    for example in examples:
+        use(folder / "open.onnx" if "--dim" in example else SQUEEZENET, "model.onnx", folder)
+        run([example], folder)
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "yaml")], ids=lambda page: page.stem)

@@ -127,6 +127,15 @@ fn only_a_variable_that_is_never_written_is_a_weight() {
     let text = std::fs::read_to_string(written.path("out.mlir")).unwrap();
     std::fs::write(written.path("out.mlir"), text.replace("opplace.handle", "opplace.frozen, opplace.handle")).unwrap();
     assert_fails(&written, "verify out.mlir", 1, "may write a variable that is marked as frozen");
+
+    let constant = format!(r#"%c = "tf.Const"() {{value = 0}} : () -> !R  {}  {read}"#, write.replace("%r", "%c"));
+    assert_eq!(program(&constant).place("in.mlir -c cloud-tpu")["ops"].as_array().unwrap().len(), 2);
+}
+
+#[test]
+fn a_malformed_list_of_devices_is_the_inputs_fault() {
+    let folder = Folder::with(&[("in.mlir", r#"module attributes {tf.devices = ["TPU"]} {func.func @f() {return}}"#)]);
+    assert_fails(&folder, "place in.mlir -c cloud-tpu", 2, "must list full device names, not `TPU`");
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! Property tests of the solvers against brute force and against each other.
 
 use rayon::prelude::*;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::ascent::Ascent;
 use super::candidates::Candidates;
@@ -59,6 +59,24 @@ fn the_search_equals_the_linear_program_on_larger_graphs() {
             "seed {seed}"
         );
     });
+}
+
+#[test]
+fn ops_between_two_widely_shared_tensors_are_placed_as_the_linear_program_has_them() {
+    for seed in seeds(4) {
+        let (mut random, names) = (fastrand::Rng::with_seed(seed), Vec::from_iter((0..40).map(|k| format!("n{k}"))));
+        let mut op = |name: &str, inputs: Value| {
+            let cost = json!({"CPU": random.u8(..40), "GPU": random.u8(..40)});
+            json!({"name": name, "inputs": inputs, "type": "tensor<4xf32>", "cost": cost})
+        };
+        let mut ops = vec![op("a", json!([])), op("b", json!([]))];
+        ops.extend(names.iter().map(|name| op(name, json!(["a", "b"]))));
+        ops.push(op("all", json!(names)));
+        let links = json!([{"between": ["CPU", "GPU"], "latency": 9}]);
+        let cost_model = json!({"devices": {"CPU": {"host": true}, "GPU": {}}, "links": links});
+        let problem = problem_of(&json!({"cost_model": cost_model, "graph": {"ops": ops}}));
+        assert!(is_close(optimum(&problem, Solver::Auto), optimum(&problem, Solver::Milp)), "seed {seed}");
+    }
 }
 
 #[test]

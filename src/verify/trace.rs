@@ -271,17 +271,17 @@ impl Tracer<'_, '_> {
             op.operands.iter().map(|&operand| matches!(self.held[operand], Held::Weight(_))).collect();
         if ops::is_frozen_handle(op) {
             return op.results().for_each(|handle| self.held[handle] = Held::Weight(handle));
-        } else if !is_weight.contains(&false) && self.makes_weights(id) {
-            return;
         }
-        let takes_frozen =
-            module.operand_types(id).zip(&is_weight).any(|(ty, &is_weight)| is_weight && ty.is_resource());
+        let takes_frozen = op.operands.iter().any(|&operand| self.is_frozen_handle(operand));
         if takes_frozen && !ops::only_reads(op) && ops::class_of(&op.kind) != ops::Class::Control {
             self.findings.add(
                 Rule::Order,
                 id,
                 format!("{} may write a variable that is marked as frozen", describe(op)),
             );
+        }
+        if !is_weight.contains(&false) && self.makes_weights(id) {
+            return;
         }
         let place = Place { device: self.device(id).unwrap_or(around.device), ..around };
         let run = self.trace.runs.len();
@@ -302,6 +302,11 @@ impl Tracer<'_, '_> {
         self.trace.runs[run].last = self.trace.runs.len() - 1;
         op.results().for_each(|result| self.make(result, Some(run), place));
         self.resources.extend(op.results().zip(ops::resource_name(op)));
+    }
+
+    fn is_frozen_handle(&self, value: ValueId) -> bool {
+        let (module, Held::Weight(origin)) = (self.findings.module, self.held[value]) else { return false };
+        module.defining_op(origin).is_some_and(|maker| ops::is_frozen_handle(&module[maker]))
     }
 
     /// For an op whose operands are all weights.

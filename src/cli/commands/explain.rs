@@ -16,7 +16,7 @@ use crate::source::{Error, Fallible, Pattern, Position};
 #[derive(Args)]
 #[command(after_help = examples(&[
     "opplace explain model.tflite -c phone",
-    "opplace explain model.tflite -c coral --op 'decoder/*'",
+    "opplace explain model.tflite -c coral --op '*/expand/*'",
 ]))]
 pub struct Explain {
     #[command(flatten)]
