@@ -64,6 +64,8 @@ COMMANDS = [
     f"split g.onnx -c server -o onnx {SEARCH}",
     "calibrate g.onnx -c server --profile CPU=profile.json -o mine.yaml",
     f"place g.onnx -c mine.yaml {SEARCH}",
+    "calibrate sizes.onnx -c server --profile CPU=profile.json -o sizes.yaml",
+    f"place sizes.onnx -c sizes.yaml {SEARCH}",
     f"opt tpu.mlir {TPU}",
     "opt tpu.mlir -tfrt-assign-streams",
     "devices tpu.mlir",
@@ -120,6 +122,12 @@ def write_inputs(shape: str, ops: int, folder: Path) -> None:
         (folder / f"{name}.json").write_text(json.dumps(document))
     first, last = (helper.make_tensor_value_info(name, TensorProto.FLOAT, [1, 4096]) for name in ("x", names[-1]))
     save(helper.make_model(helper.make_graph(nodes, "g", [first], [last])), folder / "g.onnx")
+    # Calibrating writes a rule for each size of op, so here no two have the same.
+    sizes = [helper.make_tensor_value_info(name, TensorProto.FLOAT, [k + 1]) for k, name in enumerate(names)]
+    for node in nodes:
+        node.domain = "custom"
+    sized = helper.make_graph(nodes, "g", [first], sizes[-1:], value_info=sizes[:-1])
+    save(helper.make_model(sized), folder / "sizes.onnx")
     (folder / "lite.mlir").write_text(mlir(graph, ["tfl.leaky_relu", "tfl.ceil", "tfl.maximum", "tfl.add_n"], ""))
     marker = '_xla_compile_device_type = "TPU", _replication_info = "c"'
     cores = 'num_replicas = 1, num_cores_per_replica = 1, topology = "", device_assignment = []'

@@ -7,15 +7,17 @@ mod formula;
 mod model;
 mod pricing;
 mod rewriting;
+mod rules;
 mod typing;
 mod units;
 
 pub use annotate::{Annotation, StateOrder, Tie, annotate};
 pub use constraints::{Colocation, Constraints, Named, OpNames, PinRule};
 pub use formula::{Formula, Parameters, is_reserved_name};
-pub use model::{CostModel, DeviceKind, Matcher, Rule, devices_named};
+pub use model::{CostModel, DeviceKind, devices_named};
 pub use pricing::{Price, Subject, constant_operands, price_resized, refusal_at_any_size};
 pub use rewriting::{Plan, Rewritten};
+pub use rules::{Matcher, Rule, Rules};
 pub use typing::{Mode, converted_type, implied_type, modes};
 pub use units::{
     Dimension, checked, parse_number, parse_quantity, scan_literal, scan_number, show_bytes, show_energy, show_time,

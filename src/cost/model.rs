@@ -1,12 +1,11 @@
 //! A cost model once it is loaded and checked.
 
-use super::Formula;
+use super::Rules;
 use crate::arena::IdVec;
 use crate::device::{DeviceName, InferenceType};
-use crate::ops::Class;
 use crate::problem::{DeviceId, Machine};
 use crate::rewrite::Rewrites;
-use crate::source::{Diagnostic, Fallible, Pattern, Span, Text, choose, one_of};
+use crate::source::{Diagnostic, Fallible, Span, Text, one_of};
 
 #[derive(Clone, Debug)]
 pub struct CostModel {
@@ -28,44 +27,12 @@ pub struct DeviceKind {
     pub instances: Vec<DeviceId>,
     /// `None` allows them all.
     pub inference_types: Option<(Vec<InferenceType>, Span)>,
-    pub rules: Vec<Rule>,
+    pub rules: Rules,
     /// Multiplies every cost that a rule gives.
     pub scale: f64,
     pub rewrites: Rewrites,
     pub memory_span: Option<Span>,
     pub max_subgraphs_span: Option<Span>,
-}
-
-#[derive(Clone, Debug)]
-pub struct Rule {
-    pub span: Span,
-    pub matchers: Vec<Matcher>,
-    pub when: Option<Formula>,
-    /// `None` where the rule says that the op is unsupported.
-    pub cost: Option<Formula>,
-    pub why: Option<String>,
-    /// Whether the rule only gives a cost, and leaves it to the others whether the op is supported.
-    pub is_measured: bool,
-}
-
-#[derive(Clone, Debug)]
-pub enum Matcher {
-    Kind(Pattern),
-    Class(Class),
-}
-
-impl Matcher {
-    pub fn parse(text: &str) -> Fallible<Self> {
-        let Some(name) = text.strip_prefix("class:").map(str::trim) else { return Ok(Self::Kind(Pattern::new(text))) };
-        choose("op class", name, Class::NAMED, |(name, _)| name).map(|(_, class)| Self::Class(class))
-    }
-
-    pub fn matches(&self, kind: &str, class: Class) -> bool {
-        match self {
-            Self::Kind(pattern) => pattern.matches(kind),
-            Self::Class(wanted) => class.is_a(*wanted),
-        }
-    }
 }
 
 impl DeviceKind {

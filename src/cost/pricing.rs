@@ -111,17 +111,7 @@ impl<'a> Subject<'a> {
     }
 
     fn rule_price<'m>(&self, facts: &Facts, kind: &'m DeviceKind, any_size: bool) -> Fallible<Price<'m>> {
-        let name = facts.op.written_kind();
-        let class = exact_class(facts.op, &facts.operands);
-        let applies = |rule: &&Rule| {
-            rule.matchers.iter().any(|matcher| matcher.matches(name, class))
-                && rule.when.as_ref().is_none_or(|when| when.holds(facts))
-        };
-        let Some(support) = kind.rules.iter().filter(|rule| !rule.is_measured).find(applies) else {
-            return Ok(Price::Refused(Refusal::NoRule));
-        };
-        let earlier = kind.rules.iter().take_while(|rule| !std::ptr::eq(*rule, support));
-        let rule = earlier.filter(|rule| rule.is_measured && support.cost.is_some()).find(applies).unwrap_or(support);
+        let Some(rule) = kind.rules.for_op(facts) else { return Ok(Price::Refused(Refusal::NoRule)) };
         let Some(formula) = &rule.cost else { return Ok(Price::Refused(Refusal::Rule(rule))) };
         let fault = |cause: &str| {
             let message = format!("this rule cannot price {}: {cause}", facts.op.describe());

@@ -133,4 +133,22 @@ impl Formula {
     pub fn holds(&self, facts: &Facts) -> bool {
         Value::is_true(&self.expression.evaluate(Some(facts)))
     }
+
+    /// The flops and bytes without which a condition is false, where it plainly names both.
+    pub fn required_work(&self) -> Option<[f64; 2]> {
+        Some([self.expression.required(&Variable::Flops)?, self.expression.required(&Variable::Bytes)?])
+    }
+}
+
+impl Expression {
+    fn required(&self, wanted: &Variable) -> Option<f64> {
+        match self {
+            Self::Apply(Operator::And, terms) => terms.iter().find_map(|term| term.required(wanted)),
+            Self::Apply(Operator::Equal, sides) => match (&*sides[0], &*sides[1]) {
+                (Self::Variable(variable), &Self::Number(value)) if variable == wanted => Some(value),
+                _ => None,
+            },
+            _ => None,
+        }
+    }
 }

@@ -4,7 +4,7 @@ use super::Sort;
 use crate::cost::units::Dimension;
 use crate::source::Text;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Variable {
     Flops,
     Bytes,
@@ -22,7 +22,7 @@ pub enum Variable {
     Output(i64, Property),
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Property {
     Elements,
     Bytes,

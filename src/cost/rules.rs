@@ -1,0 +1,137 @@
+//! A device's rules, and finding the one that prices an op.
+
+use foldhash::HashMap;
+use ordered_float::OrderedFloat;
+
+use super::Formula;
+use super::formula::Facts;
+use crate::ops::{Class, exact_class};
+use crate::source::{Fallible, Pattern, Span, choose};
+
+#[derive(Clone, Debug)]
+pub struct Rule {
+    pub span: Span,
+    pub matchers: Vec<Matcher>,
+    pub when: Option<Formula>,
+    /// `None` where the rule says that the op is unsupported.
+    pub cost: Option<Formula>,
+    pub why: Option<String>,
+    /// Whether the rule only gives a cost, and leaves it to the others whether the op is supported.
+    pub is_measured: bool,
+}
+
+#[derive(Clone, Debug)]
+pub enum Matcher {
+    Kind(Pattern),
+    Class(Class),
+}
+
+impl Matcher {
+    pub fn parse(text: &str) -> Fallible<Self> {
+        let Some(name) = text.strip_prefix("class:").map(str::trim) else { return Ok(Self::Kind(Pattern::new(text))) };
+        choose("op class", name, Class::NAMED, |(name, _)| name).map(|(_, class)| Self::Class(class))
+    }
+
+    fn matches(&self, kind: &str, class: Class) -> bool {
+        match self {
+            Self::Kind(pattern) => pattern.matches(kind),
+            Self::Class(wanted) => class.is_a(*wanted),
+        }
+    }
+}
+
+/// `calibrate` writes a rule for each size of op that it saw, so trying all rules on all ops would be quadratic.
+#[derive(Clone, Debug)]
+pub struct Rules {
+    all: Vec<Rule>,
+    /// Positions in `all`, by the flops and bytes that a rule requires. `None` has the rules that take any.
+    by_work: HashMap<Option<[OrderedFloat<f64>; 2]>, Vec<usize>>,
+}
+
+impl FromIterator<Rule> for Rules {
+    fn from_iter<I: IntoIterator<Item = Rule>>(rules: I) -> Self {
+        let mut rules = Self { all: Vec::from_iter(rules), by_work: HashMap::default() };
+        for (position, rule) in rules.all.iter().enumerate() {
+            let work = rule.when.as_ref().and_then(Formula::required_work);
+            rules.by_work.entry(work.map(|work| work.map(OrderedFloat))).or_default().push(position);
+        }
+        rules
+    }
+}
+
+impl Rules {
+    /// The first rule that says whether the op is supported. If it is, a measured rule before that takes its place.
+    pub fn for_op(&self, facts: &Facts) -> Option<&Rule> {
+        let (kind, class) = (facts.op.written_kind(), exact_class(facts.op, &facts.operands));
+        let applies = |rule: &Rule| {
+            rule.matchers.iter().any(|matcher| matcher.matches(kind, class))
+                && rule.when.as_ref().is_none_or(|when| when.holds(facts))
+        };
+        let work = facts.work.map(|work| [work.flops, work.bytes].map(OrderedFloat));
+        let candidates = [self.by_work.get(&None), work.and_then(|_| self.by_work.get(&work))];
+        let first = |is_measured| {
+            let is_wanted = |&at: &usize| self.all[at].is_measured == is_measured && applies(&self.all[at]);
+            candidates.iter().flatten().filter_map(|positions| positions.iter().copied().find(is_wanted)).min()
+        };
+        let support = first(false)?;
+        let measured = first(true).filter(|&measured| measured < support && self.all[support].cost.is_some());
+        Some(&self.all[measured.unwrap_or(support)])
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::cost::Parameters;
+    use crate::device::InferenceType;
+    use crate::ir::Op;
+    use crate::ops::{Operands, Work};
+    use crate::source::{Position, SourceFile};
+    use crate::testing::seeds;
+
+    fn random_rule(rng: &mut fastrand::Rng) -> Rule {
+        let (flops, bytes) = (rng.u8(..3), rng.u8(..3));
+        let conditions = [
+            format!("flops == {flops} and bytes == {bytes}"),
+            format!("static and bytes == {bytes} B and flops == {flops} FLOP"),
+            format!("flops == {flops} and bytes == {bytes} and flops == 1"),
+            format!("flops == {flops} or bytes == {bytes}"),
+            format!("not (flops == {flops} and bytes == {bytes})"),
+            format!("flops == {flops} and bytes < {bytes}"),
+        ];
+        let formula = |text: &str| Formula::parse(text, &Parameters::default()).unwrap();
+        let is_measured = rng.bool();
+        Rule {
+            span: SourceFile::new("rules", "").span(Position::offset(0)),
+            matchers: vec![Matcher::parse(["*", "tfl.add", "tfl.mul"][rng.usize(..3)]).unwrap()],
+            when: rng.choice(&conditions).map(|text| formula(text)),
+            cost: (is_measured || rng.bool()).then(|| formula("1")),
+            why: None,
+            is_measured,
+        }
+    }
+
+    #[test]
+    fn the_rule_found_is_the_one_that_trying_each_in_turn_gives() {
+        let op = Op::new("tfl.add".into(), []);
+        for seed in seeds(500) {
+            let mut rng = fastrand::Rng::with_seed(seed);
+            let rules: Rules = (0..20).map(|_| random_rule(&mut rng)).collect();
+            let work = Work { flops: rng.u8(..3).into(), bytes: rng.u8(..3).into(), is_guess: false };
+            let facts = Facts {
+                op: &op,
+                operands: Operands { inputs: Default::default(), outputs: Default::default() },
+                is_weight: &[],
+                work: (rng.u8(..8) > 0).then_some(work),
+                inference_type: InferenceType::Float,
+            };
+            let mut applying = rules.all.iter().filter(|rule| {
+                rule.matchers[0].matches("tfl.add", Class::Conv) && rule.when.as_ref().unwrap().holds(&facts)
+            });
+            let support = applying.clone().find(|rule| !rule.is_measured);
+            let wanted =
+                support.and_then(|support| if support.cost.is_some() { applying.next() } else { Some(support) });
+            assert_eq!(rules.for_op(&facts).map(std::ptr::from_ref), wanted.map(std::ptr::from_ref), "seed {seed}");
+        }
+    }
+}
