@@ -217,9 +217,19 @@ pub fn show_bytes(bytes: f64) -> String {
     show(bytes, &[(1.0, "B"), (1e3, "kB"), (1e6, "MB"), (1e9, "GB"), (1e12, "TB")])
 }
 
+/// `each_microsecond` counts in `unit`.
+pub fn show_rate(each_microsecond: f64, unit: &str) -> String {
+    format!("{}{unit}/s", show(each_microsecond, &[(1e-3, "k"), (1.0, "M"), (1e3, "G"), (1e6, "T")]))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_slow_rate_keeps_its_digits() {
+        assert_eq!([show_rate(12.34, "B"), show_rate(19_600.0, "FLOP")], ["12.3 MB/s", "19.6 GFLOP/s"]);
+    }
 
     #[test]
     fn quantities_are_read_as_people_write_them() {

@@ -82,7 +82,8 @@ fn text(bytes: &[u8]) -> Option<Arc<SourceFile>> {
 fn accepted<T>(result: Result<T, impl Into<Error>>) -> Option<T> {
     let message = |error: Error| {
         let message = error.to_string();
-        assert!(!message.contains(FAILED_CHECK), "{message}");
+        // A fuzzer learns these words, and a refusal may quote them, so only a whole headline counts.
+        assert!(error.into_diagnostics().iter().all(|each| each.message() != FAILED_CHECK), "{message}");
     };
     result.map_err(|error| message(error.into())).ok()
 }

@@ -2,7 +2,7 @@
 
 use super::Table;
 use crate::cost::fit::{Fit, Group};
-use crate::cost::show_time;
+use crate::cost::{show_rate, show_time};
 use crate::pipeline::{Calibration, Matched};
 use crate::source::plural;
 
@@ -11,7 +11,7 @@ fn percent(share: f64) -> String {
 }
 
 fn rate(microseconds_each: f64, unit: &str) -> String {
-    if microseconds_each > 0.0 { format!("{:.1} G{unit}/s", 1e-3 / microseconds_each) } else { "-".into() }
+    if microseconds_each > 0.0 { show_rate(microseconds_each.recip(), unit) } else { "-".into() }
 }
 
 fn matched_row(table: &mut Table, each: &Matched) {

@@ -1,5 +1,6 @@
 //! What the numbers of a report rest on, and what they leave out.
 
+use crate::ir::DYNAMIC;
 use crate::ops::tf;
 use crate::pipeline::Annotated;
 use crate::problem::OpIndex;
@@ -24,7 +25,10 @@ fn unpriced(program: &Annotated) -> Option<String> {
         let mut values = first.operands.iter().copied().chain(first.results());
         let unknown = values.find(|&value| module[value].ty.elements().is_none());
         let name = unknown.map(|value| module.value_name(value)).unwrap_or_default();
-        format!("The size of `{name}` depends on the data; settle it with `--shape {name}=1x2x3`")
+        let size = |&size: &i64| if size == DYNAMIC { "N".into() } else { size.to_string() };
+        let sizes = unknown.and_then(|value| module[value].ty.shape()).filter(|shape| !shape.is_empty());
+        let shape = sizes.map_or("1x2x3".into(), |sizes| sizes.iter().map(size).collect::<Vec<_>>().join("x"));
+        format!("The size of `{name}` depends on the data; settle it with `--shape {name}={shape}`")
     } else {
         let reads = reads.join(", ");
         format!("The file does not hold the shapes of its variables; give `--shape NAME=1x2x3` for each of {reads}")

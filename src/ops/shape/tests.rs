@@ -114,7 +114,7 @@ fn a_size_that_depends_on_the_data_is_unpriced_until_it_is_given() {
       return %cast : tensor<?x1xf32>
     }"#;
     let open = load_mlir(text, &[]).unwrap();
-    assert!(open.annotation.unpriced.len() == 2 && crate::report::notes(&open)[0].contains("--shape found="));
+    assert!(open.annotation.unpriced.len() == 2 && crate::report::notes(&open)[0].contains("--shape found=Nx1`"));
     let given = load_mlir(text, &[["shape", "found", "4x1"]]).unwrap();
     assert!(given.annotation.unpriced.is_empty() && result_type(&given) == "tensor<4x1xf32>");
 }
