@@ -95,6 +95,8 @@ def test_a_pages_commands_run(page, folder, request, monkeypatch):
             use(profile, name, folder)
     elif page.stem == "pieces":
         open_the_batch(folder)
+    elif page.stem == "tensorflow-passes":
+        use(SHARED / "models/mlir/tpu_replicated.bridge.in.mlir", "graph.mlir", folder)
     elif page.stem == "comparing":
         (folder / "shipped.json").write_text(opplace("place", MOBILENET, "-c", "phone", "--json").stdout)
     run(commands(page), folder)

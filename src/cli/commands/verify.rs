@@ -14,7 +14,7 @@ use crate::{pipeline, report};
 #[derive(Args)]
 #[command(after_help = examples(&[
     "opplace verify placed.mlir",
-    "opplace verify placed.mlir -c phone --original model.tflite",
+    "opplace verify placed.mlir -c coral --original model.tflite",
 ]))]
 pub struct Verify {
     /// A placed program
