@@ -78,15 +78,9 @@ def ints(*values):
     return np.array(values, np.int32)
 
 
-def gates(width, cells):
-    """The weights and biases of one direction of an LSTM, without peepholes or a projection."""
-    return [(cells, width)] * 4 + [(cells, cells)] * 4 + [None] * 3 + [(cells,)] * 4 + [None] * 2
-
-
-def both_lstms():
-    return [(5, 2, 3), *gates(3, 4), *gates(3, 6), [2, 4], [2, 4], [2, 6], [2, 6], *[None] * 9]
-
-
+# The weights and biases of an LSTM with 3 inputs, 4 cells and 6 outputs. The kernel wants the same sizes each way.
+GATES = [(4, 3)] * 4 + [(4, 6)] * 4 + [None] * 3 + [(4,)] * 4 + [(6, 4), None]
+BOTH_LSTMS = [(5, 2, 3), *GATES * 2, *[[2, 6], [2, 4]] * 2, *[None] * 9]
 BOTH_RNNS = [(2, 5, 3), (4, 3), (4, 4), (4,), [2, 4], (6, 3), (6, 6), (6,), [2, 6], None, None, None]
 ONE = np.float32(1)
 # An operand is a constant, the shape of an input as a tuple, or that of a variable as a list. Then come the results'
@@ -110,7 +104,7 @@ KERNEL_CASES = [
     ("LSTM", [(2, 3), (2, 4), (16, 7), (16,), (2, 4)], "ffff", schema.LSTMOptionsT(4, kernelType=1)),
     ("BIDIRECTIONAL_SEQUENCE_RNN", BOTH_RNNS, "ff", schema.BidirectionalSequenceRNNOptionsT()),
     ("BIDIRECTIONAL_SEQUENCE_RNN", BOTH_RNNS, "f", schema.BidirectionalSequenceRNNOptionsT(mergeOutputs=True)),
-    ("BIDIRECTIONAL_SEQUENCE_LSTM", both_lstms(), "ff", schema.BidirectionalSequenceLSTMOptionsT()),
+    ("BIDIRECTIONAL_SEQUENCE_LSTM", BOTH_LSTMS, "ff", schema.BidirectionalSequenceLSTMOptionsT()),
 ]
 
 
@@ -211,19 +205,37 @@ def test_stablehlo_options_are_valid_attributes_and_are_written_as_litert_writes
         assert options(written) == options(original)
 
 
-@pytest.mark.parametrize(
-    "case",
-    [
-        (
-            """tfl.depthwise_conv_2d {depth_multiplier = 1 : i32, dilation_h_factor = 1 : i32, padding = "SAME",
-            dilation_w_factor = 1 : i32, fused_activation_function = "NONE", stride_h = 1 : i32, stride_w = 1 : i32}""",
-            "1x4x4x2xf32 1x3x3x2xf32 none",
-            "1x4x4x2xf32",
-        ),
-        ("tfl.basic_lstm {}", "2x3xf32 2x4xf32 16x7xf32 16xf32 2x4xf32", "2x4xf32 2x4xf32 2x7xf32 2x16xf32"),
-    ],
-    ids=lambda case: case[0].split()[0],
-)
-def test_an_op_whose_kernel_wants_other_than_the_dialect_says_runs(case, tmp_path):
+def translated(tmp_path, *case):
     opplace("translate", "-input-mlir", "-device-specs=CPU", "-o", tmp_path / "model.tflite", text=program(*case))
-    assert np.any(compare_models.run(str(tmp_path / "model.tflite"))[0])
+    return str(tmp_path / "model.tflite")
+
+
+def test_a_basic_lstm_runs_with_the_dialects_defaults(tmp_path):
+    operands, results = "2x3xf32 2x4xf32 16x7xf32 16xf32 2x4xf32", "2x4xf32 2x4xf32 2x7xf32 2x16xf32"
+    assert np.any(compare_models.run(translated(tmp_path, "tfl.basic_lstm {}", operands, results))[0])
+
+
+WINDOW = """padding = "SAME", stride_h = 1 : i32, stride_w = 1 : i32, dilation_h_factor = 1 : i32,
+  dilation_w_factor = 1 : i32, fused_activation_function = "NONE\""""
+CONVOLUTIONS = [
+    (f"tfl.conv_2d {{{WINDOW}}}", "2x1x1x2", 0),
+    (f"tfl.depthwise_conv_2d {{{WINDOW}, depth_multiplier = 1 : i32}}", "1x1x1x2", 3),
+]
+# The elements of the input, of the filter and of the result.
+ELEMENTS = {
+    "float": ["f32"] * 3,
+    "uint8": [f"!quant.uniform<u8:f32,{scale}:128>" for scale in (0.5, 0.25, 16.0)],
+    "int8": ["!quant.uniform<i8:f32,0.5>", "!quant.uniform<i8:f32:AXIS,{0.25,0.125}>", "!quant.uniform<i8:f32,16.0>"],
+    "int16": ["!quant.uniform<i16:f32,0.5>", "!quant.uniform<i8:f32,0.25>", "!quant.uniform<i16:f32,32.0>"],
+}
+
+
+@pytest.mark.parametrize("elements", ELEMENTS)
+@pytest.mark.parametrize(("op", "shape", "axis"), CONVOLUTIONS, ids=["plain", "depthwise"])
+def test_a_convolution_without_a_bias_runs_and_adds_nothing(op, shape, axis, elements, tmp_path):
+    image, weights, result = (each.replace("AXIS", str(axis)) for each in ELEMENTS[elements])
+    path = translated(tmp_path, op, f"1x4x4x2x{image} {shape}x{weights} none", f"1x4x4x2x{result}")
+    assert np.any(compare_models.run(path)[0])
+    model = read(tmp_path / "model.tflite")
+    bias = model.subgraphs[0].tensors[model.subgraphs[0].operators[0].inputs[2]]
+    assert list(bias.shape) == [2] and not np.any(model.buffers[bias.buffer].data)

@@ -222,10 +222,15 @@ fn a_flexbuffer_map_reads_back_as_it_was_written() {
 fn a_written_model_reads_back_the_same_with_or_without_its_source() {
     let (source, text) = (sample().into(), |module: &_| print(module, PrintOptions::default()));
     let module = read(Path::new("m.tflite"), bytes::Bytes::clone(&source)).unwrap().0;
+    // Without a source the convolution is a new operator, and so is given a bias.
+    let zeros = "pseudo_const\"() <{value = dense<0.000000e+00> : tensor<2xf32>}> : () -> tensor<2xf32>";
+    let with_bias =
+        text(&module).replace("no_value\"() <{value}> : () -> none", zeros).replace(", none)", ", tensor<2xf32>)");
     for (source, room) in [(Some(&source), 1000), (Some(&source), 0), (None, 1000), (None, 0)] {
         let (file, warnings) = write::write_within(&module, source, room).unwrap();
         assert!(warnings.is_empty() && (room > 0 || file.ends_with(&1.5f32.to_le_bytes())));
-        assert_eq!(text(&read(Path::new("m.tflite"), file.into()).unwrap().0), text(&module));
+        let expected = if source.is_some() { text(&module) } else { with_bias.clone() };
+        assert_eq!(text(&read(Path::new("m.tflite"), file.into()).unwrap().0), expected);
     }
 }
 

@@ -51,13 +51,12 @@ impl Graph<'_, '_> {
         let mut captured = module.captures(op.blocks());
         captured.retain(|&value| !module.defining_op(value).is_some_and(|maker| is_constant(&module[maker])));
         let mut inputs = self.indices_of(&[&op.operands[..], &captured].concat())?;
-        let least = match source {
-            Some(source) => source.table.extent(operator::INPUTS, 4)?.len() / 4,
-            // This kernel takes any third input for a bias.
-            None if op.kind == "tfl.depthwise_conv_2d" => 0,
-            None => inputs.len(),
-        };
-        inputs.truncate(inputs.iter().rposition(|&input| input != ABSENT).map_or(0, |last| last + 1).max(least));
+        if let Some(source) = source {
+            let written = source.table.extent(operator::INPUTS, 4)?.len() / 4;
+            inputs.truncate(inputs.iter().rposition(|&input| input != ABSENT).map_or(0, |last| last + 1).max(written));
+        } else {
+            self.supply_bias(op, &mut inputs)?;
+        }
         let mut outputs = op.results().map(|value| self.define_result(op, value)).collect::<Fallible<Vec<_>>>()?;
         // A loop's subgraphs see nothing outside them, so what they capture is carried round with the rest.
         for &value in captured.iter().filter(|_| op.kind.ends_with(".while")) {

@@ -55,22 +55,18 @@ pub fn data(resources: &Resources, constant: &Op) -> Fallible<Bytes> {
     let dense =
         constant.get("compressed_data").or(constant.get("value")).and_then(Attribute::as_dense).ok_or_else(missing)?;
     let count = dense.ty.elements().unwrap_or_default() as usize;
-    let check_repeats = |bytes: usize| match bytes as f64 * count as f64 > MAX_REPEATED_BYTES {
-        true => Err(Diagnostic::new("written out, its data is over the limit of 1 GiB")),
-        false => Ok(()),
-    };
     let raw = match &dense.data {
         DenseData::Raw(raw) => raw.clone(),
         DenseData::Resource(name) => resources.data(name).ok_or_else(missing)?.into(),
         DenseData::Strings(strings) => {
-            check_repeats(if let [only] = &strings[..] { only.len() + 4 } else { 0 })?;
+            check_repeats(if let [only] = &strings[..] { only.len() + 4 } else { 0 }, count)?;
             return Ok(encode_strings(strings.iter().cycle().take(count)));
         }
     };
     let width = dense.ty.element().bytes().unwrap_or_default() as usize;
     let raw = match raw.len() {
         length if length == width * count => raw,
-        length if length == width => check_repeats(width).map(|()| raw.repeat(count).into())?,
+        length if length == width => check_repeats(width, count).map(|()| raw.repeat(count).into())?,
         length => return Err(Diagnostic::new(format!("{length} bytes of data do not make a `{}`", dense.ty))),
     };
     Ok(match packed_bits(&dense.ty) {
@@ -81,6 +77,32 @@ pub fn data(resources: &Resources, constant: &Op) -> Fallible<Bytes> {
         }
         None => raw,
     })
+}
+
+fn check_repeats(bytes: usize, count: usize) -> Fallible<()> {
+    match bytes as f64 * count as f64 > MAX_REPEATED_BYTES {
+        true => Err(Diagnostic::new("written out, its data is over the limit of 1 GiB")),
+        false => Ok(()),
+    }
+}
+
+/// The type and data of a bias that adds nothing to a convolution, whose `filter` has its channels along `axis`.
+pub fn zero_bias(input: &Type, filter: &Type, axis: usize) -> Fallible<(Type, Bytes)> {
+    let channels = filter.shape().and_then(|shape| usize::try_from(*shape.get(axis)?).ok());
+    let channels = channels.ok_or_else(|| Diagnostic::new("it needs a bias, or a filter of known shape"))?;
+    let element = match input.quantized().zip(filter.quantized()) {
+        // A bias joins the sums of products, so it has their width and their scale.
+        Some((input, filter)) => {
+            let step = input.scales.first().map_or(1.0, |scale| f64::from_bits(scale.0));
+            let scales = filter.scales.iter().map(|scale| ((step * f64::from_bits(scale.0)).to_bits(), 0)).collect();
+            let (bits, axis) = (if input.bits > 8 { 64 } else { 32 }, filter.axis.map(|_| 0));
+            TypeKind::Quantized(Quantized { bits, signed: true, range: None, axis, scales, ..*input }).into()
+        }
+        None => input.element().clone(),
+    };
+    let width = element.bytes().unwrap_or_default() as usize;
+    check_repeats(width, channels)?;
+    Ok((Type::tensor(&[channels as i64], element), vec![0; width * channels].into()))
 }
 
 /// A count, that many offsets and one for the end, and then the characters.
