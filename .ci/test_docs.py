@@ -50,6 +50,7 @@ def folder(tmp_path):
         "model.tflite": MOBILENET,
         "model.mlir": SHARED / "models/mlir/cnn.int8.tfl.mlir",
         "graph.mlir": ROOT / "scenarios/tpu_ranker.mlir",
+        "replicated.mlir": SHARED / "models/mlir/tpu_replicated.bridge.in.mlir",
         "measured.yaml": ROOT / "cost_models/phone.yaml",
         "bert24_training.json": SHARED / "workloads/throughput/layer_bert24_training.json",
     }
@@ -95,8 +96,6 @@ def test_a_pages_commands_run(page, folder, request, monkeypatch):
             use(profile, name, folder)
     elif page.stem == "pieces":
         open_the_batch(folder)
-    elif page.stem == "tensorflow-passes":
-        use(SHARED / "models/mlir/tpu_replicated.bridge.in.mlir", "graph.mlir", folder)
     elif page.stem == "comparing":
         (folder / "shipped.json").write_text(opplace("place", MOBILENET, "-c", "phone", "--json").stdout)
     run(commands(page), folder)
