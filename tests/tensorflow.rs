@@ -62,6 +62,22 @@ fn each_transfer_is_an_op_whose_cost_is_checked() {
 }
 
 #[test]
+fn a_device_op_that_is_no_launch_or_cluster_pays_for_what_it_reads() {
+    for reader in [r#"(%n) : (!T)"#, r#"() ({ "tf_device.return"(%n) : (!T) -> () }) : ()"#] {
+        let folder = program(&format!(
+            r#"%n = "tf.Neg"(%x) {{device = "TPU:0"}} : (!T) -> !T
+            "tf_device.other"{reader} -> ()
+            %y = "tf.Abs"(%x) {{device = "/cpu:0"}} : (!T) -> !T"#
+        ));
+        for emit in ["functions", "transfers"] {
+            let placed = folder.place(&format!("in.mlir -c cloud-tpu --emit {emit} -o {emit}.mlir"));
+            assert_eq!(placed["transfers"].as_array().unwrap().len(), 2, "{emit}");
+            folder.ok(&format!("verify {emit}.mlir -c cloud-tpu"));
+        }
+    }
+}
+
+#[test]
 fn a_device_is_a_pin_in_any_spelling() {
     for (name, device) in [
         (&*format!("{TASK}:TPU:1"), "TPU:1"),

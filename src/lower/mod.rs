@@ -25,8 +25,7 @@ fn check_unsplit(module: &Module) -> Fallible<()> {
         if let Some(&op) = module.inner_ops(block).iter().find(|&&op| ops::is_terminator(&module[op])) {
             return Err(module.error(op, format!("{} must be the last op of its block", module[op].describe())));
         }
-        let is_split =
-            |op: &Op| op.kind == tf::PARALLEL_EXECUTE || op.kind == "tf_device.remote_run" || tf::is_channel_end(op);
+        let is_split = |op: &Op| op.kind == tf::PARALLEL_EXECUTE || op.kind == tf::REMOTE_RUN || tf::is_channel_end(op);
         if let Some(&op) = module[block].ops.iter().find(|&&op| is_split(&module[op])) {
             let error = module
                 .error(op, format!("{} shows that host and device work are apart already", module[op].describe()));

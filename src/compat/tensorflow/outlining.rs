@@ -89,7 +89,7 @@ fn outline_hosts_of(module: &mut Module, function: OpId, symbols: &mut Symbols) 
         module[callee].set("host".into(), Attribute::string(&host));
         let name =
             format!("{}_{}", module[function].symbol().cloned().unwrap_or_default(), host.replace([':', '/'], "_"));
-        let call = Op::new("tf_device.remote_run".into(), operands)
+        let call = Op::new(tf::REMOTE_RUN, operands)
             .with_property("callee", Attribute::Symbol(module.insert_function(callee, &name, symbols)))
             .with_property("host", Attribute::string(host));
         let call = *ops.push_mut(module.add_op(call.located(location), module.types_of(&results)));

@@ -30,6 +30,7 @@ pub const REPLICATE: Text = literal!("tf_device.replicate");
 pub const PARALLEL_EXECUTE: Text = literal!("tf_device.parallel_execute");
 /// Ends the region of each of the above.
 pub const RETURN: Text = literal!("tf_device.return");
+pub const REMOTE_RUN: Text = literal!("tf_device.remote_run");
 
 pub const GRAPH: Text = literal!("tf_executor.graph");
 pub const FETCH: Text = literal!("tf_executor.fetch");
@@ -71,6 +72,12 @@ pub const SEGMENTS: Text = literal!("operandSegmentSizes");
 
 /// The positions of a replicate's arguments that are copies of one variable.
 pub const MIRRORED: &str = "_mirrored_variable_indices";
+
+/// Whether an op only says where other ops run.
+pub fn is_wrapper(op: &Op) -> bool {
+    op.dialect() == "tf_device"
+        && [CLUSTER, CLUSTER_FUNC, LAUNCH, LAUNCH_FUNC, REPLICATE, PARALLEL_EXECUTE, REMOTE_RUN].contains(&op.kind)
+}
 
 /// The metadata of a TPU cluster that has the default devices.
 pub fn metadata(name: Text, replicas: usize) -> Op {
