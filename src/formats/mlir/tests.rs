@@ -50,6 +50,16 @@ fn the_generic_form_holds_all_that_a_custom_one_does() {
 }
 
 #[test]
+fn an_op_that_reads_its_own_result_is_not_printed_as_wrapped() {
+    for reads in ["(%own) : (i1)", r#"() ({ "a.c"(%own) : (i1) -> () }) : ()"#] {
+        let text =
+            format!(r#"%x, %c = tf_executor.island {{ %own = "a.b"{reads} -> i1 tf_executor.yield %own : i1 }}"#);
+        let printed = reprint(&text).unwrap();
+        assert_eq!(reprint(&printed).unwrap(), printed);
+    }
+}
+
+#[test]
 fn other_spellings_print_in_the_usual_one() {
     let text = r#"!t = tensor<2xf32>
       #one = dense<"0x0000803F0000803F"> : !t

@@ -143,7 +143,9 @@ impl Printer<'_> {
             self.put(format!("({})", self.values(&op.operands)));
         }
         let is_bare = op.location.name.is_none() && op.all_attributes().chain(end.all_attributes()).next().is_none();
-        match tf::wrapped(module, op).filter(|_| is_bare) {
+        // The short form has no names for the op's results.
+        let reads_itself = |inner| module.uses(inner).any(|value| module.defining_op(value) == Some(inner));
+        match tf::wrapped(module, op).filter(|&inner| is_bare && !reads_itself(inner)) {
             Some(inner) => {
                 self.put(" wraps ");
                 self.generic_form(inner).ok()?;
