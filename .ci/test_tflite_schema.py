@@ -206,13 +206,14 @@ def test_stablehlo_options_are_valid_attributes_and_are_written_as_litert_writes
 
 
 def translated(tmp_path, *case):
-    opplace("translate", "-input-mlir", "-device-specs=CPU", "-o", tmp_path / "model.tflite", text=program(*case))
-    return str(tmp_path / "model.tflite")
+    path = tmp_path / "model.tflite"
+    opplace("translate", "-input-mlir", "-device-specs=CPU", "-o", path, text=program(*case))
+    return path
 
 
 def test_a_basic_lstm_runs_with_the_dialects_defaults(tmp_path):
     operands, results = "2x3xf32 2x4xf32 16x7xf32 16xf32 2x4xf32", "2x4xf32 2x4xf32 2x7xf32 2x16xf32"
-    assert np.any(compare_models.run(translated(tmp_path, "tfl.basic_lstm {}", operands, results))[0])
+    assert np.any(compare_models.run(str(translated(tmp_path, "tfl.basic_lstm {}", operands, results)))[0])
 
 
 WINDOW = """padding = "SAME", stride_h = 1 : i32, stride_w = 1 : i32, dilation_h_factor = 1 : i32,
@@ -235,7 +236,7 @@ ELEMENTS = {
 def test_a_convolution_without_a_bias_runs_and_adds_nothing(op, shape, axis, elements, tmp_path):
     image, weights, result = (each.replace("AXIS", str(axis)) for each in ELEMENTS[elements])
     path = translated(tmp_path, op, f"1x4x4x2x{image} {shape}x{weights} none", f"1x4x4x2x{result}")
-    assert np.any(compare_models.run(path)[0])
-    model = read(tmp_path / "model.tflite")
+    assert np.any(compare_models.run(str(path))[0])
+    model = read(path)
     bias = model.subgraphs[0].tensors[model.subgraphs[0].operators[0].inputs[2]]
     assert list(bias.shape) == [2] and not np.any(model.buffers[bias.buffer].data)

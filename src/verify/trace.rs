@@ -294,7 +294,7 @@ impl Tracer<'_, '_> {
         match ops::control(module, self.symbols, id) {
             Some(control) => self.bodies(run, &control),
             // What a launch or a cluster reads is for its own ops to say.
-            None if ops::reads_data(op) && op.callee().is_none() && !tf::is_wrapper(op) => {
+            None if ops::reads_data(op) && op.callee().is_none() && !tf::only_places_others(op) => {
                 module.uses(id).for_each(|value| self.read(value, Some(run)))
             }
             None => {}

@@ -12,7 +12,10 @@ use crate::report::devices;
 use crate::source::{Diagnostic, Error, SourceFile};
 
 #[derive(Args)]
-#[command(after_help = examples(&["opplace devices replicated.mlir", "opplace devices --name /job:worker --name /gpu:1"]))]
+#[command(after_help = examples(&[
+    "opplace devices replicated.mlir",
+    "opplace devices --name /job:worker --name /gpu:1",
+]))]
 pub struct Devices {
     /// MLIR text whose module has `tf.devices`
     #[arg(required_unless_present = "name", conflicts_with = "name")]

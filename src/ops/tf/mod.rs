@@ -74,9 +74,8 @@ pub const SEGMENTS: Text = literal!("operandSegmentSizes");
 pub const MIRRORED: &str = "_mirrored_variable_indices";
 
 /// Whether an op only says where other ops run.
-pub fn is_wrapper(op: &Op) -> bool {
-    op.dialect() == "tf_device"
-        && [CLUSTER, CLUSTER_FUNC, LAUNCH, LAUNCH_FUNC, REPLICATE, PARALLEL_EXECUTE, REMOTE_RUN].contains(&op.kind)
+pub fn only_places_others(op: &Op) -> bool {
+    [CLUSTER, CLUSTER_FUNC, LAUNCH, LAUNCH_FUNC, REPLICATE, PARALLEL_EXECUTE, REMOTE_RUN].contains(&op.kind)
 }
 
 /// The metadata of a TPU cluster that has the default devices.

@@ -130,21 +130,6 @@ impl<'w, 'a> Graph<'w, 'a> {
         Ok(index)
     }
 
-    /// The dialect lets a convolution go without a bias, but one kernel then fails and the other crashes.
-    pub fn supply_bias(&mut self, op: &Op, inputs: &mut [i32]) -> Fallible<()> {
-        let axis = match op.kind.as_str() {
-            "tfl.conv_2d" => 0,
-            "tfl.depthwise_conv_2d" => 3,
-            _ => return Ok(()),
-        };
-        let (&[input, filter, _], [_, _, bias @ ABSENT]) = (&op.operands[..], inputs) else { return Ok(()) };
-        let module = self.writer.module;
-        let (ty, zeros) = tensors::zero_bias(&module[input].ty, &module[filter].ty, axis)?;
-        *bias = self.add_tensor(&ty, "zero_bias".into())?;
-        self.tensors[*bias as usize].push((tensor::BUFFER, int(self.writer.buffer(zeros))));
-        Ok(())
-    }
-
     /// Gives a result its tensor. The source's is among the outputs of the operator that the op came from.
     pub fn define_result(&mut self, op: &Op, value: ValueId) -> Fallible<i32> {
         let (place, name) = (value.index() - op.result().index(), self.writer.module[value].name.as_ref());

@@ -2,14 +2,14 @@
 
 use super::copy::{self, copy};
 use super::graph::Graph;
-use super::options;
 use super::source::Operator;
+use super::{options, tensors};
 use crate::formats::mlir::bytes_of;
 use crate::formats::tflite::builder::{Field, Fields, bytes, int, ints};
 use crate::formats::tflite::flatbuffer::entry;
 use crate::formats::tflite::operators::INTERMEDIATES;
 use crate::formats::tflite::options::Member;
-use crate::formats::tflite::schema::{ABSENT, KINDS, operator};
+use crate::formats::tflite::schema::{ABSENT, KINDS, operator, tensor};
 use crate::formats::tflite::{flexbuffer, stablehlo};
 use crate::ir::{Attribute, Dictionary, Op, OpId, Scalar, ValueId};
 use crate::ops::is_constant;
@@ -77,6 +77,21 @@ impl Graph<'_, '_> {
             fields.extend((!options.is_empty()).then(|| (operator::CUSTOM_OPTIONS, bytes(options))));
         }
         Ok(fields)
+    }
+
+    /// The dialect lets a convolution go without a bias, but one kernel then fails and the other crashes.
+    fn supply_bias(&mut self, op: &Op, inputs: &mut [i32]) -> Fallible<()> {
+        let axis = match op.kind.as_str() {
+            "tfl.conv_2d" => 0,
+            "tfl.depthwise_conv_2d" => 3,
+            _ => return Ok(()),
+        };
+        let (&[input, filter, _], [_, _, bias @ ABSENT]) = (&op.operands[..], inputs) else { return Ok(()) };
+        let module = self.writer.module;
+        let (ty, zeros) = tensors::zero_bias(&module[input].ty, &module[filter].ty, axis)?;
+        *bias = self.add_tensor(&ty, "zero_bias".into())?;
+        self.tensors[*bias as usize].push((tensor::BUFFER, int(self.writer.buffer(zeros))));
+        Ok(())
     }
 
     fn code(&mut self, op: &Op, source: Option<Operator>) -> Fallible<i32> {
