@@ -93,6 +93,15 @@ impl<I, T> FromIterator<T> for IdVec<I, T> {
     }
 }
 
+impl<'a, I, T> IntoIterator for &'a IdVec<I, T> {
+    type Item = &'a T;
+    type IntoIter = std::slice::Iter<'a, T>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.0.iter()
+    }
+}
+
 impl<I, T> Deref for IdVec<I, T> {
     type Target = [T];
 
@@ -204,7 +213,9 @@ impl<I: Id + Ord + Default> Lists<I, I> {
             order.push(next);
             for &follower in &followers[next] {
                 waits[follower] -= 1;
-                ready.extend((waits[follower] == 0).then_some(Reverse(follower)));
+                if waits[follower] == 0 {
+                    ready.push(Reverse(follower));
+                }
             }
         }
         order

@@ -67,7 +67,8 @@ fn every_scenario_verifies_from_its_file_and_its_json_adds_up() {
         let total = |key: &str| {
             placement[key].as_array().unwrap().iter().map(|each| each["cost"].as_f64().unwrap()).sum::<f64>()
         };
-        let (cost, spill) = (placement["cost"].as_f64().unwrap(), placement["breakdown"]["spill"].as_f64().unwrap());
+        let cost = placement["cost"].as_f64().unwrap();
+        let spill = placement["breakdown"]["spill"].as_f64().unwrap();
         let most = |list: &str, key: &str| {
             placement[list].as_array().unwrap().iter().map(|each| each[key].as_f64().unwrap()).fold(0.0, f64::max)
         };

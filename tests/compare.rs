@@ -22,7 +22,9 @@ fn folder() -> Folder {
             "devices: {{CPU: {{host: true}}, GPU: {{{gpu}}}}}\nlinks: [{{between: [CPU, GPU], latency: {latency}}}]"
         )
     };
-    let (near, far, small) = (model("", 5), model("", 500), model("memory: 15", 5));
+    let near = model("", 5);
+    let far = model("", 500);
+    let small = model("memory: 15", 5);
     let tiny = model("memory: 1", 5).replace("host: true", "host: true, memory: 1");
     Folder::with(&[
         ("s.yaml", CHAIN),
@@ -41,7 +43,8 @@ fn variants_have_costs_moves_and_regrets() {
         "compare",
         "s.yaml -c near.yaml --cost-model==far.yaml -c small.yaml -c tiny.yaml --csv out.csv",
     );
-    let (variants, regrets) = (&all["variants"], &all["regrets"]);
+    let variants = &all["variants"];
+    let regrets = &all["regrets"];
     assert_eq!(column(variants, "cost"), json!([30.0, 200.0, 120.0, null]));
     assert_eq!(column(variants, "speed_up"), json!([1.0, 0.15, 0.25, null]));
     assert_eq!(

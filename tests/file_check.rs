@@ -31,7 +31,8 @@ fn first_failure<'a>(checks: &[Check<'a>], mut output: &str) -> Option<&'a str> 
     while let Some(block) = blocks.next() {
         let end =
             blocks.peek().and_then(|next| next[0].pattern.find(output)).map_or(output.len(), |label| label.start());
-        let (mut rest, mut absent) = (&output[..end], Vec::<&Check>::new());
+        let mut rest = &output[..end];
+        let mut absent = Vec::<&Check>::new();
         for check in block {
             if check.suffix == "-NOT" {
                 absent.push(check);

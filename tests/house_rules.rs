@@ -54,7 +54,8 @@ fn modules_used(code: &str, depth: usize) -> Vec<String> {
 
 #[test]
 fn a_folder_uses_only_those_above_it() {
-    let (map, src) = (code_map(), root().join("src"));
+    let map = code_map();
+    let src = root().join("src");
     let row_of = |name: &str| map.iter().position(|[folders, _]| folders.iter().any(|folder| folder == name));
     for path in sources(&src) {
         let within = path.strip_prefix(&src).unwrap().with_extension("");

@@ -158,7 +158,9 @@ fn bad_flags_and_files_get_status_2() {
         ("place m.mlir -c phone -o m.mlir", &["is an input"]),
         ("place s.yaml -o nowhere/placed.mlir", &["cannot write"]),
     ];
-    cases.iter().for_each(|(arguments, parts)| assert_fails(&folder, arguments, 2, parts));
+    for (arguments, parts) in cases.iter() {
+        assert_fails(&folder, arguments, 2, parts);
+    }
 }
 
 #[test]
@@ -220,7 +222,8 @@ fn a_file_as_people_save_it_gives_the_same_result() {
 
 #[test]
 fn odd_names_stay_text_in_every_output() {
-    let (quoted, name) = (r#""a\"b\\\n\e: #é""#, "a\"b\\\n\x1b: #é");
+    let quoted = r#""a\"b\\\n\e: #é""#;
+    let name = "a\"b\\\n\x1b: #é";
     let folder = changed("second", quoted);
     assert!(!folder.ok("place s.yaml -o placed.mlir").contains('\x1b'));
     folder.ok("verify placed.mlir -c s.yaml --original s.yaml");

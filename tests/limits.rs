@@ -27,7 +27,9 @@ fn assert_refused(folder: &Folder, name: &str, cause: &str) {
 }
 
 fn assert_all_refused<const N: usize>(cases: [(&str, String, &str); N]) {
-    cases.iter().for_each(|(name, text, cause)| assert_refused(&Folder::with(&[(name, text)]), name, cause));
+    for (name, text, cause) in cases.iter() {
+        assert_refused(&Folder::with(&[(name, text)]), name, cause);
+    }
 }
 
 fn with_costs(cost_model: String) -> String {

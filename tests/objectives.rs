@@ -80,7 +80,8 @@ fn nothing_that_an_objective_cannot_honour_is_passed_over() {
 fn a_pipeline_reports_its_stages_and_keeps_its_goal_in_a_scenario() {
     let folder = Folder::with(&[]);
     folder.ok("annotate @four_edge_tpus -o again.yaml");
-    let (placement, again) = (folder.place("@four_edge_tpus"), folder.place("again.yaml"));
+    let placement = folder.place("@four_edge_tpus");
+    let again = folder.place("again.yaml");
     let stages: Vec<_> =
         placement["stages"].as_array().unwrap().iter().map(|stage| stage["device"].as_str().unwrap()).collect();
     assert_eq!((stages, &placement["bottleneck"]), (vec!["TPU:0", "TPU:1", "TPU:2", "TPU:3", "CPU"], &json!("TPU:1")));
@@ -92,7 +93,8 @@ fn the_trace_has_each_op_at_its_start_and_ends_with_the_schedule() {
     let folder = Folder::with(&[]);
     let placement = folder.place("@two_towers --trace trace.json");
     let trace: Value = serde_json::from_str(&read(&folder, "trace.json")).unwrap();
-    let (events, number) = (trace["traceEvents"].as_array().unwrap(), |value: &Value| value.as_f64().unwrap_or(0.0));
+    let events = trace["traceEvents"].as_array().unwrap();
+    let number = |value: &Value| value.as_f64().unwrap_or(0.0);
     for op in placement["ops"].as_array().unwrap() {
         let event = events.iter().find(|event| event["cat"] == "op" && event["name"] == op["name"]).unwrap();
         assert!((number(&event["ts"]) - number(&op["start"])).abs() < 1e-3, "{event}");

@@ -41,7 +41,8 @@ fn a_split_that_is_cut_short_leaves_no_folder_and_the_next_clears_up() {
     let program = r#"func.func @main(%x: tensor<4xf32>) -> tensor<4xf32> {
         %y = "tfl.tanh"(%x) : (tensor<4xf32>) -> tensor<4xf32>
         return %y : tensor<4xf32> }"#;
-    let (folder, split) = (Folder::with(&[("m.mlir", program)]), "split m.tflite -c phone -o pieces");
+    let folder = Folder::with(&[("m.mlir", program)]);
+    let split = "split m.tflite -c phone -o pieces";
     folder.ok("translate m.mlir -input-mlir -device-specs=GPU -o m.tflite");
     assert_eq!(run_in(&folder, FULL, split).status, 2);
     assert_eq!(listing(&folder, ""), ["m.mlir", "m.tflite"]);
@@ -67,7 +68,9 @@ fn no_file_that_was_read_is_overwritten() {
         assert!(folder.run(arguments).stderr.contains("is an input"), "{arguments}");
     }
     assert!(folder.run("place s.yaml --dot out --html ./out").stderr.contains("two outputs"));
-    files.iter().for_each(|(name, text)| assert_eq!(fs::read_to_string(folder.path(name)).unwrap(), *text));
+    for (name, text) in files.iter() {
+        assert_eq!(fs::read_to_string(folder.path(name)).unwrap(), *text);
+    }
 }
 
 #[test]

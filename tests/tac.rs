@@ -63,7 +63,8 @@ fn the_verifier_knows_a_rewrite_from_another_change() {
 fn every_rewrite_is_placed_and_verified_at_its_edge_cases() {
     let folder = Folder::with(&[("gpu.yaml", REWRITING_GPU)]);
     for path in std::fs::read_dir("tests/mlir/rewrites").unwrap().map(|entry| entry.unwrap().path()) {
-        let (rewrite, mut taken) = (path.file_stem().unwrap().to_str().unwrap(), 0);
+        let rewrite = path.file_stem().unwrap().to_str().unwrap();
+        let mut taken = 0;
         for case in std::fs::read_to_string(&path).unwrap().split("// -----").filter(|case| !case.contains("*x")) {
             std::fs::write(folder.path("case.mlir"), case.replace("?x", "3x")).unwrap();
             for more in ["", ",inference_types:\t[FLOAT]", ",memory:\t4,spill:\t1GB/s"] {

@@ -188,7 +188,8 @@ fn the_verifier_finds_each_fault_of_a_split_program() {
       }) : () -> !T
       %z:2 = tf_device.replicate([%x, %x] as %i: !T) {n = 2 : i32} { tf_device.return %i : !T }"#;
     program(SOUND).ok("verify in.mlir -c cloud-tpu");
-    let (send, receive) = (r#""tf.XlaSendToHost"(%x) {key = "up"} : (!T) -> ()"#, r#"%n = "tf.Neg""#);
+    let send = r#""tf.XlaSendToHost"(%x) {key = "up"} : (!T) -> ()"#;
+    let receive = r#"%n = "tf.Neg""#;
     let cases = [
         (
             SOUND.replacen("\"up\"", "\"other\"", 1),

@@ -215,7 +215,8 @@ fn activations_can_count_against_memory() {
 
 #[test]
 fn stages_are_balanced_by_time_and_not_by_bytes() {
-    let (slow, heavy) = ("conv, weights: 1 kB, cost: {GPU: 300}", "conv, weights: 9 MB, cost: {GPU: 100}");
+    let slow = "conv, weights: 1 kB, cost: {GPU: 300}";
+    let heavy = "conv, weights: 9 MB, cost: {GPU: 100}";
     let placement = chain(&[slow, heavy, heavy, heavy])
         .place("s.yaml -c m.yaml --set devices.GPU.count=2 --objective throughput --contiguous");
     assert_eq!(

@@ -58,13 +58,15 @@ impl Measurement {
             Err(error) if error.kind() == ErrorKind::BadInput => return Err(error),
             placed => placed,
         };
-        let (seconds, peak_memory) = (started.elapsed().as_secs_f64(), peak_memory());
+        let seconds = started.elapsed().as_secs_f64();
+        let peak_memory = peak_memory();
         let Ok(placed) = &placed else {
             let stop =
                 if placed.is_err_and(|error| error.kind() == ErrorKind::Illegal) { "infeasible" } else { "no_verdict" };
             return Ok(Self { seconds, solve_seconds: None, peak_memory, cost: None, gap: None, stop: stop.into() });
         };
-        let (solution, solve_seconds) = (&placed.solution, Some(placed.solve_seconds()));
+        let solution = &placed.solution;
+        let solve_seconds = Some(placed.solve_seconds());
         Ok(Self {
             seconds,
             solve_seconds,
@@ -95,7 +97,8 @@ impl Plan<'_> {
     ) -> Result<Vec<Series>, Error> {
         let cannot_write = |cause: std::io::Error| Diagnostic::new(format!("cannot write a scratch file: {cause}"));
         let file = tempfile::Builder::new().suffix(".json").tempfile().map_err(cannot_write)?;
-        let (mut sizes, mut all) = (self.sizes.to_vec(), Vec::new());
+        let mut sizes = self.sizes.to_vec();
+        let mut all = Vec::new();
         sizes.sort_unstable();
         sizes.dedup();
         for &family in self.families {

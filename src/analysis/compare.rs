@@ -49,7 +49,8 @@ impl Comparison {
         let load = |variant: Variant| Ok((Annotated::load(&variant.request)?, variant));
         let loaded = in_parallel(variants, load).into_iter().collect::<Result<Vec<_>, Error>>()?;
         let rows = in_parallel(loaded, |(program, variant)| Row::place(program, variant, options));
-        let (rows, mut regrets) = (rows.into_iter().collect::<Result<Vec<Row>, Error>>()?, Vec::new());
+        let rows = rows.into_iter().collect::<Result<Vec<Row>, Error>>()?;
+        let mut regrets = Vec::new();
         let numbered: Vec<(usize, &Row)> = rows.iter().enumerate().collect();
         for group in numbered.chunk_by(|a, b| a.1.variant.request.input == b.1.variant.request.input) {
             let own = group
@@ -128,7 +129,9 @@ impl Row {
             outcome => outcome
                 .map_err(|error| error.into_diagnostics().first().map(Diagnostic::in_one_line).unwrap_or_default()),
         };
-        outcome.iter().for_each(|placed| program.keep_pins_of(placed));
+        for placed in outcome.iter() {
+            program.keep_pins_of(placed);
+        }
         Ok(Self { variant, program, outcome, sweep })
     }
 }
@@ -137,8 +140,9 @@ impl Row {
 /// runs.
 fn in_parallel<T: Send, R: Send>(jobs: Vec<T>, run: impl Fn(T) -> R + Sync) -> Vec<R> {
     let workers = rayon::current_num_threads().min(jobs.len()).max(1);
-    let (threads, jobs, results) =
-        (rayon::current_num_threads() / workers, Mutex::new(jobs.into_iter().enumerate()), Mutex::new(Vec::new()));
+    let threads = rayon::current_num_threads() / workers;
+    let jobs = Mutex::new(jobs.into_iter().enumerate());
+    let results = Mutex::new(Vec::new());
     let work = || {
         let pool = rayon::ThreadPoolBuilder::new()
             .num_threads(threads)
@@ -150,7 +154,11 @@ fn in_parallel<T: Send, R: Send>(jobs: Vec<T>, run: impl Fn(T) -> R + Sync) -> V
             results.lock().expect("no job has panicked").push((position, result));
         }
     };
-    std::thread::scope(|scope| (0..workers).for_each(|_| _ = scope.spawn(work)));
+    std::thread::scope(|scope| {
+        for _ in 0..workers {
+            _ = scope.spawn(work);
+        }
+    });
     let mut results = results.into_inner().expect("no job has panicked");
     results.sort_by_key(|(position, _)| *position);
     results.into_iter().map(|(_, result)| result).collect()

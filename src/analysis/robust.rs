@@ -29,7 +29,9 @@ type Decision = (Text, Text, bool);
 
 /// Each variant is a program with its own best cost.
 pub fn least_regret(variants: &[(&Annotated, f64)], options: &Options) -> Robust {
-    let (started, mut floor, mut created) = (Instant::now(), f64::INFINITY, 0);
+    let started = Instant::now();
+    let mut floor = f64::INFINITY;
+    let mut created = 0;
     let shared: Vec<Problem> = variants.iter().map(|(program, _)| shared_choices(program, variants)).collect();
     let regret = |cost: f64, best: f64| if cost <= best * (1.0 + 1e-9) { 0.0 } else { cost / best - 1.0 };
     let worst = |plan: &Saved| {
@@ -38,11 +40,11 @@ pub fn least_regret(variants: &[(&Annotated, f64)], options: &Options) -> Robust
             .map(|&(program, best)| program.score(plan).map_or(f64::INFINITY, |cost| regret(cost, best)))
             .fold(0.0, f64::max)
     };
-    let (mut open, mut best) =
-        (BTreeMap::from([((OrderedFloat(0.0), 0i64), Vec::<Decision>::new())]), None::<(Saved, f64)>);
+    let mut open = BTreeMap::from([((OrderedFloat(0.0), 0i64), Vec::<Decision>::new())]);
+    let mut best = None::<(Saved, f64)>;
     for _ in 0..MAX_NODES {
-        let (time_limit, ceiling) =
-            (options.time_limit.saturating_sub(started.elapsed()), best.as_ref().map_or(f64::INFINITY, |best| best.1));
+        let time_limit = options.time_limit.saturating_sub(started.elapsed());
+        let ceiling = best.as_ref().map_or(f64::INFINITY, |best| best.1);
         let Some(node) =
             open.first_entry().filter(|node| node.key().0.0 < ceiling - options.gap && !time_limit.is_zero())
         else {

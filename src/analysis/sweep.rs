@@ -38,7 +38,8 @@ impl Range {
             parse_quantity(&format!("{number} {}", if own.is_empty() { &unit } else { own }), dimension)
                 .map(|value| value / scale)
         };
-        let (from, to) = (value(&ends[0])?, value(&ends[1])?);
+        let from = value(&ends[0])?;
+        let to = value(&ends[1])?;
         if from == to {
             return Err(Diagnostic::new("the two ends of the range are the same"));
         }
@@ -142,7 +143,8 @@ impl Search<'_> {
         if let Some((cost, neighbour)) =
             kept.filter(|(cost, _)| cost.is_finite() && *cost <= sample.cost * (1.0 + self.options.gap + 1e-9))
         {
-            (sample.cost, sample.plan) = (cost, neighbour.plan.clone());
+            sample.cost = cost;
+            sample.plan = neighbour.plan.clone();
         }
         Ok(self.sweep.curve.push_mut(sample).clone())
     }
@@ -159,12 +161,14 @@ impl Search<'_> {
         let mut ends = [low.value, high.value];
         while let Some(middle) = self.sweep.range.middle(ends) {
             let program = Annotated::load(&self.sweep.range.request(self.base, middle))?;
-            let (old, new) = (score(&program, low), score(&program, high));
+            let old = score(&program, low);
+            let new = score(&program, high);
             ends[usize::from(new < old || old.is_infinite() && low.plan.is_some())] = middle;
         }
         let [below, above] = [(ends[0], low), (ends[1], high)]
             .map(|(value, side)| if value == side.value { Ok(side.clone()) } else { self.sample(value, Some(side)) });
-        let (below, above) = (below?, above?);
+        let below = below?;
+        let above = above?;
         let third = [&below, &above].into_iter().zip([low, high]).find(|(near, far)| !near.has_plan_of(far));
         match third {
             Some((third, _)) => self.refine(low, third).and_then(|()| self.refine(third, high)),
@@ -192,11 +196,11 @@ mod tests {
             ["devices.TPU.max_subgraphs", "0..3"],
         ];
         let check = |seed: u64| {
-            let (scratch, [path, text]) = (Scratch::new(), ranges[seed as usize % 4]);
-            let (range, base) = (
-                Range::parse(path, text).unwrap(),
-                Request { input: scratch.write("s.json", random_scenario(seed, 5).to_string()), ..Request::default() },
-            );
+            let scratch = Scratch::new();
+            let [path, text] = ranges[seed as usize % 4];
+            let range = Range::parse(path, text).unwrap();
+            let base =
+                Request { input: scratch.write("s.json", random_scenario(seed, 5).to_string()), ..Request::default() };
             let sweep = Sweep::run(&range, &base, &exactly()).unwrap();
             for sides @ [below, above] in &sweep.breaks {
                 assert!(below.value < above.value && range.middle([below.value, above.value]).is_none(), "seed {seed}");

@@ -26,7 +26,8 @@ pub struct Input {
 impl Input {
     pub fn request(&self) -> Request {
         let Request { input, objective, contiguous, max_latency, .. } = self.goal.request(&self.input);
-        let (cost_model, settings) = (self.costs.cost_model.clone(), self.costs.set.clone());
+        let cost_model = self.costs.cost_model.clone();
+        let settings = self.costs.set.clone();
         Request { input, objective, contiguous, max_latency, cost_model, settings, ..self.reading.request() }
     }
 }

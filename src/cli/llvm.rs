@@ -36,7 +36,8 @@ pub fn respelled(mut arguments: Vec<OsString>) -> Vec<OsString> {
     else {
         return arguments;
     };
-    let (command, takes_passes) = (Command::command(), name == "opt");
+    let command = Command::command();
+    let takes_passes = name == "opt";
     let flags = command.find_subcommand(name).into_iter().flat_map(clap::Command::get_arguments);
     let known: Vec<&str> =
         flags.flat_map(|flag| flag.get_all_aliases().into_iter().flatten().chain(flag.get_long())).collect();

@@ -30,7 +30,9 @@ pub fn say(message: impl Display) {
 
 /// Shows warnings and remarks.
 pub fn report(diagnostics: &[Diagnostic]) {
-    diagnostics.iter().for_each(|diagnostic| say(diagnostic.coloured()));
+    for diagnostic in diagnostics.iter() {
+        say(diagnostic.coloured());
+    }
 }
 
 /// `None` for `-`, which means standard input or output.

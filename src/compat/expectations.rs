@@ -24,10 +24,12 @@ struct Expectation {
 
 /// An error for each diagnostic that no comment in the part expects, and for each comment that none meets.
 pub fn mismatches(file: &Arc<SourceFile>, part: Range<usize>, said: &[Diagnostic]) -> Fallible<Vec<Diagnostic>> {
-    let (mut expected, mut errors) = (read(file, part)?, Vec::new());
+    let mut expected = read(file, part)?;
+    let mut errors = Vec::new();
     for diagnostic in said {
-        let (line, severity, message) =
-            (diagnostic.span().and_then(Span::line_number), diagnostic.severity(), diagnostic.message());
+        let line = diagnostic.span().and_then(Span::line_number);
+        let severity = diagnostic.severity();
+        let message = diagnostic.message();
         match expected
             .iter()
             .position(|each| (each.line, each.severity) == (line, severity) && each.pattern.is_match(message))
@@ -47,13 +49,18 @@ pub fn mismatches(file: &Arc<SourceFile>, part: Range<usize>, said: &[Diagnostic
 
 fn read(file: &Arc<SourceFile>, part: Range<usize>) -> Fallible<Vec<Expectation>> {
     let first_line = file.span(Position::offset(part.start)).line_number().unwrap_or(1);
-    let (mut expected, mut waiting, mut last_plain, mut offset) =
-        (Vec::<Expectation>::new(), Vec::<usize>::new(), None, part.start);
+    let mut expected = Vec::<Expectation>::new();
+    let mut waiting = Vec::<usize>::new();
+    let mut last_plain = None;
+    let mut offset = part.start;
     for (text, line) in file.text[part].split_inclusive('\n').zip(first_line..) {
         let start = offset;
         offset += text.len();
-        let Some(found) = text.contains("expected-").then(|| COMMENT.captures(text)).flatten() else {
-            waiting.drain(..).for_each(|index| expected[index].line = Some(line));
+        let comment = if text.contains("expected-") { COMMENT.captures(text) } else { None };
+        let Some(found) = comment else {
+            for index in waiting.drain(..) {
+                expected[index].line = Some(line);
+            }
             last_plain = Some(line);
             continue;
         };

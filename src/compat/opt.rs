@@ -30,15 +30,17 @@ pub struct Outcome {
 
 impl Opt<'_> {
     pub fn run(&self, file: &Arc<SourceFile>) -> Fallible<Outcome> {
-        let (mut outcome, mut texts) = (Outcome::default(), Vec::new());
+        let mut outcome = Outcome::default();
+        let mut texts = Vec::new();
         for part in self.parts(&file.text) {
             let mut context = Context::new(self.model);
             let text = self.run_part(file, part.clone(), &mut context).map_err(|error| context.said.push(error));
             texts.push(text.unwrap_or_default());
             outcome.said.extend(context.take_notices());
-            let (said, kind) = match self.verifies_diagnostics {
-                true => (expectations::mismatches(file, part, &context.said)?, ErrorKind::Illegal),
-                false => (context.said, ErrorKind::BadInput),
+            let (said, kind) = if self.verifies_diagnostics {
+                (expectations::mismatches(file, part, &context.said)?, ErrorKind::Illegal)
+            } else {
+                (context.said, ErrorKind::BadInput)
             };
             if said.iter().any(|each| each.severity() == Severity::Error) {
                 outcome.failure = Some(kind);
@@ -51,7 +53,9 @@ impl Opt<'_> {
     }
 
     fn parts(&self, text: &str) -> Vec<Range<usize>> {
-        let (mut parts, mut start, mut end) = (Vec::new(), 0, 0);
+        let mut parts = Vec::new();
+        let mut start = 0;
+        let mut end = 0;
         for line in text.split_inclusive('\n') {
             if self.split_marker == Some(line.trim()) {
                 parts.push(std::mem::replace(&mut start, end + line.len())..end);
@@ -76,12 +80,15 @@ pub(super) fn check(module: &Module, for_passes: bool) -> Fallible<()> {
     if for_passes {
         module.check_flat()?;
     }
-    let (symbols, mut is_ordered) = (module.symbols(), module.per_op(for_passes));
+    let symbols = module.symbols();
+    let mut is_ordered = module.per_op(for_passes);
     for function in module.functions() {
         for id in module.nested_ops(function) {
             let op = &module[id];
             if op.kind == FUNCTION || op.kind.starts_with("tfl.") {
-                op.blocks().flat_map(|block| &module[block].ops).for_each(|&inner| is_ordered[inner] = true);
+                for &inner in op.blocks().flat_map(|block| &module[block].ops) {
+                    is_ordered[inner] = true;
+                }
             }
             if op.kind == tf::REPLICATE {
                 Replicate::of(module, id)?;
@@ -91,7 +98,8 @@ pub(super) fn check(module: &Module, for_passes: bool) -> Fallible<()> {
                 check_call(module, id, *callee)?;
             }
         }
-        let (op, results) = (&module[function], module[function].signature().unwrap_or_default().1);
+        let op = &module[function];
+        let results = module[function].signature().unwrap_or_default().1;
         if let [block] = op.regions[0][..]
             && let Some(&end) = module[block].ops.last().filter(|&&end| !module.operand_types(end).eq(results))
         {
@@ -99,6 +107,8 @@ pub(super) fn check(module: &Module, for_passes: bool) -> Fallible<()> {
         }
     }
     let graphs = module[module.body()].ops.iter().filter(|&&op| module[op].dialect() == "tfg");
-    graphs.for_each(|&graph| module.walk(graph, &mut |op| is_ordered[op] = false));
+    for &graph in graphs {
+        module.walk(graph, &mut |op| is_ordered[op] = false);
+    }
     module.check_order(|op| is_ordered[op])
 }

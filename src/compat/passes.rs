@@ -68,8 +68,8 @@ const TAC: &[Pass] = &[
         "tfl-raise-target-subgraphs",
         "Outline the ops of one device and inference type as functions",
         |options| {
-            let (skips_host, ignores_type) =
-                (options.flag("skip-raise-cpu-ops")?, options.flag("ignore-inference-type")?);
+            let skips_host = options.flag("skip-raise-cpu-ops")?;
+            let ignores_type = options.flag("ignore-inference-type")?;
             step(move |module, context| tac::raise(module, context, skips_host, ignores_type))
         },
     )
@@ -78,9 +78,12 @@ const TAC: &[Pass] = &[
     Pass::new(
         "tfl-fold-constants-to-subgraph",
         "Copy constants into the functions that they are passed to",
-        |options| match options.flag("fold-all-constants")? {
-            true => tidy(|module| tac::fold_constants(module, true)),
-            false => tidy(|module| tac::fold_constants(module, false)),
+        |options| {
+            if options.flag("fold-all-constants")? {
+                tidy(|module| tac::fold_constants(module, true))
+            } else {
+                tidy(|module| tac::fold_constants(module, false))
+            }
         },
     )
     .with_options(&["fold-all-constants=true"])
@@ -89,7 +92,8 @@ const TAC: &[Pass] = &[
         "tfl-get-alternative-subgraph",
         "Add a view of each function for every other device that can run it",
         |options| {
-            let (devices, keeps_rounding) = (options.list("device-specs"), options.flag("keep-rounding")?);
+            let devices = options.list("device-specs");
+            let keeps_rounding = options.flag("keep-rounding")?;
             let views = tac::Views { devices, keeps_rounding, quirks: tac::QUIRKS };
             step(move |module, context| views.add(module, context))
         },
@@ -108,7 +112,8 @@ const TAC: &[Pass] = &[
         .with_cost_model("tac"),
     Pass::new("tfl-compute-cost", "Set `tac.cost` on each view", |_| step(tac::cost_views)).with_cost_model("tac"),
     Pass::new("tfl-pick-subgraphs", "Make each call use the view that gives the least total cost", |options| {
-        let (picker, reports) = (Picker::parse(options.text("picker").unwrap_or("optimal"))?, options.flag("report")?);
+        let picker = Picker::parse(options.text("picker").unwrap_or("optimal"))?;
+        let reports = options.flag("report")?;
         step(move |module, context| tac::pick(module, context, picker, reports))
     })
     .with_options(&["picker=tac", "report=true"])

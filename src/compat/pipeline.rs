@@ -52,7 +52,9 @@ fn unwrapped(text: &str) -> &str {
 
 /// Splits where `is_separator` holds outside all brackets and quotes, and leaves out what is empty.
 fn split_outside(text: &str, is_separator: fn(char) -> bool) -> Fallible<Vec<&str>> {
-    let (mut parts, mut start, mut open) = (Vec::new(), 0, Vec::new());
+    let mut parts = Vec::new();
+    let mut start = 0;
+    let mut open = Vec::new();
     for (at, next) in text.char_indices() {
         match (open.last(), next) {
             (Some(&close), _) if next == close => drop(open.pop()),

@@ -56,7 +56,9 @@ pub struct OpNames<'a> {
 impl<'a> OpNames<'a> {
     pub fn new(names: Vec<&'a str>) -> Self {
         let mut positions = HashMap::<_, SmallVec<_>>::default();
-        names.iter().enumerate().for_each(|(position, &name)| positions.entry(name).or_default().push(position));
+        for (position, &name) in names.iter().enumerate() {
+            positions.entry(name).or_default().push(position);
+        }
         Self { names, positions }
     }
 
@@ -72,10 +74,12 @@ impl<'a> OpNames<'a> {
 
     /// Like [`Self::select`], where to select nothing is a fault.
     pub fn find(&self, pattern: &Pattern) -> Fallible<Vec<usize>> {
-        let (selected, name) = (self.select(pattern), pattern.text());
-        match selected.is_empty() {
-            true => Err(Diagnostic::new(format!("`{name}` names no op")).maybe_help(did_you_mean(name, &self.names))),
-            false => Ok(selected),
+        let selected = self.select(pattern);
+        let name = pattern.text();
+        if selected.is_empty() {
+            Err(Diagnostic::new(format!("`{name}` names no op")).maybe_help(did_you_mean(name, &self.names)))
+        } else {
+            Ok(selected)
         }
     }
 }

@@ -49,8 +49,11 @@ fn weighted_rates(points: &[Point], second_rate_gain: f64, shortest: f64) -> [f6
     let sum = |term: &dyn Fn([f64; 2], f64) -> f64| {
         points.iter().map(|&(x, time)| term(x, time) / time.max(shortest)).sum::<f64>()
     };
-    let (aa, ab, bb) = (sum(&|x, _| x[0] * x[0]), sum(&|x, _| x[0] * x[1]), sum(&|x, _| x[1] * x[1]));
-    let (at, bt) = (sum(&|x, time| x[0] * time), sum(&|x, time| x[1] * time));
+    let aa = sum(&|x, _| x[0] * x[0]);
+    let ab = sum(&|x, _| x[0] * x[1]);
+    let bb = sum(&|x, _| x[1] * x[1]);
+    let at = sum(&|x, time| x[0] * time);
+    let bt = sum(&|x, time| x[1] * time);
     let determinant = Some(aa * bb - ab * ab).filter(|value| *value > 1e-9 * aa * bb).unwrap_or(f64::NAN);
     let both = [(at * bb - bt * ab) / determinant, (bt * aa - at * ab) / determinant];
     let floor = 1e-9 * sum(&|_, time| time * time);
@@ -111,13 +114,16 @@ pub struct Measured {
 impl Fit {
     fn new(group: Group, samples: &[&Sample], overhead: f64, rates: [f64; 2]) -> Self {
         let error = points(samples, overhead).iter().map(|&(work, time)| (dot(rates, work) - time).abs()).sum();
-        let (inference_type, ops, time) = (Some(samples[0].inference_type), samples.len(), total(samples));
+        let inference_type = Some(samples[0].inference_type);
+        let ops = samples.len();
+        let time = total(samples);
         Self { group, inference_type, overhead, per_flop: rates[0], per_byte: rates[1], ops, time, error }
     }
 
     /// `general` are the rates of all the device's ops together. They stand in for what the class cannot show.
     fn of_class(samples: &[&Sample], overhead: f64, general: [f64; 2]) -> Self {
-        let (class, points) = (samples[0].class, points(samples, overhead));
+        let class = samples[0].class;
+        let points = points(samples, overhead);
         let beyond = |rates: [f64; 2]| points.iter().map(|&(work, time)| time - dot(rates, work)).sum::<f64>();
         let intensities = points.iter().map(|([flops, bytes], _)| flops / bytes);
         let is_varied =
@@ -167,7 +173,9 @@ fn points(samples: &[&Sample], overhead: f64) -> Vec<Point> {
 
 fn grouped<'a, K: Ord>(samples: &[&'a Sample], key: impl Fn(&Sample) -> K) -> impl Iterator<Item = Vec<&'a Sample>> {
     let mut groups = BTreeMap::<K, Vec<&Sample>>::new();
-    samples.iter().for_each(|&sample| groups.entry(key(sample)).or_default().push(sample));
+    for &sample in samples.iter() {
+        groups.entry(key(sample)).or_default().push(sample);
+    }
     groups.into_values()
 }
 
@@ -184,7 +192,8 @@ impl Measured {
         let least = samples.iter().map(|sample| sample.time).fold(f64::INFINITY, f64::min);
         let overhead = least.min(0.1 * total(&all) / all.len() as f64);
         let general = rates(&points(&all, overhead), 1.0);
-        let (mut by_kind, mut by_class) = (Vec::new(), Vec::new());
+        let mut by_kind = Vec::new();
+        let mut by_class = Vec::new();
         for class in grouped(&all, |each| (!each.class.is_special(), each.class as u8)) {
             let mut by_type: Vec<_> = grouped(&class, |each| each.inference_type).collect();
             by_type.sort_by_key(|samples| OrderedFloat(total(samples)));
@@ -193,7 +202,9 @@ impl Measured {
                 by_kind.extend(grouped(&samples, |each| each.kind.clone()).filter_map(|own| Fit::of_kind(&own, &fit)));
                 by_class.push(fit);
             }
-            by_class.last_mut().into_iter().for_each(|fit| fit.inference_type = None);
+            if let Some(fit) = by_class.last_mut() {
+                fit.inference_type = None;
+            }
         }
         let rest = Fit { inference_type: None, ..Fit::new(Group::All, &all, overhead, general) };
         Self { ops, fits: by_kind.into_iter().chain(by_class).chain([rest]).collect() }
@@ -225,7 +236,8 @@ mod tests {
     #[test]
     fn a_class_borrows_the_rates_that_its_own_ops_cannot_show() {
         let sample = |class: Class, flops: f64, bytes: f64| {
-            let (work, time) = (Work { flops, bytes, is_guess: false }, 2.0 + flops / 1e5 + bytes / 2e4);
+            let work = Work { flops, bytes, is_guess: false };
+            let time = 2.0 + flops / 1e5 + bytes / 2e4;
             Sample { kind: class.name().into(), class, inference_type: InferenceType::Float, work, time }
         };
         let convolutions = [(1e9, 1e6), (2e8, 4e6), (5e8, 2e5)].map(|(flops, bytes)| sample(Class::Conv, flops, bytes));

@@ -135,12 +135,14 @@ pub fn price_resized<'m>(
     kind: &'m DeviceKind,
     resized: impl Fn(&Type) -> Type,
 ) -> Fallible<Price<'m>> {
-    let (mode, is_weight) =
-        (Mode { inference_type: InferenceType::Float, converts: false }, constant_operands(module, op));
+    let mode = Mode { inference_type: InferenceType::Float, converts: false };
+    let is_weight = constant_operands(module, op);
     let modes = [mode];
     let mut subject = Subject::new(module, op, &modes, mode, &is_weight);
     if let Basis::Rules(facts) = &mut subject.basis {
-        facts.operands.inputs.iter_mut().chain(&mut facts.operands.outputs).for_each(|ty| *ty = resized(ty));
+        for ty in facts.operands.inputs.iter_mut().chain(&mut facts.operands.outputs) {
+            *ty = resized(ty);
+        }
         facts.work = Work::of(facts.op, &facts.operands);
     }
     subject.price_by_rules(kind)

@@ -38,8 +38,10 @@ pub struct Rewritten {
 impl Rewritten {
     /// The form that an op takes once its tensors are converted for `mode`.
     pub fn of(source: &Module, id: OpId, mode: Mode, rewrites: Rewrites) -> Option<Self> {
-        let (mut module, mut op) = (Module::new(source.source.clone()), source[id].clone());
-        let (block, in_mode) = (module.body(), |ty: &Type| converted_type(ty, mode).unwrap_or_else(|| ty.clone()));
+        let mut module = Module::new(source.source.clone());
+        let mut op = source[id].clone();
+        let block = module.body();
+        let in_mode = |ty: &Type| converted_type(ty, mode).unwrap_or_else(|| ty.clone());
         for operand in &mut op.operands {
             let ty = in_mode(&source[*operand].ty);
             let maker = source.defining_op(*operand).map(|maker| &source[maker]);
@@ -54,7 +56,8 @@ impl Rewritten {
         if source.result_types(id).any(|ty| in_mode(ty) != *ty) {
             op.set(keys::DECLARED_TYPES, Attribute::array(source.result_types(id).cloned().map(Attribute::Type)));
         }
-        let (operands, op) = (op.operands.to_vec(), module.add_op(op, source.result_types(id).map(in_mode)));
+        let operands = op.operands.to_vec();
+        let op = module.add_op(op, source.result_types(id).map(in_mode));
         let replacement = rewrites.apply(&mut module, op, Quirks::default())?;
         Some(Self { module, operands, replacement })
     }
@@ -77,7 +80,8 @@ pub struct Rewritable<'a> {
 impl Rewritable<'_> {
     /// Tries every chain of the rewrites that the device lists. On a tie the shorter one wins.
     pub fn cheapest_plan(&self, model: &CostModel, device: DeviceId) -> Fallible<Option<Plan>> {
-        let (op, listed) = (&self.module[self.op], model.kind(device).rewrites);
+        let op = &self.module[self.op];
+        let listed = model.kind(device).rewrites;
         // Figures that were given for the op cannot be shared out, and an assumed size must not be built in.
         let is_fixed = || {
             [keys::EXPLICIT_COSTS, keys::WEIGHTS, keys::FLOPS, keys::DYNAMIC, keys::DECLARED_INFERENCE_TYPE]
@@ -88,7 +92,8 @@ impl Rewritable<'_> {
         if !listed.concern(&op.kind) || is_fixed() {
             return Ok(None);
         }
-        let (mut forms, mut best) = (Vec::<Rewritten>::new(), None::<Plan>);
+        let mut forms = Vec::<Rewritten>::new();
+        let mut best = None::<Plan>;
         let mut pending: VecDeque<Rewrites> = listed.each().collect();
         while let Some(rewrites) = pending.pop_front() {
             let Some(form) = Rewritten::of(self.module, self.op, self.mode, rewrites) else { continue };
@@ -112,7 +117,8 @@ impl Rewritable<'_> {
         rewrites: Rewrites,
         form: &Rewritten,
     ) -> Fallible<Option<Plan>> {
-        let (module, mut costs) = (&form.module, Vec::new());
+        let module = &form.module;
+        let mut costs = Vec::new();
         let operands = form.operands.iter().copied().zip(self.is_weight.iter().copied());
         let mut weights: HashSet<ValueId> = operands.clone().filter(|each| each.1).map(|each| each.0).collect();
         let mut read = HashSet::<ValueId>::default();

@@ -62,7 +62,8 @@ impl FromIterator<Rule> for Rules {
 impl Rules {
     /// The first rule that says whether the op is supported. If it is, a measured rule before that takes its place.
     pub fn for_op(&self, facts: &Facts) -> Option<&Rule> {
-        let (kind, class) = (facts.op.written_kind(), exact_class(facts.op, &facts.operands));
+        let kind = facts.op.written_kind();
+        let class = exact_class(facts.op, &facts.operands);
         let applies = |rule: &Rule| {
             rule.matchers.iter().any(|matcher| matcher.matches(kind, class))
                 && rule.when.as_ref().is_none_or(|when| when.holds(facts))
@@ -90,7 +91,8 @@ mod tests {
     use crate::testing::seeds;
 
     fn random_rule(rng: &mut fastrand::Rng) -> Rule {
-        let (flops, bytes) = (rng.u8(..3), rng.u8(..3));
+        let flops = rng.u8(..3);
+        let bytes = rng.u8(..3);
         let conditions = [
             format!("flops == {flops} and bytes == {bytes}"),
             format!("static and bytes == {bytes} B and flops == {flops} FLOP"),

@@ -15,7 +15,9 @@ pub struct Mode {
 
 /// The inference type that operands imply, as TAC defines it. `None` where they mix int8 and uint8.
 pub fn implied_type<'a>(operands: impl Iterator<Item = &'a Type>) -> Option<InferenceType> {
-    let (mut float, mut int8, mut uint8) = (false, false, false);
+    let mut float = false;
+    let mut int8 = false;
+    let mut uint8 = false;
     for ty in operands {
         let signed = ty.quantized().filter(|quantized| quantized.bits == 8).map(|quantized| quantized.signed);
         float |= ty.is_tensor() && ty.scalar() == Some(Scalar::F32);

@@ -138,7 +138,9 @@ pub fn scan_literal(text: &str) -> Fallible<Literal<'_>> {
     if let Some((below, rest)) = after.trim_start().strip_prefix('/').map(|below| split_word(below.trim_start()))
         && let Some((time, Dimension::TIME)) = simple_unit(below)
     {
-        (value, dimension, after) = (value / time, dimension.per(Dimension::TIME), rest);
+        value /= time;
+        dimension = dimension.per(Dimension::TIME);
+        after = rest;
     }
     // `1.1 kB` is a whole number of bytes, although the product is not quite.
     let value = if (value.round() - value).abs() < value * 1e-14 { value.round() } else { value };

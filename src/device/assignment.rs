@@ -90,12 +90,15 @@ pub fn host_of(tpu: FullName) -> FullName {
 impl Cluster {
     /// In the order of the text.
     pub fn all(module: &Module) -> Vec<Self> {
-        let (mut clusters, mut pending) = (Vec::new(), vec![Self { op: module.root, replicate: None }]);
+        let mut clusters = Vec::new();
+        let mut pending = vec![Self { op: module.root, replicate: None }];
         while let Some(Self { op, replicate }) = pending.pop() {
             let is_cluster = [tf::CLUSTER, tf::CLUSTER_FUNC, tf::METADATA].contains(&module[op].kind);
-            clusters.extend(is_cluster.then_some(Self { op, replicate }));
-            let (replicate, outer) =
-                (if module[op].kind == tf::REPLICATE { Some(op) } else { replicate }, pending.len());
+            if is_cluster {
+                clusters.push(Self { op, replicate });
+            }
+            let replicate = if module[op].kind == tf::REPLICATE { Some(op) } else { replicate };
+            let outer = pending.len();
             pending.extend(module[op].blocks().flat_map(|block| &module[block].ops).map(|&op| Self { op, replicate }));
             pending[outer..].reverse();
         }
@@ -135,7 +138,8 @@ impl Cluster {
             get("num_cores_per_replica", Attribute::i64(1))?.as_integer().and_then(|cores| usize::try_from(cores).ok());
         let cores = cores.filter(|&cores| cores > 0).ok_or("`num_cores_per_replica` must be 1 or more")?;
 
-        let (replicas, tasks) = (self.replicas(module)?, devices.tpus()?);
+        let replicas = self.replicas(module)?;
+        let tasks = devices.tpus()?;
         let tpus = tasks.concat();
         let positions = if !topology.is_empty() {
             Topology::assign(topology, [tasks.len(), tasks[0].len()], &assignment, replicas.saturating_mul(cores))?

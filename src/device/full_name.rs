@@ -48,7 +48,8 @@ impl<'a> FullName<'a> {
                 ("gpu" | "GPU", id) => (name.kind, name.id) = (Some("GPU"), field(id, number)?),
                 ("device", device) => {
                     let (kind, id) = device.split_once(':').unwrap_or((device, "*"));
-                    (name.kind, name.id) = (field(kind, word)?, field(id, number)?);
+                    name.kind = field(kind, word)?;
+                    name.id = field(id, number)?;
                 }
                 _ => return None,
             }

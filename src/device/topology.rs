@@ -29,7 +29,8 @@ fn show(coordinate: &Coordinate) -> String {
 impl Topology {
     /// Cores in a line, so that core `k` of all is at `(k, 0, 0, 0)`.
     pub fn line(tasks: usize, cores_per_task: usize) -> Vec<u8> {
-        let (tasks, cores_per_task) = (tasks as i32, cores_per_task as i32);
+        let tasks = tasks as i32;
+        let cores_per_task = cores_per_task as i32;
         let coordinates = (0..tasks * cores_per_task).flat_map(|core| [core, 0, 0, 0]).collect();
         Self { mesh_shape: vec![tasks * cores_per_task, 1, 1, 1], tasks, cores_per_task, coordinates }.encode_to_vec()
     }
@@ -67,7 +68,8 @@ impl Topology {
                     numbers.len()
                 ));
             }
-            let (all, mut seen) = (numbers.as_chunks::<4>().0, HashSet::default());
+            let all = numbers.as_chunks::<4>().0;
+            let mut seen = HashSet::default();
             for coordinate in all {
                 if coordinate.iter().zip(mesh).any(|(at, extent)| !(0..extent).contains(at)) {
                     return Err(format!("{} in `{key}` is outside the mesh {}", show(coordinate), show(&mesh)));

@@ -38,10 +38,11 @@ impl Saved {
         let ranks = subgraphs.list()?.zip(0..).map(|(subgraph, rank)| Ok((text(subgraph, "name")?, rank)));
         let ranks: HashMap<Text, usize> = ranks.collect::<Fallible<_>>()?;
         let rewritten = root.get("rewritten").into_iter().flat_map(Node::one_or_more).map(|op| text(op, "name"));
-        let (rewritten, mut saved) =
-            (rewritten.collect::<Fallible<HashSet<Text>>>()?, Self { ops: HashMap::default() });
+        let rewritten = rewritten.collect::<Fallible<HashSet<Text>>>()?;
+        let mut saved = Self { ops: HashMap::default() };
         for op in ops.list()? {
-            let (name, subgraph) = (text(op, "name")?, text(op, "subgraph")?);
+            let name = text(op, "name")?;
+            let subgraph = text(op, "subgraph")?;
             let entry = SavedOp {
                 device: text(op, "device")?,
                 inference_type: op.locate(InferenceType::parse(&text(op, "inference_type")?))?,

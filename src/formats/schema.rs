@@ -89,9 +89,12 @@ fn suggested(words: impl IntoIterator<Item = impl Into<Value>>) -> Value {
 /// One of a list, in any case. The first form is the one that editors offer.
 fn word<'a>(words: impl IntoIterator<Item = &'a str>) -> Value {
     let words: Vec<&str> = words.into_iter().collect();
-    let any_case = |each: char| match each.is_ascii_alphabetic() {
-        true => format!("[{}{}]", each.to_ascii_lowercase(), each.to_ascii_uppercase()),
-        false => each.to_string(),
+    let any_case = |each: char| {
+        if each.is_ascii_alphabetic() {
+            format!("[{}{}]", each.to_ascii_lowercase(), each.to_ascii_uppercase())
+        } else {
+            each.to_string()
+        }
     };
     let pattern: String = words.join("|").chars().map(any_case).collect();
     either(json!({"enum": words}), json!({"type": "string", "pattern": format!("^({pattern})$")}))

@@ -119,12 +119,14 @@ impl Parser<'_> {
         let mut fields = Vec::new();
         while !(self.peek() == close && close.is_none_or(|close| self.eat(close))) {
             // The name of an extension, or the type of an `Any`, stands in brackets.
-            let (span, is_bracketed) = (self.span(), self.eat('['));
+            let span = self.span();
+            let is_bracketed = self.eat('[');
             let name = Text::from(self.word(&close.map_or("a field".into(), |close| format!("a field or `{close}`")))?);
             if is_bracketed && !self.eat(']') {
                 return Err(self.expected("`]`"));
             }
-            let (has_colon, is_list) = (self.eat(':'), self.eat('['));
+            let has_colon = self.eat(':');
+            let is_list = self.eat('[');
             let mut has_more = !is_list || self.peek() != Some(']');
             while has_more {
                 if !has_colon && !matches!(self.peek(), Some('{' | '<')) {
@@ -152,7 +154,8 @@ impl Parser<'_> {
         let mut bytes = Vec::new();
         // Strings side by side are one.
         while let Some(quote @ ('"' | '\'')) = self.peek() {
-            let (start, mut characters) = (self.span(), self.rest[1..].chars());
+            let start = self.span();
+            let mut characters = self.rest[1..].chars();
             loop {
                 match characters.next() {
                     None | Some('\n') => return Err(start.error("this string is never closed")),

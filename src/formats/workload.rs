@@ -74,7 +74,8 @@ pub fn machine(root: Node, settings: &[Setting]) -> Result<CostModel, Error> {
 }
 
 pub fn read(document: &Document, settings: &[Setting]) -> Result<Scenario, Error> {
-    let (root, mut module) = (document.root(), Module::new(document.file.clone()));
+    let root = document.root();
+    let mut module = Module::new(document.file.clone());
     let block = module.block_of(Vec::new(), RETURN, []);
     let mut reader = Reader {
         module,
@@ -87,15 +88,20 @@ pub fn read(document: &Document, settings: &[Setting]) -> Result<Scenario, Error
     let [nodes, edges] =
         ["nodes", "edges"].map(|name| reader.faults.keep(root.required(root.get(name), name).and_then(Node::list)));
     let has_nodes = nodes.is_some();
-    nodes.into_iter().flatten().for_each(|node| reader.node(node));
-    let (scale, mut costs) = (bytes_per_time(root), HashMap::default());
-    edges.filter(|_| has_nodes).into_iter().flatten().for_each(|edge| reader.edge(edge, scale, &mut costs));
+    for node in nodes.into_iter().flatten() {
+        reader.node(node);
+    }
+    let scale = bytes_per_time(root);
+    let mut costs = HashMap::default();
+    for edge in edges.filter(|_| has_nodes).into_iter().flatten() {
+        reader.edge(edge, scale, &mut costs);
+    }
     let Reader { mut module, ops, mut colours, mut faults, .. } = reader;
     module.set_inner_ops(block, ops);
     faults.keep(dependency_order(&mut module, block));
     faults.check(ErrorKind::BadInput)?;
-    let (function, body) =
-        (module.add_function("main".into(), block, Location { name: None, position: root.position() }), module.body());
+    let function = module.add_function("main".into(), block, Location { name: None, position: root.position() });
+    let body = module.body();
     module[body].ops.push(function);
     colours.sort_by_key(|(colour, _)| *colour);
     let classes = colours.chunk_by(|a, b| a.0 == b.0).filter(|class| class.len() > 1);
@@ -130,7 +136,9 @@ impl Reader {
         let colour = colour.and_then(|colour| Some((faults.keep(integer(colour))?, colour.span())));
         let mut figure = |field, name| Attribute::f64(faults.keep(amount(node, field, name)).unwrap_or(0.0));
         let mut costs = vec![(CORE.into(), figure(on_core, "cpuLatency"))];
-        costs.extend(is_supported.then(|| (ACCELERATOR.into(), figure(on_accelerator, "fpgaLatency"))));
+        if is_supported {
+            costs.push((ACCELERATOR.into(), figure(on_accelerator, "fpgaLatency")));
+        }
         let size = size.map(|_| (keys::WEIGHTS, figure(size, "size")));
         let Some((id, id_node)) = faults.keep(node.required(id_node, "id").and_then(integer)).zip(id_node) else {
             return;
@@ -161,8 +169,9 @@ impl Reader {
         let ([Some(source), Some(target)], Some(cost)) = (ends, self.faults.keep(amount(edge, cost, "cost"))) else {
             return;
         };
-        let (first, name, result) =
-            (*costs.entry(source).or_insert(cost), self.module[source].name(), self.module[source].result());
+        let first = *costs.entry(source).or_insert(cost);
+        let name = self.module[source].name();
+        let result = self.module[source].result();
         if (first - cost).abs() > 1e-6 {
             let error = edge.error(format!("this edge out of node {name} costs {cost}, and an earlier one {first}"));
             self.faults
@@ -177,11 +186,11 @@ impl Reader {
 
 /// The split file: each device with its nodes.
 pub fn write_split(module: &Module, annotation: &Annotation, choices: &Choices) -> String {
-    let (machine, mut nodes) = (&annotation.problem.machine, annotation.problem.machine.per_device(Vec::new()));
-    annotation
-        .ops
-        .entries()
-        .for_each(|(index, &op)| nodes[choices[index].device].extend(module[op].name().parse::<i64>()));
+    let machine = &annotation.problem.machine;
+    let mut nodes = annotation.problem.machine.per_device(Vec::new());
+    for (index, &op) in annotation.ops.entries() {
+        nodes[choices[index].device].extend(module[op].name().parse::<i64>());
+    }
     let of_kind = |kind: &str| -> Value {
         machine
             .devices

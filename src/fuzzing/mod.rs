@@ -137,7 +137,8 @@ fn passes(bytes: &[u8]) -> Option<()> {
     let file = text(bytes)?;
     let steps = accepted(compat::parse_pipeline(file.text.lines().next()?.strip_prefix("// pipeline: ")?))?;
     let model = if compat::default_cost_model(&steps).is_ok_and(|name| name == "tac") { &TAC } else { &CLOUD_TPU };
-    let (split_marker, print) = (Some("// -----"), PrintOptions::default());
+    let split_marker = Some("// -----");
+    let print = PrintOptions::default();
     let outcome = model.with(|model| Opt { model, steps, split_marker, verifies_diagnostics: false, print }.run(&file));
     accepted(outcome)?.failure.is_none().then_some(())
 }

@@ -30,7 +30,8 @@ fn programs(folder: &str) -> Vec<String> {
 }
 
 fn samples(reader: &str) -> Vec<Vec<u8>> {
-    let (lite, tensorflow) = (programs("tests/mlir/rewrites"), programs("tests/mlir/tensorflow"));
+    let lite = programs("tests/mlir/rewrites");
+    let tensorflow = programs("tests/mlir/tensorflow");
     let under = |passes: &str, programs: &[String]| -> Vec<Vec<u8>> {
         programs.iter().map(|text| format!("// pipeline: {passes}\n{text}").into()).collect()
     };
@@ -79,7 +80,9 @@ fn mutated_inputs_are_placed_or_refused() {
         let gets_through = |&seed: &u64| {
             let mut random = fastrand::Rng::with_seed(seed);
             let mut bytes = samples[random.usize(..samples.len())].clone();
-            (0..random.u8(1..3)).for_each(|_| mutate(&mut bytes, &mut random));
+            for _ in 0..random.u8(1..3) {
+                mutate(&mut bytes, &mut random);
+            }
             std::panic::catch_unwind(|| reader(&bytes)).unwrap_or_else(|_| panic!("`{name}`, seed {seed}")).is_some()
         };
         let through = seeds(400).filter(gets_through).count();

@@ -21,10 +21,14 @@ impl Module {
     /// The original is in `from`, or else in this module.
     fn copy_op(&mut self, from: Option<&Self>, op: OpId, map: &mut ValueMap) -> OpId {
         let mut copy = from.unwrap_or(self)[op].clone();
-        copy.operands.iter_mut().for_each(|operand| *operand = map.get(operand).copied().unwrap_or(*operand));
+        for operand in &mut copy.operands {
+            *operand = map.get(operand).copied().unwrap_or(*operand);
+        }
         for region in &mut copy.regions {
             let originals = region.clone();
-            region.iter_mut().for_each(|block| *block = self.add_block());
+            for block in region.iter_mut() {
+                *block = self.add_block();
+            }
             for (&original, &block) in originals.iter().zip(region.iter()) {
                 self.copy_block(from, original, block, map);
                 let Some(&terminator) = self[block].ops.last() else { continue };

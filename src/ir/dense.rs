@@ -64,7 +64,8 @@ impl Dense {
 
     /// Every element of a small tensor. Integers beyond 2^53 are rounded.
     pub fn numbers(&self) -> Option<Vec<f64>> {
-        let (scalar, count) = (self.ty.scalar().filter(|_| self.is_small())?, self.ty.elements()? as usize);
+        let scalar = self.ty.scalar().filter(|_| self.is_small())?;
+        let count = self.ty.elements()? as usize;
         let number = |word: u64| match scalar {
             Scalar::Float(kind) => kind.decode(word),
             _ if scalar.is_unsigned() => word as f64,

@@ -84,10 +84,11 @@ fn significant_digits(value: f64, count: usize) -> (String, i32) {
     }
     let scientific = format!("{value:.*e}", count + 20);
     let (mantissa, exponent) = scientific.split_once('e').expect("scientific notation has an exponent");
-    let (digits, exponent) = (mantissa.replace('.', ""), exponent.parse::<i32>().expect("an exponent is an integer"));
+    let digits = mantissa.replace('.', "");
+    let exponent = exponent.parse::<i32>().expect("an exponent is an integer");
     let (significand, power, _) = OrderedFloat(value).integer_decode();
-    let (odd, power) =
-        (significand >> significand.trailing_zeros(), i32::from(power) + significand.trailing_zeros() as i32);
+    let odd = significand >> significand.trailing_zeros();
+    let power = i32::from(power) + significand.trailing_zeros() as i32;
     let bits = 1 + match power {
         0.. => odd.ilog2() as i32 + power,
         _ => ((odd as f64).log2() - f64::from(power) * 5f64.log2()) as i32,

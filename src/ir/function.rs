@@ -100,9 +100,11 @@ impl Module {
     pub fn insert_function(&mut self, function: OpId, stem: &str, taken: &mut Symbols) -> Text {
         // Names are taken in order, so doubling and then halving finds the first free one quickly.
         let name = |number: usize| if number == 0 { stem.into() } else { arcstr::format!("{stem}_{}", number - 1) };
-        let (mut low, mut free) = (0, 0);
+        let mut low = 0;
+        let mut free = 0;
         while taken.contains_key(&name(free)) {
-            (low, free) = (free + 1, 2 * free + 1);
+            low = free + 1;
+            free = 2 * free + 1;
         }
         while low < free {
             let middle = low.midpoint(free);

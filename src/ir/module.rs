@@ -205,7 +205,8 @@ pub struct Module {
 
 impl Module {
     pub fn new(source: Arc<SourceFile>) -> Self {
-        let (mut ops, mut blocks) = (IdVec::default(), IdVec::default());
+        let mut ops = IdVec::default();
+        let mut blocks = IdVec::default();
         let root = ops.push(Op::new(MODULE, []).with_blocks([blocks.push(Block::default())]));
         Self { ops, blocks, values: IdVec::default(), root, source, trailer: None }
     }

@@ -26,7 +26,9 @@ pub fn dependency_order(module: &mut Module, block: BlockId) -> Fallible<()> {
 /// Every op that is missing from `order` reads another such op, so following those must come round.
 pub fn cycle(module: &Module, ops: &[OpId], before: &Lists<usize, usize>, order: &[usize]) -> Diagnostic {
     let mut is_waiting = vec![true; ops.len()];
-    order.iter().for_each(|&op| is_waiting[op] = false);
+    for &op in order.iter() {
+        is_waiting[op] = false;
+    }
     const SHOWN: usize = 12;
     let step = |op: usize| before[op].iter().copied().find(|&producer| is_waiting[producer]).expect("it waits for one");
     let mut seen = vec![false; ops.len()];
@@ -36,7 +38,9 @@ pub fn cycle(module: &Module, ops: &[OpId], before: &Lists<usize, usize>, order:
     }
     let around = std::iter::successors(Some(step(start)), |&op| (op != start).then(|| step(op)));
     let mut names: Vec<String> = around.take(SHOWN + 1).map(|op| format!("`{}`", module[ops[op]].name())).collect();
-    names.iter_mut().skip(SHOWN).for_each(|name| *name = "more".into());
+    for name in names.iter_mut().skip(SHOWN) {
+        *name = "more".into();
+    }
     module.error(
         ops[start],
         format!("the graph has a cycle: `{}` reads {}", module[ops[start]].name(), names.join(", which reads ")),

@@ -11,7 +11,9 @@ impl Module {
     pub fn walk(&self, op: OpId, visit: &mut impl FnMut(OpId)) {
         visit(op);
         for block in self[op].blocks() {
-            self[block].ops.iter().for_each(|&inner| self.walk(inner, visit));
+            for &inner in &self[block].ops {
+                self.walk(inner, visit);
+            }
         }
     }
 
@@ -28,7 +30,8 @@ impl Module {
 
     /// Like [`Self::nested_ops`], but with each op after those in its regions, as MLIR's passes meet them.
     pub fn innermost_first(&self, op: OpId) -> Vec<OpId> {
-        let (mut ops, mut pending) = (Vec::new(), vec![op]);
+        let mut ops = Vec::new();
+        let mut pending = vec![op];
         while let Some(op) = pending.pop() {
             ops.push(op);
             pending.extend(self[op].blocks().flat_map(|block| &self[block].ops));
@@ -46,7 +49,9 @@ impl Module {
     pub fn users(&self, outer: OpId) -> HashMap<ValueId, Vec<OpId>> {
         let mut users = HashMap::<_, Vec<_>>::default();
         self.walk(outer, &mut |op| {
-            self[op].operands.iter().for_each(|&value| users.entry(value).or_default().push(op))
+            for &value in &self[op].operands {
+                users.entry(value).or_default().push(op);
+            }
         });
         users
     }
@@ -54,11 +59,13 @@ impl Module {
     /// The distinct values that blocks use but do not define, in order of first use. A block's own uses come before
     /// those of the blocks within it.
     pub fn captures(&self, blocks: impl Iterator<Item = BlockId>) -> Vec<ValueId> {
-        let (mut known, mut used) = (HashSet::<ValueId>::default(), Vec::new());
+        let mut known = HashSet::<ValueId>::default();
+        let mut used = Vec::new();
         let mut pending: Vec<BlockId> = blocks.collect();
         pending.reverse();
         while let Some(block) = pending.pop() {
-            let (ops, outer) = (self[block].ops.iter().map(|&op| &self[op]), pending.len());
+            let ops = self[block].ops.iter().map(|&op| &self[op]);
+            let outer = pending.len();
             known.extend(self[block].arguments.iter().copied().chain(ops.clone().flat_map(Op::results)));
             used.extend(ops.clone().flat_map(|op| &op.operands));
             pending.extend(ops.flat_map(Op::blocks));
@@ -76,7 +83,9 @@ impl Module {
 
     /// Replaces every operand of an op and of the ops in its regions.
     pub fn map_uses(&mut self, op: OpId, replace: &mut impl FnMut(ValueId) -> ValueId) {
-        self[op].operands.iter_mut().for_each(|operand| *operand = replace(*operand));
+        for operand in &mut self[op].operands {
+            *operand = replace(*operand);
+        }
         for block in self[op].blocks().collect::<Vec<_>>() {
             for position in 0..self[block].ops.len() {
                 self.map_uses(self[block].ops[position], replace);
@@ -138,14 +147,20 @@ impl Module {
         for region in &self[op].regions {
             let reported = found.len();
             for &block in region {
-                self[block].arguments.iter().for_each(|value| defined[value.index()] = true);
-                self[block].ops.iter().for_each(|&inner| self.find_early_uses(inner, defined, found));
+                for value in &self[block].arguments {
+                    defined[value.index()] = true;
+                }
+                for &inner in &self[block].ops {
+                    self.find_early_uses(inner, defined, found);
+                }
             }
             // Across several blocks the text's order says nothing about the running order.
             if region.len() > 1 {
                 found.truncate(reported);
             }
         }
-        self[op].results().for_each(|value| defined[value.index()] = true);
+        for value in self[op].results() {
+            defined[value.index()] = true;
+        }
     }
 }

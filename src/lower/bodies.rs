@@ -6,7 +6,8 @@ use crate::ops::{Flow, control, tf};
 use crate::rewrite::{Replacement, replace_ops};
 
 pub fn simplify(module: &mut Module) {
-    let (symbols, has_clusters) = (module.symbols(), !Cluster::all(module).is_empty());
+    let symbols = module.symbols();
+    let has_clusters = !Cluster::all(module).is_empty();
     let mut repeated = Vec::new();
     replace_ops(module, module.root, |module, _, op| {
         let name = tf::name_of(&module[op])?;
@@ -22,7 +23,9 @@ pub fn simplify(module: &mut Module) {
         // Only with regions can a cluster's loop or branch have ops on both sides.
         (has_clusters && module[op].regions.is_empty()).then(|| with_regions(module, &symbols, op))?
     });
-    repeated.into_iter().for_each(|(block, function)| reveal_invariants(module, block, function));
+    for (block, function) in repeated {
+        reveal_invariants(module, block, function);
+    }
 }
 
 /// A call that is inlined, and whose types need only be compatible with its callee's.
@@ -63,14 +66,16 @@ pub fn as_condition(module: &mut Module, value: ValueId, beside: OpId, ops: &mut
 
 fn with_regions(module: &mut Module, symbols: &Symbols, old: OpId) -> Option<Replacement> {
     let control = control(module, symbols, old).filter(|control| control.flow != Flow::Call)?;
-    let (is_loop, mut blocks) = (control.flow == Flow::Loop, Vec::new());
+    let is_loop = control.flow == Flow::Loop;
+    let mut blocks = Vec::new();
     for (position, body) in control.bodies.iter().enumerate() {
         let block = module.block_of(Vec::new(), tf::YIELD, []);
         let argument =
             |&value: &ValueId| if is_loop { module.add_argument(block, module[value].ty.clone(), None) } else { value };
         let operands: Vec<ValueId> = control.passed.iter().map(argument).collect();
         let call = loose_call(module, body.function?, &operands, old, module.types_of(module.returned(body.block)));
-        let (mut ops, mut returned): (_, Vec<ValueId>) = (vec![call], module[call].results().collect());
+        let mut ops = vec![call];
+        let mut returned: Vec<ValueId> = module[call].results().collect();
         if is_loop && position == 0 {
             returned = vec![as_condition(module, *returned.first()?, old, &mut ops)];
         }
@@ -79,14 +84,17 @@ fn with_regions(module: &mut Module, symbols: &Symbols, old: OpId) -> Option<Rep
         module[end].operands = returned.into();
         blocks.push(block);
     }
-    let (mut op, mut ops) = (module[old].clone().with_blocks(blocks), Vec::new());
+    let mut op = module[old].clone().with_blocks(blocks);
+    let mut ops = Vec::new();
     if !is_loop {
         let chooser = *op.operands.first()?;
         op.operands =
             [if op.kind == "tf.If" { as_condition(module, chooser, old, &mut ops) } else { chooser }][..].into();
     }
     op.kind = arcstr::format!("{}Region", op.kind);
-    ["cond", "body", "then_branch", "else_branch", "branches"].into_iter().for_each(|key| drop(op.remove(key)));
+    for key in ["cond", "body", "then_branch", "else_branch", "branches"] {
+        drop(op.remove(key));
+    }
     tf::hand_down(module, old, &ops);
     ops.push(module.add_op(op, module.result_types(old).cloned().collect::<Vec<_>>()));
     Some(Replacement::by_ops(module, ops))
@@ -100,5 +108,7 @@ fn reveal_invariants(module: &mut Module, block: BlockId, function: Option<OpId>
             module[end].operands[position] = argument;
         }
     }
-    function.into_iter().for_each(|function| module.update_signature(function));
+    if let Some(function) = function {
+        module.update_signature(function);
+    }
 }

@@ -39,7 +39,8 @@ fn checked_block(module: &Module, op: OpId, terminator: &str) -> Fallible<(Block
 
 fn flatten(module: &mut Module, graph: OpId) -> Fallible<Replacement> {
     let (block, _) = checked_block(module, graph, &tf::FETCH)?;
-    let (mut nodes, mut inner) = (Vec::new(), ValueMap::default());
+    let mut nodes = Vec::new();
+    let mut inner = ValueMap::default();
     // For each control, the nodes that it waits for.
     let mut awaited = HashMap::<ValueId, Vec<OpId>>::default();
     for op in module.inner_ops(block).to_vec() {
@@ -84,10 +85,12 @@ pub fn bind_placeholders(module: &mut Module, function: OpId) {
         return;
     }
     inputs.sort_by_key(|&op| module[op].integer("index"));
-    let (mut arguments, mut devices) = (ValueMap::default(), Vec::new());
+    let mut arguments = ValueMap::default();
+    let mut devices = Vec::new();
     for (op, value) in inputs.into_iter().filter_map(|op| Some((op, module[op].results().next()?))).collect::<Vec<_>>()
     {
-        let (ty, shape) = (&module[value].ty, module[op].get("shape").and_then(tf::shape_in));
+        let ty = &module[value].ty;
+        let shape = module[op].get("shape").and_then(tf::shape_in);
         let ty = shape
             .filter(|_| ty.shape().is_none())
             .map_or(ty.clone(), |shape| Type::tensor(&shape, ty.element().clone()));
@@ -102,8 +105,8 @@ pub fn bind_placeholders(module: &mut Module, function: OpId) {
                 && module[op].regions.is_empty()
                 && !module[op].results().any(|value| read.contains(&value))
         };
-        let (ends, end) =
-            (ops.iter().filter(is_end).flat_map(|&op| module[op].results()).collect(), module.terminator(block));
+        let ends = ops.iter().filter(is_end).flat_map(|&op| module[op].results()).collect();
+        let end = module.terminator(block);
         module[end].operands = ends;
     }
     module.replace_uses(function, &arguments);

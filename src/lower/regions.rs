@@ -10,7 +10,8 @@ use crate::rewrite::{Replacement, try_replace_ops};
 use crate::source::{Fallible, Text};
 
 pub fn dissolve(module: &mut Module) -> Fallible<()> {
-    let (symbols, clusters) = (module.symbols(), Cluster::all(module));
+    let symbols = module.symbols();
+    let clusters = Cluster::all(module);
     let for_tpu: HashSet<OpId> =
         clusters.iter().filter(|cluster| cluster.is_for_tpu(module)).map(|cluster| cluster.op).collect();
     let mut names: HashSet<Text> = clusters
@@ -76,17 +77,17 @@ fn metadata(module: &mut Module, cluster: OpId, taken: &mut HashSet<Text>) -> Op
     let name = names.find(|name| taken.insert(name.clone())).unwrap_or(stem.clone());
     let mut op = tf::metadata(name, 1).located(module[cluster].location.unnamed());
     let is_kept = |key: &Text| ![tf::DEVICE, tf::CLUSTER_NAME, tf::OLD_CLUSTER_NAME, "func".into()].contains(key);
-    module[cluster]
-        .all_attributes()
-        .filter(|(key, _)| is_kept(key))
-        .for_each(|(key, value)| op.set(key.clone(), value.clone()));
+    for (key, value) in module[cluster].all_attributes().filter(|(key, _)| is_kept(key)) {
+        op.set(key.clone(), value.clone());
+    }
     module.add_op(op, [])
 }
 
 /// A replicate of one cluster becomes that cluster's replicated inputs and outputs. Any other is written out for each
 /// replica.
 fn replicated(module: &mut Module, op: OpId) -> Fallible<Replacement> {
-    let (replicate, location) = (Replicate::of(module, op)?, module[op].location.unnamed());
+    let replicate = Replicate::of(module, op)?;
+    let location = module[op].location.unnamed();
     let inner = module.inner_ops(replicate.block).to_vec();
     let clusters: Vec<OpId> = inner.iter().copied().filter(|&op| module[op].kind == tf::METADATA).collect();
     let [metadata] = clusters[..] else {
@@ -114,7 +115,8 @@ fn replicated(module: &mut Module, op: OpId) -> Fallible<Replacement> {
         tf::hand_down(module, metadata, &[beside]);
     }
 
-    let (mut ops, mut arguments) = (Vec::new(), ValueMap::default());
+    let mut ops = Vec::new();
+    let mut arguments = ValueMap::default();
     let mirrored = module[op].get(tf::MIRRORED).and_then(Attribute::as_integers).unwrap_or_default();
     for (position, (argument, operands)) in (0..).zip(&replicate.inputs) {
         let input = Op::new(tf::REPLICATED_INPUT, operands.iter().copied())

@@ -23,7 +23,8 @@ enum Expression {
 
 impl Expression {
     fn random(rng: &mut Rng, values: usize, depth: usize) -> Self {
-        let (kind, trips) = (if depth == 0 { 0 } else { rng.usize(..4) }, rng.i64(0..4));
+        let kind = if depth == 0 { 0 } else { rng.usize(..4) };
+        let trips = rng.i64(0..4);
         let mut inner = |more: usize| Self::random(rng, values + more, depth - 1);
         match kind {
             1 => Self::Add([inner(0), inner(0)].into()),
@@ -62,7 +63,8 @@ impl Graph {
 
     fn define(&mut self, name: &str, kind: &str, operands: &[&str], rest: &str) {
         let count = if matches!(kind, "Switch" | "Merge") { 2 } else { 1 };
-        let (inputs, results) = (vec![NUMBER; operands.len()].join(", "), vec![NUMBER; count].join(", "));
+        let inputs = vec![NUMBER; operands.len()].join(", ");
+        let results = vec![NUMBER; count].join(", ");
         let operands = operands.join(", ");
         self.lines.push(format!("{name}:{count}, {name}.c = {kind}({operands}) {rest} : ({inputs}) -> ({results})"));
     }
@@ -93,7 +95,8 @@ impl Graph {
                     values.iter().map(|value| self.node("Switch", &[value, &test], "")).collect();
                 let side =
                     |output: usize| switches.iter().map(|switch| format!("{switch}#{output}")).collect::<Vec<_>>();
-                let (then, otherwise) = (self.write(&parts[2], &side(1)), self.write(&parts[3], &side(0)));
+                let then = self.write(&parts[2], &side(1));
+                let otherwise = self.write(&parts[3], &side(0));
                 self.node("Merge", &[&then, &otherwise], "")
             }
             Expression::Repeat(trips, parts) => self.repeat(*trips, parts, values),
@@ -115,10 +118,13 @@ impl Graph {
         let test = self.node("LoopCond", &[&test], "");
         let switches: Vec<String> = merges.iter().map(|merged| self.node("Switch", &[merged, &test], "")).collect();
         let mut inside: Vec<String> = switches.iter().map(|switch| format!("{switch}#1")).collect();
-        let (one, stepped) = (self.constant(1, &inside[0]), self.write(step, &inside[1..]));
+        let one = self.constant(1, &inside[0]);
+        let stepped = self.write(step, &inside[1..]);
         inside[0] = self.node("AddV2", &[&inside[0], &one], "");
         inside[values.len() + 1] = stepped;
-        nexts.iter().zip(&inside).for_each(|(next, value)| self.define(next, "NextIteration", &[value], ""));
+        for (next, value) in nexts.iter().zip(&inside) {
+            self.define(next, "NextIteration", &[value], "");
+        }
         self.node("Exit", &[&switches[values.len() + 1]], "")
     }
 
@@ -137,8 +143,8 @@ impl Graph {
 fn run(module: &Module, block: BlockId, arguments: &[i64], values: &mut HashMap<ValueId, i64>) -> Vec<i64> {
     values.extend(module[block].arguments.iter().copied().zip(arguments.iter().copied()));
     for op in module.inner_ops(block).iter().map(|&op| &module[op]) {
-        let (mut operands, blocks): (Vec<i64>, Vec<_>) =
-            (op.operands.iter().map(|value| values[value]).collect(), op.blocks().collect());
+        let mut operands: Vec<i64> = op.operands.iter().map(|value| values[value]).collect();
+        let blocks: Vec<_> = op.blocks().collect();
         let results = match op.kind.as_str() {
             "tf.Const" => op.get("value").unwrap().as_integers().unwrap(),
             "tf.Identity" | "tf.ToBool" => operands,

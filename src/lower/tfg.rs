@@ -46,7 +46,8 @@ fn to_function(module: &mut Module, graph: OpId, name: Text, functions: &HashSet
     let (mut ends, old): (Vec<OpId>, Vec<OpId>) = module[block].ops.iter().partition(|op| is_end(op));
     ends.sort_by_key(|&op| module[op].integer("index"));
 
-    let (mut values, mut ops) = (ValueMap::default(), HashMap::default());
+    let mut values = ValueMap::default();
+    let mut ops = HashMap::default();
     for &op in &old {
         let results = data(module, &module[op].results().collect::<Vec<_>>());
         let mut new = translated(&module[op], functions);
@@ -100,7 +101,8 @@ fn translated(node: &Op, functions: &HashSet<Text>) -> Op {
     op.attributes.extend(own.map(|(key, value)| (key.clone(), with_symbols(value))));
     let device = node.stated("_mlir_assigned_device").or(node.stated("_mlir_device"));
     op.attributes.extend(device.map(|device| (tf::DEVICE, Attribute::String(device.clone()))));
-    (op.location, op.regions) = (node.location.clone(), node.regions.clone());
+    op.location = node.location.clone();
+    op.regions = node.regions.clone();
     op.location.name = node.stated("_mlir_name").cloned().or(op.location.name);
     op
 }

@@ -14,7 +14,9 @@ fn boundary(module: &mut Module, value: ValueId, device: Option<Text>, reads: bo
     let free = Attribute::dictionary([("/".into(), Attribute::f64(0.0))]);
     let mut op = Op::new(BOUNDARY, [value]).with_attribute(&keys::EXPLICIT_COSTS, free).located(location);
     op.attributes.extend(device.map(|device| (tf::DEVICE, Attribute::String(device))));
-    op.attributes.extend((!reads).then_some((keys::SHAPE_ONLY, Attribute::Unit)));
+    if !reads {
+        op.attributes.set(keys::SHAPE_ONLY, Attribute::Unit);
+    }
     module.add_op(op, [module[value].ty.clone()])
 }
 
@@ -29,7 +31,8 @@ pub fn add_boundaries(module: &mut Module) {
         let users = module.users(function);
         let position = module[function].location.position;
         let is_away = |device: &&Text| !DeviceName::parse(device).covers(DeviceName::parse(DEFAULT_HOST));
-        let (mut ops, mut inputs) = (Vec::new(), ValueMap::default());
+        let mut ops = Vec::new();
+        let mut inputs = ValueMap::default();
         for (index, input) in module[block].arguments.clone().into_iter().enumerate() {
             let device = tf::value_device(&module[function], "arg_attrs", index);
             let mut readers = users.get(&input).into_iter().flatten().map(|&user| &module[user]);
@@ -44,7 +47,9 @@ pub fn add_boundaries(module: &mut Module) {
                     false,
                     Location { name: Some(arcstr::format!("{name}/input")), position },
                 );
-                module[op].attributes.extend(is_variable.then_some((keys::HANDLE, Attribute::String(name))));
+                if is_variable {
+                    module[op].attributes.set(keys::HANDLE, Attribute::String(name));
+                }
                 inputs.insert(input, module[*ops.push_mut(op)].result());
             }
         }
@@ -73,14 +78,18 @@ pub fn add_boundaries(module: &mut Module) {
 
 /// Marks the variables that are only read and are on no device of their own. Gives how many there are.
 pub fn freeze_variables(module: &mut Module) -> usize {
-    let (symbols, ops) = (module.symbols(), module.nested_ops(module.root));
+    let symbols = module.symbols();
+    let ops = module.nested_ops(module.root);
     if ops.iter().all(|&op| module[op].kind != tf::READ) {
         return 0;
     }
-    ops.iter().for_each(|&op| size_read(module, op));
+    for &op in ops.iter() {
+        size_read(module, op);
+    }
     // For each value that is known to be a handle, its variable.
     let mut variables = HashMap::<ValueId, Text>::default();
-    let (mut touched, mut written) = (Vec::new(), HashSet::default());
+    let mut touched = Vec::new();
+    let mut written = HashSet::default();
     let mut pending: Vec<OpId> = roots(module, &symbols).into_iter().map(|(function, _)| function).collect();
     while let Some(op) = pending.pop() {
         let used: Vec<Text> =
@@ -89,9 +98,9 @@ pub fn freeze_variables(module: &mut Module) -> usize {
         if let Some(name) = name_variable(module, op) {
             written.extend(module[op].stated(&tf::DEVICE).map(|_| name.clone()));
             // The replicas' handles stand or fall with the one that joins them.
-            used.iter()
-                .filter(|_| module[op].kind == tf::REPLICATED_INPUT)
-                .for_each(|each| touched.push((op, each.clone())));
+            for each in used.iter().filter(|_| module[op].kind == tf::REPLICATED_INPUT) {
+                touched.push((op, each.clone()));
+            }
             variables.insert(module[op].result(), name.clone());
             touched.push((op, name));
         } else if let Some(control) = control(module, &symbols, op) {
@@ -127,7 +136,9 @@ pub fn freeze_variables(module: &mut Module) -> usize {
     written.extend(touched.iter().filter(|(op, _)| spoiled.contains(op)).map(|(_, name)| name.clone()));
     let spoiled = joined(&written);
     touched.retain(|(op, _)| !spoiled.contains(op));
-    touched.iter().for_each(|&(op, _)| module[op].set(keys::FROZEN, Attribute::Unit));
+    for &(op, _) in touched.iter() {
+        module[op].set(keys::FROZEN, Attribute::Unit);
+    }
 
     touched
         .into_iter()

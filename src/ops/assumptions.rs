@@ -47,7 +47,9 @@ impl Assumptions {
     /// Adds `--KIND NAME=TEXT`. A later assumption overrides an earlier one.
     pub fn add(&mut self, kind: &str, name: &str, text: &str, span: Span) -> Fallible<()> {
         fn push<T>(all: &mut Vec<Assumption<T>>, value: Option<T>, name: &str, text: &str, span: &Span) -> Option<()> {
-            let (name, text, span) = (Pattern::new(name), text.to_owned(), span.clone());
+            let name = Pattern::new(name);
+            let text = text.to_owned();
+            let span = span.clone();
             all.push(Assumption { name, value: value?, text, span, used: Cell::new(false) });
             Some(())
         }

@@ -126,7 +126,8 @@ pub fn control(module: &Module, symbols: &Symbols, id: OpId) -> Option<Control> 
     set_runs(op, flow, &mut bodies);
     let arguments = bodies.iter().map(|body| module[body.block].arguments.len()).max().unwrap_or(0);
     let passed: Vec<ValueId> = op.operands.iter().copied().skip(choosers).take(arguments).collect();
-    let (arguments, returned) = (&module[repeated].arguments, module.returned(repeated));
+    let arguments = &module[repeated].arguments;
+    let returned = module.returned(repeated);
     let is_invariant = |index: usize| {
         let argument = arguments.get(index).filter(|&argument| returned.get(index) == Some(argument));
         // An ONNX body's results do not line up with its arguments. It captures what never changes.
@@ -176,9 +177,10 @@ pub(super) fn initializer(op: &Op) -> Option<&Text> {
 /// The functions that are no op's body or callee, each with how often it runs in one inference: once, or never for an
 /// initializer.
 pub fn roots(module: &Module, symbols: &Symbols) -> Vec<(OpId, f64)> {
-    let (mut called, mut initializers) = (HashSet::default(), HashSet::default());
+    let mut called = HashSet::default();
+    let mut initializers = HashSet::default();
     let has_several = module.functions().nth(1).is_some();
-    module.functions().filter(|_| has_several).for_each(|function| {
+    for function in module.functions().filter(|_| has_several) {
         module.walk(function, &mut |op| {
             called.extend(module[op].callee().and_then(|name| symbols.get(name)).copied());
             called.extend(
@@ -186,7 +188,7 @@ pub fn roots(module: &Module, symbols: &Symbols) -> Vec<(OpId, f64)> {
             );
             initializers.extend(initializer(&module[op]).and_then(|name| symbols.get(name)).copied());
         })
-    });
+    }
     let is_root = |function: &OpId| module[*function].is_public() || !called.contains(function);
     let defined = module.functions().filter(|&function| module[function].entry().is_some());
     defined.filter(is_root).map(|function| (function, f64::from(!initializers.contains(&function)))).collect()

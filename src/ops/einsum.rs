@@ -25,7 +25,8 @@ impl Einsum {
     pub fn new<'a>(equation: &str, mut operands: impl Iterator<Item = Option<&'a [i64]>>) -> Option<Self> {
         let (inputs, output) =
             equation.split_once("->").map_or((equation, None), |(inputs, output)| (inputs, Some(output)));
-        let (mut sizes, mut counts) = (BTreeMap::new(), BTreeMap::<Label, usize>::new());
+        let mut sizes = BTreeMap::new();
+        let mut counts = BTreeMap::<Label, usize>::new();
         for term in inputs.split(',') {
             let shape = operands.next()??;
             let labels = Some(labels(term, shape.len().checked_sub(labels(term, 0).len())?))

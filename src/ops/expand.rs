@@ -45,7 +45,9 @@ fn run(module: &mut Module, goal: Goal) -> Fallible<()> {
     }
     let roots = sizes.reached;
     let mut expander = Expander { module, symbols, goal, kept: roots.iter().copied().collect(), copies: Vec::new() };
-    roots.into_iter().for_each(|function| expander.function(function));
+    for function in roots {
+        expander.function(function);
+    }
     let Expander { kept, copies, .. } = expander;
     let body = module.body();
     let mut ops = std::mem::take(&mut module[body].ops);
@@ -96,13 +98,15 @@ impl Sizes<'_> {
     }
 
     fn op(&mut self, id: OpId, depth: usize) -> Fallible<(usize, usize)> {
-        let (module, op) = (self.module, &self.module[id]);
+        let module = self.module;
+        let op = &self.module[id];
         let too_deep =
             || module.error(id, format!("calls and regions nest deeper than the limit of {}", MAX_NESTING / 2));
         if depth > MAX_NESTING / 2 {
             return Err(too_deep());
         }
-        let (mut ops, mut height) = (1usize, 0);
+        let mut ops = 1usize;
+        let mut height = 0;
         let mut include =
             |(more, deeper): (usize, usize)| (ops, height) = (ops.saturating_add(more), height.max(deeper + 1));
         for block in op.blocks() {
@@ -183,7 +187,9 @@ impl Expander<'_> {
             for nested in self.module[op].blocks().collect::<Vec<_>>() {
                 self.region_block(nested, replaced);
             }
-            body_keys(&self.module[op]).iter().for_each(|key| self.own_bodies(op, key));
+            for key in body_keys(&self.module[op]).iter() {
+                self.own_bodies(op, key);
+            }
             if self.goal == Goal::Tree {
                 self.bypass_invariants(op, replaced);
             }
@@ -227,7 +233,8 @@ impl Expander<'_> {
     }
 
     fn own(&mut self, name: &Text) -> Text {
-        let (mut function, mut name) = (self.symbols[name], name.clone());
+        let mut function = self.symbols[name];
+        let mut name = name.clone();
         if self.module[function].entry().is_some() && !self.kept.insert(function) {
             if self.goal != Goal::Tree {
                 return name;
@@ -249,7 +256,8 @@ impl Expander<'_> {
     fn bypass_invariants(&self, op: OpId, replaced: &mut ValueMap) {
         let Some(control) = control(self.module, &self.symbols, op) else { return };
         for ((result, operand), invariant) in self.module[op].results().zip(control.passed).zip(control.invariant) {
-            let (old, new) = (&self.module[result].ty, &self.module[operand].ty);
+            let old = &self.module[result].ty;
+            let new = &self.module[operand].ty;
             if invariant && (old == new || old.static_shape().is_none() && old.may_equal(new)) {
                 replaced.insert(result, operand);
             }

@@ -43,7 +43,8 @@ impl Work {
     pub fn of(op: &Op, operands: &Operands) -> Option<Self> {
         let class = class_of(op.written_kind());
         let total = |types: &[Type], size: fn(&Type) -> Option<f64>| types.iter().map(size).sum::<Option<f64>>();
-        let (read, written) = (total(&operands.inputs, Type::bytes)?, total(&operands.outputs, Type::bytes)?);
+        let read = total(&operands.inputs, Type::bytes)?;
+        let written = total(&operands.outputs, Type::bytes)?;
         let own_weights = op.number(&keys::WEIGHTS).unwrap_or(0.0);
         let bytes = match class {
             Class::Control => 0.0,
@@ -118,7 +119,8 @@ fn contracted_size(op: &Op, name: &str, operands: &Operands) -> Option<f64> {
         "fully_connected" => Some(*operands.input(1)?.last()? as f64),
         "batch_matmul" => Some(operands.input(0)?.last_chunk::<2>()?[usize::from(!op.flag("adj_x"))] as f64),
         _ => {
-            let (left, axes) = (operands.input(0)?, op.get("lhs_contracting_dimensions")?.as_integers()?);
+            let left = operands.input(0)?;
+            let axes = op.get("lhs_contracting_dimensions")?.as_integers()?;
             axes.into_iter().map(|axis| Some(*left.get(usize::try_from(axis).ok()?)? as f64)).product()
         }
     }

@@ -78,7 +78,8 @@ impl Annotated {
         notes.extend(goal::apply(record.goal, &module, &mut annotation));
         match has_given.then(|| given::choices(&module, &model, &annotation, &marks)).transpose() {
             Ok(None) if has_clusters => {
-                (has_given, annotation.problem.given) = (true, pins.by_rule);
+                has_given = true;
+                annotation.problem.given = pins.by_rule;
                 notes.push("\"as given\" is TensorFlow's rule: all of a cluster that a TPU supports runs there".into());
             }
             Ok(choices) => annotation.problem.given = choices,

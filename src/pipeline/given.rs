@@ -56,7 +56,8 @@ pub fn pins(module: &Module, model: &CostModel, annotation: &Annotation, marks: 
 
 /// The choices that the marks stand for. An op without one stays with the op that holds it, or else on the host.
 pub fn choices(module: &Module, model: &CostModel, annotation: &Annotation, marks: &Marks) -> Fallible<Choices> {
-    let (problem, mut choices) = (&annotation.problem, Choices::default());
+    let problem = &annotation.problem;
+    let mut choices = Choices::default();
     for (index, &op) in annotation.ops.entries() {
         let mark = marks.get(&op);
         let device = match mark.and_then(|mark| mark.device.as_ref()) {
@@ -66,8 +67,8 @@ pub fn choices(module: &Module, model: &CostModel, annotation: &Annotation, mark
         let on_device = || problem.choices[index].iter().filter(|choice| choice.device == device);
         let is_stated = |choice: &&Choice| mark.is_some_and(|mark| mark.inference_type == Some(choice.inference_type));
         let Some(&choice) = on_device().find(is_stated).or(on_device().next()) else {
-            let (name, (_, reason)) =
-                (&model.machine.devices[device].name, annotation.refusal(module, model, index, device));
+            let name = &model.machine.devices[device].name;
+            let (_, reason) = annotation.refusal(module, model, index, device);
             return Err(module.error(op, format!("{} cannot run on {name}: {reason}", module[op].describe())));
         };
         choices.push(choice);

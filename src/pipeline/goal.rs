@@ -7,7 +7,8 @@ use crate::solve::Solver;
 use crate::source::{Diagnostic, Diagnostics, Error, ErrorKind, Fallible};
 
 pub fn check(goal: &Goal, module: &Module, model: &CostModel) -> Result<(), Error> {
-    let (name, mut faults) = (goal.objective.name(), Diagnostics::default());
+    let name = goal.objective.name();
+    let mut faults = Diagnostics::default();
     if goal.contiguous && goal.objective != Objective::Throughput && !goal.counts_calls() {
         let error =
             module.source.error(format!("`contiguous` asks for the stages of a pipeline, which {name} does not have"));
@@ -24,7 +25,9 @@ pub fn check(goal: &Goal, module: &Module, model: &CostModel) -> Result<(), Erro
         );
     }
     if goal.objective == Objective::Energy {
-        missing_powers(model).for_each(|fault| faults.push(fault));
+        for fault in missing_powers(model) {
+            faults.push(fault);
+        }
     }
     if goal.counts_calls() {
         faults.keep(check_calls(module, model));
@@ -81,12 +84,13 @@ pub fn check_solver(solver: Solver, goal: &Goal) -> Fallible<()> {
     let whose = if goal.counts_calls() { "a workload's " } else { "" };
     let error =
         || Diagnostic::new(format!("the solver `{}` cannot minimise {whose}{}", solver.name(), goal.objective.name()));
-    solver.suits(goal).then_some(()).ok_or_else(|| error().help(format!("those that can are {}", suitable.join(", "))))
+    if solver.suits(goal) { Ok(()) } else { Err(error().help(format!("those that can are {}", suitable.join(", ")))) }
 }
 
 /// Gives notes on what that means for this program.
 pub fn apply(goal: Goal, module: &Module, annotation: &mut Annotation) -> Vec<String> {
-    let (problem, mut notes) = (&mut annotation.problem, Vec::new());
+    let problem = &mut annotation.problem;
+    let mut notes = Vec::new();
     problem.goal = goal;
     if goal.is_workload {
         problem.backward = annotation

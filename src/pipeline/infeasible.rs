@@ -34,8 +34,12 @@ impl Annotated {
 
     /// `None` unless there is a placement once the goal's own conditions are dropped.
     fn unreachable_goal(&self, options: &Options) -> Option<Diagnostic> {
-        let (problem, goal) = (&self.annotation.problem, self.record.goal);
-        let plain = (goal != Goal::default()).then(|| Problem { goal: Goal::default(), ..problem.clone() })?;
+        let problem = &self.annotation.problem;
+        let goal = self.record.goal;
+        if goal == Goal::default() {
+            return None;
+        }
+        let plain = Problem { goal: Goal::default(), ..problem.clone() };
         let Outcome::Found(fastest) = solve(&plain, &Options { solver: Solver::Auto, ..options.clone() }).0 else {
             return None;
         };
@@ -72,7 +76,8 @@ impl Annotated {
     }
 
     pub fn word(&self, fact: Fact, all: &[Fact]) -> (Option<Span>, String) {
-        let (annotation, problem) = (&self.annotation, &self.annotation.problem);
+        let annotation = &self.annotation;
+        let problem = &self.annotation.problem;
         let device = |id: DeviceId| &problem.machine.devices[id];
         match fact {
             Fact::Pin(pin) => {
@@ -100,9 +105,11 @@ impl Annotated {
                 }
             }
             Fact::Stays(tensor) => {
-                let (value, producer) = (annotation.values[tensor], problem.tensors[tensor].producer);
-                let (name, ty, readers) =
-                    (self.module.value_name(value), &self.module[value].ty, self.names(&problem.readers[tensor]));
+                let value = annotation.values[tensor];
+                let producer = problem.tensors[tensor].producer;
+                let name = self.module.value_name(value);
+                let ty = &self.module[value].ty;
+                let readers = self.names(&problem.readers[tensor]);
                 let read = if readers.is_empty() { String::new() } else { format!(", and is read by {readers}") };
                 (
                     producer.map(|op| self.module.span(annotation.ops[op])),
@@ -161,7 +168,9 @@ impl Annotated {
             .take(MAX_SHOWN)
             .map(|&op| format!("`{}`", self.module[self.annotation.ops[op]].name()))
             .collect();
-        names.extend((ops.len() > MAX_SHOWN).then(|| format!("{} more", ops.len() - MAX_SHOWN)));
+        if ops.len() > MAX_SHOWN {
+            names.push(format!("{} more", ops.len() - MAX_SHOWN));
+        }
         names.join(", ")
     }
 }

@@ -53,7 +53,8 @@ impl Request {
     pub fn load(&self) -> Result<Loaded, Error> {
         let settings = parse_settings(&self.settings)?;
         if Syntax::of(&self.input).is_some() {
-            let (document, folder) = (Document::read(&self.input)?, self.input.parent().unwrap_or(Path::new("")));
+            let document = Document::read(&self.input)?;
+            let folder = self.input.parent().unwrap_or(Path::new(""));
             if workload::is_workload(document.root()) {
                 return self.load_workload(&document);
             }
@@ -65,7 +66,9 @@ impl Request {
         let whole_file = SourceFile::new(self.input.display().to_string(), "").span(Position::WholeFile);
         let cost_model =
             cost_model::load(self.cost_model.as_ref().ok_or_else(|| cost_model::missing(whole_file))?, &settings)?;
-        let (graph, constraints, assumptions) = (Graph::Open(file), Default::default(), Default::default());
+        let graph = Graph::Open(file);
+        let constraints = Default::default();
+        let assumptions = Default::default();
         self.complete(Scenario { graph, cost_model, goal: Goal::default(), constraints, assumptions })
     }
 

@@ -44,9 +44,9 @@ pub struct Placed {
 impl Placed {
     pub fn add_trade_off(&mut self, options: &Options) {
         let (points, is_whole) = trade_off(&self.program.annotation.problem, options);
-        self.program
-            .notes
-            .extend((!is_whole).then(|| "the trade-off was cut short, so it may lack some points".into()));
+        if !is_whole {
+            self.program.notes.push("the trade-off was cut short, so it may lack some points".into());
+        }
         self.trade_off = Some(points);
     }
 
@@ -108,9 +108,11 @@ impl Annotated {
             split(&mut self.module, &self.annotation, &solution.placement, emit == Emit::Transfers)
         });
         let host = self.model.machine.devices[self.model.machine.host].name.clone();
-        (self.record.cost, self.record.host) = (Some(solution.cost), Some(host.clone()));
+        self.record.cost = Some(solution.cost);
+        self.record.host = Some(host.clone());
         self.record.write(&mut self.module);
-        let (constraints, original) = (&self.record.constraints, Some((&original, &self.module)));
+        let constraints = &self.record.constraints;
+        let original = Some((&original, &self.module));
         let terms = Terms {
             model: Some(&self.model),
             host: &host,

@@ -25,11 +25,15 @@ pub fn prepare(module: &mut Module, assumptions: &Assumptions, hints: &Hints) ->
     Devices::of(module)?;
     given::hand_down(module);
     expand(module)?;
-    module.functions().collect::<Vec<_>>().into_iter().for_each(|function| name_inputs(module, function));
+    for function in module.functions().collect::<Vec<_>>() {
+        name_inputs(module, function);
+    }
     add_boundaries(module);
     let frozen = freeze_variables(module);
 
-    let (mut marks, mut wishes, mut has_clusters) = (Marks::default(), Wishes::default(), false);
+    let mut marks = Marks::default();
+    let mut wishes = Wishes::default();
+    let mut has_clusters = false;
     let mut ops = module.nested_ops(module.root);
     ops.retain(|&op| {
         has_clusters |= module[op].kind == tf::METADATA;
@@ -48,15 +52,17 @@ pub fn prepare(module: &mut Module, assumptions: &Assumptions, hints: &Hints) ->
         form_clusters(&mut module.clone())?;
     }
     let mut settled = settle(module, assumptions, hints)?;
-    settled.notes.extend(
-        (frozen > 0)
-            .then(|| format!("the program only reads {}, whose values count as weights", plural(frozen, "variable"))),
-    );
+    if frozen > 0 {
+        settled
+            .notes
+            .push(format!("the program only reads {}, whose values count as weights", plural(frozen, "variable")));
+    }
     if ops.iter().any(|&op| is_stateful(module, op)) {
-        let (symbols, mut next) = (module.symbols(), 0);
-        roots(module, &symbols)
-            .into_iter()
-            .for_each(|(function, _)| rank_stateful(module, &symbols, function, &mut next));
+        let symbols = module.symbols();
+        let mut next = 0;
+        for (function, _) in roots(module, &symbols) {
+            rank_stateful(module, &symbols, function, &mut next);
+        }
     }
     Ok(Prepared { settled, marks, wishes, has_clusters })
 }
@@ -84,5 +90,7 @@ fn rank_stateful(module: &mut Module, symbols: &Symbols, op: OpId, next: &mut i6
     let functions =
         control(module, symbols, op).into_iter().flat_map(|control| control.bodies).filter_map(|body| body.function);
     let inner: Vec<OpId> = module[op].blocks().flat_map(|block| &module[block].ops).copied().chain(functions).collect();
-    inner.into_iter().for_each(|inner| rank_stateful(module, symbols, inner, next));
+    for inner in inner {
+        rank_stateful(module, symbols, inner, next);
+    }
 }

@@ -67,15 +67,17 @@ impl Annotated {
         let choices: Choices =
             ops.entries().map(|(op, saved)| self.choice_like(op, saved)).collect::<Result<_, _>>()?;
         self.check_choices(&choices)?;
-        let placement = match problem.goal.counts_calls() {
-            true => Calls::new(problem).placement(choices).ok_or("its calls wait for each other")?,
-            false => self.grouped(choices, |op| ops[op].subgraph)?,
+        let placement = if problem.goal.counts_calls() {
+            Calls::new(problem).placement(choices).ok_or("its calls wait for each other")?
+        } else {
+            self.grouped(choices, |op| ops[op].subgraph)?
         };
         Some(problem.cost_of(&placement)).filter(|cost| cost.is_finite()).ok_or_else(|| self.broken_limit(&placement))
     }
 
     fn choice_like(&self, op: OpIndex, saved: &SavedOp) -> Result<Choice, String> {
-        let (name, inference_type) = (&saved.device, saved.inference_type);
+        let name = &saved.device;
+        let inference_type = saved.inference_type;
         let device = devices_named(&self.model.machine, name)
             .map_err(|_| format!("there is no {name} for {}", self.describe(op)))?[0];
         let choices = &self.annotation.problem.choices[op];
@@ -93,7 +95,8 @@ impl Annotated {
     }
 
     fn check_choices(&self, choices: &Choices) -> Result<(), String> {
-        let (problem, device) = (&self.annotation.problem, |op: OpIndex| choices[op].device);
+        let problem = &self.annotation.problem;
+        let device = |op: OpIndex| choices[op].device;
         let pin = problem.pins.iter().position(|pin| !pin.devices.contains(&device(pin.op)));
         let colocation =
             problem.colocations.iter().position(|group| group.iter().any(|&op| device(op) != device(group[0])));
@@ -128,9 +131,11 @@ impl Annotated {
     /// Why a placement whose choices and grouping are sound still has no cost.
     fn broken_limit(&self, placement: &Placement) -> String {
         let problem = &self.annotation.problem;
-        let (held, counts) = (problem.memory_used(&placement.choices), placement.subgraph_counts(problem));
+        let held = problem.memory_used(&placement.choices);
+        let counts = placement.subgraph_counts(problem);
         for (id, device) in problem.machine.devices.entries() {
-            let (name, kind) = (&device.name, self.model.kind(id));
+            let name = &device.name;
+            let kind = self.model.kind(id);
             if let Some(memory) = device.memory.filter(|_| device.spill_cost(held[id]).is_infinite()) {
                 let text =
                     format!("{name} would hold {}, and has {} of `memory`", show_bytes(held[id]), show_bytes(memory));

@@ -28,10 +28,10 @@ fn random_placements_pass_the_verifier_again_after_printing_and_parsing() {
             Err(error) if error.kind() == ErrorKind::Illegal => continue,
             Err(error) => panic!("seed {seed}: {error}"),
         };
-        let (module, original) =
-            (mlir::parse(&SourceFile::new("placed", placed_text(&placed))).unwrap(), load(&text).unwrap().module);
-        let (record, fingerprint) =
-            (Record::read(&module).unwrap(), Fingerprint::of(&original, &recorded_rewrites(&module)));
+        let module = mlir::parse(&SourceFile::new("placed", placed_text(&placed))).unwrap();
+        let original = load(&text).unwrap().module;
+        let record = Record::read(&module).unwrap();
+        let fingerprint = Fingerprint::of(&original, &recorded_rewrites(&module));
         let original = Some((&fingerprint, &original));
         let terms = Terms {
             model: Some(&placed.program.model),

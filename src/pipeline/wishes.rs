@@ -59,17 +59,19 @@ pub fn pins(
     wishes: &mut Wishes,
     is_soft: bool,
 ) -> Fallible<Pins> {
-    let (problem, mut pins) = (&annotation.problem, Pins::default());
+    let problem = &annotation.problem;
+    let mut pins = Pins::default();
     let program = Program { module, model, annotation, listed: Devices::of(module)? };
-    let (clusters, host) = (program.clusters()?, model.machine.host);
+    let clusters = program.clusters()?;
+    let host = model.machine.host;
     let is_soft = is_soft || module.functions().any(|function| module[function].flag(&tf::SOFT_PLACEMENT));
     let mut cluster_of = IdVec::<OpIndex, Option<&Cores>>::default();
     // For each op, whether a marker keeps it on the host, and where TensorFlow would have it.
-    let (mut is_marked, mut by_rule) =
-        (IdVec::<OpIndex, bool>::default(), IdVec::<OpIndex, Option<DeviceId>>::default());
+    let mut is_marked = IdVec::<OpIndex, bool>::default();
+    let mut by_rule = IdVec::<OpIndex, Option<DeviceId>>::default();
     for (index, &op) in annotation.ops.entries() {
-        let (parent, name) =
-            (problem.parent(index), tf::cluster_name(&module[op]).filter(|_| module[op].kind != tf::METADATA));
+        let parent = problem.parent(index);
+        let name = tf::cluster_name(&module[op]).filter(|_| module[op].kind != tf::METADATA);
         let own = name.and_then(|name| clusters.get(&(problem.scope_of[index].index(), name.as_str())));
         let cluster = parent.and_then(|parent| cluster_of[parent]).or(own);
         // What TensorFlow's own rule has marked is no wish of the user's.
@@ -77,8 +79,8 @@ pub fn pins(
         cluster_of.push(cluster);
         is_marked.push(marker.is_some() || parent.is_some_and(|parent| is_marked[parent]));
 
-        let (device, is_boundary) =
-            (wishes.devices.get(&op), module[op].kind == BOUNDARY || module[op].has(&keys::HANDLE));
+        let device = wishes.devices.get(&op);
+        let is_boundary = module[op].kind == BOUNDARY || module[op].has(&keys::HANDLE);
         let core = device.and_then(|name| FullName::parse(name)).filter(|name| name.kind == Some(CORE_ALIAS));
         let core = cluster
             .map(|(_, cores)| *cores.get(core.and_then(|name| name.id).unwrap_or(0) as usize).unwrap_or(&cores[0]))
@@ -120,7 +122,7 @@ pub fn pins(
             Some(Err((_, cause))) => return Err(cause.at(module.span(op))),
         }
     }
-    pins.by_rule = (!clusters.is_empty()).then(|| program.made_legal(by_rule)).flatten();
+    pins.by_rule = if !clusters.is_empty() { program.made_legal(by_rule) } else { None };
     Ok(pins)
 }
 
@@ -142,7 +144,8 @@ impl Program<'_> {
     /// The devices that a name allows. Every task's CPU is the host. Where the module lists its devices, one's place
     /// among those of its type is its instance.
     fn resolve(&self, text: &str) -> Fallible<Vec<DeviceId>> {
-        let (machine, kind) = (&self.model.machine, DeviceName::parse(text).kind);
+        let machine = &self.model.machine;
+        let kind = DeviceName::parse(text).kind;
         let name = FullName::parse(text).filter(|name| name.kind == Some(kind) && !self.listed.0.is_empty());
         let listed = name.map(|name| {
             self.listed.of_kind(kind).enumerate().filter(|(_, device)| name.covers(*device)).collect::<Vec<_>>()
@@ -169,14 +172,17 @@ impl Program<'_> {
 
     /// What cannot cross a link draws its users to the host, and so does host work its loop or branch.
     fn made_legal(&self, mut devices: IdVec<OpIndex, Option<DeviceId>>) -> Option<Choices> {
-        let (problem, host) = (&self.annotation.problem, self.model.machine.host);
+        let problem = &self.annotation.problem;
+        let host = self.model.machine.host;
         for (op, parent) in problem.ops().rev().filter_map(|op| Some((op, problem.parent(op)?))) {
             devices[parent] = if devices[op] == Some(host) { Some(host) } else { devices[parent] };
         }
         for tie in ties(problem) {
             let shared =
                 tie.iter().filter_map(|&op| devices[op]).reduce(|own, other| if own == other { own } else { host });
-            tie.iter().for_each(|&op| devices[op] = shared);
+            for &op in tie.iter() {
+                devices[op] = shared;
+            }
         }
         let device = |op: OpIndex| devices[op].unwrap_or(host);
         problem.ops().map(|op| problem.choices[op].iter().copied().find(|choice| choice.device == device(op))).collect()

@@ -42,13 +42,13 @@ struct Call {
 
 impl<'a> Calls<'a> {
     pub fn new(problem: &'a Problem) -> Self {
-        let (machine, count) = (&problem.machine, problem.op_count());
+        let machine = &problem.machine;
+        let count = problem.op_count();
         let mut transfers: Lists<OpIndex, f64> = problem.ops().map(|_| machine.devices.ids().map(|_| 0.0)).collect();
         for (op, tensor) in problem.tensors.iter().filter_map(|tensor| Some((tensor.producer?, tensor))) {
-            machine
-                .devices
-                .ids()
-                .for_each(|id| transfers[op][id.index()] += problem.travel_time(tensor, machine.host, id));
+            for id in machine.devices.ids() {
+                transfers[op][id.index()] += problem.travel_time(tensor, machine.host, id);
+            }
         }
         let time = |op, id| problem.least_cost(op, id).unwrap_or(f64::INFINITY);
         Self {
@@ -69,7 +69,8 @@ impl<'a> Calls<'a> {
     pub fn latency(&mut self, device: impl Fn(OpIndex) -> DeviceId, one_call: bool) -> f64 {
         self.gather(&device, one_call);
         for (op, successors) in self.successors.entries() {
-            let (own, transfers) = (self.call_of[op], &self.transfers[op]);
+            let own = self.call_of[op];
+            let transfers = &self.transfers[op];
             for &next in successors.iter().filter(|&&next| self.call_of[next] != own) {
                 self.calls[self.call_of[next] as usize].waits += 1;
                 for end in [op, next] {
@@ -84,12 +85,14 @@ impl<'a> Calls<'a> {
     }
 
     fn gather(&mut self, device: impl Fn(OpIndex) -> DeviceId, one_call: bool) {
-        let (problem, width) = (self.problem, self.problem.machine.devices.len());
+        let problem = self.problem;
+        let width = self.problem.machine.devices.len();
         self.calls.clear();
         self.numbered.clear();
         self.entries.clear();
         for op in problem.ops() {
-            let (own, fresh) = (device(op), self.calls.len() as u32);
+            let own = device(op);
+            let fresh = self.calls.len() as u32;
             let entries = if one_call { 0 } else { self.count_entries(op, &device) };
             let slot = entries * width + own.index();
             self.numbered.resize(self.numbered.len().max(slot + 1), NONE);
@@ -99,19 +102,22 @@ impl<'a> Calls<'a> {
             }
             let call = &mut self.calls[self.numbered[slot] as usize];
             call.duration += self.times[op][own.index()];
-            (self.call_of[op], self.previous[op]) =
-                (self.numbered[slot], std::mem::replace(&mut call.last_op, op.index() as u32));
+            self.call_of[op] = self.numbered[slot];
+            self.previous[op] = std::mem::replace(&mut call.last_op, op.index() as u32);
         }
     }
 
     fn count_entries(&mut self, op: OpIndex, device: impl Fn(OpIndex) -> DeviceId) -> usize {
-        let (own, width) = (device(op), self.problem.machine.devices.len());
+        let own = device(op);
+        let width = self.problem.machine.devices.len();
         self.entries.resize((op.index() + 1) * width, 0);
         let (earlier, counts) = self.entries.split_at_mut(op.index() * width);
         counts[own.index()] = 1;
         for &before in &self.problem.predecessors[op] {
             let theirs = &earlier[before.index() * width..][..width];
-            counts.iter_mut().zip(theirs).for_each(|(count, &theirs)| *count = theirs.max(*count));
+            for (count, &theirs) in counts.iter_mut().zip(theirs) {
+                *count = theirs.max(*count);
+            }
             counts[own.index()] =
                 counts[own.index()].max(theirs[own.index()].saturating_add(u16::from(device(before) != own)));
         }
@@ -121,10 +127,12 @@ impl<'a> Calls<'a> {
     fn run(&mut self) -> f64 {
         self.order.clear();
         self.order.extend((0..self.calls.len() as u32).filter(|&call| self.calls[call as usize].waits == 0));
-        let (mut done, mut latest) = (0, 0.0);
+        let mut done = 0;
+        let mut latest = 0.0;
         while let Some(&own) = self.order.get(done) {
             let Call { last_op: mut op, start, duration, .. } = self.calls[own as usize];
-            (done, latest) = (done + 1, f64::max(latest, start + duration));
+            done += 1;
+            latest = f64::max(latest, start + duration);
             while op != NONE {
                 for next in self.successors[OpIndex::new(op as usize)]
                     .iter()
@@ -133,7 +141,9 @@ impl<'a> Calls<'a> {
                 {
                     let call = &mut self.calls[next as usize];
                     (call.start, call.waits) = (call.start.max(start + duration), call.waits - 1);
-                    self.order.extend((call.waits == 0).then_some(next));
+                    if call.waits == 0 {
+                        self.order.push(next);
+                    }
                 }
                 op = self.previous[OpIndex::new(op as usize)];
             }
@@ -147,7 +157,9 @@ impl<'a> Calls<'a> {
             .filter(|latency| latency.is_finite())?;
         self.order.sort_by(|&a, &b| self.calls[a as usize].start.total_cmp(&self.calls[b as usize].start));
         let mut ranks = vec![0; self.calls.len()];
-        self.order.iter().enumerate().for_each(|(rank, &call)| ranks[call as usize] = rank);
+        for (rank, &call) in self.order.iter().enumerate() {
+            ranks[call as usize] = rank;
+        }
         let grouping = Grouping::from_ranks(&self.problem.scope_of, |op| ranks[self.call_of[op] as usize]);
         Some(Placement::numbered(self.problem, choices, &grouping))
     }
@@ -157,8 +169,8 @@ impl<'a> Calls<'a> {
         let end = self.latency(|op| placement.choices[op].device, self.problem.goal.contiguous);
         let members = placement.members();
         let calls = members.entries().map(|(_, ops)| self.calls[self.call_of[ops[0]] as usize]);
-        let (starts, durations) =
-            (calls.clone().map(|call| call.start).collect(), calls.map(|call| call.duration).collect());
+        let starts = calls.clone().map(|call| call.start).collect();
+        let durations = calls.map(|call| call.duration).collect();
         end.is_finite().then_some(Schedule { starts, durations, end })
     }
 }

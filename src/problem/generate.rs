@@ -71,7 +71,8 @@ impl Graph {
         for _ in 0..input_count {
             builder.light("input", &[]);
         }
-        let (mut before, mut last) = (0, 0);
+        let mut before = 0;
+        let mut last = 0;
         while builder.nodes.len() < input_count + ops {
             let next = match family {
                 Family::Chain => builder.any(&[last]),
@@ -82,7 +83,8 @@ impl Graph {
                 Family::Training => builder.training_step(ops.div_ceil(2)),
                 Family::Tangle => builder.tangled_op(),
             };
-            (before, last) = (last, next);
+            before = last;
+            last = next;
         }
         builder.nodes.truncate(input_count + ops);
         Self { nodes: builder.nodes, input_count }
@@ -91,7 +93,9 @@ impl Graph {
     /// The ops that nothing reads.
     pub fn outputs(&self) -> impl Iterator<Item = usize> {
         let mut is_read = vec![false; self.nodes.len()];
-        self.nodes.iter().flat_map(|node| &node.inputs).for_each(|&input| is_read[input] = true);
+        for &input in self.nodes.iter().flat_map(|node| &node.inputs) {
+            is_read[input] = true;
+        }
         (self.input_count..self.nodes.len()).filter(move |&node| !is_read[node])
     }
 }

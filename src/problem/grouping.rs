@@ -30,11 +30,13 @@ impl Grouping {
 
     /// Makes a group of each run of ops with equal keys.
     fn regroup<K: PartialEq>(&mut self, key: impl Fn(OpIndex, u32) -> K) {
-        let (mut previous, mut count) = (None, 0);
+        let mut previous = None;
+        let mut count = 0;
         for &op in &self.order {
             let key = Some(key(op, self.group_of[op]));
             count += u32::from(key != previous);
-            (self.group_of[op], previous) = (count - 1, key);
+            self.group_of[op] = count - 1;
+            previous = key;
         }
     }
 
@@ -51,7 +53,9 @@ impl Grouping {
     ) {
         // Odd stages are the merged groups, and even ones hold what runs between them.
         let mut stage = IdVec::<OpIndex, u32>::filled(0, self.order.len());
-        let (mut last, mut first, mut scope) = (0, 0, None);
+        let mut last = 0;
+        let mut first = 0;
+        let mut scope = None;
         for group in self.groups() {
             if scope.replace(scope_of[group[0]]) != Some(scope_of[group[0]]) {
                 first = last + 2 - last % 2;
@@ -59,7 +63,9 @@ impl Grouping {
             let earliest =
                 group.iter().flat_map(|&op| &predecessors[op]).map(|&before| stage[before]).fold(first, u32::max);
             let own = earliest + u32::from((earliest % 2 == 1) != alike(group[0]));
-            group.iter().for_each(|&op| stage[op] = own);
+            for &op in group.iter() {
+                stage[op] = own;
+            }
             last = last.max(own);
         }
         let by_stage = Lists::from_pairs(last as usize + 1, self.order.iter().map(|&op| (stage[op] as usize, op)));
@@ -146,7 +152,9 @@ mod tests {
             let predecessors = Lists::from_pairs(12, edges.iter().map(|&(a, b)| (OpIndex::new(b), OpIndex::new(a))));
             let mut leaders: Vec<usize> = (0..12).collect();
             for group in first_fit(&predecessors, &keys.iter().copied().collect(), |_, _| true).iter().flatten() {
-                group.iter().for_each(|op| leaders[op.index()] = group[0].index());
+                for op in group.iter() {
+                    leaders[op.index()] = group[0].index();
+                }
             }
             assert_eq!(leaders, naive_first_fit(&edges, &keys), "seed {seed}");
         }

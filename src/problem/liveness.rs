@@ -20,10 +20,13 @@ impl Timeline {
         let ops_of = Lists::from_pairs(problem.scopes.len(), order.map(|op| (problem.scope_of[op], op)));
         let mut lengths = IdVec::<OpIndex, u32>::filled(1, problem.op_count());
         for op in problem.ops().rev() {
-            problem.parent(op).into_iter().for_each(|parent| lengths[parent] += lengths[op]);
+            if let Some(parent) = problem.parent(op) {
+                lengths[parent] += lengths[op];
+            }
         }
         // An op's end moves on as its bodies are laid out. Outer scopes come first.
-        let (mut spans, mut outermost) = (IdVec::filled((0, 0), problem.op_count()), 0);
+        let mut spans = IdVec::filled((0, 0), problem.op_count());
+        let mut outermost = 0;
         for (scope, ops) in ops_of.entries() {
             let parent = problem.scopes[scope].parent;
             let mut next = parent.map_or(outermost, |parent| spans[parent].1 + 1);
@@ -80,7 +83,9 @@ impl Timeline {
         id: TensorId,
         is_counted: impl Fn(OpIndex) -> bool,
     ) -> SmallVec<[Stay; 4]> {
-        let (tensor, host, end) = (&problem.tensors[id], problem.machine.host, problem.op_count() as u32);
+        let tensor = &problem.tensors[id];
+        let host = problem.machine.host;
+        let end = problem.op_count() as u32;
         let home = tensor.producer.map(|producer| problem.scope_of[producer]);
         let by_ops = tensor.producer.iter().chain(&problem.readers[id]).filter(|&&op| is_counted(op)).map(|&op| {
             let site = problem.site(tensor, op, &choices[op]);

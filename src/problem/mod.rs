@@ -207,7 +207,11 @@ impl Problem {
     /// The bytes of all the weights that each op reads, shared or not.
     pub fn weights_read(&self) -> IdVec<OpIndex, f64> {
         let mut bytes = self.own_weights.clone();
-        self.shared_weights.iter().for_each(|weight| weight.readers.iter().for_each(|&op| bytes[op] += weight.bytes));
+        for weight in &self.shared_weights {
+            for &op in &weight.readers {
+                bytes[op] += weight.bytes;
+            }
+        }
         bytes
     }
 
@@ -216,11 +220,9 @@ impl Problem {
         let mut used = self.weights_held(choices);
         if self.machine.counts_activations() {
             let peaks = Timeline::new(self, self.ops()).peaks(self, choices, |_| true);
-            self.machine
-                .devices
-                .entries()
-                .filter(|(_, device)| device.counts_activations)
-                .for_each(|(id, _)| used[id] += peaks[id]);
+            for (id, _) in self.machine.devices.entries().filter(|(_, device)| device.counts_activations) {
+                used[id] += peaks[id];
+            }
         }
         used
     }
@@ -228,7 +230,9 @@ impl Problem {
     /// The bytes of weights on each device.
     pub fn weights_held(&self, choices: &Choices) -> IdVec<DeviceId, f64> {
         let mut held = self.machine.per_device(0.0);
-        self.own_weights.entries().for_each(|(op, bytes)| held[choices[op].device] += bytes);
+        for (op, bytes) in self.own_weights.entries() {
+            held[choices[op].device] += bytes;
+        }
         let mut last_counted = self.machine.per_device(usize::MAX);
         for (index, weight) in self.shared_weights.iter().enumerate() {
             for device in weight.readers.iter().map(|&reader| choices[reader].device) {

@@ -83,9 +83,10 @@ impl Problem {
 
     /// `None` where the goal has no start times, or a workload's calls wait for each other.
     pub fn schedule(&self, placement: &Placement) -> Option<Schedule> {
-        match self.goal.counts_calls() {
-            true => Calls::new(self).schedule(placement),
-            false => self.goal.has_schedule().then(|| Schedule::of(self, placement)),
+        if self.goal.counts_calls() {
+            Calls::new(self).schedule(placement)
+        } else {
+            self.goal.has_schedule().then(|| Schedule::of(self, placement))
         }
     }
 }

@@ -40,7 +40,9 @@ impl Breakdown {
     /// The ops, transfers and conversions.
     pub fn without_limits(problem: &Problem, choices: &Choices) -> Self {
         let mut breakdown = Self::default();
-        choices.iter().for_each(|choice| breakdown.compute += choice.cost);
+        for choice in choices.iter() {
+            breakdown.compute += choice.cost;
+        }
         problem.steps(choices, |_, step, cost| match step {
             Step::Hop(..) => breakdown.transfer += cost,
             Step::Restore(_) | Step::Convert(..) => breakdown.conversion += cost,
@@ -53,7 +55,9 @@ impl Breakdown {
         let mut breakdown = Self::without_limits(problem, choices);
         if problem.machine.devices.iter().any(|device| device.memory.is_some()) {
             let held = problem.memory_used(choices);
-            problem.machine.devices.entries().for_each(|(id, device)| breakdown.spill += device.spill_cost(held[id]));
+            for (id, device) in problem.machine.devices.entries() {
+                breakdown.spill += device.spill_cost(held[id]);
+            }
         }
         breakdown
     }
@@ -133,7 +137,9 @@ impl Placement {
 
     pub fn subgraph_counts(&self, problem: &Problem) -> IdVec<DeviceId, usize> {
         let mut counts = problem.machine.per_device(0);
-        self.subgraphs.iter().for_each(|subgraph| counts[subgraph.target.0] += 1);
+        for subgraph in &self.subgraphs {
+            counts[subgraph.target.0] += 1;
+        }
         counts
     }
 

@@ -70,7 +70,9 @@ impl Rates {
             );
         }
         for op in priced.ops() {
-            priced.choices[op].iter_mut().for_each(|choice| choice.cost *= self.devices[choice.device]);
+            for choice in priced.choices[op].iter_mut() {
+                choice.cost *= self.devices[choice.device];
+            }
         }
         priced
     }

@@ -24,7 +24,8 @@ impl Schedule {
     /// Each subgraph starts as early as it can. Bodies must be on the device of the op that runs them.
     pub fn of(problem: &Problem, placement: &Placement) -> Self {
         let outer = |op: OpIndex| placement.subgraph_of[problem.outermost(op)];
-        let (host, device) = (problem.machine.host, |op: OpIndex| placement.choices[op].device);
+        let host = problem.machine.host;
+        let device = |op: OpIndex| placement.choices[op].device;
         let mut schedule = Self {
             starts: IdVec::filled(0.0, placement.subgraphs.len()),
             durations: durations(problem, placement),
@@ -71,7 +72,9 @@ impl Schedule {
     /// When each op starts. A subgraph's launch comes first, and an op in a body has the start of the op around it.
     pub fn op_starts(&self, problem: &Problem, placement: &Placement) -> IdVec<OpIndex, f64> {
         let mut lengths = IdVec::<OpIndex, f64>::filled(0.0, problem.op_count());
-        problem.ops().for_each(|op| lengths[problem.outermost(op)] += placement.choices[op].cost);
+        for op in problem.ops() {
+            lengths[problem.outermost(op)] += placement.choices[op].cost;
+        }
         let mut next: IdVec<SubgraphId, f64> =
             self.starts.entries().map(|(id, start)| start + placement.launch_cost(problem, id)).collect();
         let mut starts = IdVec::<OpIndex, f64>::default();
@@ -86,14 +89,17 @@ impl Schedule {
 /// A conversion is made by the first subgraph that needs it, and a device streams its spilled weights in its first.
 fn durations(problem: &Problem, placement: &Placement) -> IdVec<SubgraphId, f64> {
     let outer = |op: OpIndex| placement.subgraph_of[problem.outermost(op)];
-    let (choices, mut durations) = (&placement.choices, IdVec::filled(0.0, placement.subgraphs.len()));
+    let choices = &placement.choices;
+    let mut durations = IdVec::filled(0.0, placement.subgraphs.len());
     let mut held = problem.memory_used(choices);
     for (id, subgraph) in placement.subgraphs.entries() {
         let spill = problem.machine.devices[subgraph.target.0].spill_cost(std::mem::take(&mut held[subgraph.target.0]));
         durations[problem.scopes[subgraph.scope].parent.map_or(id, outer)] +=
             placement.launch_cost(problem, id) + spill;
     }
-    choices.entries().for_each(|(op, choice)| durations[outer(op)] += choice.cost);
+    for (op, choice) in choices.entries() {
+        durations[outer(op)] += choice.cost;
+    }
     problem.steps(choices, |id, step, time| {
         let tensor = &problem.tensors[id];
         let maker = match step {
@@ -106,7 +112,9 @@ fn durations(problem: &Problem, placement: &Placement) -> IdVec<SubgraphId, f64>
                 problem.readers[id].iter().filter(needs).map(|&op| outer(op)).min()
             }
         };
-        maker.into_iter().for_each(|maker| durations[maker] += time);
+        if let Some(maker) = maker {
+            durations[maker] += time;
+        }
     });
     durations
 }

@@ -6,18 +6,24 @@ use crate::arena::{IdVec, Lists};
 impl Placement {
     /// How long each device is busy in one inference. The host pays for no hop. A broken limit makes a term infinite.
     pub fn loads(&self, problem: &Problem) -> IdVec<DeviceId, Breakdown> {
-        let (machine, mut loads) = (&problem.machine, problem.machine.per_device(Breakdown::default()));
-        self.choices.iter().for_each(|choice| loads[choice.device].compute += choice.cost);
+        let machine = &problem.machine;
+        let mut loads = problem.machine.per_device(Breakdown::default());
+        for choice in &self.choices {
+            loads[choice.device].compute += choice.cost;
+        }
         problem.steps(&self.choices, |_, step, time| match step {
             Step::Hop(from, to) => {
-                [from, to].into_iter().filter(|&end| end != machine.host).for_each(|end| loads[end].transfer += time)
+                for end in [from, to].into_iter().filter(|&end| end != machine.host) {
+                    loads[end].transfer += time;
+                }
             }
             Step::Restore(device) | Step::Convert(device, _) => loads[device].conversion += time,
         });
         for (id, subgraph) in self.subgraphs.entries() {
             loads[subgraph.target.0].launch += self.launch_cost(problem, id);
         }
-        let (held, counts) = (problem.memory_used(&self.choices), self.subgraph_counts(problem));
+        let held = problem.memory_used(&self.choices);
+        let counts = self.subgraph_counts(problem);
         for (id, device) in machine.devices.entries() {
             loads[id].spill = device.spill_cost(held[id]);
             if device.max_subgraphs.is_some_and(|cap| counts[id] > cap) {
@@ -37,7 +43,9 @@ impl Problem {
     pub fn unpaired_backward(&self) -> Vec<OpIndex> {
         let mut is_paired = IdVec::<OpIndex, bool>::filled(false, self.op_count());
         let mixed = self.colocations.iter().filter(|group| !group.iter().all(|&op| self.is_backward(op)));
-        mixed.flatten().for_each(|&op| is_paired[op] = true);
+        for &op in mixed.flatten() {
+            is_paired[op] = true;
+        }
         self.backward.iter().copied().filter(|&op| !is_paired[op]).collect()
     }
 

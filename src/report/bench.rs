@@ -57,7 +57,11 @@ pub fn bench_csv(all: &[Series]) -> String {
 pub fn bench_svg(all: &[Series]) -> String {
     let rank = |key: fn(&Series) -> &'static str, series: &Series| {
         let mut seen: Vec<&str> = Vec::new();
-        all.iter().map(key).for_each(|each| seen.extend((!seen.contains(&each)).then_some(each)));
+        for each in all.iter().map(key) {
+            if !seen.contains(&each) {
+                seen.push(each);
+            }
+        }
         seen.iter().position(|each| *each == key(series)).unwrap_or(0)
     };
     let line = |series: &Series| Line {

@@ -28,10 +28,14 @@ fn matched_row(table: &mut Table, each: &Matched) {
 }
 
 pub fn calibration(calibration: &Calibration) -> String {
-    let (mut profiles, mut classes, mut pieces, mut links) =
-        (Table::new("<<>><"), Table::new("<<>>>>>"), Table::new("<>>>>"), Table::new("<>>"));
+    let mut profiles = Table::new("<<>><");
+    let mut classes = Table::new("<<>>>>>");
+    let mut pieces = Table::new("<>>>>");
+    let mut links = Table::new("<>>");
     profiles.row(&["device", "profile", "ops", "time matched"]);
-    calibration.matched.iter().for_each(|each| matched_row(&mut profiles, each));
+    for each in &calibration.matched {
+        matched_row(&mut profiles, each);
+    }
     classes.row(&["device", "class", "ops", "time", "compute", "memory", "fit error"]);
     pieces.row(&["device", "timed", "scale", "launch", "fit error"]);
     for device in &calibration.model.devices {
@@ -55,10 +59,12 @@ pub fn calibration(calibration: &Calibration) -> String {
             row(&name, *ops, *time, [&rate(*per_flop, "FLOP"), &rate(*per_byte, "B")], *error);
             sums = (sums.0 + ops, sums.1 + time, sums.2 + error);
         }
-        device.measured.iter().for_each(|_| row("all", sums.0, sums.1, ["", ""], sums.2));
+        if device.measured.is_some() {
+            row("all", sums.0, sums.1, ["", ""], sums.2);
+        }
         for (_, count, error) in calibration.piece_errors.iter().filter(|each| each.0 == device.kind) {
-            let (scale, launch) =
-                (format!("{:.3}", device.scale.unwrap_or(1.0)), show_time(device.launch.unwrap_or(0.0)));
+            let scale = format!("{:.3}", device.scale.unwrap_or(1.0));
+            let launch = show_time(device.launch.unwrap_or(0.0));
             pieces.row(&[&device.kind, &plural(*count, "piece"), &scale, &launch, &percent(*error)]);
         }
     }

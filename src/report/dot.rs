@@ -12,28 +12,24 @@ fn escaped(text: &str) -> String {
 }
 
 pub fn dot(placed: &Placed) -> String {
-    let (program, placement, problem) =
-        (&placed.program, &placed.solution.placement, &placed.program.annotation.problem);
-    let (rates, mut text) = (
-        problem.rates(),
+    let program = &placed.program;
+    let placement = &placed.solution.placement;
+    let problem = &placed.program.annotation.problem;
+    let rates = problem.rates();
+    let mut text =
         "digraph placement {\n  node [shape=box, style=\"rounded,filled\", fillcolor=white, fontname=Helvetica];\n"
-            .to_owned(),
-    );
+            .to_owned();
     for (id, ops) in placement.members().entries() {
         let device = placement.subgraphs[id].target.0;
-        let (label, colour) = (
-            escaped(&format!("{} on {}", placed.split.names[id], problem.machine.devices[device].name)),
-            COLOURS[device.index() % COLOURS.len()],
-        );
+        let label = escaped(&format!("{} on {}", placed.split.names[id], problem.machine.devices[device].name));
+        let colour = COLOURS[device.index() % COLOURS.len()];
         text += &format!(
             "  subgraph cluster_{} {{\n    label=\"{label}\"; fontname=Helvetica; color=\"{colour}\"; bgcolor=\"{colour}30\";\n",
             id.index()
         );
         for &index in ops {
-            let (op, cost) = (
-                &program.module[program.annotation.ops[index]],
-                units::cost(&problem.goal, placement.choices[index].cost * rates.devices[device]),
-            );
+            let op = &program.module[program.annotation.ops[index]];
+            let cost = units::cost(&problem.goal, placement.choices[index].cost * rates.devices[device]);
             text += &format!(
                 "    op{} [label=\"{}\\n{}, {cost}\"];\n",
                 index.index(),

@@ -66,10 +66,15 @@ pub struct Caused<'a> {
 
 /// The dearest first. The cause is an end that cannot be on the other's device, or else the reader.
 pub fn largest_transfers(placed: &Placed, most: usize) -> Vec<Caused<'_>> {
-    let (program, choices, problem) =
-        (&placed.program, &placed.solution.placement.choices, &placed.program.annotation.problem);
-    let (rates, name, mut hops) = (problem.rates(), |id| problem.machine.devices[id].name.as_str(), transfers(placed));
-    hops.iter_mut().for_each(|hop| hop.cost *= rates.links[hop.from][hop.to]);
+    let program = &placed.program;
+    let choices = &placed.solution.placement.choices;
+    let problem = &placed.program.annotation.problem;
+    let rates = problem.rates();
+    let name = |id| problem.machine.devices[id].name.as_str();
+    let mut hops = transfers(placed);
+    for hop in hops.iter_mut() {
+        hop.cost *= rates.links[hop.from][hop.to];
+    }
     hops.sort_by(|a, b| b.cost.total_cmp(&a.cost));
     let caused = |hop: super::figures::Transfer| {
         let tensor = &problem.tensors[hop.tensor];
@@ -107,7 +112,9 @@ pub fn largest_transfers(placed: &Placed, most: usize) -> Vec<Caused<'_>> {
 pub fn explanation_text(placed: &Placed, explanation: &Explanation) -> String {
     let is_about_all = explanation.ops.len() == placed.program.annotation.ops.len();
     let mut tables = vec![headline(placed)];
-    tables.extend((explanation.ops.len() > MAX_OPS).then(|| by_reason(placed, explanation)));
+    if explanation.ops.len() > MAX_OPS {
+        tables.push(by_reason(placed, explanation));
+    }
     tables.push(by_op(placed, explanation));
     tables
         .extend([blockers(placed, &explanation.blockers), transfer_table(placed)].into_iter().filter(|_| is_about_all));
@@ -116,7 +123,8 @@ pub fn explanation_text(placed: &Placed, explanation: &Explanation) -> String {
 }
 
 fn by_reason(placed: &Placed, explanation: &Explanation) -> Table {
-    let (devices, mut counts) = (&placed.program.model.machine.devices, BTreeMap::<_, usize>::new());
+    let devices = &placed.program.model.machine.devices;
+    let mut counts = BTreeMap::<_, usize>::new();
     for (op, each) in explanation.alternatives.pairs() {
         let detail =
             if matches!(each.reason, Reason::Pinned | Reason::Tied) { String::new() } else { detail_text(each) };
@@ -132,9 +140,12 @@ fn by_reason(placed: &Placed, explanation: &Explanation) -> Table {
 }
 
 fn by_op(placed: &Placed, explanation: &Explanation) -> Table {
-    let (program, choices, mut ops) = (&placed.program, &placed.solution.placement.choices, explanation.ops.clone());
-    let (goal, devices, rates) =
-        (&program.record.goal, &program.model.machine.devices, program.annotation.problem.rates());
+    let program = &placed.program;
+    let choices = &placed.solution.placement.choices;
+    let mut ops = explanation.ops.clone();
+    let goal = &program.record.goal;
+    let devices = &program.model.machine.devices;
+    let rates = program.annotation.problem.rates();
     let mut table = Table::new("<<<><<<");
     table.row(&[
         if ops.len() > MAX_OPS { "the dearest ops (`--op` or `--json` for others)" } else { "op" },
@@ -150,7 +161,8 @@ fn by_op(placed: &Placed, explanation: &Explanation) -> Table {
         ops.truncate(MAX_OPS / 4);
     }
     for index in ops {
-        let (op, own) = (&program.module[program.annotation.ops[index]], choices[index]);
+        let op = &program.module[program.annotation.ops[index]];
+        let own = choices[index];
         table.row(&[
             &shortened(op.name()),
             op.written_kind(),
@@ -172,10 +184,8 @@ fn blockers(placed: &Placed, blockers: &[Blocker]) -> Table {
     let mut table = Table::new("<<>>>");
     table.row(&["blocker", "on", "ops", "would save", ""]);
     for Blocker { kind, device, ops, saving } in blockers {
-        let (saved, share) = (
-            units::cost(&placed.program.record.goal, *saving),
-            format!("{:.0}%", 100.0 * saving / placed.solution.cost),
-        );
+        let saved = units::cost(&placed.program.record.goal, *saving);
+        let share = format!("{:.0}%", 100.0 * saving / placed.solution.cost);
         table.row(&[
             kind.as_deref().unwrap_or("all that it lacks"),
             &placed.program.model.kind(*device).name,
@@ -188,7 +198,8 @@ fn blockers(placed: &Placed, blockers: &[Blocker]) -> Table {
 }
 
 fn transfer_table(placed: &Placed) -> Table {
-    let (goal, mut table) = (&placed.program.record.goal, Table::new("<<>><"));
+    let goal = &placed.program.record.goal;
+    let mut table = Table::new("<<>><");
     table.row(&["largest transfers", "", "size", "cost", "cause"]);
     for Caused { tensor, from, to, bytes, times, cost, op, cause } in largest_transfers(placed, MAX_TRANSFERS) {
         let size = if goal.is_workload { "-".into() } else { show_bytes(bytes as f64) }
@@ -205,7 +216,8 @@ fn transfer_table(placed: &Placed) -> Table {
 }
 
 pub fn blocker_json(placed: &Placed, Blocker { kind, device, ops, saving }: &Blocker) -> serde_json::Value {
-    let (program, device) = (&placed.program, placed.program.model.kind(*device).name.as_str());
+    let program = &placed.program;
+    let device = placed.program.model.kind(*device).name.as_str();
     json!({
         "op": kind.as_deref(), "device": device, "ops": ops.len(),
         "first": program.module[program.annotation.ops[ops[0]]].name().as_str(), "saving": saving,
@@ -213,10 +225,13 @@ pub fn blocker_json(placed: &Placed, Blocker { kind, device, ops, saving }: &Blo
 }
 
 pub fn explanation_json(placed: &Placed, explanation: &Explanation, out: &mut impl Write) -> Result<()> {
-    let (program, solution, rates) = (&placed.program, &placed.solution, placed.program.annotation.problem.rates());
+    let program = &placed.program;
+    let solution = &placed.solution;
+    let rates = placed.program.annotation.problem.rates();
     let name = |id| program.model.machine.devices[id].name.as_str();
     let entry = |&index: &OpIndex| {
-        let (op, own) = (&program.module[program.annotation.ops[index]], solution.placement.choices[index]);
+        let op = &program.module[program.annotation.ops[index]];
+        let own = solution.placement.choices[index];
         let alternative = |each: &Alternative| {
             json!({
                 "device": name(each.device),
@@ -228,10 +243,8 @@ pub fn explanation_json(placed: &Placed, explanation: &Explanation, out: &mut im
                 "price_range": each.price.map(|price| [price.least, price.most]),
             })
         };
-        let (reason, elsewhere) = (
-            explanation.main_reason(index).map(|each| each.reason.name()),
-            explanation.alternatives[index].iter().map(alternative),
-        );
+        let reason = explanation.main_reason(index).map(|each| each.reason.name());
+        let elsewhere = explanation.alternatives[index].iter().map(alternative);
         json!({
             "name": op.name().as_str(), "op": op.written_kind().as_str(), "device": name(own.device),
             "cost": own.cost * rates.devices[own.device], "reason": reason,

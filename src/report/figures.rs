@@ -47,8 +47,10 @@ pub fn edges(problem: &Problem) -> Vec<(OpIndex, OpIndex)> {
 
 /// The devices that have ops, with their loads. A pipeline's are in the order of its stages.
 pub fn stages(placed: &Placed) -> Vec<(DeviceId, Breakdown)> {
-    let (problem, placement) = (&placed.program.annotation.problem, &placed.solution.placement);
-    let (loads, counts) = (placement.loads(problem), placement.subgraph_counts(problem));
+    let problem = &placed.program.annotation.problem;
+    let placement = &placed.solution.placement;
+    let loads = placement.loads(problem);
+    let counts = placement.subgraph_counts(problem);
     let order = problem.stage_order(&placement.choices).unwrap_or_else(|| loads.ids().collect());
     order.into_iter().filter(|&id| counts[id] > 0).map(|id| (id, loads[id])).collect()
 }
@@ -64,12 +66,11 @@ pub struct Usage {
 }
 
 pub fn usages(placed: &Placed) -> Vec<Usage> {
-    let (problem, placement) = (&placed.program.annotation.problem, &placed.solution.placement);
-    let (weights, subgraphs, peaks) = (
-        problem.weights_held(&placement.choices),
-        placement.subgraph_counts(problem),
-        placement.peak_activations(problem),
-    );
+    let problem = &placed.program.annotation.problem;
+    let placement = &placed.solution.placement;
+    let weights = problem.weights_held(&placement.choices);
+    let subgraphs = placement.subgraph_counts(problem);
+    let peaks = placement.peak_activations(problem);
     let usage = |id: DeviceId| Usage {
         subgraphs: subgraphs[id],
         weights: weights[id],

@@ -87,7 +87,8 @@ struct DeviceEntry<'a> {
 
 pub fn placement_json(placed: &Placed, out: &mut (impl Write + Send)) -> Result<()> {
     // The first lists go straight out, while another core prepares the rest.
-    let (mut json, mut rest) = (Lines::start(out)?, Vec::new());
+    let mut json = Lines::start(out)?;
+    let mut rest = Vec::new();
     let (first, second) = rayon::join(
         || verdict(placed, &notes(&placed.program), &mut json).and_then(|()| ops(placed, &mut json)),
         || details(placed, &mut Lines { out: &mut rest }),
@@ -115,9 +116,13 @@ pub fn verdict(
 }
 
 fn ops(Placed { program, solution, split, .. }: &Placed, json: &mut Lines<impl Write>) -> Result<()> {
-    let (module, placement, devices) = (&program.module, &solution.placement, &program.model.machine.devices);
-    let (problem, schedule) = (&program.annotation.problem, split.schedule.as_ref());
-    let (rates, starts) = (problem.rates(), schedule.map(|schedule| schedule.op_starts(problem, placement)));
+    let module = &program.module;
+    let placement = &solution.placement;
+    let devices = &program.model.machine.devices;
+    let problem = &program.annotation.problem;
+    let schedule = split.schedule.as_ref();
+    let rates = problem.rates();
+    let starts = schedule.map(|schedule| schedule.op_starts(problem, placement));
     let ops = program.annotation.ops.entries().zip(placement.choices.iter()).map(|((index, &op), choice)| OpEntry {
         name: module[op].name(),
         op: module[op].written_kind(),
@@ -140,9 +145,11 @@ fn ops(Placed { program, solution, split, .. }: &Placed, json: &mut Lines<impl W
 }
 
 fn details(placed: &Placed, json: &mut Lines<impl Write>) -> Result<()> {
-    let (Annotated { module, annotation, seconds, .. }, placement, split) =
-        (&placed.program, &placed.solution.placement, &placed.split);
-    let (problem, rates) = (&annotation.problem, annotation.problem.rates());
+    let Annotated { module, annotation, seconds, .. } = &placed.program;
+    let placement = &placed.solution.placement;
+    let split = &placed.split;
+    let problem = &annotation.problem;
+    let rates = annotation.problem.rates();
     let terms = rates.breakdown(problem, placement);
     objective(placed, json)?;
     let device = |id| problem.machine.devices[id].name.as_str();
@@ -156,8 +163,10 @@ fn details(placed: &Placed, json: &mut Lines<impl Write>) -> Result<()> {
     });
     json.list("transfers", transfers)?;
     let conversions = split.conversions.iter().map(|each| {
-        let (op, id) = (module[each.op].kind.as_str(), placement.subgraphs[each.subgraph].target.0);
-        let (cost, device) = (each.cost * rates.devices[id], device(id));
+        let op = module[each.op].kind.as_str();
+        let id = placement.subgraphs[each.subgraph].target.0;
+        let cost = each.cost * rates.devices[id];
+        let device = device(id);
         json!({
             "tensor": tensor(each.tensor), "op": op, "device": device,
             "subgraph": split.names[each.subgraph].as_str(), "cost": cost,
@@ -165,7 +174,8 @@ fn details(placed: &Placed, json: &mut Lines<impl Write>) -> Result<()> {
     });
     json.list("conversions", conversions)?;
     let rewrites = annotation.chosen_plans(&placement.choices).map(|(index, plan)| {
-        let (op, names) = (&module[annotation.ops[index]], plan.rewrites.names().collect::<Vec<_>>());
+        let op = &module[annotation.ops[index]];
+        let names = plan.rewrites.names().collect::<Vec<_>>();
         json!({"name": op.name().as_str(), "op": op.kind.as_str(), "rewrites": names})
     });
     json.list("rewritten", rewrites)?;
@@ -197,9 +207,10 @@ fn details(placed: &Placed, json: &mut Lines<impl Write>) -> Result<()> {
 
 /// What only some objectives have.
 fn objective(placed: &Placed, json: &mut Lines<impl Write>) -> Result<()> {
-    let (problem, placement) = (&placed.program.annotation.problem, &placed.solution.placement);
-    let (Goal { objective, contiguous, max_latency, .. }, name) =
-        (problem.goal, |id| problem.machine.devices[id].name.as_str());
+    let problem = &placed.program.annotation.problem;
+    let placement = &placed.solution.placement;
+    let Goal { objective, contiguous, max_latency, .. } = problem.goal;
+    let name = |id| problem.machine.devices[id].name.as_str();
     if objective == Objective::Energy {
         json.field("latency", placement.breakdown(problem).total())?;
         json.field("max_latency", max_latency)?;

@@ -7,7 +7,8 @@ use crate::problem::OpIndex;
 use crate::source::plural;
 
 pub fn notes(program: &Annotated) -> Vec<String> {
-    let (guessed, pins) = (&program.annotation.guessed, program.warnings.len());
+    let guessed = &program.annotation.guessed;
+    let pins = program.warnings.len();
     let gave_way = (pins > 0).then(|| format!("{} gave way to soft placement", plural(pins, "pin")));
     let guessed = (!guessed.is_empty()).then(|| {
         let ops = a_few(program, guessed);
@@ -17,7 +18,8 @@ pub fn notes(program: &Annotated) -> Vec<String> {
 }
 
 fn unpriced(program: &Annotated) -> Option<String> {
-    let (module, annotation) = (&program.module, &program.annotation);
+    let module = &program.module;
+    let annotation = &program.annotation;
     let mut ops = annotation.unpriced.iter().map(|&op| &module[annotation.ops[op]]);
     let reads: Vec<&str> = ops.clone().filter(|op| op.kind == tf::READ).map(|op| op.name().as_str()).collect();
     let first = ops.next()?;

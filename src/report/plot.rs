@@ -31,7 +31,8 @@ impl Axis {
     }
 
     fn at(&self, value: f64) -> f64 {
-        let (low, high) = (f64::from(*self.powers.start()), f64::from(*self.powers.end()));
+        let low = f64::from(*self.powers.start());
+        let high = f64::from(*self.powers.end());
         self.pixels.0 + (value.log10() - low) / (high - low) * (self.pixels.1 - self.pixels.0)
     }
 
@@ -51,11 +52,10 @@ fn text(x: f64, y: f64, anchor: &str, words: &str) -> String {
 
 pub fn log_log(title: &str, [across, up]: [&str; 2], lines: &[Line]) -> String {
     let points = lines.iter().flat_map(|line| &line.points);
-    let (x, y) = (
-        Axis::over(points.clone().map(|point| point.0), (LEFT, RIGHT)),
-        Axis::over(points.map(|point| point.1), (BOTTOM, TOP)),
-    );
-    let (width, height) = (RIGHT + 270.0, (BOTTOM + 55.0).max(TOP + LEGEND_STEP * (lines.len() + 1) as f64));
+    let x = Axis::over(points.clone().map(|point| point.0), (LEFT, RIGHT));
+    let y = Axis::over(points.map(|point| point.1), (BOTTOM, TOP));
+    let width = RIGHT + 270.0;
+    let height = (BOTTOM + 55.0).max(TOP + LEGEND_STEP * (lines.len() + 1) as f64);
     let mut svg = format!(
         "<svg xmlns=\"http://www.w3.org/2000/svg\" viewBox=\"0 0 {width} {height}\" width=\"{width}\" height=\"{height}\" \
          font-family=\"sans-serif\" font-size=\"13\">\n<rect width=\"100%\" height=\"100%\" fill=\"white\"/>\n"
@@ -75,11 +75,9 @@ pub fn log_log(title: &str, [across, up]: [&str; 2], lines: &[Line]) -> String {
         );
     }
     for (line, row) in lines.iter().zip(0..) {
-        let (colour, dashes, key) = (
-            COLOURS[line.colour % COLOURS.len()],
-            DASHES[line.dashes % DASHES.len()],
-            TOP + LEGEND_STEP * f64::from(row) + 5.0,
-        );
+        let colour = COLOURS[line.colour % COLOURS.len()];
+        let dashes = DASHES[line.dashes % DASHES.len()];
+        let key = TOP + LEGEND_STEP * f64::from(row) + 5.0;
         let corners: Vec<String> =
             line.points.iter().map(|point| format!("{:.1} {:.1}", x.at(point.0), y.at(point.1))).collect();
         let path = format!("M{} {key}h32M{}", RIGHT + 20.0, corners.join("L"));

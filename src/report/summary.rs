@@ -22,7 +22,8 @@ pub fn title(placed: &Placed) -> String {
 }
 
 pub fn summary(placed: &Placed) -> String {
-    let (program, title) = (&placed.program, title(placed));
+    let program = &placed.program;
+    let title = title(placed);
     let costs =
         if program.record.goal.objective == Objective::Throughput { stage_loads(placed) } else { terms(placed) };
     let mut text = format!("{title}\n\n{}\n{}\n{costs}\n{}", headline(placed), subgraphs(placed), devices(placed));
@@ -47,7 +48,8 @@ pub fn baselines(Placed { program, baselines, .. }: &Placed) -> Vec<(&'static st
 }
 
 pub fn proof(placed: &Placed) -> String {
-    let (solution, show) = (&placed.solution, |cost| units::cost(&placed.program.record.goal, cost));
+    let solution = &placed.solution;
+    let show = |cost| units::cost(&placed.program.record.goal, cost);
     // Rounded up, since it is a promise.
     let gap = (1e4 * solution.gap()).ceil() / 100.0;
     let proof = match solution.stop {
@@ -63,8 +65,10 @@ pub fn proof(placed: &Placed) -> String {
 }
 
 pub fn headline(placed: &Placed) -> Table {
-    let (solution, mut table) = (&placed.solution, Table::new("<><"));
-    let (goal, problem) = (&placed.program.record.goal, &placed.program.annotation.problem);
+    let solution = &placed.solution;
+    let mut table = Table::new("<><");
+    let goal = &placed.program.record.goal;
+    let problem = &placed.program.annotation.problem;
     let show = |cost| units::cost(goal, cost);
     let among = if goal.contiguous { " (contiguous)" } else { "" };
     table.row(&[&format!("{}{among}", goal.objective.name()), &show(solution.cost), &proof(placed)]);
@@ -112,12 +116,18 @@ pub fn shortened(name: &str) -> String {
 }
 
 fn subgraphs(placed: &Placed) -> Table {
-    let (program, placement) = (&placed.program, &placed.solution.placement);
-    let (problem, members, count) = (&program.annotation.problem, placement.members(), placement.subgraphs.len());
-    let (goal, rates, schedule) = (&problem.goal, problem.rates(), placed.split.schedule.as_ref());
+    let program = &placed.program;
+    let placement = &placed.solution.placement;
+    let problem = &program.annotation.problem;
+    let members = placement.members();
+    let count = placement.subgraphs.len();
+    let goal = &problem.goal;
+    let rates = problem.rates();
+    let schedule = placed.split.schedule.as_ref();
     let name = |op: OpIndex| shortened(program.module[program.annotation.ops[op]].name());
     let row = |table: &mut Table, id: SubgraphId| {
-        let (ops, device) = (&members[id], &problem.machine.devices[placement.subgraphs[id].target.0]);
+        let ops = &members[id];
+        let device = &problem.machine.devices[placement.subgraphs[id].target.0];
         let depth = std::iter::successors(problem.parent(ops[0]), |&parent| problem.parent(parent)).count();
         let instance = if device.name == device.kind { String::new() } else { format!(" on {}", device.name) };
         let runs = Some(problem.frequency(ops[0]))
@@ -140,18 +150,25 @@ fn subgraphs(placed: &Placed) -> Table {
         "",
     ]);
     let hidden = if count > MAX_SUBGRAPHS { MAX_SUBGRAPHS / 2..count - MAX_SUBGRAPHS / 2 + 1 } else { count..count };
-    placement.subgraphs.ids().take(hidden.start).for_each(|id| row(&mut table, id));
+    for id in placement.subgraphs.ids().take(hidden.start) {
+        row(&mut table, id);
+    }
     if !hidden.is_empty() {
         table.row(&[&format!("({} more)", hidden.len()), "", "", "", "`--json` lists them all"]);
     }
-    placement.subgraphs.ids().skip(hidden.end).for_each(|id| row(&mut table, id));
+    for id in placement.subgraphs.ids().skip(hidden.end) {
+        row(&mut table, id);
+    }
     table
 }
 
 fn rewrites(placed: &Placed) -> Option<Table> {
-    let (program, mut ops_by_rewrite) = (&placed.program, BTreeMap::<&str, Vec<OpIndex>>::new());
+    let program = &placed.program;
+    let mut ops_by_rewrite = BTreeMap::<&str, Vec<OpIndex>>::new();
     for (op, plan) in program.annotation.chosen_plans(&placed.solution.placement.choices) {
-        plan.rewrites.names().for_each(|name| ops_by_rewrite.entry(name).or_default().push(op));
+        for name in plan.rewrites.names() {
+            ops_by_rewrite.entry(name).or_default().push(op);
+        }
     }
     let mut table = Table::new("<><");
     table.row(&["rewrite", "ops", ""]);
@@ -163,8 +180,10 @@ fn rewrites(placed: &Placed) -> Option<Table> {
 }
 
 fn terms(placed: &Placed) -> Table {
-    let (problem, mut table) = (&placed.program.annotation.problem, Table::new("<>><"));
-    let (breakdown, transfers) = (problem.rates().breakdown(problem, &placed.solution.placement), transfers(placed));
+    let problem = &placed.program.annotation.problem;
+    let mut table = Table::new("<>><");
+    let breakdown = problem.rates().breakdown(problem, &placed.solution.placement);
+    let transfers = transfers(placed);
     let bytes = bytes_moved(placed).filter(|_| !transfers.is_empty());
     let moved =
         bytes.map(|bytes| format!("{} in {}", show_bytes(bytes), plural(transfers.len(), "hop"))).unwrap_or_default();
@@ -180,14 +199,15 @@ fn terms(placed: &Placed) -> Table {
 }
 
 fn stage_loads(placed: &Placed) -> Table {
-    let (problem, mut table) = (&placed.program.annotation.problem, Table::new("<>>>>><"));
+    let problem = &placed.program.annotation.problem;
+    let mut table = Table::new("<>>>>><");
     table.row(&["stage", "compute", "transfer", "other", "load", "busy", ""]);
     for (id, load) in stages(placed) {
         let other = load.launch + load.conversion + load.spill;
         let [compute, transfer, other, total] =
             [load.compute, load.transfer, other, load.total()].map(|time| units::time(&problem.goal, time));
-        let (busy, is_bottleneck) =
-            (100.0 * load.total() / placed.solution.cost.max(f64::MIN_POSITIVE), load.total() == placed.solution.cost);
+        let busy = 100.0 * load.total() / placed.solution.cost.max(f64::MIN_POSITIVE);
+        let is_bottleneck = load.total() == placed.solution.cost;
         table.row(&[
             &problem.machine.devices[id].name,
             &compute,
@@ -202,7 +222,8 @@ fn stage_loads(placed: &Placed) -> Table {
 }
 
 fn trade_off(placed: &Placed, points: &[Point]) -> Table {
-    let (machine, mut table) = (&placed.program.model.machine, Table::new(">><"));
+    let machine = &placed.program.model.machine;
+    let mut table = Table::new(">><");
     table.row(&["latency", "energy", "ops"]);
     for Point { latency, energy, placement } in points {
         let counts = machine
@@ -219,7 +240,8 @@ fn trade_off(placed: &Placed, points: &[Point]) -> Table {
 }
 
 fn devices(placed: &Placed) -> Table {
-    let (goal, mut table) = (&placed.program.record.goal, Table::new("<>>>><"));
+    let goal = &placed.program.record.goal;
+    let mut table = Table::new("<>>>><");
     let if_sized = |text: &str| if goal.is_workload { String::new() } else { text.to_owned() };
     table.row(&["device", "ops", "compute", &if_sized("peak activations"), "weights", ""]);
     for (device, load) in placed.program.model.machine.devices.iter().zip(usages(placed)) {

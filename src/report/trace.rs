@@ -9,16 +9,21 @@ use crate::problem::Schedule;
 
 /// Each device and each link is a process. What overlaps on one gets threads side by side.
 pub fn chrome_trace(placed: &Placed, schedule: &Schedule) -> String {
-    let (program, placement) = (&placed.program, &placed.solution.placement);
-    let (problem, members, op_starts) =
-        (&program.annotation.problem, placement.members(), schedule.op_starts(&program.annotation.problem, placement));
+    let program = &placed.program;
+    let placement = &placed.solution.placement;
+    let problem = &program.annotation.problem;
+    let members = placement.members();
+    let op_starts = schedule.op_starts(&program.annotation.problem, placement);
     let name = |id| problem.machine.devices[id].name.as_str();
     let mut trace = Trace::default();
-    problem.machine.devices.iter().for_each(|device| trace.tracks.push((device.name.to_string(), Vec::new())));
+    for device in &problem.machine.devices {
+        trace.tracks.push((device.name.to_string(), Vec::new()));
+    }
     for (id, subgraph) in
         placement.subgraphs.entries().filter(|(_, subgraph)| problem.scopes[subgraph.scope].parent.is_none())
     {
-        let (track, start) = (subgraph.target.0.index(), schedule.starts[id]);
+        let track = subgraph.target.0.index();
+        let start = schedule.starts[id];
         let lane = trace.lane(track, start, schedule.end_of(id));
         trace.add(&placed.split.names[id], "subgraph", (track, lane), start, schedule.durations[id]);
         for &op in members[id].iter().filter(|&&op| problem.parent(op).is_none()) {

@@ -27,7 +27,8 @@ fn unit_strides() -> [(&'static str, Attribute); 3] {
 
 /// Negating a quantized tensor would need scales of its own.
 pub fn sub(b: &mut Builder) -> Option<Vec<ValueId>> {
-    let ([left, right], result) = (b.operands()?, b.result()?);
+    let [left, right] = b.operands()?;
+    let result = b.result()?;
     if ![left, right, result].iter().all(|&value| is_f32(&b.ty(value))) {
         return None;
     }
@@ -37,7 +38,8 @@ pub fn sub(b: &mut Builder) -> Option<Vec<ValueId>> {
 }
 
 pub fn squared_difference(b: &mut Builder) -> Option<Vec<ValueId>> {
-    let ([left, right], ty) = (b.operands()?, b.ty(b.result()?));
+    let [left, right] = b.operands()?;
+    let ty = b.ty(b.result()?);
     if b.shape(left)? != b.shape(right)? || !matches!(ty.scalar(), Some(Scalar::F32 | Scalar::I32)) {
         return None;
     }
@@ -51,7 +53,8 @@ pub fn squared_difference(b: &mut Builder) -> Option<Vec<ValueId>> {
 }
 
 pub fn conv_bias(b: &mut Builder) -> Option<Vec<ValueId>> {
-    let ([_, _, bias], result) = (b.operands()?, b.result()?);
+    let [_, _, bias] = b.operands()?;
+    let result = b.result()?;
     let channels = *b.shape(result)?.last().filter(|&&size| size != DYNAMIC)?;
     if !b.ty(bias).is_none() || !is_f32(&b.ty(result)) {
         return None;
@@ -63,7 +66,8 @@ pub fn conv_bias(b: &mut Builder) -> Option<Vec<ValueId>> {
 
 /// The op cuts its input into rows as long as those of its weights, whatever the input's own shape.
 pub fn fully_connected(b: &mut Builder) -> Option<Vec<ValueId>> {
-    let ([input, weights, mut bias], result) = (b.operands()?, b.result()?);
+    let [input, weights, mut bias] = b.operands()?;
+    let result = b.result()?;
     let (&[channels, depth], shape) = (&b.static_shape(weights)?[..], b.static_shape(result)?) else { return None };
     let elements = b.static_shape(input).and(b.ty(input).elements())? as i64;
     let rows = elements.checked_div(depth).filter(|rows| rows * depth == elements)?;
@@ -74,7 +78,8 @@ pub fn fully_connected(b: &mut Builder) -> Option<Vec<ValueId>> {
     if !is_plain || !(types.iter().all(is_f32) || is_quantized && !b.ty(bias).is_none()) {
         return None;
     }
-    let (image, filter) = (b.reshape(input, &[1, 1, rows, depth])?, b.reshape(weights, &[channels, 1, 1, depth])?);
+    let image = b.reshape(input, &[1, 1, rows, depth])?;
+    let filter = b.reshape(weights, &[channels, 1, 1, depth])?;
     // LiteRT's convolution cannot do without one.
     if b.ty(bias).is_none() {
         bias = zero_bias(b, channels);
@@ -86,7 +91,8 @@ pub fn fully_connected(b: &mut Builder) -> Option<Vec<ValueId>> {
 }
 
 pub fn mean_to_pool(b: &mut Builder) -> Option<Vec<ValueId>> {
-    let ([input, axes], result) = (b.operands()?, b.result()?);
+    let [input, axes] = b.operands()?;
+    let result = b.result()?;
     let (&[batch, height @ 1..=0x7FFF_FFFF, width @ 1..=0x7FFF_FFFF, channels], ty) =
         (&b.shape(input)?[..], b.ty(result))
     else {
@@ -110,7 +116,8 @@ pub fn mean_to_pool(b: &mut Builder) -> Option<Vec<ValueId>> {
 
 /// This rounds twice, so the result can be off by half a step of the input's scale.
 pub fn mean_then_rescale(b: &mut Builder) -> Option<Vec<ValueId>> {
-    let ([input, axes], ty) = (b.operands()?, b.ty(b.result()?));
+    let [input, axes] = b.operands()?;
+    let ty = b.ty(b.result()?);
     let from = b.ty(input);
     if !has_one_scale(&from) || !has_one_scale(&ty) || from.element() == ty.element() {
         return None;

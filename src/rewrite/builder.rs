@@ -23,7 +23,8 @@ impl Quirks {
 
 /// Makes a constant op of the given kind, outside any block.
 pub fn constant(module: &mut Module, kind: &str, value: Dense, beside: OpId) -> OpId {
-    let (ty, location) = (value.ty.clone(), Location { name: None, position: module[beside].location.position });
+    let ty = value.ty.clone();
+    let location = Location { name: None, position: module[beside].location.position };
     module.add_op(Op::new(kind.into(), []).with_property("value", value.into()).located(location), [ty])
 }
 

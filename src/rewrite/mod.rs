@@ -96,11 +96,15 @@ impl Rewrites {
 
     fn chain(self, module: &mut Module, op: OpId, quirks: Quirks) -> Option<Replacement> {
         let first = self.positions().map(|position| ALL[position]).find_map(|(_, kind, pattern)| {
-            let mut builder = (module[op].kind == kind).then(|| Builder::new(module, op, quirks))?;
+            if module[op].kind != kind {
+                return None;
+            }
+            let mut builder = Builder::new(module, op, quirks);
             let results = pattern(&mut builder)?;
             builder.finish(results)
         })?;
-        let (mut ops, mut replaced) = (Vec::new(), ValueMap::default());
+        let mut ops = Vec::new();
+        let mut replaced = ValueMap::default();
         for new in first.ops {
             module.replace_uses(new, &replaced);
             match self.chain(module, new, quirks) {

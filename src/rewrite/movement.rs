@@ -17,8 +17,11 @@ fn per_tensor_element(ty: &Type) -> Option<Type> {
 }
 
 pub fn pack(b: &mut Builder) -> Option<Vec<ValueId>> {
-    let (mut inputs, result) = (b.old.operands.to_vec(), b.ty(b.result()?));
-    let (shape, element, count) = (b.shape(*inputs.first()?)?, per_tensor_element(&result)?, inputs.len() as i64);
+    let mut inputs = b.old.operands.to_vec();
+    let result = b.ty(b.result()?);
+    let shape = b.shape(*inputs.first()?)?;
+    let element = per_tensor_element(&result)?;
+    let count = inputs.len() as i64;
     if result.is_host_type() || inputs.iter().any(|&input| *b.ty(input).element() != element) {
         return None;
     }
@@ -38,7 +41,8 @@ pub fn pack(b: &mut Builder) -> Option<Vec<ValueId>> {
 
 pub fn split(b: &mut Builder) -> Option<Vec<ValueId>> {
     let [chosen, input] = b.operands()?;
-    let (shape, count) = (b.static_shape(input)?, b.old.results().len());
+    let shape = b.static_shape(input)?;
+    let count = b.old.results().len();
     let at = match b.integers(chosen).as_deref() {
         Some(&[chosen]) => axis(chosen, shape.len())?,
         // The pieces' shapes tell the axis too.
@@ -50,7 +54,8 @@ pub fn split(b: &mut Builder) -> Option<Vec<ValueId>> {
 
 pub fn split_v(b: &mut Builder) -> Option<Vec<ValueId>> {
     let [input, sizes, chosen] = b.operands()?;
-    let (shape, mut extents) = (b.shape(input)?, b.integers(sizes)?);
+    let shape = b.shape(input)?;
+    let mut extents = b.integers(sizes)?;
     let at = axis(*b.integers(chosen).filter(|all| all.len() == 1)?.first()?, shape.len())?;
     // One size may be left for the runtime to work out.
     if let Some(open) = extents.iter().position(|&extent| extent == DYNAMIC)
@@ -65,7 +70,8 @@ pub fn split_v(b: &mut Builder) -> Option<Vec<ValueId>> {
 /// Cuts along an axis. Only the last extent may be unknown, as no piece starts after it.
 fn slices(b: &mut Builder, input: ValueId, at: usize, extents: &[i64]) -> Option<Vec<ValueId>> {
     const MAX_RANK: usize = 5;
-    let (rank, element) = (b.shape(input)?.len(), per_tensor_element(&b.ty(input))?);
+    let rank = b.shape(input)?.len();
+    let element = per_tensor_element(&b.ty(input))?;
     let (last, others) = extents.split_last()?;
     if rank > MAX_RANK
         || extents.len() != b.old.results().len()
@@ -74,7 +80,8 @@ fn slices(b: &mut Builder, input: ValueId, at: usize, extents: &[i64]) -> Option
     {
         return None;
     }
-    let (mut begin, mut size) = (vec![0; rank], vec![DYNAMIC; rank]);
+    let mut begin = vec![0; rank];
+    let mut size = vec![DYNAMIC; rank];
     let pieces = b.old.results().zip(extents);
     let slice = |(result, &extent): (ValueId, &i64)| {
         let ty = b.shape(result).map(|_| b.ty(result)).filter(|ty| *ty.element() == element)?;
@@ -87,9 +94,13 @@ fn slices(b: &mut Builder, input: ValueId, at: usize, extents: &[i64]) -> Option
 }
 
 pub fn slice(b: &mut Builder) -> Option<Vec<ValueId>> {
-    let ([input, begin, size], result) = (b.operands()?, b.result()?);
-    let (shape, sliced) = (b.static_shape(input)?, b.static_shape(result)?);
-    let (begin, size, element) = (b.integers(begin)?, b.integers(size)?, per_tensor_element(&b.ty(result))?);
+    let [input, begin, size] = b.operands()?;
+    let result = b.result()?;
+    let shape = b.static_shape(input)?;
+    let sliced = b.static_shape(result)?;
+    let begin = b.integers(begin)?;
+    let size = b.integers(size)?;
+    let element = per_tensor_element(&b.ty(result))?;
     if [begin.len(), size.len(), sliced.len()] != [shape.len(); 3] {
         return None;
     }
@@ -105,7 +116,8 @@ pub fn slice(b: &mut Builder) -> Option<Vec<ValueId>> {
 
 pub fn concatenation(b: &mut Builder) -> Option<Vec<ValueId>> {
     let result = b.result()?;
-    let (shape, element) = (b.static_shape(result)?, per_tensor_element(&b.ty(result))?);
+    let shape = b.static_shape(result)?;
+    let element = per_tensor_element(&b.ty(result))?;
     let ty = Type::tensor(&padded(&shape, 1)?, element);
     // An axis that counts from the end is right as it is.
     let written = b.old.integer("axis").filter(|&written| axis(written, shape.len()).is_some())?;

@@ -78,7 +78,9 @@ fn visit(
     for block in module[outer].blocks().collect::<Vec<_>>() {
         let mut ops = Vec::new();
         for op in module[block].ops.clone() {
-            module[op].operands.iter_mut().for_each(|operand| *operand = *replaced.get(operand).unwrap_or(operand));
+            for operand in &mut module[op].operands {
+                *operand = *replaced.get(operand).unwrap_or(operand);
+            }
             visit(module, op, replaced, replace);
             match replace(module, block, op) {
                 Some(replacement) => {

@@ -32,7 +32,9 @@ pub fn pack_to_reshape(module: &mut Module, op: OpId) -> Option<Replacement> {
     };
     let shape =
         module[module[op].result()].ty.shape().filter(|shape| shape.iter().filter(|&&size| size < 0).count() < 2)?;
-    shape.iter().all(|&size| i32::try_from(size).is_ok()).then_some(())?;
+    if !shape.iter().all(|&size| i32::try_from(size).is_ok()) {
+        return None;
+    }
     let sizes = tf::constant(module, Dense::from_integers(&[shape.len() as i64], Scalar::I32, shape), op);
     let reshape = successor(module, op, Op::new("tf.Reshape".into(), [input, module[sizes].result()]));
     Some(Replacement::by_ops(module, vec![sizes, reshape]))

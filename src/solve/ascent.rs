@@ -80,10 +80,12 @@ impl Ascent {
     /// Sweeps forwards and back, and gives the bound. The values may differ from the last call's, but must forbid no
     /// less.
     pub fn improve(&mut self, graph: &FactorGraph) -> f64 {
-        (0..self.order.len()).for_each(|position| self.update(graph, self.order[position], |link| link.has_later));
-        (0..self.order.len())
-            .rev()
-            .for_each(|position| self.update(graph, self.order[position], |link| link.has_earlier));
+        for position in 0..self.order.len() {
+            self.update(graph, self.order[position], |link| link.has_later);
+        }
+        for position in (0..self.order.len()).rev() {
+            self.update(graph, self.order[position], |link| link.has_earlier);
+        }
         // The last variable to visit a factor took all that it could spare, which left it a minimum of zero.
         let constants = graph
             .scopes
@@ -95,11 +97,16 @@ impl Ascent {
 
     fn update(&mut self, graph: &FactorGraph, variable: Variable, is_ahead: impl Fn(&Link) -> bool) {
         let mut gathered: Costs = smallvec![0.0; graph.domain(variable)];
-        let (mut ahead, mut behind) = (0, 0);
+        let mut ahead = 0;
+        let mut behind = 0;
         for link in &self.links[variable] {
             let spare = self.spare(graph, link, |_| None);
-            gathered.iter_mut().zip(&spare).for_each(|(total, spare)| *total += spare);
-            self.shifts[slot(graph, link)].iter_mut().zip(&spare).for_each(|(shift, spare)| *shift = -spare);
+            for (total, spare) in gathered.iter_mut().zip(&spare) {
+                *total += spare;
+            }
+            for (shift, spare) in self.shifts[slot(graph, link)].iter_mut().zip(&spare) {
+                *shift = -spare;
+            }
             ahead += usize::from(is_ahead(link));
             behind += usize::from(!is_ahead(link) && (link.has_earlier || link.has_later));
         }
@@ -111,16 +118,16 @@ impl Ascent {
             }
         }
         let left = 1.0 - share * ahead as f64;
-        self.kept[variable]
-            .iter_mut()
-            .zip(&gathered)
-            .for_each(|(kept, &total)| *kept = if total.is_finite() { left * total } else { total });
+        for (kept, &total) in self.kept[variable].iter_mut().zip(&gathered) {
+            *kept = if total.is_finite() { left * total } else { total };
+        }
     }
 
     /// For each label of the link's variable, the factor's least value with the other variables' shifts added.
     /// Variables that are `decided` are held to their label.
     fn spare(&self, graph: &FactorGraph, link: &Link, decided: impl Fn(Variable) -> Option<Label>) -> Costs {
-        let (scope, table) = (&graph.scopes[link.factor], &graph.values[graph.range(link.factor)]);
+        let scope = &graph.scopes[link.factor];
+        let table = &graph.values[graph.range(link.factor)];
         if scope.len() == 1 {
             return table.into();
         }
@@ -128,17 +135,21 @@ impl Ascent {
         let first_slot = graph.scopes.range(link.factor).start;
         let joint = |axes: std::ops::Range<usize>| {
             axes.fold(smallvec![0.0], |sums: SmallVec<[f64; 16]>, axis| {
-                let (shifts, held) = (&self.shifts[first_slot + axis], decided(scope[axis]));
+                let shifts = &self.shifts[first_slot + axis];
+                let held = decided(scope[axis]);
                 let shift = |(label, &shift): (usize, &f64)| {
                     if held.is_none_or(|held| usize::from(held) == label) { shift } else { f64::INFINITY }
                 };
                 let mut wider = SmallVec::new();
-                sums.iter().for_each(|sum| wider.extend(shifts.iter().enumerate().map(|each| sum + shift(each))));
+                for sum in sums.iter() {
+                    wider.extend(shifts.iter().enumerate().map(|each| sum + shift(each)));
+                }
                 wider
             })
         };
         let axis = link.axis as usize;
-        let (before, after) = (joint(0..axis), joint(axis + 1..scope.len()));
+        let before = joint(0..axis);
+        let after = joint(axis + 1..scope.len());
         let mut spare: Costs = smallvec![f64::INFINITY; graph.domain(scope[axis])];
         let mut rows = table.chunks_exact(after.len());
         for outer in before {
@@ -160,7 +171,9 @@ impl Ascent {
             let mut totals: Costs = smallvec![0.0; graph.domain(variable)];
             for link in &self.links[variable] {
                 let spare = self.spare(graph, link, |other| labels[other.index()]);
-                totals.iter_mut().zip(spare).for_each(|(total, spare)| *total += spare);
+                for (total, spare) in totals.iter_mut().zip(spare) {
+                    *total += spare;
+                }
             }
             let best = least(&totals);
             labels[variable.index()] = totals.iter().position(|&total| total == best).map(|label| label as Label);

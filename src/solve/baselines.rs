@@ -64,13 +64,17 @@ impl Greedy<'_> {
 
     /// Sends an op back to the host with the ops that are tied to it or hold it, unless one of them cannot go.
     fn evict(&mut self, op: OpIndex) -> Vec<(OpIndex, Choice)> {
-        let (mut pending, mut moved, mut seen_ties) = (vec![op], Vec::new(), Vec::new());
+        let mut pending = vec![op];
+        let mut moved = Vec::new();
+        let mut seen_ties = Vec::new();
         while let Some(op) = pending.pop() {
             if self.choices[op].device == self.problem.machine.host {
                 continue;
             }
             let Some(choice) = self.host_choice(op) else {
-                moved.drain(..).for_each(|(op, old)| self.choices[op] = old);
+                for (op, old) in moved.drain(..) {
+                    self.choices[op] = old;
+                }
                 break;
             };
             moved.push((op, std::mem::replace(&mut self.choices[op], choice)));
@@ -114,7 +118,8 @@ impl Greedy<'_> {
 
     /// The last ops leave first, which opens no gap in a subgraph.
     fn mend_memory(&mut self) -> bool {
-        let (problem, mut moved) = (self.problem, false);
+        let problem = self.problem;
+        let mut moved = false;
         for (id, device) in
             problem.machine.devices.entries().filter(|(_, device)| device.memory.is_some() && device.spill.is_none())
         {

@@ -11,8 +11,8 @@ use crate::problem::{Calls, Choices, OpIndex, Problem};
 
 /// Gives the names of the methods that it used.
 pub fn run(problem: &Problem, candidates: &Candidates, progress: &mut Progress) -> Vec<&'static str> {
-    let (units, mut latency) =
-        (Units::tied(problem, candidates), Latency { calls: Calls::new(problem), one_call: true });
+    let units = Units::tied(problem, candidates);
+    let mut latency = Latency { calls: Calls::new(problem), one_call: true };
     progress.exact_until = progress.exact_for(units.len());
     progress.raise_bound(path_bound(problem, candidates));
     let mut starts = chains(problem, candidates, if units.len() <= 5000 { 16 } else { 1 }, progress);
@@ -23,10 +23,9 @@ pub fn run(problem: &Problem, candidates: &Candidates, progress: &mut Progress) 
         |choices: &Choices| ordered_float::OrderedFloat(latency.calls.latency(|op| choices[op].device, true));
     starts.sort_by_cached_key(&mut cost);
     starts.dedup_by_key(|choices| cost(choices));
-    starts
-        .iter()
-        .filter_map(|choices| latency.calls.placement(choices.clone()))
-        .for_each(|placement| progress.offer(placement));
+    for placement in starts.iter().filter_map(|choices| latency.calls.placement(choices.clone())) {
+        progress.offer(placement);
+    }
     let order: Vec<_> = units.sizes.ids().collect();
     if progress.is_settled() {
         return vec!["dynamic programming"];
@@ -60,18 +59,17 @@ impl Scorer for Latency<'_> {
     }
 
     fn offer(&mut self, ledger: &Ledger, progress: &mut Progress) {
-        ledger
-            .choices()
-            .and_then(|choices| self.calls.placement(choices))
-            .into_iter()
-            .for_each(|placement| progress.offer(placement));
+        if let Some(placement) = ledger.choices().and_then(|choices| self.calls.placement(choices)) {
+            progress.offer(placement);
+        }
     }
 }
 
 impl Explorer for Latency<'_> {
     /// No path runs in less than the times of its ops.
     fn is_hopeless(&mut self, ledger: &Ledger, _: usize, progress: &mut Progress) -> bool {
-        let (Units { problem, candidates, unit_of, .. }, mut ends) = (ledger.units, IdVec::<OpIndex, f64>::default());
+        let Units { problem, candidates, unit_of, .. } = ledger.units;
+        let mut ends = IdVec::<OpIndex, f64>::default();
         for op in problem.ops() {
             let open = candidates[op]
                 .iter()

@@ -67,7 +67,8 @@ impl Candidates {
         problem: &Problem,
         offered: impl Fn(OpIndex) -> I,
     ) -> Option<Self> {
-        let (machine, host) = (&problem.machine, problem.machine.host);
+        let machine = &problem.machine;
+        let host = problem.machine.host;
         let mut allowed = IdVec::<OpIndex, Devices>::filled(!0, problem.op_count());
         for pin in &problem.pins {
             allowed[pin.op] &= pin.devices.iter().fold(0, |set, &device| set | bit(device));
@@ -75,14 +76,17 @@ impl Candidates {
         for (id, tensor) in
             problem.tensors.entries().filter(|(_, each)| each.stays && (each.producer.is_none() || each.is_output))
         {
-            tensor.producer.iter().chain(&problem.readers[id]).for_each(|&op| allowed[op] &= bit(host));
+            for &op in tensor.producer.iter().chain(&problem.readers[id]) {
+                allowed[op] &= bit(host);
+            }
         }
         let needs = problem.weights_read();
         let fits = |op: OpIndex, id: DeviceId| {
             machine.devices[id].spill_cost(needs[op]).is_finite() && machine.devices[id].max_subgraphs != Some(0)
         };
         let choices = |op: OpIndex, on_host: bool| {
-            let (allowed, fits) = (allowed[op], &fits);
+            let allowed = allowed[op];
+            let fits = &fits;
             let is_kept = move |choice: &&Choice| {
                 (choice.device == host) == on_host && allowed & bit(choice.device) != 0 && fits(op, choice.device)
             };
@@ -109,21 +113,26 @@ impl Candidates {
 
     /// Drops the choices that an op's ties, its body or the op that holds it rule out, until no more can go.
     pub fn consistent(mut self, problem: &Problem, ties: &[Vec<OpIndex>]) -> Option<Self> {
-        let (host, has_bodies) = (problem.machine.host, problem.has_bodies());
+        let host = problem.machine.host;
+        let has_bodies = problem.has_bodies();
         while has_bodies || !ties.is_empty() {
             let mut alive = vec![true; self.0.items().len()];
             let live = |alive: &[bool], op: OpIndex| -> Vec<Choice> {
                 self.0.range(op).filter(|&at| alive[at]).map(|at| self.0.items()[at]).collect()
             };
             let restrict = |alive: &mut [bool], op: OpIndex, keep: &dyn Fn(&Choice) -> bool| {
-                self.0.range(op).for_each(|at| alive[at] &= keep(&self.0.items()[at]));
+                for at in self.0.range(op) {
+                    alive[at] &= keep(&self.0.items()[at]);
+                }
             };
             for tie in ties {
                 let common = tie
                     .iter()
                     .map(|&op| self[op].iter().fold(0, |set, choice| set | bit(choice.device)))
                     .fold(!0, |a, b| a & b);
-                tie.iter().for_each(|&op| restrict(&mut alive, op, &|choice| common & bit(choice.device) != 0));
+                for &op in tie.iter() {
+                    restrict(&mut alive, op, &|choice| common & bit(choice.device) != 0);
+                }
             }
             let held = problem.ops().filter_map(|op| Some((op, problem.parent(op)?)));
             for (op, parent) in held.clone().rev() {

@@ -42,7 +42,9 @@ fn all_facts(problem: &Problem) -> Vec<Fact> {
         facts.extend(lacking.map(|device| Fact::Unsupported(op, first_of_kind(machine, device))));
     }
     for (id, device) in machine.devices.entries().filter(|&(id, _)| first_of_kind(machine, id) == id) {
-        facts.extend((device.memory.is_some() && device.spill.is_none()).then_some(Fact::Memory(id)));
+        if device.memory.is_some() && device.spill.is_none() {
+            facts.push(Fact::Memory(id));
+        }
         facts.extend(device.max_subgraphs.map(|_| Fact::Cap(id)));
     }
     facts.dedup();
@@ -51,7 +53,8 @@ fn all_facts(problem: &Problem) -> Vec<Fact> {
 
 /// The problem in which only `facts` hold and nothing costs anything, so that any legal placement ends the search.
 pub fn with_only(problem: &Problem, facts: &[Fact]) -> Problem {
-    let (facts, old): (HashSet<Fact>, _) = (facts.iter().copied().collect(), &problem.machine);
+    let facts: HashSet<Fact> = facts.iter().copied().collect();
+    let old = &problem.machine;
     let kinds: IdVec<DeviceId, DeviceId> = old.devices.ids().map(|id| first_of_kind(old, id)).collect();
     let device = |(id, device): (DeviceId, &Device)| Device {
         memory: device.memory.filter(|_| facts.contains(&Fact::Memory(kinds[id]))),
@@ -65,9 +68,9 @@ pub fn with_only(problem: &Problem, facts: &[Fact]) -> Problem {
         goal: Default::default(),
         ..problem.clone()
     };
-    old.links().for_each(|(from, to, _)| {
+    for (from, to, _) in old.links() {
         relaxed.machine.connect(from, to, Link { latency: 0.0, bandwidth: f64::INFINITY, power: None })
-    });
+    }
     let choices = |op: OpIndex| {
         let own = &problem.choices[op];
         let gained = old
@@ -84,7 +87,9 @@ pub fn with_only(problem: &Problem, facts: &[Fact]) -> Problem {
         all
     };
     relaxed.choices = problem.ops().map(choices).collect();
-    relaxed.tensors.ids().for_each(|id| relaxed.tensors[id].stays = facts.contains(&Fact::Stays(id)));
+    for id in relaxed.tensors.ids() {
+        relaxed.tensors[id].stays = facts.contains(&Fact::Stays(id));
+    }
     let kept = |fact: fn(usize) -> Fact| (0..).map(fact).map(|fact| facts.contains(&fact));
     relaxed.pins = problem.pins.iter().zip(kept(Fact::Pin)).filter(|each| each.1).map(|each| each.0.clone()).collect();
     relaxed.colocations = problem

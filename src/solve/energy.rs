@@ -49,14 +49,18 @@ fn is_below(point: &Point, other: &Point, price: f64) -> bool {
 pub fn run(problem: &Problem, candidates: &Candidates, progress: &mut Progress) -> String {
     let Some(limit) = problem.goal.max_latency else {
         let part = cheapest(problem, candidates, &Rates::power(&problem.machine), progress.options(), progress);
-        part.placement.into_iter().for_each(|placement| progress.offer(placement));
+        if let Some(placement) = part.placement {
+            progress.offer(placement);
+        }
         progress.raise_bound(part.bound);
         return part.method;
     };
     progress.exact_until = if problem.op_count() <= 100 { progress.allowance(0.03) } else { 0 };
-    let (search, mut floor) = (Search { problem, limit: limit * (1.0 + TOLERANCE) }, f64::INFINITY);
+    let search = Search { problem, limit: limit * (1.0 + TOLERANCE) };
+    let mut floor = f64::INFINITY;
     let root = Node { candidates: candidates.clone(), bound: 0.0, fast: None, frugal: None };
-    let (mut open, mut created) = (BTreeMap::from([((OrderedFloat(0.0), 0), root)]), 0);
+    let mut open = BTreeMap::from([((OrderedFloat(0.0), 0), root)]);
+    let mut created = 0;
     // The open nodes end the search before they pass about a gigabyte.
     let max_open = 10_000_000 / problem.op_count().max(1);
     while !progress.is_settled()
@@ -120,7 +124,8 @@ impl Search<'_> {
     }
 
     fn branch(&self, node: &mut Node, progress: &mut Progress) -> Vec<Node> {
-        let (problem, candidates) = (self.problem, &node.candidates);
+        let problem = self.problem;
+        let candidates = &node.candidates;
         let [fast, frugal] =
             [&node.fast, &node.frugal].map(|point| point.as_ref().map(|point| &point.placement.choices));
         let differing: Vec<_> =
@@ -134,7 +139,8 @@ impl Search<'_> {
             }
             return Vec::new();
         };
-        let (taken, ties) = (fast.map_or(candidates[op][0], |choices| choices[op]), ties(problem));
+        let taken = fast.map_or(candidates[op][0], |choices| choices[op]);
+        let ties = ties(problem);
         let child = |takes: bool| {
             let candidates = candidates
                 .retain(|each, _, choice| each != op || (*choice == taken) == takes)
@@ -153,7 +159,8 @@ impl Search<'_> {
 pub fn trade_off(problem: &Problem, options: &Options) -> (Vec<Point>, bool) {
     const MAX_POINTS: usize = 64;
     let Some(candidates) = Candidates::of(problem) else { return (Vec::new(), true) };
-    let (mut progress, mut is_proved) = (Progress::new(problem, options), true);
+    let mut progress = Progress::new(problem, options);
+    let mut is_proved = true;
     let mut probe = |rates @ [energy, time]: [f64; 2], progress: &mut Progress| {
         let (point, least) = best_at(problem, &candidates, rates, progress);
         is_proved &= point.as_ref().is_some_and(|point| {

@@ -176,11 +176,9 @@ impl<'a> TensorTerm<'a> {
             return self.add_table(graph, &readers, 1.0);
         }
         let mut sites = Sites::new();
-        readers
-            .iter()
-            .flat_map(|&reader| self.sites(reader))
-            .filter(|site| !self.certain.contains(site))
-            .for_each(|site| insert(&mut sites, site));
+        for site in readers.iter().flat_map(|&reader| self.sites(reader)).filter(|site| !self.certain.contains(site)) {
+            insert(&mut sites, site);
+        }
         if sites.len() <= MAX_SITES && entries > self.sources.len() << sites.len() {
             self.add_holders(graph, &readers, &sites);
         } else if entries <= MAX_TABLE {
@@ -188,7 +186,9 @@ impl<'a> TensorTerm<'a> {
         } else {
             // Reaching all readers costs no less than reaching the average one. The search closes the difference.
             graph.is_loose = true;
-            readers.iter().for_each(|&reader| self.add_table(graph, &[reader], 1.0 / readers.len() as f64));
+            for &reader in readers.iter() {
+                self.add_table(graph, &[reader], 1.0 / readers.len() as f64);
+            }
         }
     }
 

@@ -24,10 +24,11 @@ pub fn forcing(problem: &Problem) -> Forcing {
     let priced = problem.rates().apply(problem.clone());
     let mut first_twins: IdVec<DeviceId, DeviceId> = problem.machine.devices.ids().collect();
     let Some(candidates) = Candidates::of(&priced) else { return Forcing { least, is_exact: true, first_twins } };
-    Candidates::of(problem)
-        .iter()
-        .flat_map(|own| twin_sets(problem, own))
-        .for_each(|set| set.iter().for_each(|&id| first_twins[id] = set[0]));
+    for set in Candidates::of(problem).iter().flat_map(|own| twin_sets(problem, own)) {
+        for &id in set.iter() {
+            first_twins[id] = set[0];
+        }
+    }
     let is_sum = !problem.goal.has_schedule() && problem.goal.objective != Objective::Throughput;
     let graph = is_sum.then(|| FactorGraph::new(&priced, &candidates));
     let solved = graph.as_ref().and_then(|graph| {

@@ -17,14 +17,17 @@ fn briefly() -> Options {
 }
 
 fn scenario(seed: u64, ops: usize, goal: &Value) -> Value {
-    let (mut scenario, mut rng) = (random_scenario(seed, ops), Rng::with_seed(!seed));
+    let mut scenario = random_scenario(seed, ops);
+    let mut rng = Rng::with_seed(!seed);
     let model = scenario["cost_model"].as_object_mut().unwrap();
     for part in model.values_mut() {
         let parts: Vec<&mut Value> = match part {
             Value::Object(devices) => devices.values_mut().collect(),
             links => links.as_array_mut().unwrap().iter_mut().collect(),
         };
-        parts.into_iter().for_each(|part| part["power"] = rng.u32(0..9).into());
+        for part in parts {
+            part["power"] = rng.u32(0..9).into();
+        }
     }
     scenario.as_object_mut().unwrap().extend(goal.as_object().unwrap().clone());
     scenario
@@ -32,7 +35,8 @@ fn scenario(seed: u64, ops: usize, goal: &Value) -> Value {
 
 /// Places and verifies. Says whether the optimum was proved, which a search may fail to do but never claim wrongly.
 fn check(program: Annotated, seed: u64) -> bool {
-    let (problem, expected) = (program.annotation.problem.clone(), brute_force(&program.annotation.problem));
+    let problem = program.annotation.problem.clone();
+    let expected = brute_force(&program.annotation.problem);
     for (solver, work_limit) in
         [(Solver::Auto, 0), (Solver::Auto, 30_000), (Solver::Greedy, 0), (Solver::Heft, 0), (Solver::Milp, 1)]
     {
@@ -110,9 +114,11 @@ fn contiguous_throughput_equals_brute_force() {
 fn random_workload(seed: u64, training: bool) -> Value {
     let mut rng = Rng::with_seed(seed);
     let count = rng.usize(2..=if training { 5 } else { 6 });
-    let (mut nodes, mut edges) = (Vec::new(), Vec::new());
+    let mut nodes = Vec::new();
+    let mut edges = Vec::new();
     for id in 0..count {
-        let (time, cost) = (rng.u32(0..4).min(1) * rng.u32(1..20), f64::from(rng.u32(0..40)) / 7.0);
+        let time = rng.u32(0..4).min(1) * rng.u32(1..20);
+        let cost = f64::from(rng.u32(0..40)) / 7.0;
         let colour = (rng.f64() < 0.4).then(|| rng.u32(..2));
         nodes.push(json!({"id": id, "cpuLatency": time * rng.u32(1..4), "fpgaLatency": time, "size": rng.u32(..6), "colorClass": colour,
             "supportedOnFpga": rng.f64() < 0.9, "isBackwardNode": training && 2 * id >= count}));
@@ -126,8 +132,8 @@ fn random_workload(seed: u64, training: bool) -> Value {
 #[test]
 fn workloads_equal_brute_force() {
     equals_brute_force(400, |seed| {
-        let (scratch, objective) =
-            (Scratch::new(), if seed % 2 == 0 { Objective::Latency } else { Objective::Throughput });
+        let scratch = Scratch::new();
+        let objective = if seed % 2 == 0 { Objective::Latency } else { Objective::Throughput };
         let input = scratch.write("workload.json", random_workload(seed, seed % 8 > 4 && seed % 2 == 1).to_string());
         Annotated::load(&Request { input, objective: Some(objective), contiguous: seed % 4 >= 2, ..Request::default() })
             .unwrap()
@@ -140,7 +146,8 @@ fn each_point_of_the_trade_off_is_the_least_energy_at_its_latency() {
     for seed in seeds(60) {
         let mut problem =
             load(&scenario(seed, 5, &json!({"objective": "energy"})).to_string()).unwrap().annotation.problem;
-        let ((points, is_whole), least) = (trade_off(&problem, &briefly()), brute_force(&problem));
+        let (points, is_whole) = trade_off(&problem, &briefly());
+        let least = brute_force(&problem);
         assert!(
             points.last().map_or(least.is_infinite(), |last| is_whole && is_close(last.energy, least)),
             "seed {seed}"

@@ -28,7 +28,9 @@ pub fn run(problem: &Problem, candidates: &Candidates, progress: &mut Progress) 
     let mut cuts = Vec::new();
     while progress.limit().is_none() {
         let mut program = Program::new(problem, candidates);
-        cuts.iter().for_each(|cut| program.add_cut(cut));
+        for cut in cuts.iter() {
+            program.add_cut(cut);
+        }
         let gap = if progress.cost() > 0.0 && progress.cost().is_finite() {
             1.0 - progress.cutoff() / progress.cost()
         } else {
@@ -84,7 +86,9 @@ impl<'a> Program<'a> {
                 .sum::<Expression>();
             program.follow_holder(op);
         }
-        problem.tensors.ids().for_each(|tensor| program.route(tensor));
+        for tensor in problem.tensors.ids() {
+            program.route(tensor);
+        }
         for device in problem.machine.devices.ids() {
             for [a, b] in problem.colocations.iter().flat_map(|group| group.array_windows()) {
                 program.rows.push(program.on(*a, device).eq(program.on(*b, device)));
@@ -126,7 +130,8 @@ impl<'a> Program<'a> {
 
     /// A joint variable for each pair of sites of the producer and one reader, which keeps the relaxation tight.
     fn route(&mut self, id: TensorId) {
-        let (problem, tensor) = (self.problem, &self.problem.tensors[id]);
+        let problem = self.problem;
+        let tensor = &self.problem.tensors[id];
         let sites = |program: &Self, op: Option<OpIndex>| -> Vec<(Site, Expression)> {
             let Some(op) = op else { return vec![(problem.host_site(), 1.into())] };
             program.candidates[op]
@@ -149,12 +154,13 @@ impl<'a> Program<'a> {
             }
         };
         let mut unread = BTreeMap::<Step, Expression>::new();
-        sources.iter().for_each(|(source, chosen)| {
+        for (source, chosen) in sources.iter() {
             problem.route(tensor, *source, &[], |step| *unread.entry(step).or_default() += chosen.clone())
-        });
+        }
         pay(self, unread);
         for reader in problem.readers[id].iter().copied().map(Some).chain(tensor.is_output.then_some(None)) {
-            let (targets, mut taken) = (sites(self, reader), BTreeMap::<Step, Expression>::new());
+            let targets = sites(self, reader);
+            let mut taken = BTreeMap::<Step, Expression>::new();
             let joint: Vec<Vec<Variable>> =
                 sources.iter().map(|_| targets.iter().map(|_| self.continuous(0.0)).collect()).collect();
             for ((source, chosen), row) in sources.iter().zip(&joint) {
@@ -171,27 +177,33 @@ impl<'a> Program<'a> {
     }
 
     fn limit_memory(&mut self, id: DeviceId) {
-        let (problem, device) = (self.problem, &self.problem.machine.devices[id]);
+        let problem = self.problem;
+        let device = &self.problem.machine.devices[id];
         let Some(memory) = device.memory else { return };
         // The solver needs coefficients of like size.
         let unit = memory.max(1.0) / 1e3;
         let mut held: Expression = problem.ops().map(|op| self.on(op, id) * (problem.own_weights[op] / unit)).sum();
         for weight in &problem.shared_weights {
             let is_held = self.continuous(0.0);
-            weight.readers.iter().for_each(|&reader| self.rows.push(self.on(reader, id).leq(is_held)));
+            for &reader in &weight.readers {
+                self.rows.push(self.on(reader, id).leq(is_held));
+            }
             held += weight.bytes / unit * is_held;
         }
         if device.counts_activations {
             held += self.peak_activations(id, unit);
         }
-        device.spill.into_iter().for_each(|rate| held -= self.continuous(unit / rate));
+        if let Some(rate) = device.spill {
+            held -= self.continuous(unit / rate);
+        }
         self.rows.push(held.leq(memory / unit));
     }
 
     /// A tensor is alive at an op if the device has one of its users at or before that op, and one at or after it.
     /// Bodies keep a tensor alive for longer than that, which the cuts make up for.
     fn peak_activations(&mut self, id: DeviceId, unit: f64) -> Variable {
-        let (problem, peak) = (self.problem, self.continuous(0.0));
+        let problem = self.problem;
+        let peak = self.continuous(0.0);
         let mut alive = IdVec::filled(Expression::default(), problem.op_count());
         for (tensor_id, tensor) in problem.tensors.entries() {
             let readers = problem.readers[tensor_id].iter().filter(|&&reader| Some(reader) > tensor.producer);
@@ -217,7 +229,8 @@ impl<'a> Program<'a> {
 
     /// A target needs as many subgraphs in a scope as the most times that a path enters it.
     fn count_subgraphs(&mut self, id: DeviceId) {
-        let (problem, device) = (self.problem, &self.problem.machine.devices[id]);
+        let problem = self.problem;
+        let device = &self.problem.machine.devices[id];
         let mut targets: Vec<Target> = self
             .candidates
             .0

@@ -139,7 +139,8 @@ pub fn solve(problem: &Problem, options: &Options) -> (Outcome, Baselines) {
 }
 
 fn minimise(problem: &Problem, progress: &mut Progress) -> (String, Baselines) {
-    let (goal, solver) = (problem.goal, progress.options().solver);
+    let goal = problem.goal;
+    let solver = progress.options().solver;
     let Some(candidates) = Candidates::of(problem) else {
         progress.raise_bound(f64::INFINITY);
         return Default::default();
@@ -219,7 +220,9 @@ impl Simple {
             Solver::Heft => vec![self.heft],
             Solver::Auto | Solver::Milp => vec![self.given, self.host, self.greedy, self.heft],
         };
-        offered.into_iter().flatten().for_each(|(placement, cost)| progress.offer_costed(placement, cost));
+        for (placement, cost) in offered.into_iter().flatten() {
+            progress.offer_costed(placement, cost);
+        }
         Baselines { host, greedy, given, heft }
     }
 }

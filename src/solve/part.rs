@@ -42,8 +42,8 @@ pub fn fastest(problem: &Problem, candidates: &Candidates, progress: &mut Progre
 pub fn legal(problem: &Problem, candidates: &Candidates, progress: &mut Progress) -> Option<Placement> {
     let mut part = fastest(problem, candidates, progress);
     if part.placement.is_none() && part.bound.is_finite() {
-        let (free, options) =
-            (Rates::blend(&problem.machine, 0.0, 0.0), progress.options_for_part(progress.allowance(0.4)));
+        let free = Rates::blend(&problem.machine, 0.0, 0.0);
+        let options = progress.options_for_part(progress.allowance(0.4));
         part = cheapest(problem, candidates, &free, &options, progress);
     }
     if part.bound.is_infinite() {

@@ -106,13 +106,15 @@ impl<'a> Progress<'a> {
     pub fn prefer(&mut self, placement: Placement) {
         let cost = self.problem.cost_of(&placement);
         if cost <= self.cost * (1.0 + TOLERANCE / 1e3) {
-            (self.best, self.cost) = (Some(Arc::new(placement)), cost);
+            self.best = Some(Arc::new(placement));
+            self.cost = cost;
         }
     }
 
     pub fn offer_costed(&mut self, placement: Placement, cost: f64) {
         if cost < self.cost {
-            (self.best, self.cost) = (Some(Arc::new(placement)), cost);
+            self.best = Some(Arc::new(placement));
+            self.cost = cost;
         }
     }
 
@@ -120,7 +122,8 @@ impl<'a> Progress<'a> {
     pub fn absorb(&mut self, copy: Self, work: u64) {
         self.work += copy.work - work;
         if copy.cost < self.cost {
-            (self.best, self.cost) = (copy.best, copy.cost);
+            self.best = copy.best;
+            self.cost = copy.cost;
         }
     }
 
@@ -132,7 +135,9 @@ impl<'a> Progress<'a> {
 
     /// Tells the observer of a bound that need not hold for the whole problem yet.
     pub fn show(&self, bound: f64) {
-        self.options.observer.on_progress.iter().for_each(|tell| tell(self.cost, bound.max(self.bound).min(self.cost)));
+        if let Some(tell) = &self.options.observer.on_progress {
+            tell(self.cost, bound.max(self.bound).min(self.cost));
+        }
     }
 
     /// Whatever cannot cost less than this needs no closer look.

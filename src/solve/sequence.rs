@@ -22,14 +22,16 @@ pub struct Sequenced {
 /// `cutoff` is a cost of launches that is of no interest.
 pub fn sequence(problem: &Problem, choices: Choices, cutoff: f64) -> Sequenced {
     let placement = Placement::grouped(problem, choices);
-    let (launches, size) = (placement.launches(problem), problem.op_count() as u64);
+    let launches = placement.launches(problem);
+    let size = problem.op_count() as u64;
     let targets = counted_targets(problem, &placement);
     if targets.len() <= 1 {
         return Sequenced { placement, least_launches: launches, work: size };
     }
     let mut search = Search::new(problem, &placement.choices, targets, launches.min(cutoff));
     let least_launches = search.run();
-    let (best, work) = (search.best_steps, search.work);
+    let best = search.best_steps;
+    let work = search.work;
     let placement = best.map(|steps| grouped_by(problem, placement.choices.clone(), &steps)).unwrap_or(placement);
     Sequenced { placement, least_launches, work }
 }
@@ -151,7 +153,8 @@ impl<'a> Search<'a> {
                 continue;
             }
             let Some((scope, classes)) = self.next_classes(&state) else {
-                (self.best_cost, self.best_steps) = (state.cost, Some(state.steps));
+                self.best_cost = state.cost;
+                self.best_steps = Some(state.steps);
                 continue;
             };
             let siblings = pending.len();
@@ -211,7 +214,8 @@ impl<'a> Search<'a> {
 
     /// The cost so far, and what each target would still need on its own.
     fn bound(&self, state: &State) -> f64 {
-        let (devices, mut cost) = (&self.problem.machine.devices, state.cost);
+        let devices = &self.problem.machine.devices;
+        let mut cost = state.cost;
         let mut counts = self.problem.machine.per_device(0);
         for (class, &(device, _)) in self.targets.iter().enumerate() {
             let mut needed = IdVec::<ScopeId, u32>::filled(0, self.problem.scopes.len());

@@ -64,7 +64,8 @@ fn the_search_equals_the_linear_program_on_larger_graphs() {
 #[test]
 fn ops_between_two_widely_shared_tensors_are_placed_as_the_linear_program_has_them() {
     for seed in seeds(4) {
-        let (mut random, names) = (fastrand::Rng::with_seed(seed), Vec::from_iter((0..40).map(|k| format!("n{k}"))));
+        let mut random = fastrand::Rng::with_seed(seed);
+        let names = Vec::from_iter((0..40).map(|k| format!("n{k}")));
         let mut op = |name: &str, inputs: Value| {
             let cost = json!({"CPU": random.u8(..40), "GPU": random.u8(..40)});
             json!({"name": name, "inputs": inputs, "type": "tensor<4xf32>", "cost": cost})
@@ -135,7 +136,9 @@ fn lifting_a_limit_or_adding_a_device_never_raises_the_optimum() {
         ];
         for (keys, value) in changes {
             let mut changed = scenario.clone();
-            keys.iter().for_each(|&key| changed["cost_model"]["devices"]["TPU"][key] = value.clone());
+            for &key in keys.iter() {
+                changed["cost_model"]["devices"]["TPU"][key] = value.clone();
+            }
             assert!(optimum(&problem_of(&changed), Solver::Auto) <= before * (1.0 + 1e-9), "seed {seed}, {keys:?}");
         }
     });
@@ -162,7 +165,8 @@ fn no_two_subgraphs_that_could_be_merged_are_left_apart() {
         let mut graph = petgraph::graph::DiGraph::<(), ()>::new();
         let nodes: Vec<_> = placement.subgraphs.iter().map(|_| graph.add_node(())).collect();
         for (op, &before) in problem.predecessors.pairs() {
-            let (from, to) = (placement.subgraph_of[before], placement.subgraph_of[op]);
+            let from = placement.subgraph_of[before];
+            let to = placement.subgraph_of[op];
             assert!(from <= to, "seed {seed}: subgraphs are not in running order");
             (from != to).then(|| graph.update_edge(nodes[from.index()], nodes[to.index()], ()));
         }
@@ -206,16 +210,15 @@ fn regrets_equal_solving_again_with_the_label_forced() {
     for (_, family) in Family::NAMED {
         let problem = generated(family, 30, 1, &[]);
         let graph = FactorGraph::new(&problem, &Candidates::of(&problem).unwrap());
-        let (plan, mut values) = (Plan::new(&graph, u64::MAX).unwrap(), graph.values.clone());
+        let plan = Plan::new(&graph, u64::MAX).unwrap();
+        let mut values = graph.values.clone();
         let least = plan.minimise(&mut values);
         for (op, regrets) in plan.regrets(&values).entries().take(problem.op_count()) {
             for (label, regret) in regrets.iter().enumerate() {
                 let mut forced = graph.values.clone();
-                graph
-                    .range(Id::new(op))
-                    .enumerate()
-                    .filter(|&(other, _)| other != label)
-                    .for_each(|(_, at)| forced[at] = f64::INFINITY);
+                for (_, at) in graph.range(Id::new(op)).enumerate().filter(|&(other, _)| other != label) {
+                    forced[at] = f64::INFINITY;
+                }
                 assert!(is_close(plan.minimise(&mut forced), least + regret), "{family:?}, op {op}");
             }
         }
@@ -258,16 +261,17 @@ fn eight_gpus_cost_no_more_work_than_their_number_needs() {
         Outcome::Found(solution) => solution,
         other => panic!("{other:?}"),
     };
-    let (one, roomy, tight) =
-        (found(&gpus("{}")), found(&gpus("{count: 8}")), found(&gpus("{count: 8, memory: total_weights / 7}")));
+    let one = found(&gpus("{}"));
+    let roomy = found(&gpus("{count: 8}"));
+    let tight = found(&gpus("{count: 8, memory: total_weights / 7}"));
     assert!(roomy.stop == Stop::Optimal && roomy.cost == one.cost);
     assert!(tight.gap() <= 1e-3 && tight.method.contains("pooling"), "{} by {}", tight.gap(), tight.method);
 }
 
 #[test]
 fn an_interrupted_search_gives_its_best_so_far() {
-    let (problem, mut options) =
-        (generated(Family::Nas, 300, 1, &[["devices.TPU.memory", "0.2 * total_weights"]]), exactly());
+    let problem = generated(Family::Nas, 300, 1, &[["devices.TPU.memory", "0.2 * total_weights"]]);
+    let mut options = exactly();
     let interrupt = options.observer.interrupt.clone();
     options.observer.on_progress = Some(std::sync::Arc::new(move |cost, _| {
         interrupt.store(cost.is_finite(), std::sync::atomic::Ordering::Relaxed)

@@ -41,7 +41,8 @@ struct Parts {
 
 impl Diagnostic {
     pub fn new(message: impl Into<String>) -> Self {
-        let (severity, message) = (Severity::Error, message.into());
+        let severity = Severity::Error;
+        let message = message.into();
         Self(Box::new(Parts { severity, message, span: None, notes: Vec::new(), help: None }))
     }
 
@@ -158,7 +159,13 @@ impl Diagnostics {
 
     /// Like [`Self::keep`], for a step that collects faults itself.
     pub fn keep_all<T>(&mut self, result: Result<T, Error>) -> Option<T> {
-        result.map_err(|error| error.into_diagnostics().into_iter().for_each(|each| self.push(each))).ok()
+        result
+            .map_err(|error| {
+                for each in error.into_diagnostics() {
+                    self.push(each);
+                }
+            })
+            .ok()
     }
 
     pub fn retain(&mut self, keep: impl FnMut(&Diagnostic) -> bool) {

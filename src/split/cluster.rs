@@ -73,14 +73,17 @@ fn form_in(module: &mut Module, block: BlockId, warnings: &mut Vec<Diagnostic>) 
     module.set_inner_ops(block, ops);
 
     let dependencies = Dependencies::of(module, block);
-    let (mut groups, mut positions, mut skipped) =
-        (Vec::<(OpId, Vec<OpIndex>)>::new(), HashMap::default(), HashSet::default());
+    let mut groups = Vec::<(OpId, Vec<OpIndex>)>::new();
+    let mut positions = HashMap::default();
+    let mut skipped = HashSet::default();
     for (index, op, name) in
         dependencies.ops.entries().filter_map(|(index, &op)| Some((index, op, tf::cluster_name(&module[op])?)))
     {
         if let Some(&own) = metadata.get(name) {
             let position = *positions.entry(own).or_insert(groups.len());
-            groups.extend((position == groups.len()).then(|| (own, Vec::new())));
+            if position == groups.len() {
+                groups.push((own, Vec::new()));
+            }
             groups[position].1.push(index);
         } else if skipped.insert(name) {
             warnings.push(
@@ -122,9 +125,10 @@ fn replicate(module: &mut Module, block: BlockId, cluster: OpId, count: usize) -
     inputs.sort_by_key(|&op| module[op].flag("is_packed"));
 
     let inner = module.block_of(vec![cluster], tf::RETURN, module[cluster].results());
-    let (mut op, mut counts) =
-        (Op::new(tf::REPLICATE, []).with_blocks([inner]).located(module[cluster].location.clone()), [0; 2]);
-    let (mut arguments, mut mirrored) = (ValueMap::default(), Vec::new());
+    let mut op = Op::new(tf::REPLICATE, []).with_blocks([inner]).located(module[cluster].location.clone());
+    let mut counts = [0; 2];
+    let mut arguments = ValueMap::default();
+    let mut mirrored = Vec::new();
     for (position, input) in (0..).zip(inputs) {
         let is_packed = module[input].flag("is_packed");
         let wanted = if is_packed { 1 } else { count };
@@ -133,14 +137,18 @@ fn replicate(module: &mut Module, block: BlockId, cluster: OpId, count: usize) -
         }
         counts[usize::from(is_packed)] += wanted;
         op.operands.extend(module[input].operands.iter().copied());
-        mirrored.extend(module[input].flag("is_mirrored_variable").then(|| Attribute::i64(position)));
+        if module[input].flag("is_mirrored_variable") {
+            mirrored.push(Attribute::i64(position));
+        }
         let value = module[input].result();
         arguments.insert(value, module.add_argument(inner, module[value].ty.clone(), None));
     }
     module.replace_uses(cluster, &arguments);
     op.properties
         .extend([("n".into(), Attribute::Integer(count as i64, Scalar::I32)), (tf::SEGMENTS, tf::segments(counts))]);
-    op.attributes.extend((!mirrored.is_empty()).then(|| (tf::MIRRORED.into(), Attribute::array(mirrored))));
+    if !mirrored.is_empty() {
+        op.attributes.set(tf::MIRRORED.into(), Attribute::array(mirrored));
+    }
     let types: Vec<_> = module.result_types(cluster).flat_map(|ty| vec![ty.clone(); count]).collect();
     let replicate = module.add_op(op, types);
 

@@ -43,7 +43,9 @@ impl<'a> Converter<'a> {
         let mut needs_restoring = HashSet::default();
         if placement.choices.iter().any(|choice| choice.converts) {
             annotation.problem.steps(&placement.choices, |tensor, step, _| {
-                needs_restoring.extend(matches!(step, Step::Restore(_)).then_some(tensor))
+                if matches!(step, Step::Restore(_)) {
+                    needs_restoring.insert(tensor);
+                }
             });
         }
         let (converted, declared, restored, originals) = Default::default();
@@ -63,7 +65,8 @@ impl<'a> Converter<'a> {
     /// A scope's ops, given in running order, with the conversions among them.
     pub fn scope(&mut self, module: &mut Module, scope: ScopeId, ops: &[OpIndex]) -> Vec<(SubgraphId, OpId)> {
         for &index in ops {
-            let (op, choice) = (self.annotation.ops[index], self.placement.choices[index]);
+            let op = self.annotation.ops[index];
+            let choice = self.placement.choices[index];
             let mode = Mode { inference_type: choice.inference_type, converts: choice.converts };
             module.replace_uses(op, &self.restored);
             for position in (0..module[op].operands.len()).filter(|_| mode.converts) {
@@ -75,7 +78,9 @@ impl<'a> Converter<'a> {
             }
         }
         let terminator = module[self.annotation.bodies[scope].block].ops.last().copied();
-        terminator.into_iter().for_each(|terminator| module.replace_uses(terminator, &self.restored));
+        if let Some(terminator) = terminator {
+            module.replace_uses(terminator, &self.restored);
+        }
         std::mem::take(&mut self.ops)
     }
 
@@ -141,7 +146,8 @@ impl<'a> Converter<'a> {
         ty: Type,
         step: Option<(TensorId, Step)>,
     ) -> ValueId {
-        let (problem, subgraph) = (&self.annotation.problem, self.placement.subgraph_of[beside]);
+        let problem = &self.annotation.problem;
+        let subgraph = self.placement.subgraph_of[beside];
         let position = module[self.annotation.ops[beside]].location.position;
         let op = module.add_op(conversion(value, &ty).located(Location { name: None, position }), [ty]);
         module[op].set(keys::CONVERSION, Attribute::Unit);

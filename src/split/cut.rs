@@ -36,7 +36,9 @@ fn home(module: &Module, owners: &Owners, op: OpId) -> Option<usize> {
 /// There must be a piece, and none may need what a later one makes.
 pub fn cut(module: &Module, block: BlockId, owners: &Owners, count: usize) -> Vec<Cut> {
     let mut cuts = vec![Cut::default(); count];
-    owners.iter().for_each(|(&op, &piece)| cuts[piece].ops.push(op));
+    for (&op, &piece) in owners.iter() {
+        cuts[piece].ops.push(op);
+    }
     let hand_out = |cuts: &mut [Cut], value: ValueId, piece: usize| {
         cuts[piece].ops.extend(module.defining_op(value));
         cuts[piece].outputs.push(value);

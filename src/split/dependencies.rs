@@ -55,8 +55,9 @@ impl Dependencies {
     pub fn of(module: &Module, block: BlockId) -> Self {
         let ops: IdVec<OpIndex, OpId> = module.inner_ops(block).iter().copied().collect();
         let index_of: HashMap<OpId, OpIndex> = ops.entries().map(|(index, &op)| (op, index)).collect();
-        let (mut order, mut predecessors, mut last_effect) =
-            (StateOrder::default(), Lists::default(), IdVec::default());
+        let mut order = StateOrder::default();
+        let mut predecessors = Lists::default();
+        let mut last_effect = IdVec::default();
         for (index, &op) in ops.entries() {
             let own = all_effects(module, op);
             let mut before = Vec::new();
@@ -79,7 +80,8 @@ impl Dependencies {
         key: impl Fn(OpId) -> Option<K>,
         may_follow: impl Fn(OpIndex, OpIndex) -> bool,
     ) -> Fallible<Vec<Vec<Vec<OpIndex>>>> {
-        let (mut keys, mut key_of) = (HashMap::default(), IdVec::default());
+        let mut keys = HashMap::default();
+        let mut key_of = IdVec::default();
         for &op in self.ops.iter() {
             let next = keys.len();
             key_of.push(key(op).map(|key| *keys.entry(key).or_insert(next)));
@@ -95,7 +97,11 @@ impl Dependencies {
     /// For each op, the last op of its group, or else itself.
     fn places(&self, groups: &[Vec<OpIndex>]) -> IdVec<OpIndex, OpIndex> {
         let mut place_of: IdVec<OpIndex, OpIndex> = self.ops.ids().collect();
-        groups.iter().for_each(|group| group.iter().for_each(|&op| place_of[op] = group[group.len() - 1]));
+        for group in groups.iter() {
+            for &op in group.iter() {
+                place_of[op] = group[group.len() - 1];
+            }
+        }
         place_of
     }
 
@@ -110,19 +116,26 @@ impl Dependencies {
         let place_of = self.places(groups);
         let before = self.between(&place_of);
         let mut is_waiting = IdVec::<OpIndex, bool>::filled(true, self.ops.len());
-        before.topological_order().into_iter().for_each(|op| is_waiting[op] = false);
+        for op in before.topological_order() {
+            is_waiting[op] = false;
+        }
         let step = |&op: &OpIndex| before[op].iter().copied().find(|&earlier| is_waiting[earlier]);
         // After as many steps as there are ops, the walk is on a cycle. Of that, an op outside the groups says most.
         let walk = std::iter::successors(self.ops.ids().find(|&op| is_waiting[op]), step);
         let mut is_grouped = IdVec::<OpIndex, bool>::filled(false, self.ops.len());
-        groups.iter().flatten().for_each(|&op| is_grouped[op] = true);
+        for &op in groups.iter().flatten() {
+            is_grouped[op] = true;
+        }
         walk.skip(self.ops.len()).take(self.ops.len()).min_by_key(|&op| (is_grouped[op], op)).map(|op| self.ops[op])
     }
 
     /// What stands for each group goes where the group's last op was, and whatever has to wait for it moves behind it.
     pub fn running_order(&self, groups: &[Vec<OpIndex>], stand_ins: impl Iterator<Item = OpId>) -> Vec<OpId> {
-        let (place_of, mut ops) = (self.places(groups), self.ops.clone());
-        groups.iter().zip(stand_ins).for_each(|(group, op)| ops[group[group.len() - 1]] = op);
+        let place_of = self.places(groups);
+        let mut ops = self.ops.clone();
+        for (group, op) in groups.iter().zip(stand_ins) {
+            ops[group[group.len() - 1]] = op;
+        }
         let order = self.between(&place_of).topological_order();
         order.into_iter().filter(|&op| place_of[op] == op).map(|op| ops[op]).collect()
     }

@@ -56,7 +56,8 @@ pub fn for_tensorflow(
     placement: &Placement,
     wishes: &Wishes,
 ) -> Fallible<Module> {
-    let (problem, machine) = (&annotation.problem, &annotation.problem.machine);
+    let problem = &annotation.problem;
+    let machine = &annotation.problem.machine;
     if let Some(&op) =
         annotation.ops.iter().find(|&&op| tf::name_of(&module[op]).is_none() && module[op].kind != BOUNDARY)
     {
@@ -68,7 +69,8 @@ pub fn for_tensorflow(
     for (op, parent) in problem.ops().rev().filter_map(|op| Some((op, problem.parent(op)?))) {
         is_mixed[parent] |= is_mixed[op] || placement.choices[op].device != placement.choices[parent].device;
     }
-    let (names, weights) = (full_names(&module, machine, placement)?, Weights::new(&module, &annotation.folded));
+    let names = full_names(&module, machine, placement)?;
+    let weights = Weights::new(&module, &annotation.folded);
     let has_clusters = !Cluster::all(&module).is_empty();
     let mut writer = Writer { module, annotation, placement, wishes, names, is_mixed, clusters: 0 };
 
@@ -82,7 +84,8 @@ pub fn for_tensorflow(
     {
         let block = annotation.bodies[scope].block;
         let mut all = outline::others(&writer.module, block, ops.iter().map(|&op| annotation.ops[op]));
-        let (end, mut subgraphs) = (all.pop(), Vec::new());
+        let end = all.pop();
+        let mut subgraphs = Vec::new();
         for own in ops.chunk_by(|&a, &b| placement.subgraph_of[a] == placement.subgraph_of[b]) {
             let ops = weights.with_copies(&mut writer.module, own.iter().map(|&op| annotation.ops[op]));
             subgraphs.push(Subgraph { device: placement.choices[own[0]].device, own, ops });
@@ -105,7 +108,8 @@ pub fn for_tensorflow(
 fn full_names(module: &Module, machine: &Machine, placement: &Placement) -> Fallible<HashMap<DeviceId, Text>> {
     let listed = Devices::of(module)?;
     let name = |device: DeviceId| {
-        let ((kind, instance), own) = (kind_and_instance(machine, device), &machine.devices[device].name);
+        let (kind, instance) = kind_and_instance(machine, device);
+        let own = &machine.devices[device].name;
         let name = listed.of_kind(&kind).nth(instance).map(|name| (device, name.to_string().into()));
         name.ok_or_else(|| {
             module.error(module.root, format!("the placement uses {own}, which the module's `tf.devices` lacks"))
@@ -152,7 +156,8 @@ impl Writer<'_> {
     /// Marks the members of the input's clusters that are on the host.
     fn keep_clusters(&mut self, subgraph: &Subgraph, parent: Option<OpIndex>) -> Fallible<()> {
         let is_member = |op: OpIndex| self.wishes.members.contains(&self.annotation.ops[op]);
-        let (is_nested, copies) = (parent.is_some_and(is_member), subgraph.ops.len() - subgraph.own.len());
+        let is_nested = parent.is_some_and(is_member);
+        let copies = subgraph.ops.len() - subgraph.own.len();
         if parent.is_some_and(|parent| is_nested && !self.is_mixed[parent]) {
             return Ok(());
         }
@@ -207,9 +212,9 @@ impl Writer<'_> {
                 match own.filter(|_| !is_handle) {
                     Some(own) => {
                         tf::hand_down(&mut self.module, own, &[op]);
-                        self.module[op]
-                            .attributes
-                            .extend((device != first.device).then(|| (tf::HOST_MARKER, Attribute::string("host"))));
+                        if device != first.device {
+                            self.module[op].attributes.set(tf::HOST_MARKER, Attribute::string("host"));
+                        }
                     }
                     None => self.set_device(op, device),
                 }
@@ -238,7 +243,8 @@ impl Writer<'_> {
 
     /// Takes out what only opplace knows, and forms the clusters.
     fn finish(self) -> Fallible<Module> {
-        let (mut module, placed) = (self.module, self.annotation.ops.entries());
+        let mut module = self.module;
+        let placed = self.annotation.ops.entries();
         let homes =
             placed.filter(|(_, op)| module[**op].kind == BOUNDARY).map(|(index, &op)| (module[op].operands[0], index));
         let homes: HashMap<_, _> =
@@ -253,10 +259,9 @@ impl Writer<'_> {
         replace_ops(&mut module, root, |module, _, op| {
             (module[op].kind == BOUNDARY).then(|| Replacement::by_values([module[op].operands[0]]))
         });
-        module
-            .nested_ops(root)
-            .into_iter()
-            .for_each(|op| module[op].attributes.retain(|key| !key.starts_with("opplace.")));
+        for op in module.nested_ops(root) {
+            module[op].attributes.retain(|key| !key.starts_with("opplace."));
+        }
         form_clusters(&mut module)?;
         module[root].set(keys::AWAITS_EXTRACTION, Attribute::Unit);
         Ok(module)

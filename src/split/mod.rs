@@ -55,13 +55,16 @@ pub fn split(module: &mut Module, annotation: &Annotation, placement: &Placement
     );
     let mut converter = Converter::new(annotation, placement);
     let mut contents: Contents = running.entries().map(|(scope, ops)| converter.scope(module, scope, ops)).collect();
-    converter.inserted.iter().for_each(|conversion| costs[conversion.subgraph] += conversion.cost);
+    for conversion in &converter.inserted {
+        costs[conversion.subgraph] += conversion.cost;
+    }
     if shows_transfers {
         transfers::insert(module, annotation, placement, &converter, &mut contents);
     }
     let contents = rewrite::apply(module, annotation, placement, contents);
-    let (mut namer, mut interfaces, mut names) =
-        (Namer::new(module), IdVec::<SubgraphId, Text>::default(), IdVec::default());
+    let mut namer = Namer::new(module);
+    let mut interfaces = IdVec::<SubgraphId, Text>::default();
+    let mut names = IdVec::default();
     for (device, inference_type) in placement.subgraphs.iter().map(|subgraph| subgraph.target) {
         let (interface, name) = namer.next(&problem.machine.devices[device].kind, inference_type.name());
         interfaces.push(interface);
@@ -76,9 +79,9 @@ pub fn split(module: &mut Module, annotation: &Annotation, placement: &Placement
         if let Some(parent) =
             problem.scopes[scope].parent.filter(|&parent| placement.choices[parent].device != problem.machine.host)
         {
-            body.function.iter().for_each(|&function| {
+            if let Some(function) = body.function {
                 label(&mut module[function], &problem.machine, placement.choices[parent].target(), None)
-            });
+            }
             let ops = contents.iter().map(|each| each.1);
             module[body.block].ops = outline::others(module, body.block, ops.clone());
             insert_before_terminator(module, body.block, ops);

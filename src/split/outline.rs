@@ -50,7 +50,8 @@ fn replace_groups(
     for (position, ops) in groups.iter().enumerate() {
         let used = ops.iter().flat_map(|&op| module.uses(op)).filter(|value| is_foreign(value, position));
         let results = ops.iter().flat_map(|&op| module[op].results()).filter(|value| outside.contains_key(value));
-        let (used, results): (SmallVec<[_; 8]>, SmallVec<[_; 4]>) = (used.collect(), results.collect());
+        let used: SmallVec<[_; 8]> = used.collect();
+        let results: SmallVec<[_; 4]> = results.collect();
         let op = *stand_ins.push_mut(make(module, Group { position, used: &used, results: &results }));
         outside.extend(results.into_iter().zip(module[op].results()));
     }
@@ -59,14 +60,17 @@ fn replace_groups(
             if is_foreign(&value, group) { *outside.get(&value).unwrap_or(&value) } else { value }
         });
     }
-    staying.iter().for_each(|&op| module.replace_uses(op, &outside));
+    for &op in staying.iter() {
+        module.replace_uses(op, &outside);
+    }
     module[block].ops = staying;
     stand_ins
 }
 
 /// Gives each group's function and call, which are in no block yet.
 pub fn outline(module: &mut Module, block: BlockId, groups: &[Outline]) -> Vec<(OpId, OpId)> {
-    let (mut functions, mut maker) = (Vec::with_capacity(groups.len()), FunctionMaker::default());
+    let mut functions = Vec::with_capacity(groups.len());
+    let mut maker = FunctionMaker::default();
     let ops: Vec<&[OpId]> = groups.iter().map(|group| &group.ops[..]).collect();
     let calls = replace_groups(module, block, &ops, |module, Group { position, used, results }| {
         let Outline { name, ops } = &groups[position];
@@ -125,13 +129,16 @@ impl FunctionMaker {
         results: &[ValueId],
         location: Location,
     ) -> (OpId, Vec<ValueId>) {
-        let (body, mut passed) = (module.block_of(ops.to_vec(), RETURN, results.iter().copied()), Vec::new());
+        let body = module.block_of(ops.to_vec(), RETURN, results.iter().copied());
+        let mut passed = Vec::new();
         for &value in used {
             self.parameters
                 .entry(value)
                 .or_insert_with(|| module.add_argument(body, module[*passed.push_mut(value)].ty.clone(), None));
         }
-        ops.iter().chain(&[module.terminator(body)]).for_each(|&op| module.replace_uses(op, &self.parameters));
+        for &op in ops.iter().chain(&[module.terminator(body)]) {
+            module.replace_uses(op, &self.parameters);
+        }
         // Clearing the whole map would cost its capacity for every later function.
         for value in &passed {
             self.parameters.remove(value);

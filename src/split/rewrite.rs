@@ -42,9 +42,12 @@ pub fn apply(module: &mut Module, annotation: &Annotation, placement: &Placement
         let block = annotation.bodies[scope].block;
         let mut rest = std::mem::take(&mut module[block].ops);
         rest.retain(|op| !plans.contains_key(op));
-        (module[block].ops, contents[scope]) = (rest, ops);
+        module[block].ops = rest;
+        contents[scope] = ops;
     }
-    contents.iter().flatten().for_each(|&(_, op)| module.replace_uses(op, &replaced));
+    for &(_, op) in contents.iter().flatten() {
+        module.replace_uses(op, &replaced);
+    }
     module.replace_uses(module.root, &replaced);
     contents
 }

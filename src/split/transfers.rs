@@ -17,7 +17,8 @@ pub fn insert(
     converter: &Converter,
     contents: &mut Contents,
 ) {
-    let (problem, mut hops) = (&annotation.problem, Vec::new());
+    let problem = &annotation.problem;
+    let mut hops = Vec::new();
     problem.steps(&placement.choices, |tensor, step, cost| {
         hops.extend(if let Step::Hop(from, to) = step { Some((tensor, (from, to, cost))) } else { None })
     });
@@ -32,13 +33,13 @@ pub fn insert(
         .filter_map(|(id, scope)| Some((scope.parent?, module.terminator(annotation.bodies[id].block))));
     let ends = Lists::<OpIndex, OpId>::from_pairs(problem.op_count(), ends.collect::<Vec<_>>().into_iter());
 
-    let (mut followers, mut leaders) =
-        (HashMap::<OpId, Vec<OpId>>::default(), HashMap::<BlockId, Vec<OpId>>::default());
+    let mut followers = HashMap::<OpId, Vec<OpId>>::default();
+    let mut leaders = HashMap::<BlockId, Vec<OpId>>::default();
     // The copy of a value that a branch has taken in, or with no branch, that is given out.
     let mut taken = HashMap::<(ValueId, Option<OpIndex>), ValueId>::default();
     for (id, tensor) in problem.tensors.entries() {
-        let (value, source) =
-            (converter.on_link(annotation.values[id]), problem.sites(id, &placement.choices).0.device);
+        let value = converter.on_link(annotation.values[id]);
+        let source = problem.sites(id, &placement.choices).0.device;
         let is_own = |op: &OpIndex| module.defining_op(annotation.values[id]) == Some(annotation.ops[*op]);
         let passed_on = tensor
             .producer
@@ -65,18 +66,24 @@ pub fn insert(
 
         let copy_on = |device| copies.get(&device).copied().unwrap_or(value);
         let mut redirect = |op: OpId, copy| {
-            module[op].operands.iter_mut().filter(|operand| **operand == value).for_each(|operand| *operand = copy)
+            for operand in module[op].operands.iter_mut().filter(|operand| **operand == value) {
+                *operand = copy;
+            }
         };
         for &reader in &problem.readers[id] {
             let copy = copy_on(placement.choices[reader].device);
             redirect(annotation.ops[reader], copy);
             taken.insert((value, Some(reader)), copy);
-            ends[reader].iter().for_each(|&end| redirect(end, copy));
+            for &end in ends[reader].iter() {
+                redirect(end, copy);
+            }
         }
-        conversions[id]
-            .iter()
-            .for_each(|&(op, subgraph)| redirect(op, copy_on(placement.subgraphs[subgraph].target.0)));
-        taken.extend(tensor.is_output.then(|| ((value, None), copy_on(problem.machine.host))));
+        for &(op, subgraph) in conversions[id].iter() {
+            redirect(op, copy_on(placement.subgraphs[subgraph].target.0));
+        }
+        if tensor.is_output {
+            taken.insert((value, None), copy_on(problem.machine.host));
+        }
     }
 
     for (scope, body) in annotation.bodies.entries() {

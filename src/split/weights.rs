@@ -26,16 +26,20 @@ impl<'a> Weights<'a> {
         if self.folded.is_empty() {
             return ops.collect();
         }
-        let (mut needed, mut pending) = (HashSet::default(), ops.clone().collect::<Vec<_>>());
+        let mut needed = HashSet::default();
+        let mut pending = ops.clone().collect::<Vec<_>>();
         while let Some(op) = pending.pop() {
             let weights = module.uses(op).filter_map(|value| self.positions.get(&value).copied());
             pending.extend(weights.filter(|&position| needed.insert(position)).map(|position| self.folded[position]));
         }
-        let (mut needed, mut map) = (Vec::from_iter(needed), ValueMap::default());
+        let mut needed = Vec::from_iter(needed);
+        let mut map = ValueMap::default();
         needed.sort_unstable();
         let copies: Vec<OpId> =
             needed.into_iter().map(|position| module.clone_op(self.folded[position], &mut map)).collect();
-        ops.clone().for_each(|op| module.replace_uses(op, &map));
+        for op in ops.clone() {
+            module.replace_uses(op, &map);
+        }
         copies.into_iter().chain(ops).collect()
     }
 
@@ -45,7 +49,9 @@ impl<'a> Weights<'a> {
             return;
         }
         let mut is_folded = module.per_op(false);
-        self.folded.iter().for_each(|&op| is_folded[op] = true);
+        for &op in self.folded {
+            is_folded[op] = true;
+        }
         module.remove_unused(module.root, &|_, op| is_folded[op]);
     }
 }

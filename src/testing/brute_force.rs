@@ -8,7 +8,8 @@ pub fn brute_force(problem: &Problem) -> f64 {
     let mut best = f64::INFINITY;
     for mut number in 0..problem.ops().map(|op| problem.choices[op].len()).product() {
         let digit = |op: OpIndex| {
-            let (choices, position) = (&problem.choices[op], number);
+            let choices = &problem.choices[op];
+            let position = number;
             number /= choices.len();
             choices[position % choices.len()]
         };
@@ -53,7 +54,8 @@ fn launch(
     }
     for set in next_sets(problem, choices, done) {
         let first = OpIndex::new(set.trailing_zeros() as usize);
-        let (id, device) = (choices[first].device, &problem.machine.devices[choices[first].device]);
+        let id = choices[first].device;
+        let device = &problem.machine.devices[choices[first].device];
         if device.max_subgraphs.is_none_or(|cap| counts[id] < cap) {
             counts[id] += 1;
             launch(problem, choices, done | set, cost + device.launch * problem.frequency(first), counts, best);

@@ -31,7 +31,8 @@ pub fn load_mlir(text: &str, assumptions: &[[&str; 3]]) -> Result<Annotated, Err
 
 pub fn load_mlir_under(cost_model: &str, text: &str, assumptions: &[[&str; 3]]) -> Result<Annotated, Error> {
     let graph = Graph::Open(ModelFile::Mlir(SourceFile::new("model", text)));
-    let (cost_model, constraints) = (cost_model::load(cost_model, &[])?, Default::default());
+    let cost_model = cost_model::load(cost_model, &[])?;
+    let constraints = Default::default();
     let request =
         Request { assumptions: assumptions.iter().map(|each| each.map(str::to_owned)).collect(), ..Request::default() };
     Annotated::new(request.complete(Scenario {

@@ -8,7 +8,8 @@ const KINDS: [&str; 3] = ["CPU", "GPU", "TPU"];
 /// A scenario of `ops` ops, counting those in bodies.
 pub fn random_scenario(seed: u64, ops: usize) -> Value {
     let mut rng = Rng::with_seed(seed);
-    let (gpus, is_quantized) = (if rng.f64() < 0.25 { rng.usize(2..=3) } else { 1 }, rng.f64() < 0.4);
+    let gpus = if rng.f64() < 0.25 { rng.usize(2..=3) } else { 1 };
+    let is_quantized = rng.f64() < 0.4;
     let mut maker = Maker { rng, left: ops, names: Vec::new(), is_quantized };
     let inputs = [json!({"name": "x", "type": maker.ty()}), json!({"name": "y", "type": "tensor<500xf32>"})];
     let mut visible = vec!["x".to_owned(), "y".to_owned()];
@@ -57,10 +58,12 @@ impl Maker {
                 ("inference_types", json!(["FLOAT"])),
             ];
             let likelihood = if kind == "CPU" { 0.08 } else { 0.35 };
-            keys.into_iter().filter(|_| self.chance(likelihood)).for_each(|(key, value)| devices[kind][key] = value);
+            for (key, value) in keys.into_iter().filter(|_| self.chance(likelihood)) {
+                devices[kind][key] = value;
+            }
             if devices[kind].get("memory").is_some() && self.chance(0.15) {
-                (devices[kind]["count_activations"], devices[kind]["memory"]) =
-                    (true.into(), self.rng.u32(1000..16_000).into());
+                devices[kind]["count_activations"] = true.into();
+                devices[kind]["memory"] = self.rng.u32(1000..16_000).into();
             }
             if devices[kind].get("memory").is_some() && self.chance(0.35) {
                 devices[kind]["spill"] = "8 MB/s".into();
@@ -68,8 +71,8 @@ impl Maker {
         }
         let mut link = |ends: Value| {
             let mut link = ends;
-            (link["latency"], link["bandwidth"]) =
-                (self.rng.u32(0..15).into(), format!("{} MB/s", self.rng.u32(100..900)).into());
+            link["latency"] = self.rng.u32(0..15).into();
+            link["bandwidth"] = format!("{} MB/s", self.rng.u32(100..900)).into();
             link
         };
         let mut links = vec![link(json!({"between": ["CPU", "GPU"]})), link(json!({"between": ["CPU", "TPU"]}))];
@@ -106,13 +109,17 @@ impl Maker {
 
     fn op(&mut self, name: &str, visible: &[String], depth: usize) -> Value {
         let mut inputs: Vec<String> = (0..self.rng.usize(1..=2)).map(|_| self.pick(visible)).collect();
-        inputs.extend(self.chance(0.2).then(|| "table".to_owned()));
+        if self.chance(0.2) {
+            inputs.push("table".to_owned());
+        }
         let is_quantized = self.is_quantized && self.chance(0.6);
         let mut costs = Map::new();
         for (kind, likelihood, most) in [("CPU", 0.96, 200), ("GPU", 0.75, 90), ("TPU", 0.75, 90)] {
             let by_type = json!({"FLOAT": self.rng.u32(1..most), "QUANTIZED_INT8": self.rng.u32(1..most)});
             let cost = if is_quantized && self.chance(0.5) { by_type } else { self.rng.u32(1..most).into() };
-            costs.extend(self.chance(likelihood).then(|| (kind.to_owned(), cost)));
+            if self.chance(likelihood) {
+                costs.insert(kind.to_owned(), cost);
+            }
         }
         let mut op = json!({"name": name, "inputs": inputs, "type": self.ty(), "cost": costs});
         let extras = [
@@ -120,10 +127,13 @@ impl Maker {
             ("inference_type", is_quantized, "QUANTIZED_INT8".into()),
             ("stateful", self.chance(0.12), if self.chance(0.5) { json!(true) } else { json!("cache") }),
         ];
-        extras.into_iter().filter(|extra| extra.1).for_each(|(key, _, value)| op[key] = value);
+        for (key, _, value) in extras.into_iter().filter(|extra| extra.1) {
+            op[key] = value;
+        }
         if depth < 2 && self.left > 0 && self.chance(0.15) {
             if self.chance(0.5) {
-                (op["trips"], op["body"]) = (self.rng.u32(0..5).into(), self.body(name, visible, depth));
+                op["trips"] = self.rng.u32(0..5).into();
+                op["body"] = self.body(name, visible, depth);
             } else {
                 op["branches"] = json!([
                     self.body(&format!("{name}a"), visible, depth),

@@ -27,7 +27,8 @@ pub fn peaks(module: &Module, trace: &Trace) -> IdVec<DeviceId, f64> {
         .flat_map(|(&(device, _), &(first, last, bytes))| [(device, first, bytes), (device, last + 1, -bytes)])
         .collect();
     events.sort_by(|a, b| (a.0, a.1).cmp(&(b.0, b.1)).then(a.2.total_cmp(&b.2)));
-    let (mut peaks, mut alive) = (IdVec::filled(0.0, trace.devices.len()), 0.0);
+    let mut peaks = IdVec::filled(0.0, trace.devices.len());
+    let mut alive = 0.0;
     for (device, _, change) in events {
         alive += change;
         peaks[device] = f64::max(peaks[device], alive);

@@ -39,7 +39,9 @@ pub fn check(symbols: &Symbols, host: &str, findings: &mut Findings) {
         }
         let mut checker = Checker { symbols, host, function, findings };
         let device = op.stated(&keys::DEVICE).map_or(host, Text::as_str);
-        op.blocks().flat_map(|block| &module[block].ops).for_each(|&inner| checker.op(inner, function, device));
+        for &inner in op.blocks().flat_map(|block| &module[block].ops) {
+            checker.op(inner, function, device);
+        }
     }
 }
 
@@ -53,7 +55,8 @@ struct Checker<'a, 'm> {
 impl Checker<'_, '_> {
     /// `outer` holds the op in one of its regions, and runs on `around`.
     fn op(&mut self, id: OpId, outer: OpId, around: &str) {
-        let (module, op) = (self.findings.module, &self.findings.module[id]);
+        let module = self.findings.module;
+        let op = &self.findings.module[id];
         if op.kind == RETURN && outer == self.function {
             return self.returns(id);
         } else if let Some(name) = op.callee() {
@@ -84,14 +87,17 @@ impl Checker<'_, '_> {
         {
             self.may_run(id, id, device, function);
         }
-        op.blocks().flat_map(|block| &module[block].ops).for_each(|&inner| self.op(inner, id, device));
+        for &inner in op.blocks().flat_map(|block| &module[block].ops) {
+            self.op(inner, id, device);
+        }
     }
 
     fn may_run(&mut self, id: OpId, caller: OpId, around: &str, callee: OpId) {
         let module = self.findings.module;
         let device = module[callee].stated(&keys::DEVICE).map_or(self.host, Text::as_str);
         if !is_same_device(around, self.host) && !is_same_device(around, device) {
-            let (caller, callee) = (describe(&module[caller]), describe(&module[callee]));
+            let caller = describe(&module[caller]);
+            let callee = describe(&module[callee]);
             self.findings.add(
                 Rule::HostCalls,
                 id,
@@ -115,7 +121,8 @@ impl Checker<'_, '_> {
 
     /// Compares what an op says of itself with what a function says. `unstated` is the device of one that says none.
     fn agrees(&mut self, id: OpId, function: OpId, unstated: Option<&str>) {
-        let (op, function) = (&self.findings.module[id], &self.findings.module[function]);
+        let op = &self.findings.module[id];
+        let function = &self.findings.module[function];
         let mut compare = |key: &str, unstated: Option<&str>, is_same: fn(&str, &str) -> bool| {
             if let (Some(own), Some(theirs)) = (op.stated(key), function.stated(key).map(Text::as_str).or(unstated))
                 && !is_same(own, theirs)
@@ -135,7 +142,8 @@ impl Checker<'_, '_> {
     }
 
     fn returns(&mut self, id: OpId) {
-        let (module, function) = (self.findings.module, &self.findings.module[self.function]);
+        let module = self.findings.module;
+        let function = &self.findings.module[self.function];
         if !module.operand_types(id).eq(function.signature().unwrap_or_default().1) {
             self.findings.add(
                 Rule::Agreement,

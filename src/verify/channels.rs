@@ -47,7 +47,9 @@ fn transfers(module: &Module, id: OpId) -> Vec<(&'static str, bool, Vec<ValueId>
 }
 
 pub fn check(symbols: &Symbols, findings: &mut Findings) {
-    let (module, mut has_ends, mut handles) = (findings.module, false, HashMap::default());
+    let module = findings.module;
+    let mut has_ends = false;
+    let mut handles = HashMap::default();
     module.walk(module.root, &mut |id| {
         has_ends |= tf::is_channel_end(&module[id]);
         // The other end of an HLO transfer is in the runtime, so all that can go wrong is that two share a handle.
@@ -78,11 +80,14 @@ fn ends_by_owner(module: &Module, symbols: &Symbols) -> BTreeMap<OpId, Vec<End>>
     let mut threads = 0..;
     let mut start = |owner| Place { owner, thread: threads.next().unwrap_or(0), nesting: Vec::new() };
     let mut pending: Vec<(OpId, Place)> = entries.map(|function| (function, start(module.root))).collect();
-    let (mut ends, mut seen) = (BTreeMap::<OpId, Vec<End>>::new(), HashSet::default());
+    let mut ends = BTreeMap::<OpId, Vec<End>>::new();
+    let mut seen = HashSet::default();
     while let Some((id, place)) = pending.pop() {
-        let (op, outer) = (&module[id], pending.len());
+        let op = &module[id];
+        let outer = pending.len();
         for (key, sends, values) in transfers(module, id) {
-            let (key, nesting) = (op.text(key).cloned().unwrap_or_default(), place.nesting.clone());
+            let key = op.text(key).cloned().unwrap_or_default();
+            let nesting = place.nesting.clone();
             ends.entry(place.owner).or_default().push(End {
                 op: id,
                 key,
@@ -98,7 +103,9 @@ fn ends_by_owner(module: &Module, symbols: &Symbols) -> BTreeMap<OpId, Vec<End>>
                 kind if *kind == tf::ISLAND => start(place.owner),
                 _ => place.clone(),
             };
-            inner.nesting.extend([tf::IF, tf::CASE, tf::WHILE].contains(&op.kind).then(|| (op.kind.clone(), position)));
+            if [tf::IF, tf::CASE, tf::WHILE].contains(&op.kind) {
+                inner.nesting.push((op.kind.clone(), position));
+            }
             pending.extend(module[block].ops.iter().map(|&op| (op, inner.clone())));
         }
         let callees =
@@ -112,8 +119,11 @@ fn ends_by_owner(module: &Module, symbols: &Symbols) -> BTreeMap<OpId, Vec<End>>
 }
 
 fn check_pairs(ends: &[End], findings: &mut Findings) {
-    let (module, mut channels) = (findings.module, BTreeMap::<&Text, [Vec<&End>; 2]>::new());
-    ends.iter().for_each(|end| channels.entry(&end.key).or_default()[usize::from(!end.sends)].push(end));
+    let module = findings.module;
+    let mut channels = BTreeMap::<&Text, [Vec<&End>; 2]>::new();
+    for end in ends.iter() {
+        channels.entry(&end.key).or_default()[usize::from(!end.sends)].push(end);
+    }
     for (key, [senders, receivers]) in channels {
         let types = |end: &End| module.types_of(&end.values);
         let fault = match (&senders[..], &receivers[..]) {
@@ -121,7 +131,8 @@ fn check_pairs(ends: &[End], findings: &mut Findings) {
                 "has its ends in unlike loops or branches, so one may run more often than the other".into()
             }
             ([sender], [receiver]) => {
-                let (sent, received) = (types(sender), types(receiver));
+                let sent = types(sender);
+                let received = types(receiver);
                 if sent.len() == received.len() && sent.iter().zip(&received).all(|(a, b)| tf::are_compatible(a, b)) {
                     continue;
                 }
@@ -141,9 +152,12 @@ fn check_pairs(ends: &[End], findings: &mut Findings) {
 /// Runs every thread for as long as it can.
 fn check_progress(ends: &[End], findings: &mut Findings) {
     let mut threads = BTreeMap::<usize, Vec<&End>>::new();
-    ends.iter().rev().for_each(|end| threads.entry(end.thread).or_default().push(end));
-    let (mut ready, mut sent, mut waiting) =
-        (Vec::from_iter(threads.into_values()), HashSet::default(), BTreeMap::new());
+    for end in ends.iter().rev() {
+        threads.entry(end.thread).or_default().push(end);
+    }
+    let mut ready = Vec::from_iter(threads.into_values());
+    let mut sent = HashSet::default();
+    let mut waiting = BTreeMap::new();
     while let Some(mut thread) = ready.pop() {
         while let Some(end) = thread.pop_if(|end| end.sends || sent.contains(&end.key)) {
             sent.insert(&end.key);

@@ -38,7 +38,11 @@ pub fn check(symbols: &Symbols, terms: &Terms, findings: &mut Findings) {
     });
     match Devices::of(module) {
         Ok(devices) if devices.0.is_empty() => {}
-        Ok(devices) => clusters.into_iter().for_each(|cluster| check_assignment(cluster, &devices, findings)),
+        Ok(devices) => {
+            for cluster in clusters {
+                check_assignment(cluster, &devices, findings);
+            }
+        }
         Err(fault) => report(findings, Rule::Assignment, module.root, Err(fault)),
     }
 }
@@ -69,8 +73,10 @@ fn check_launch(launch: OpId, host: &str, findings: &mut Findings) {
 
 /// All that a cluster runs, but for what is marked for the host, must suit a TPU.
 fn check_members(cluster: OpId, symbols: &Symbols, terms: &Terms, findings: &mut Findings) {
-    let (module, tpu) = (findings.module, terms.model.and_then(|model| model.kind_named("TPU")));
-    let (mut pending, mut seen) = (vec![cluster], HashSet::default());
+    let module = findings.module;
+    let tpu = terms.model.and_then(|model| model.kind_named("TPU"));
+    let mut pending = vec![cluster];
+    let mut seen = HashSet::default();
     while let Some(id) = pending.pop() {
         let op = &module[id];
         if tf::is_marked(op) || !seen.insert(id) {

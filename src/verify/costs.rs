@@ -37,7 +37,8 @@ impl Hop {
         tensor: usize,
         [from, to]: [DeviceId; 2],
     ) -> Option<Self> {
-        let (moved, link) = (&trace.tensors[tensor], model.machine.link(from, to)?);
+        let moved = &trace.tensors[tensor];
+        let link = model.machine.link(from, to)?;
         Some(Self {
             tensor,
             from,
@@ -54,14 +55,16 @@ impl Hop {
         tensor: usize,
         to: DeviceId,
     ) -> impl Iterator<Item = Self> {
-        let (from, host) = (trace.tensors[tensor].device, model.machine.host);
+        let from = trace.tensors[tensor].device;
+        let host = model.machine.host;
         let via = if from == to || model.machine.link(from, to).is_some() { to } else { host };
         [[from, via], [via, to]].into_iter().filter_map(move |ends| Self::of(module, trace, model, tensor, ends))
     }
 }
 
 pub fn check(trace: &Trace, prices: &[f64], model: &CostModel, terms: &Terms, findings: &mut Findings) {
-    let (module, devices) = (findings.module, &model.machine.devices);
+    let module = findings.module;
+    let devices = &model.machine.devices;
     let mut times = Times {
         subgraphs: trace
             .subgraphs
@@ -78,11 +81,15 @@ pub fn check(trace: &Trace, prices: &[f64], model: &CostModel, terms: &Terms, fi
     };
     times.hops.sort_unstable_by_key(|hop| (hop.tensor, hop.from, hop.to));
     times.hops.dedup_by_key(|hop| (hop.tensor, hop.from, hop.to));
-    trace.subgraphs.iter().zip(&times.subgraphs).for_each(|(each, launch)| times.devices[each.place.device] += launch);
+    for (each, launch) in trace.subgraphs.iter().zip(&times.subgraphs) {
+        times.devices[each.place.device] += launch;
+    }
     for (run, price) in trace.runs.iter().zip(prices) {
         let cost = price * run.place.frequency;
         compare(run.op, module[run.op].number(&keys::COST), cost, findings);
-        run.place.subgraph.into_iter().for_each(|subgraph| times.subgraphs[subgraph as usize] += cost);
+        if let Some(subgraph) = run.place.subgraph {
+            times.subgraphs[subgraph as usize] += cost;
+        }
         times.devices[run.place.device] += cost;
     }
     for (each, &cost) in trace.subgraphs.iter().zip(&times.subgraphs) {

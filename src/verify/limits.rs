@@ -28,7 +28,9 @@ pub fn check(trace: &Trace, terms: &Terms, findings: &mut Findings) {
     if !terms.constraints.is_empty() {
         check_constraints(trace, terms.constraints, findings);
     }
-    terms.model.into_iter().for_each(|model| check_devices(trace, model, findings));
+    if let Some(model) = terms.model {
+        check_devices(trace, model, findings);
+    }
 }
 
 fn check_together(trace: &Trace, first: &Run, run: &Run, why: impl Fn() -> String, findings: &mut Findings) {
@@ -68,7 +70,9 @@ fn check_constraints(trace: &Trace, constraints: &Constraints, findings: &mut Fi
     }
     for colocation in &constraints.colocations {
         let members: Vec<&Run> = colocation.members.iter().flat_map(|member| select(member, findings)).collect();
-        members.iter().for_each(|run| check_together(trace, members[0], run, || "they are colocated".into(), findings));
+        for run in members.iter() {
+            check_together(trace, members[0], run, || "they are colocated".into(), findings);
+        }
     }
 }
 
@@ -76,7 +80,9 @@ fn check_constraints(trace: &Trace, constraints: &Constraints, findings: &mut Fi
 /// once.
 pub fn memory_used(module: &Module, trace: &Trace, model: &CostModel) -> IdVec<DeviceId, f64> {
     let mut held = IdVec::filled(0.0, trace.devices.len());
-    trace.runs.iter().for_each(|run| held[run.place.device] += module[run.op].number(&keys::WEIGHTS).unwrap_or(0.0));
+    for run in &trace.runs {
+        held[run.place.device] += module[run.op].number(&keys::WEIGHTS).unwrap_or(0.0);
+    }
     let mut counted = HashSet::default();
     let mut count = |identity: Result<(&Text, usize), ValueId>, ty: &Type, device: DeviceId| {
         if counted.insert((identity.map(|(name, position)| (name.clone(), position)), ty.clone(), device)) {
@@ -100,12 +106,9 @@ pub fn memory_used(module: &Module, trace: &Trace, model: &CostModel) -> IdVec<D
     }
     if model.machine.counts_activations() {
         let peaks = activations::peaks(module, trace);
-        model
-            .machine
-            .devices
-            .entries()
-            .filter(|(_, device)| device.counts_activations)
-            .for_each(|(id, _)| held[id] += peaks[id]);
+        for (id, _) in model.machine.devices.entries().filter(|(_, device)| device.counts_activations) {
+            held[id] += peaks[id];
+        }
     }
     held
 }
@@ -115,7 +118,8 @@ fn check_devices(trace: &Trace, model: &CostModel, findings: &mut Findings) {
     let held =
         model.machine.devices.iter().any(|device| device.memory.is_some()).then(|| memory_used(module, trace, model));
     for (id, device) in model.machine.devices.entries() {
-        let (name, kind) = (&device.name, model.kind(id));
+        let name = &device.name;
+        let kind = model.kind(id);
         // Sums of fractions of a byte differ by their order.
         if let (Some(memory), None, Some(held)) = (device.memory, device.spill, &held)
             && held[id] > memory * (1.0 + 1e-12)

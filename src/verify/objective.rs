@@ -15,7 +15,9 @@ use crate::problem::{DeviceId, Goal, Objective};
 pub fn total(trace: &Trace, times: &Times, model: &CostModel, goal: &Goal, findings: &mut Findings) -> f64 {
     let machine = &model.machine;
     let mut busy = times.spills.clone();
-    busy.iter_mut().zip(times.devices.iter()).for_each(|(busy, time)| *busy += time);
+    for (busy, time) in busy.iter_mut().zip(times.devices.iter()) {
+        *busy += time;
+    }
     let latency = busy.iter().sum::<f64>() + times.hops.iter().map(|hop| hop.time).sum::<f64>();
     if let Some(limit) = goal.max_latency.filter(|limit| latency > limit * (1.0 + PRECISION)) {
         findings.add(
@@ -35,7 +37,9 @@ pub fn total(trace: &Trace, times: &Times, model: &CostModel, goal: &Goal, findi
         }
         Objective::Throughput => {
             for &Hop { from, to, time, .. } in &times.hops {
-                [from, to].into_iter().filter(|&end| end != machine.host).for_each(|end| busy[end] += time);
+                for end in [from, to].into_iter().filter(|&end| end != machine.host) {
+                    busy[end] += time;
+                }
             }
             busy.iter().copied().fold(0.0, f64::max)
         }
@@ -81,7 +85,8 @@ pub fn check_stages(trace: &Trace, goal: &Goal, findings: &mut Findings) {
 
 /// Each run with one that it waits for, that one first: for a tensor, or for effects that could touch any state.
 fn waits(trace: &Trace) -> impl Iterator<Item = (usize, usize)> {
-    let (mut pairs, mut since) = (Vec::new(), Vec::<usize>::new());
+    let mut pairs = Vec::new();
+    let mut since = Vec::<usize>::new();
     let mut unknown = None;
     for (run, effect) in &trace.effects {
         let earlier = unknown.into_iter().chain(since.iter().copied().filter(|_| effect.resource.is_none()));
@@ -89,7 +94,8 @@ fn waits(trace: &Trace) -> impl Iterator<Item = (usize, usize)> {
             earlier.filter(|&before| trace.runs[before].entry == trace.runs[*run].entry).map(|before| (before, *run)),
         );
         if effect.resource.is_none() {
-            (unknown, since) = (Some(*run), Vec::new());
+            unknown = Some(*run);
+            since = Vec::new();
         } else {
             since.push(*run);
         }
@@ -99,7 +105,8 @@ fn waits(trace: &Trace) -> impl Iterator<Item = (usize, usize)> {
 
 /// Runs the outermost subgraphs in the program's order, each at its stated start or else as early as it can.
 fn replay(trace: &Trace, times: &Times, model: &CostModel, goal: &Goal, findings: &mut Findings) -> f64 {
-    let (module, count) = (findings.module, trace.subgraphs.len());
+    let module = findings.module;
+    let count = trace.subgraphs.len();
     let outer = |run: usize| {
         let outermost =
             std::iter::successors(Some(run), |&inner| trace.runs[inner].place.body.map(|(owner, _)| owner)).last()?;
@@ -123,7 +130,8 @@ fn replay(trace: &Trace, times: &Times, model: &CostModel, goal: &Goal, findings
     let outer = |run: usize| outer(run).expect("none is loose");
     let travel =
         |tensor: usize, to: DeviceId| Hop::route(module, trace, model, tensor, to).map(|hop| hop.time).sum::<f64>();
-    let (mut durations, mut spills) = (vec![0.0; count], times.spills.clone());
+    let mut durations = vec![0.0; count];
+    let mut spills = times.spills.clone();
     for (index, subgraph) in trace.subgraphs.iter().enumerate() {
         durations[subgraph.place.body.map_or(index, |(owner, _)| outer(owner))] +=
             times.subgraphs[index] + std::mem::take(&mut spills[subgraph.place.device]);
@@ -131,8 +139,8 @@ fn replay(trace: &Trace, times: &Times, model: &CostModel, goal: &Goal, findings
     let mut needs: Vec<_> = waits(trace).map(|(before, run)| (outer(run), (Some(outer(before)), 0.0))).collect();
     let mut paid = HashSet::default();
     for (tensor, reader) in trace.reads.iter().filter_map(|&(tensor, run)| Some((tensor, outer(run?)))) {
-        let (maker, device) =
-            (trace.tensors[tensor].maker.map(outer), |subgraph: usize| trace.subgraphs[subgraph].place.device);
+        let maker = trace.tensors[tensor].maker.map(outer);
+        let device = |subgraph: usize| trace.subgraphs[subgraph].place.device;
         if !goal.counts_calls() {
             needs.push((reader, (maker, travel(tensor, device(reader)))));
         } else if maker != Some(reader) {
@@ -144,13 +152,15 @@ fn replay(trace: &Trace, times: &Times, model: &CostModel, goal: &Goal, findings
         }
     }
     let needs = Lists::from_pairs(count, needs.into_iter().filter(|(own, (other, _))| Some(*own) != *other));
-    let (mut ends, mut free) = (vec![0.0; count], IdVec::<DeviceId, f64>::filled(0.0, trace.devices.len()));
+    let mut ends = vec![0.0; count];
+    let mut free = IdVec::<DeviceId, f64>::filled(0.0, trace.devices.len());
     for (index, subgraph) in trace.subgraphs.iter().enumerate().filter(|(_, subgraph)| subgraph.place.body.is_none()) {
         let arrival = needs[index]
             .iter()
             .map(|&(other, delay)| other.map_or(0.0, |other| ends[other]) + delay)
             .fold(0.0, f64::max);
-        let (device, function) = (subgraph.place.device, &module[subgraph.function]);
+        let device = subgraph.place.device;
+        let function = &module[subgraph.function];
         let earliest = if goal.counts_calls() { arrival } else { arrival.max(free[device]) };
         let start = function.number(&keys::START).unwrap_or(earliest);
         if start.is_nan() || start < earliest * (1.0 - PRECISION) {

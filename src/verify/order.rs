@@ -14,7 +14,8 @@ const MAX_RUN: u64 = 50_000_000;
 
 /// Whether the program can be followed from start to end.
 pub fn check_structure(symbols: &Symbols, findings: &mut Findings) -> bool {
-    let (module, known) = (findings.module, findings.all.len());
+    let module = findings.module;
+    let known = findings.all.len();
     for (op, value) in module.early_uses() {
         let source = module
             .defining_op(value)
@@ -58,7 +59,9 @@ impl Sizes<'_, '_> {
 
     fn op(&mut self, id: OpId, depth: usize) -> Option<(u64, usize)> {
         const LIMIT: usize = 2 * MAX_NESTING;
-        let (module, mut ops, mut height) = (self.findings.module, 1, 0);
+        let module = self.findings.module;
+        let mut ops = 1;
+        let mut height = 0;
         let bodies = control(module, self.symbols, id)
             .into_iter()
             .flat_map(|control| control.bodies)
@@ -68,7 +71,8 @@ impl Sizes<'_, '_> {
         for (part, is_function) in callees.map(|callee| (callee, true)).chain(nested).filter(|_| depth <= LIMIT) {
             let (more, deeper) =
                 if is_function { self.function(part, id, depth + 1)? } else { self.op(part, depth + 1)? };
-            (ops, height) = (ops + more, height.max(deeper + 1));
+            ops += more;
+            height = height.max(deeper + 1);
         }
         if depth + height > LIMIT || ops > MAX_RUN {
             return self.fail(
@@ -92,7 +96,8 @@ pub fn check_state(trace: &Trace, findings: &mut Findings) {
     type Latest = Option<(i64, OpId)>;
     let module = findings.module;
     for entry in trace.effects.chunk_by(|a, b| trace.runs[a.0].entry == trace.runs[b.0].entry) {
-        let (mut any, mut unknown): (Latest, Latest) = (None, None);
+        let mut any: Latest = None;
+        let mut unknown: Latest = None;
         let mut resources = HashMap::<_, (Latest, Latest)>::default();
         for (run, effect) in entry {
             let op = trace.runs[*run].op;
@@ -103,7 +108,8 @@ pub fn check_state(trace: &Trace, findings: &mut Findings) {
                 Some(resource) => {
                     let (touched, written) = resources.entry(resource).or_default();
                     let conflicting = if effect.writes { *touched } else { *written };
-                    (*touched, *written) = (this.max(*touched), this.filter(|_| effect.writes).max(*written));
+                    *touched = this.max(*touched);
+                    *written = this.filter(|_| effect.writes).max(*written);
                     conflicting.max(unknown)
                 }
             };
@@ -115,7 +121,8 @@ pub fn check_state(trace: &Trace, findings: &mut Findings) {
                 );
                 findings.add(Rule::Order, op, message);
             }
-            (any, unknown) = (any.max(this), unknown.max(this.filter(|_| effect.resource.is_none())));
+            any = any.max(this);
+            unknown = unknown.max(this.filter(|_| effect.resource.is_none()));
         }
     }
 }

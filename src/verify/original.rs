@@ -72,7 +72,8 @@ impl Fingerprint {
                 findings.module.root,
                 format!("{} of the original is missing", describe(&original[op])),
             );
-            (finding.op, finding.span) = (Some(original[op].name().to_string()), original.span(op));
+            finding.op = Some(original[op].name().to_string());
+            finding.span = original.span(op);
         }
     }
 }
@@ -99,7 +100,8 @@ struct Hasher<'a> {
 
 impl<'a> Hasher<'a> {
     fn new(module: &'a Module, symbols: &'a Symbols, rewritten: &'a RewrittenOps) -> Self {
-        let (values, prints) = (module.per_value(Known::default()), Vec::with_capacity(module.value_count()));
+        let values = module.per_value(Known::default());
+        let prints = Vec::with_capacity(module.value_count());
         Self { module, symbols, rewritten, values, prints }
     }
 
@@ -116,19 +118,23 @@ impl<'a> Hasher<'a> {
 
     /// Gives the hash of what the block returns.
     fn block(&mut self, block: BlockId) -> u64 {
-        self.module.inner_ops(block).iter().for_each(|&op| self.op(op));
+        for &op in self.module.inner_ops(block).iter() {
+            self.op(op);
+        }
         let returned = self.module.returned(block);
         returned.iter().fold(self.list(returned), |all, &value| hash((all, &self.module[value].ty)))
     }
 
     fn op(&mut self, id: OpId) {
-        let (module, op) = (self.module, &self.module[id]);
+        let module = self.module;
+        let op = &self.module[id];
         if let Some(block) = op.callee().and_then(|name| module[*self.symbols.get(name)?].entry()) {
-            op.operands
-                .iter()
-                .zip(&module[block].arguments)
-                .for_each(|(&operand, &argument)| self.values[argument] = self.values[operand]);
-            module.inner_ops(block).iter().for_each(|&inner| self.op(inner));
+            for (&operand, &argument) in op.operands.iter().zip(&module[block].arguments) {
+                self.values[argument] = self.values[operand];
+            }
+            for &inner in module.inner_ops(block).iter() {
+                self.op(inner);
+            }
             return module
                 .returned(block)
                 .iter()
@@ -151,27 +157,37 @@ impl<'a> Hasher<'a> {
         let own = self.with_bodies(id, own);
         let is_weight = op.operands.iter().all(|&operand| self.values[operand].is_weight) && is_foldable(op)
             || is_frozen_handle(op);
-        let (declared_types, mut print) =
-            (op.attributes.get(&keys::DECLARED_TYPES).map_or(&[][..], Attribute::items), own);
+        let declared_types = op.attributes.get(&keys::DECLARED_TYPES).map_or(&[][..], Attribute::items);
+        let mut print = own;
         for (position, result) in op.results().enumerate() {
             let declared =
                 hash(declared_types.get(position).and_then(Attribute::as_type).unwrap_or(&module[result].ty));
             print = hash((print, declared));
             self.values[result] = Known { hash: print, declared, is_weight };
         }
-        self.prints.extend((!is_weight).then_some((print, id)));
+        if !is_weight {
+            self.prints.push((print, id));
+        }
     }
 
     /// Hashes an op's rewritten form in its place, if it has one.
     fn rewrite(&mut self, id: OpId) -> Option<()> {
-        let (module, op, none) = (self.module, &self.module[id], RewrittenOps::default());
+        let module = self.module;
+        let op = &self.module[id];
+        let none = RewrittenOps::default();
         let &(rewrites, inference_type) = self.rewritten.get(op.name())?;
         let mode = modes(module, id).into_iter().find(|mode| mode.inference_type == inference_type)?;
         let form = Rewritten::of(module, id, mode, rewrites)?;
         let mut inner = Hasher::new(&form.module, self.symbols, &none);
-        form.operands.iter().zip(&op.operands).for_each(|(&copy, &operand)| inner.values[copy] = self.values[operand]);
-        form.replacement.ops.iter().for_each(|&new| inner.op(new));
-        op.results().zip(&form.replacement.results).for_each(|(result, &new)| self.values[result] = inner.values[new]);
+        for (&copy, &operand) in form.operands.iter().zip(&op.operands) {
+            inner.values[copy] = self.values[operand];
+        }
+        for &new in &form.replacement.ops {
+            inner.op(new);
+        }
+        for (result, &new) in op.results().zip(&form.replacement.results) {
+            self.values[result] = inner.values[new];
+        }
         self.prints.extend(inner.prints.into_iter().map(|(print, _)| (print, id)));
         Some(())
     }

@@ -14,7 +14,9 @@ pub fn check_crossings(trace: &Trace, findings: &mut Findings) {
     for &(tensor, to, reader) in &trace.crossings {
         let (tensor, ty) = (&trace.tensors[tensor], &module[trace.tensors[tensor].value].ty);
         if ty.is_host_type() {
-            let (name, from, to) = (module.value_name(tensor.value), &trace.devices[tensor.device], &trace.devices[to]);
+            let name = module.value_name(tensor.value);
+            let from = &trace.devices[tensor.device];
+            let to = &trace.devices[to];
             let message = format!(
                 "`{name}` goes from {from} to {to} for {}, but a `{ty}` cannot cross a link",
                 describe(&module[reader])
@@ -26,7 +28,8 @@ pub fn check_crossings(trace: &Trace, findings: &mut Findings) {
 
 /// What one run of each op costs, if all can be priced.
 pub fn check_ops(trace: &Trace, model: &CostModel, findings: &mut Findings) -> Option<Vec<f64>> {
-    let (module, mut prices) = (findings.module, Vec::with_capacity(trace.runs.len()));
+    let module = findings.module;
+    let mut prices = Vec::with_capacity(trace.runs.len());
     if trace.devices.len() > model.machine.devices.len() {
         return None;
     }
@@ -47,7 +50,8 @@ pub fn check_ops(trace: &Trace, model: &CostModel, findings: &mut Findings) -> O
 }
 
 fn price(module: &Module, trace: &Trace, model: &CostModel, run: &Run) -> Result<f64, (String, Option<Span>)> {
-    let (op, device) = (&module[run.op], run.place.device);
+    let op = &module[run.op];
+    let device = run.place.device;
     if op.attributes.get(&keys::CONVERSION).is_some() && matches!(op.kind.as_str(), "tfl.quantize" | "tfl.dequantize") {
         let elements = module.result_types(run.op).filter_map(|ty| ty.elements()).sum::<f64>();
         return Ok(elements * model.machine.devices[device].convert);

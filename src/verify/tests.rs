@@ -26,10 +26,12 @@ graph:
 constraints: {pin: {a: GPU, read: CPU}, colocate: [[a, b]]}";
 
 fn findings(text: &str, with_model: bool) -> Vec<Finding> {
-    let (module, source) = (mlir::parse(&SourceFile::new("placed", text)).unwrap(), load(SCENARIO).unwrap());
-    let (record, fingerprint) =
-        (Record::read(&module).unwrap(), Fingerprint::of(&source.module, &recorded_rewrites(&module)));
-    let (model, original) = (with_model.then_some(&source.model), with_model.then_some((&fingerprint, &source.module)));
+    let module = mlir::parse(&SourceFile::new("placed", text)).unwrap();
+    let source = load(SCENARIO).unwrap();
+    let record = Record::read(&module).unwrap();
+    let fingerprint = Fingerprint::of(&source.module, &recorded_rewrites(&module));
+    let model = with_model.then_some(&source.model);
+    let original = with_model.then_some((&fingerprint, &source.module));
     verify(
         &module,
         &Terms { model, host: "CPU", constraints: &record.constraints, goal: record.goal, cost: record.cost, original },
@@ -62,7 +64,9 @@ fn each_way_of_breaking_a_placement_is_found_under_its_rule() {
     let sound = placed_text(&load(SCENARIO).unwrap().place(&exactly()).unwrap());
     assert!(findings(&sound, true).is_empty());
     let to = |mark, old, new| [mark, old, new];
-    let (cpu, gpu, tpu) = ("\"CPU\"", "\"GPU\"", "\"TPU\"");
+    let cpu = "\"CPU\"";
+    let gpu = "\"GPU\"";
+    let tpu = "\"TPU\"";
     let cases: &[(&[[&str; 3]], Rule, &str)] = &[
         (
             &[to("@main", ") {", ") attributes {tac.device = \"GPU\"} {")],

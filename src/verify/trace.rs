@@ -105,12 +105,13 @@ impl Trace {
         let mut trace = Self { runs: Vec::with_capacity(size), tensors: Vec::with_capacity(size), ..Self::default() };
         match terms.model.map(|model| &model.machine) {
             Some(machine) => {
-                (trace.devices, trace.host) =
-                    (machine.devices.iter().map(|device| device.name.clone()).collect(), machine.host)
+                trace.devices = machine.devices.iter().map(|device| device.name.clone()).collect();
+                trace.host = machine.host;
             }
             None => trace.host = trace.devices.push(terms.host.into()),
         }
-        let (held, has_model) = (module.per_value(Held::Nothing), terms.model.is_some());
+        let held = module.per_value(Held::Nothing);
+        let has_model = terms.model.is_some();
         let notes_uses = terms.model.is_some_and(|model| model.machine.counts_activations());
         let mut tracer = Tracer {
             symbols,
@@ -125,10 +126,9 @@ impl Trace {
         };
         // A view of an interface that no call picked does not run.
         let is_spare = |function: OpId| !module[function].is_public() && module[function].has(&keys::INTERFACE_NAME);
-        ops::roots(module, symbols)
-            .into_iter()
-            .filter(|(function, _)| !is_spare(*function))
-            .for_each(|(function, runs)| tracer.entry(function, runs));
+        for (function, runs) in ops::roots(module, symbols).into_iter().filter(|(function, _)| !is_spare(*function)) {
+            tracer.entry(function, runs);
+        }
         tracer.trace
     }
 }
@@ -136,16 +136,16 @@ impl Trace {
 impl Tracer<'_, '_> {
     fn entry(&mut self, function: OpId, frequency: f64) {
         let module = self.findings.module;
-        let (block, outside) = (
-            module[function].entry().expect("a root has a body"),
-            Place { device: self.trace.host, frequency, subgraph: None, body: None },
-        );
+        let block = module[function].entry().expect("a root has a body");
+        let outside = Place { device: self.trace.host, frequency, subgraph: None, body: None };
         self.entry = function;
         for (index, &input) in module[block].arguments.iter().enumerate() {
             let home = tf::value_device(&module[function], "arg_attrs", index).filter(|name| self.is_on_machine(name));
             let home = home.and_then(|name| self.device_named(name, function));
             self.make(input, None, Place { device: home.unwrap_or(outside.device), ..outside });
-            self.resources.extend(module[input].ty.is_resource().then(|| (input, module.value_name(input))));
+            if module[input].ty.is_resource() {
+                self.resources.insert(input, module.value_name(input));
+            }
         }
         self.function(function, block, outside);
         for &output in module.returned(block) {
@@ -190,7 +190,9 @@ impl Tracer<'_, '_> {
             place.subgraph = Some(self.trace.subgraphs.len() as u32);
             self.trace.subgraphs.push(Subgraph { function, place });
         }
-        self.findings.module.inner_ops(block).iter().for_each(|&op| self.op(op, place));
+        for &op in self.findings.module.inner_ops(block).iter() {
+            self.op(op, place);
+        }
     }
 
     fn make(&mut self, value: ValueId, maker: Option<usize>, place: Place) {
@@ -236,10 +238,12 @@ impl Tracer<'_, '_> {
         match self.held[value] {
             Held::Tensor(tensor) => {
                 let tensor = tensor as usize;
-                self.trace
-                    .crossings
-                    .extend((self.trace.tensors[tensor].device != device).then_some((tensor, device, reader)));
-                self.trace.reads.extend(self.notes_reads.then_some((tensor, run)));
+                if self.trace.tensors[tensor].device != device {
+                    self.trace.crossings.push((tensor, device, reader));
+                }
+                if self.notes_reads {
+                    self.trace.reads.push((tensor, run));
+                }
                 self.note_use(tensor, run);
             }
             Held::Weight(weight) => self.trace.weight_reads.push((weight, device)),
@@ -248,14 +252,14 @@ impl Tracer<'_, '_> {
     }
 
     fn op(&mut self, id: OpId, around: Place) {
-        let (module, op) = (self.findings.module, &self.findings.module[id]);
+        let module = self.findings.module;
+        let op = &self.findings.module[id];
         if let Some(&callee) = op.callee().and_then(|name| self.symbols.get(name))
             && let Some(block) = module[callee].entry()
         {
-            op.operands
-                .iter()
-                .zip(&module[block].arguments)
-                .for_each(|(&operand, &argument)| self.pass(operand, argument));
+            for (&operand, &argument) in op.operands.iter().zip(&module[block].arguments) {
+                self.pass(operand, argument);
+            }
             self.function(callee, block, around);
             return module
                 .returned(block)
@@ -295,12 +299,16 @@ impl Tracer<'_, '_> {
             Some(control) => self.bodies(run, &control),
             // What a launch or a cluster reads is for its own ops to say.
             None if ops::reads_data(op) && op.callee().is_none() && !tf::only_places_others(op) => {
-                module.uses(id).for_each(|value| self.read(value, Some(run)))
+                for value in module.uses(id) {
+                    self.read(value, Some(run));
+                }
             }
             None => {}
         }
         self.trace.runs[run].last = self.trace.runs.len() - 1;
-        op.results().for_each(|result| self.make(result, Some(run), place));
+        for result in op.results() {
+            self.make(result, Some(run), place);
+        }
         self.resources.extend(op.results().zip(ops::resource_name(op)));
     }
 
@@ -311,7 +319,8 @@ impl Tracer<'_, '_> {
 
     /// For an op whose operands are all weights.
     fn makes_weights(&mut self, id: OpId) -> bool {
-        let (module, op) = (self.findings.module, &self.findings.module[id]);
+        let module = self.findings.module;
+        let op = &self.findings.module[id];
         if op.operands.is_empty() && ops::is_variable(op) {
             self.resources.extend(op.results().zip(ops::resource_name(op)));
         } else if !ops::is_foldable(op)
@@ -332,8 +341,10 @@ impl Tracer<'_, '_> {
     }
 
     fn bodies(&mut self, run: usize, control: &Control) {
-        let (module, Run { op: id, place, .. }) = (self.findings.module, &self.trace.runs[run]);
-        let (id, place) = (*id, *place);
+        let module = self.findings.module;
+        let Run { op: id, place, .. } = &self.trace.runs[run];
+        let id = *id;
+        let place = *place;
         for (position, &operand) in module[id].operands.iter().enumerate() {
             let is_invariant =
                 position.checked_sub(control.first_passed).and_then(|passed| control.invariant.get(passed));
@@ -353,13 +364,23 @@ impl Tracer<'_, '_> {
                     _ => self.make(argument, Some(run), inner),
                 }
             }
-            captured.iter().for_each(|&value| self.hand_to_branch(run, value, value, inner));
+            for &value in captured.iter() {
+                self.hand_to_branch(run, value, value, inner);
+            }
             match body.function {
                 Some(function) => self.function(function, body.block, inner),
-                None => module.inner_ops(body.block).iter().for_each(|&op| self.op(op, inner)),
+                None => {
+                    for &op in module.inner_ops(body.block).iter() {
+                        self.op(op, inner);
+                    }
+                }
             }
-            control.handed_back(module, body).for_each(|value| self.read(value, Some(run)));
-            captured.into_iter().zip(saved).for_each(|(value, held)| self.held[value] = held);
+            for value in control.handed_back(module, body) {
+                self.read(value, Some(run));
+            }
+            for (value, held) in captured.into_iter().zip(saved) {
+                self.held[value] = held;
+            }
         }
     }
 

@@ -14,7 +14,9 @@ pub struct Folder(tempfile::TempDir);
 impl Folder {
     pub fn with(files: &[(&str, &str)]) -> Self {
         let folder = Self(tempfile::tempdir().unwrap());
-        files.iter().for_each(|(name, text)| std::fs::write(folder.path(name), text).unwrap());
+        for (name, text) in files.iter() {
+            std::fs::write(folder.path(name), text).unwrap();
+        }
         folder
     }
 

@@ -23,7 +23,9 @@ pub struct Blocker {
 
 /// Only those that save something, the most first.
 pub fn rank(program: &Annotated, cost: f64, again: &Again) -> Vec<Blocker> {
-    let (annotation, problem, mut blockers) = (&program.annotation, &program.annotation.problem, Vec::new());
+    let annotation = &program.annotation;
+    let problem = &program.annotation.problem;
+    let mut blockers = Vec::new();
     for device in program.model.kinds.iter().filter(|device| !device.instances.contains(&problem.machine.host)) {
         // Support for an op would not give a device another inference type, nor a size to an op that has none.
         let is_lacking = |&op: &OpIndex| {
@@ -32,11 +34,11 @@ pub fn rank(program: &Annotated, cost: f64, again: &Again) -> Vec<Blocker> {
                 && choices.iter().any(|choice| device.allows(choice.inference_type))
                 && annotation.unpriced.binary_search(&op).is_err()
         };
-        let (all, mut by_kind): (Vec<OpIndex>, BTreeMap<Text, Vec<OpIndex>>) =
-            (problem.ops().filter(is_lacking).collect(), BTreeMap::new());
-        all.iter().for_each(|&op| {
+        let all: Vec<OpIndex> = problem.ops().filter(is_lacking).collect();
+        let mut by_kind: BTreeMap<Text, Vec<OpIndex>> = BTreeMap::new();
+        for &op in all.iter() {
             by_kind.entry(program.module[annotation.ops[op]].written_kind().clone()).or_default().push(op)
-        });
+        }
         let together = (by_kind.len() > 1).then_some((None, all));
         let groups = by_kind.into_iter().map(|(kind, ops)| (Some(kind), ops)).chain(together);
         blockers.extend(groups.map(|(kind, ops)| Blocker { kind, device: device.instances[0], ops, saving: 0.0 }));

@@ -44,7 +44,7 @@ impl Explanation {
         let again = Again { options, started: Instant::now(), is_cut_short: Default::default() };
         // What these searches gain within the answer's gap is no saving.
         let has_gap = placed.solution.gap() > 0.0;
-        let cost = match has_gap.then(|| again.solve(|| program.annotation.problem.clone())).flatten() {
+        let cost = match if has_gap { again.solve(|| program.annotation.problem.clone()) } else { None } {
             Some(Outcome::Found(found)) => found.cost.min(placed.solution.cost),
             _ => placed.solution.cost,
         };

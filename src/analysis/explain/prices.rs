@@ -31,7 +31,8 @@ pub fn of(
     ops: &[OpIndex],
     again: &Again,
 ) -> Lists<OpIndex, (DeviceId, Option<Price>)> {
-    let (known, choices) = (forcing(problem), &solution.placement.choices);
+    let known = forcing(problem);
+    let choices = &solution.placement.choices;
     let excess =
         |cost: f64| Some(cost - solution.cost).filter(|excess| excess.abs() > 1e-9 * solution.cost).unwrap_or(0.0);
     let price = |least: f64, most: f64| {
@@ -40,7 +41,9 @@ pub fn of(
             .then(|| Price { least: excess(least.max(solution.lower_bound).min(most)), most: excess(most) })
     };
     let mut is_asked = IdVec::<OpIndex, bool>::filled(false, problem.op_count());
-    ops.iter().for_each(|&op| is_asked[op] = true);
+    for &op in ops.iter() {
+        is_asked[op] = true;
+    }
     let first = |op: OpIndex, device: DeviceId| {
         let least = known.least[op][device.index()];
         (device, price(least, if known.is_exact { least } else { f64::INFINITY }))
@@ -68,7 +71,7 @@ pub fn of(
         if twin(choices[op].device) == device {
             return Some((op, device, price(least, solution.cost)));
         }
-        let alone = || (is_loose[op] && has_time_for_all).then(|| moved_alone(problem, choices, op, device)).flatten();
+        let alone = || if is_loose[op] && has_time_for_all { moved_alone(problem, choices, op, device) } else { None };
         let pins = || problem.pins.iter().cloned().chain([Pin { op, devices: vec![device] }]).collect();
         match again.solve(|| Problem { pins: pins(), ..problem.clone() }) {
             Some(Outcome::Found(forced)) => Some((op, device, price(forced.lower_bound.max(least), forced.cost))),
@@ -77,7 +80,9 @@ pub fn of(
         }
     };
     for (op, device, price) in questions.into_iter().par_bridge().filter_map(answer).collect::<Vec<_>>() {
-        prices[op].iter_mut().filter(|entry| twin(entry.0) == device).for_each(|entry| entry.1 = price);
+        for entry in prices[op].iter_mut().filter(|entry| twin(entry.0) == device) {
+            entry.1 = price;
+        }
     }
     prices
 }
@@ -86,7 +91,9 @@ pub fn of(
 fn loose_ops(problem: &Problem) -> IdVec<OpIndex, bool> {
     let mut is_loose = IdVec::filled(!problem.goal.counts_calls(), problem.op_count());
     let nested = problem.ops().filter_map(|op| Some([op, problem.parent(op)?])).flatten();
-    nested.chain(problem.colocations.iter().flatten().copied()).for_each(|op| is_loose[op] = false);
+    for op in nested.chain(problem.colocations.iter().flatten().copied()) {
+        is_loose[op] = false;
+    }
     is_loose
 }
 

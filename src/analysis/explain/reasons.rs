@@ -65,17 +65,24 @@ impl<'a> Causes<'a> {
     pub fn new(program: &'a Annotated, lifted: Vec<Lifted>) -> Self {
         let problem = &program.annotation.problem;
         let mut facts: IdVec<OpIndex, Vec<Fact>> = problem.ops().map(|_| Vec::new()).collect();
-        problem.pins.iter().enumerate().for_each(|(position, pin)| facts[pin.op].push(Fact::Pin(position)));
+        for (position, pin) in problem.pins.iter().enumerate() {
+            facts[pin.op].push(Fact::Pin(position));
+        }
         for (id, tensor) in problem.tensors.entries().filter(|(_, tensor)| tensor.stays) {
-            tensor.producer.iter().chain(&problem.readers[id]).for_each(|&op| facts[op].push(Fact::Stays(id)));
+            for &op in tensor.producer.iter().chain(&problem.readers[id]) {
+                facts[op].push(Fact::Stays(id));
+            }
         }
         for (position, group) in problem.colocations.iter().enumerate() {
-            group.iter().for_each(|&op| facts[op].push(Fact::Colocation(position)));
+            for &op in group.iter() {
+                facts[op].push(Fact::Colocation(position));
+            }
         }
         let inner = problem.ops().flat_map(|op| {
             std::iter::successors(problem.parent(op), |&outer| problem.parent(outer)).map(move |outer| (outer, op))
         });
-        let (facts, within) = (facts.iter().cloned().collect(), Lists::from_pairs(problem.op_count(), inner));
+        let facts = facts.iter().cloned().collect();
+        let within = Lists::from_pairs(problem.op_count(), inner);
         Self { program, lifted, facts, within, weights: problem.weights_read() }
     }
 
@@ -93,7 +100,8 @@ impl<'a> Causes<'a> {
 
     /// Why an op could run on a device only in another inference type than its own, if that is so.
     fn fallback(&self, op: OpIndex, device: DeviceId) -> Option<(Option<Span>, String)> {
-        let (problem, kind) = (&self.program.annotation.problem, self.program.model.kind(device));
+        let problem = &self.program.annotation.problem;
+        let kind = self.program.model.kind(device);
         let own = modes(&self.program.module, self.program.annotation.ops[op])[0].inference_type;
         let there =
             || problem.choices[op].iter().filter(|choice| choice.device == device).map(|choice| choice.inference_type);
@@ -117,8 +125,10 @@ impl<'a> Causes<'a> {
     }
 
     fn obstacle(&self, op: OpIndex, id: DeviceId) -> (Reason, (Option<Span>, String)) {
-        let (program, problem) = (self.program, &self.program.annotation.problem);
-        let (device, is_unsupported) = (&problem.machine.devices[id], |op: &OpIndex| !problem.can_run(*op, id));
+        let program = self.program;
+        let problem = &self.program.annotation.problem;
+        let device = &problem.machine.devices[id];
+        let is_unsupported = |op: &OpIndex| !problem.can_run(*op, id);
         let refusal = |op| program.annotation.refusal(&program.module, &program.model, op, id);
         let pin = self.facts[op]
             .iter()
@@ -131,7 +141,8 @@ impl<'a> Causes<'a> {
             .copied()
             .find(is_unsupported)
         {
-            let ((span, why), inner) = (refusal(refused), format!("its body has {}: ", program.describe(refused)));
+            let (span, why) = refusal(refused);
+            let inner = format!("its body has {}: ", program.describe(refused));
             (Reason::Unsupported, (Some(span), if refused == op { why } else { inner + &why }))
         } else if device.spill_cost(self.weights[op]).is_infinite() {
             self.limit(Fact::Memory(id))

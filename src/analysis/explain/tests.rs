@@ -25,8 +25,8 @@ fn each_price_equals_solving_again_with_that_pin() {
         for (op, Alternative { device, price, reason, .. }) in explanation.alternatives.pairs() {
             let mut pinned = problem.clone();
             pinned.pins.push(Pin { op, devices: vec![*device] });
-            let (expected, stated) =
-                (brute_force(&pinned) - placed.solution.cost, price.map_or(Some(f64::INFINITY), Price::exact));
+            let expected = brute_force(&pinned) - placed.solution.cost;
+            let stated = price.map_or(Some(f64::INFINITY), Price::exact);
             assert!(
                 stated.is_some_and(|stated| stated == expected || (stated - expected).abs() < 1e-6),
                 "seed {seed}: {price:?}, not {expected}"

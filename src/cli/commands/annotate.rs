@@ -48,6 +48,8 @@ pub fn run(arguments: &Annotate) -> Result<(), Error> {
         }
     };
     report(&program.warnings);
-    report::notes(&program).iter().for_each(|note| report(&[Diagnostic::new(note).lowered_to(Severity::Note)]));
+    for note in report::notes(&program).iter() {
+        report(&[Diagnostic::new(note).lowered_to(Severity::Note)]);
+    }
     Ok(write(&arguments.output, text)?)
 }

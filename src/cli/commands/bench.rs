@@ -65,8 +65,8 @@ pub struct Measure {
 
 pub fn run(arguments: &Bench) -> Result<(), Error> {
     let Bench { solvers, families, sizes, seed, set, search, goal, json, csv, svg } = arguments;
-    let (plan, line) =
-        (Plan { solvers, families, sizes, seed: *seed, settings: &parse_settings(set)? }, StatusLine::new());
+    let plan = Plan { solvers, families, sizes, seed: *seed, settings: &parse_settings(set)? };
+    let line = StatusLine::new();
     let mut done = 0;
     let series = plan.run(|scenario, solver| {
         done += 1;

@@ -31,7 +31,8 @@ pub struct Calibrate {
 }
 
 pub fn run(arguments: &Calibrate) -> Result<(), Error> {
-    let (request, output) = (arguments.input.request(), file_of(&arguments.output));
+    let request = arguments.input.request();
+    let output = file_of(&arguments.output);
     if !request.settings.is_empty() {
         let error = Diagnostic::new("`--set` would be lost, since the new cost model extends the base as it is");
         return Err(error.help("put the change in a file that extends the base, and pass that with `-c`").into());

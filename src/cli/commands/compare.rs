@@ -80,7 +80,9 @@ fn each<T: PartialEq>(values: &[T]) -> Vec<Option<&T>> {
 
 impl Compare {
     fn variants(&self) -> Vec<Variant> {
-        let (models, objectives, solvers) = (each(&self.cost_models), each(&self.objectives), each(&self.solvers));
+        let models = each(&self.cost_models);
+        let objectives = each(&self.objectives);
+        let solvers = each(&self.solvers);
         let mut variants = Vec::new();
         for input in each(&self.inputs).into_iter().flatten() {
             for (model, objective) in

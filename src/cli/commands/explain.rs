@@ -27,16 +27,19 @@ pub struct Explain {
 }
 
 pub fn run(Explain { solving, op }: &Explain) -> Result<(), Error> {
-    let (mut program, options) = (Annotated::load(&solving.input.request())?, solving.options());
-    let (ops, placed) = (select(&program, op)?, program.clone().place(&options)?);
+    let mut program = Annotated::load(&solving.input.request())?;
+    let options = solving.options();
+    let ops = select(&program, op)?;
+    let placed = program.clone().place(&options)?;
     program.keep_pins_of(&placed);
     let explanation = Explanation::of(&program, &placed, ops, &options);
     // The progress line has to go before anything is printed.
     drop(options);
     report(&placed.program.warnings);
-    Ok(match solving.json {
-        true => print_with(|out| report::explanation_json(&placed, &explanation, out)),
-        false => print(report::explanation_text(&placed, &explanation)),
+    Ok(if solving.json {
+        print_with(|out| report::explanation_json(&placed, &explanation, out))
+    } else {
+        print(report::explanation_text(&placed, &explanation))
     }?)
 }
 

@@ -56,7 +56,8 @@ pub fn run(arguments: &Opt) -> Result<(), Error> {
         Some(pipeline) => compat::parse_pipeline(pipeline),
         None => arguments.pass.iter().map(pass).collect(),
     };
-    let (files, elide_over) = (&arguments.files, arguments.mlir_elide_elementsattrs_if_larger);
+    let files = &arguments.files;
+    let elide_over = arguments.mlir_elide_elementsattrs_if_larger;
     let steps = steps?;
     let opt = compat::Opt {
         model: &files.cost_model(&steps)?,

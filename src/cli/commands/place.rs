@@ -55,7 +55,8 @@ pub struct Place {
 pub fn run(arguments: &Place) -> Result<(), Error> {
     let solving = &arguments.solving;
     arguments.check_program_path()?;
-    let (program, options) = (Annotated::load(&solving.input.request())?, solving.options());
+    let program = Annotated::load(&solving.input.request())?;
+    let options = solving.options();
     arguments.check_against(&program.record.goal)?;
     let unsplit = arguments.html.is_some().then(|| program.clone());
     let mut placed = program.place_as(&options, arguments.emit.unwrap_or_default())?;
@@ -125,7 +126,8 @@ impl Place {
     }
 
     fn outputs(&self, placed: &Placed, page: Option<String>) -> Vec<(&Path, String)> {
-        let (program, choices) = (&placed.program, &placed.solution.placement.choices);
+        let program = &placed.program;
+        let choices = &placed.solution.placement.choices;
         // TensorFlow is to run its form, so that keeps its weights.
         let options = PrintOptions::placed(self.keep_weights || placed.for_tensorflow.is_some());
         let module = placed.for_tensorflow.as_ref().unwrap_or(&program.module);

@@ -31,7 +31,8 @@ pub struct Verify {
 }
 
 pub fn run(arguments: &Verify) -> Result<(), Error> {
-    let (costs, original) = (&arguments.costs, arguments.original.as_deref());
+    let costs = &arguments.costs;
+    let original = arguments.original.as_deref();
     if costs.cost_model.is_none() && !costs.set.is_empty() {
         return Err(Diagnostic::new("`--set` needs a cost model to change").help("pass one with `-c`").into());
     }

@@ -10,15 +10,17 @@ use crate::source::Text;
 pub fn fold_constants(module: &mut Module, folds_all: bool) {
     let ops = module.nested_ops(module.root);
     let position_of: HashMap<OpId, usize> = ops.iter().copied().zip(0..).collect();
-    let (mut calls, mut otherwise_named) = (HashMap::<Text, Vec<OpId>>::default(), HashSet::<Text>::default());
+    let mut calls = HashMap::<Text, Vec<OpId>>::default();
+    let mut otherwise_named = HashSet::<Text>::default();
     for &id in &ops {
         let op = &module[id];
         match op.callee() {
             // Picking may yet send a call to any view of its interface.
-            Some(callee) => [Some(callee), op.text(&keys::INTERFACE_NAME)]
-                .into_iter()
-                .flatten()
-                .for_each(|name| calls.entry(name.clone()).or_default().push(id)),
+            Some(callee) => {
+                for name in [Some(callee), op.text(&keys::INTERFACE_NAME)].into_iter().flatten() {
+                    calls.entry(name.clone()).or_default().push(id);
+                }
+            }
             None => {
                 let values = op.all_attributes().flat_map(|(_, value)| std::iter::once(value).chain(value.items()));
                 otherwise_named.extend(values.filter_map(Attribute::as_symbol).cloned());

@@ -73,9 +73,9 @@ impl Filters {
                 context.say(Severity::Remark, module, function, remark);
                 for op in ops {
                     module[op].attributes.remove(&keys::SKIP_ANNOTATION);
-                    module[op].attributes.extend(
-                        (*action != Action::IncludeFunction).then_some((keys::SKIP_ANNOTATION, Attribute::Unit)),
-                    );
+                    if *action != Action::IncludeFunction {
+                        module[op].attributes.set(keys::SKIP_ANNOTATION, Attribute::Unit);
+                    }
                 }
             }
             if context.said.len() == said {
@@ -121,8 +121,8 @@ fn read_filter(filter: &Field) -> Fallible<(Action, Regex)> {
         [None, Some(op)] => {
             let [pattern, matching, device, ..] =
                 op.fields(["op_name_pattern", "match_type", "device_type", "tag", "custom_options"])?;
-            let (inverts, is_for_host) =
-                (is_second(matching, ["MATCH", "INVERT_MATCH"])?, !is_second(device, ["CPU", "OTHER"])?);
+            let inverts = is_second(matching, ["MATCH", "INVERT_MATCH"])?;
+            let is_for_host = !is_second(device, ["CPU", "OTHER"])?;
             (Action::Op { inverts, is_for_host }, pattern)
         }
         _ => return Err(filter.error("a filter has either a `function_filter` or an `op_filter`")),

@@ -17,7 +17,8 @@ pub fn to_float(module: &mut Module, function: OpId, keeps_rounding: bool) {
     replace_ops(module, function, |module, _, old| {
         let is_float_form = |mode: &Mode| mode.converts && mode.inference_type == InferenceType::Float;
         let mode = modes(module, old).into_iter().find(is_float_form).filter(|_| is_compute(&module[old]))?;
-        let (mut op, mut ops) = (module[old].clone(), Vec::new());
+        let mut op = module[old].clone();
+        let mut ops = Vec::new();
         let location = Location { name: None, ..op.location };
         let convert = |module: &mut Module, ops: &mut Vec<OpId>, value, ty: Type| {
             let new = module.add_op(conversion(value, &ty).located(location.clone()), [ty]);
@@ -29,7 +30,7 @@ pub fn to_float(module: &mut Module, function: OpId, keeps_rounding: bool) {
             let is_bias = module[*operand].ty.quantized().is_some_and(|quantized| quantized.bits == 32);
             *operand = if bypassed.contains(operand) {
                 module[module.defining_op(*operand)?].operands[0]
-            } else if let Some(floats) = is_bias.then(|| dequantized(module, *operand, keeps_rounding)).flatten() {
+            } else if let Some(floats) = if is_bias { dequantized(module, *operand, keeps_rounding) } else { None } {
                 ops.push(constant(module, "tfl.pseudo_const", floats, old));
                 module[ops[ops.len() - 1]].result()
             } else if is_bias && keeps_rounding {
@@ -50,7 +51,9 @@ pub fn to_float(module: &mut Module, function: OpId, keeps_rounding: bool) {
             }
             let is_bypassed = !keeps_rounding && !range_is_activation(module, new, &ty);
             let restored = convert(module, &mut ops, result, ty);
-            bypassed.extend(is_bypassed.then_some(restored));
+            if is_bypassed {
+                bypassed.insert(restored);
+            }
             restored
         };
         let results = floats.zip(declared).map(restore).collect();
@@ -68,9 +71,12 @@ fn range_is_activation(module: &Module, op: OpId, ty: &Type) -> bool {
 
 /// The floats that a constant stands for. TAC leaves one with a scale for each channel alone.
 fn dequantized(module: &Module, value: ValueId, by_channel: bool) -> Option<Dense> {
-    let (ty, dense) = (&module[value].ty, constant_value(module, value)?);
-    let (quantized, shape) = (ty.quantized()?, ty.static_shape()?);
-    let (words, count) = (dense.words()?, ty.elements()? as usize);
+    let ty = &module[value].ty;
+    let dense = constant_value(module, value)?;
+    let quantized = ty.quantized()?;
+    let shape = ty.static_shape()?;
+    let words = dense.words()?;
+    let count = ty.elements()? as usize;
     let (count, stride) = match quantized.axis {
         None => (words.len(), 1),
         Some(axis) if by_channel && count <= words.len().max(quantized.scales.len()) => {

@@ -62,7 +62,8 @@ impl Raiser<'_> {
         let planned = |group: &Vec<OpIndex>| Outline { name: Text::new(), ops: dependencies.ops_of(group) };
         let outlines: Vec<Outline> = groups.iter().map(planned).collect();
         let outlined = outline(self.module, block, &outlines);
-        let (staying, calls) = (self.module[block].ops.clone(), outlined.iter().map(|(_, call)| *call));
+        let staying = self.module[block].ops.clone();
+        let calls = outlined.iter().map(|(_, call)| *call);
         self.module[block].ops =
             dependencies.running_order(&groups, calls).into_iter().chain(staying.last().copied()).collect();
         for (planned, (function, call)) in outlines.iter().zip(outlined) {

@@ -38,9 +38,10 @@ pub struct Translated {
 
 impl Translation<'_> {
     pub fn run(&self, name: &str, input: Bytes) -> Fallible<Translated> {
-        let (mut module, source) = match self.reads_mlir {
-            true => (mlir::parse(&SourceFile::decode(name, &input)?)?, None),
-            false => (tflite::read(Path::new(name), input.clone())?.0, Some(&input)),
+        let (mut module, source) = if self.reads_mlir {
+            (mlir::parse(&SourceFile::decode(name, &input)?)?, None)
+        } else {
+            (tflite::read(Path::new(name), input.clone())?.0, Some(&input))
         };
         let mut context = Context::new(self.model);
         opt::check(&module, true)?;
@@ -99,7 +100,9 @@ fn legalize(module: &mut Module, quirks: Quirks) {
         merge_reshapes(module, function, quirks);
         // Once to fold, and again to merge the constants that only now look alike.
         simplify(module, function);
-        module.nested_ops(function).into_iter().for_each(|op| respell(module, op));
+        for op in module.nested_ops(function) {
+            respell(module, op);
+        }
         simplify(module, function);
     }
 }

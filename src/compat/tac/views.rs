@@ -16,11 +16,9 @@ use crate::source::{Fallible, Severity, Text, one_of};
 /// `tfl-device-transform-gpu` and `tfl-device-transform-nnapi`.
 pub fn transform(module: &mut Module, context: &mut Context, device: &str) -> Fallible<()> {
     let kind = listed_kinds(module, context, &[device.into()])?[0];
-    module
-        .functions()
-        .collect::<Vec<_>>()
-        .into_iter()
-        .for_each(|function| rewrite(module, function, Some(kind), QUIRKS));
+    for function in module.functions().collect::<Vec<_>>() {
+        rewrite(module, function, Some(kind), QUIRKS);
+    }
     Ok(())
 }
 
@@ -34,7 +32,8 @@ fn rewrite(module: &mut Module, function: OpId, kind: Option<&DeviceKind>, quirk
 
 /// The devices named, and then the host.
 pub fn listed_kinds<'m>(module: &Module, context: &Context<'m>, names: &[String]) -> Fallible<Vec<&'m DeviceKind>> {
-    let (model, mut kinds) = (context.model, Vec::<&DeviceKind>::new());
+    let model = context.model;
+    let mut kinds = Vec::<&DeviceKind>::new();
     if names.is_empty() {
         return Err(module
             .error(module.root, "no device specs specified")
@@ -44,7 +43,9 @@ pub fn listed_kinds<'m>(module: &Module, context: &Context<'m>, names: &[String]
         let help = || one_of(name, model.kinds.iter().map(|kind| &kind.name));
         let unknown = || module.error(module.root, format!("unknown devices specified: `{name}`")).help(help());
         let kind = model.kind_named(name).ok_or_else(unknown)?;
-        kinds.extend(kinds.iter().all(|known| known.name != kind.name).then_some(kind));
+        if kinds.iter().all(|known| known.name != kind.name) {
+            kinds.push(kind);
+        }
     }
     Ok(kinds)
 }
@@ -109,7 +110,9 @@ impl Views {
         let supported =
             compute_ops(module, view).into_iter().map(|op| supports(module, op, kind)).collect::<Fallible<Vec<_>>>()?;
         let top = module.body();
-        module[top].ops.extend((target.device == host(context.model) || !supported.contains(&false)).then_some(view));
+        if target.device == host(context.model) || !supported.contains(&false) {
+            module[top].ops.push(view);
+        }
         Ok(())
     }
 }

@@ -15,13 +15,17 @@ pub fn assign_default(module: &mut Module, device: &Text) {
 }
 
 pub fn respell(module: &mut Module) {
-    module.nested_ops(module.root).into_iter().for_each(|op| respell_markers(&mut module[op]));
+    for op in module.nested_ops(module.root) {
+        respell_markers(&mut module[op]);
+    }
 }
 
 pub fn clean_up(module: &mut Module) {
     for cluster in module.ops_of_kind(&tf::CLUSTER) {
         clear_members(module, cluster);
-        module.nested_ops(cluster).into_iter().skip(1).for_each(|op| drop(module[op].remove("_class")));
+        for op in module.nested_ops(cluster).into_iter().skip(1) {
+            drop(module[op].remove("_class"));
+        }
     }
 }
 

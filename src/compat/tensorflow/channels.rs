@@ -33,13 +33,17 @@ impl HostEnd {
     }
 
     fn transfer(&self, module: &mut Module, kind: &str, key: &str, values: &[ValueId], types: Vec<Type>) -> OpId {
-        let (operands, is_replicated) =
-            (values.iter().copied().chain(self.ops.iter().map(|&op| module[op].result())), self.ops.len() > 1);
+        let operands = values.iter().copied().chain(self.ops.iter().map(|&op| module[op].result()));
+        let is_replicated = self.ops.len() > 1;
         let mut op = Op::new(arcstr::format!("{kind}{}", if is_replicated { "V2" } else { "" }), operands)
             .with_property("key", Attribute::string(key))
             .with_property("device_type", self.device_type.clone());
-        op.properties.extend((!is_replicated).then(|| ("device_ordinal".into(), Attribute::i64(0))));
-        op.attributes.extend(self.is_announced.then(|| ("_xla_has_host_transfer".into(), Attribute::bool(true))));
+        if !is_replicated {
+            op.properties.set("device_ordinal".into(), Attribute::i64(0));
+        }
+        if self.is_announced {
+            op.attributes.set("_xla_has_host_transfer".into(), Attribute::bool(true));
+        }
         module.add_op(op.located(self.location.clone()), types)
     }
 }

@@ -58,7 +58,8 @@ pub fn copy_with_layout(module: &mut Module) -> Fallible<()> {
                     module.error(compile, format!("this `metadata` does not describe argument {index}"))
                 })?;
                 module[compile].set("metadata".into(), Attribute::from_bytes(&metadata));
-                let (location, device) = (module[execute].location.unnamed(), module[launch].get(&tf::DEVICE).cloned());
+                let location = module[execute].location.unnamed();
+                let device = module[launch].get(&tf::DEVICE).cloned();
                 let layout = Op::new("tf.TPUGetLayoutOp".into(), [program])
                     .with_property("index", Attribute::i64(index as i64))
                     .with_property("is_output", Attribute::bool(false));
@@ -85,7 +86,8 @@ pub fn copy_with_layout(module: &mut Module) -> Fallible<()> {
 fn fields(mut message: &[u8]) -> Option<Vec<(u32, &[u8])>> {
     let mut fields = Vec::new();
     while !message.is_empty() {
-        let (whole, (number, wire_type)) = (message, encoding::decode_key(&mut message).ok()?);
+        let whole = message;
+        let (number, wire_type) = encoding::decode_key(&mut message).ok()?;
         encoding::skip_field(wire_type, number, &mut message, DecodeContext::default()).ok()?;
         fields.push((number, &whole[..whole.len() - message.len()]));
     }
@@ -99,7 +101,8 @@ fn with_free_layout(metadata: &[u8], index: usize) -> Option<Vec<u8>> {
     let mut outer: Vec<(u32, Vec<u8>)> =
         fields(metadata)?.into_iter().map(|(number, bytes)| (number, bytes.to_vec())).collect();
     let (_, argument) = outer.iter_mut().filter(|(number, _)| *number == ARGUMENT).nth(index)?;
-    let (mut content, mut flag) = (&argument[..], Vec::new());
+    let mut content = &argument[..];
+    let mut flag = Vec::new();
     encoding::decode_key(&mut content).and_then(|_| encoding::decode_varint(&mut content)).ok()?;
     encoding::bool::encode(FREE_LAYOUT, &true, &mut flag);
     let mut inner: Vec<_> = fields(content)?

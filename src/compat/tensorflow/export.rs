@@ -16,7 +16,9 @@ pub fn export(module: &mut Module) -> Fallible<()> {
         let shapes = Attribute::array(module.result_types(op).map(tf::shape_attribute));
         let op = &mut module[op];
         op.kind = "tf.XlaHostCompute".into();
-        ["host_mlir_module", "manual_sharding"].into_iter().for_each(|key| drop(op.remove(key)));
+        for key in ["host_mlir_module", "manual_sharding"] {
+            drop(op.remove(key));
+        }
         let fixed = [
             ("ancestors", Attribute::array([])),
             ("cost_estimate_ns", Attribute::i64(1_000_000)),
@@ -45,8 +47,11 @@ fn add_host_function(module: &mut Module, op: OpId, symbols: &mut Symbols) -> Fa
     }
     carried.check_order(|_| true).map_err(|error| fault(error.message()))?;
 
-    let (function, location) = (module.import(&carried, function), module[op].location.unnamed());
-    module.nested_ops(function).into_iter().for_each(|inner| module[inner].location.position = location.position);
+    let function = module.import(&carried, function);
+    let location = module[op].location.unnamed();
+    for inner in module.nested_ops(function) {
+        module[inner].location.position = location.position;
+    }
     let block = module[function].entry().expect("it has one block");
     let end = HostEnd { is_announced: false, ..HostEnd::new(module, location, false) };
     let [send_key, receive_key] = ["send_key", "recv_key"].map(|key| module[op].text(key).cloned().unwrap_or_default());

@@ -24,13 +24,15 @@ pub fn marked_clusters(module: &Module) -> Fallible<HashMap<OpId, Marked>> {
         module[cluster.op].kind == tf::CLUSTER
             && module.nested_ops(cluster.op)[1..].iter().any(|&op| tf::is_marked(&module[op]))
     };
-    let (devices, mut marked) = (Devices::of(module)?, HashMap::default());
+    let devices = Devices::of(module)?;
+    let mut marked = HashMap::default();
     for cluster in Cluster::all(module).into_iter().filter(has_marks) {
         let host = match cluster.replicate {
             Some(_) => format!("{HOST_ALIAS}_0"),
             None => host_of(cluster.assignment(module, &devices)?.replicas[0][0]).to_string(),
         };
-        let (block, is_replicated) = (returning_block(module, cluster.op)?, cluster.replicate.is_some());
+        let block = returning_block(module, cluster.op)?;
+        let is_replicated = cluster.replicate.is_some();
         marked.insert(cluster.op, Marked { block, host: host.into(), is_replicated });
     }
     Ok(marked)
@@ -41,7 +43,9 @@ pub fn extract(module: &mut Module) -> Fallible<()> {
     try_replace_ops(module, module.root, |module, cluster| {
         let Some(Marked { block, host, .. }) = clusters.get(&cluster) else { return Ok(None) };
         let [head, tail] = ends(module, *block);
-        head.iter().chain(&tail).for_each(|&op| drop(module[op].remove(&tf::HOST_MARKER)));
+        for &op in head.iter().chain(&tail) {
+            drop(module[op].remove(&tf::HOST_MARKER));
+        }
         if head.is_empty() && tail.is_empty() {
             return Ok(None);
         }
@@ -58,11 +62,15 @@ fn ends(module: &Module, block: BlockId) -> [Vec<OpId>; 2] {
     let may_move =
         |op: OpIndex| tf::is_marked(&module[ops[op]]) && !module[ops[op]].has("_xla_map_outside_compilation");
     let mut in_head = IdVec::<OpIndex, bool>::default();
-    ops.ids().for_each(|op| _ = in_head.push(may_move(op) && predecessors[op].iter().all(|&before| in_head[before])));
+    for op in ops.ids() {
+        _ = in_head.push(may_move(op) && predecessors[op].iter().all(|&before| in_head[before]));
+    }
     let mut in_tail: IdVec<OpIndex, bool> = ops.ids().map(|op| may_move(op) && !in_head[op]).collect();
     for op in ops.ids().rev() {
         if !in_tail[op] {
-            predecessors[op].iter().for_each(|&before| in_tail[before] = false);
+            for &before in predecessors[op].iter() {
+                in_tail[before] = false;
+            }
         }
     }
     [in_head, in_tail].map(|is_in| ops.entries().filter(|&(op, _)| is_in[op]).map(|(_, &op)| op).collect())
@@ -89,7 +97,9 @@ pub fn split_tail(module: &mut Module, holder: OpId, block: BlockId, tail: Vec<O
 
     let holder = tf::holding(module, module[holder].clone(), module.inner_ops(block).to_vec(), &given);
     let outer: ValueMap = given.iter().copied().zip(module[holder].results()).collect();
-    launch.iter().for_each(|&launch| module.replace_uses(launch, &outer));
+    for &launch in launch.iter() {
+        module.replace_uses(launch, &outer);
+    }
     let mut in_order = module[holder].results();
     for result in results.iter_mut().filter(|result| outer.contains_key(result)) {
         *result = if launch.is_some() { outer[result] } else { in_order.next().unwrap_or(*result) };

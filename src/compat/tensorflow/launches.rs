@@ -65,7 +65,9 @@ pub fn from_devices(module: &mut Module) -> Fallible<()> {
             |op: OpId| tf::launch(device(op).cloned().unwrap_or_default()).located(module[op].location.unnamed());
         let launches = groups.iter().map(|group| launch(dependencies.ops[group[0]])).collect();
         enclose_in_place(module, block, &dependencies, &groups, launches);
-        groups.iter().flatten().for_each(|&op| drop(module[dependencies.ops[op]].remove(&tf::DEVICE)));
+        for &op in groups.iter().flatten() {
+            drop(module[dependencies.ops[op]].remove(&tf::DEVICE));
+        }
     }
     Ok(())
 }

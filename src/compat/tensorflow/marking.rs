@@ -33,7 +33,8 @@ fn within_marked(module: &Module, ops: &[OpId]) -> HashSet<OpId> {
 }
 
 fn mark_unsupported(module: &mut Module, cluster: OpId, ops: &[OpId], tpu: &DeviceKind) -> Fallible<()> {
-    let (covered, mut count) = (within_marked(module, ops), 0..);
+    let covered = within_marked(module, ops);
+    let mut count = 0..;
     for &op in ops {
         let is_asked = tf::name_of(&module[op]).is_some() && !is_terminator(&module[op]);
         let Some((span, reason)) = is_asked.then(|| refusal_at_any_size(module, op, tpu)).transpose()?.flatten() else {
@@ -52,7 +53,8 @@ fn mark_unsupported(module: &mut Module, cluster: OpId, ops: &[OpId], tpu: &Devi
 
 /// A variant cannot cross a channel.
 fn keep_variants_together(module: &mut Module, cluster: OpId, ops: &[OpId]) {
-    let (users, inside) = (module.users(cluster), ops.iter().collect::<HashSet<_>>());
+    let users = module.users(cluster);
+    let inside = ops.iter().collect::<HashSet<_>>();
     let mut pending: Vec<OpId> = ops.iter().copied().filter(|&op| tf::is_marked(&module[op])).collect();
     while let Some(op) = pending.pop() {
         let is_variant = |&value: &ValueId| tf::is_variant(&module[value].ty);

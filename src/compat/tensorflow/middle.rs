@@ -21,7 +21,8 @@ pub fn extract(module: &mut Module) -> Fallible<()> {
 }
 
 fn beside_host(module: &mut Module, cluster: OpId, marked: &Marked, next_channel: &mut usize) -> Fallible<Replacement> {
-    let (location, block) = (module[cluster].location.unnamed(), marked.block);
+    let location = module[cluster].location.unnamed();
+    let block = marked.block;
     let mut end = HostEnd::new(module, location.clone(), marked.is_replicated);
     end.device_type = module[cluster].get(&tf::COMPILE_TYPE).cloned().unwrap_or(end.device_type);
     let mut extractor = Extractor::new(module, cluster, end, next_channel);
@@ -38,7 +39,9 @@ fn beside_host(module: &mut Module, cluster: OpId, marked: &Marked, next_channel
     let ops = end.ops.into_iter().filter(|&op| used.contains(&module[op].result())).chain(work).collect();
 
     let launch = tf::holding(module, tf::launch(marked.host.clone()).located(location.clone()), ops, &from_host);
-    module.nested_ops(launch).into_iter().for_each(|op| drop(module[op].remove(&tf::HOST_MARKER)));
+    for op in module.nested_ops(launch) {
+        drop(module[op].remove(&tf::HOST_MARKER));
+    }
     let cluster = tf::holding(module, module[cluster].clone(), module.inner_ops(block).to_vec(), &from_device);
     let blocks = [launch, cluster].map(|op| module.block_of(vec![op], tf::RETURN, module[op].results()));
     let both = Op::new(tf::PARALLEL_EXECUTE, []).with_blocks(blocks).located(location);
@@ -74,7 +77,8 @@ impl<'a> Extractor<'a> {
             own.flat_map(|op| op.results().chain(op.blocks().flat_map(|block| module[block].arguments.clone())))
                 .collect()
         });
-        let (terminator, users) = (ops[ops.len() - 1], module.users(cluster));
+        let terminator = ops[ops.len() - 1];
+        let users = module.users(cluster);
         Self { module, end, next_channel, terminator, users, host_ops, on_host, on_device }
     }
 
@@ -103,7 +107,8 @@ impl<'a> Extractor<'a> {
     }
 
     fn mirror(&mut self, op: OpId) -> Fallible<OpId> {
-        let (kind, blocks): (Text, Vec<BlockId>) = (self.module[op].kind.clone(), self.module[op].blocks().collect());
+        let kind: Text = self.module[op].kind.clone();
+        let blocks: Vec<BlockId> = self.module[op].blocks().collect();
         let has_results = |block: &BlockId| !self.module[*block].ops.is_empty();
         let condition = blocks.first().and_then(|&block| self.module.returned(block).first().copied());
         let mut copy = match (&blocks[..], condition) {
@@ -116,13 +121,12 @@ impl<'a> Extractor<'a> {
                 let key = format!("while_condition_channel_{}", self.channel());
                 let send =
                     Op::new("tf.XlaSendToHost".into(), [condition]).with_property("key", Attribute::string(&key));
-                let (send, end) = (
-                    self.module.add_op(send.located(self.end.location.clone()), []),
-                    self.module.inner_ops(test).len(),
-                );
+                let send = self.module.add_op(send.located(self.end.location.clone()), []);
+                let end = self.module.inner_ops(test).len();
                 self.module[test].ops.insert(end, send);
                 self.users.entry(condition).or_default().push(send);
-                let (mut tested, repeated) = (self.block(test)?, self.block(body)?);
+                let mut tested = self.block(test)?;
+                let repeated = self.block(body)?;
                 let receive = *tested.push_mut(self.end.receive(self.module, &key, self.module.types_of(&[condition])));
                 let tested = self.module.block_of(tested, tf::YIELD, self.module[receive].results());
                 let copy = Op::new(kind, []).with_blocks([tested, self.module.block_of(repeated, tf::YIELD, [])]);
@@ -213,10 +217,11 @@ impl<'a> Extractor<'a> {
             used.iter().copied().filter(|value| is_wanted(value) || is_dynamic && can_send(value)).collect();
         inputs.iter().chain(&outputs).try_for_each(|&value| self.check_crossing(value, first))?;
 
-        let (mut send, location) = (None, self.module[first].location.unnamed());
+        let mut send = None;
+        let location = self.module[first].location.unnamed();
         if !inputs.is_empty() || !outputs.is_empty() {
-            let (number, is_mirror) =
-                (self.channel(), self.module[first].kind == tf::IF && !tf::is_marked(&self.module[first]));
+            let number = self.channel();
+            let is_mirror = self.module[first].kind == tf::IF && !tf::is_marked(&self.module[first]);
             let keys = [
                 if is_mirror && inputs.len() == 1 {
                     format!("if_predicate_channel_{number}")
@@ -242,13 +247,16 @@ impl<'a> Extractor<'a> {
             }
             send = (!outputs.is_empty()).then(|| self.end.send(self.module, &keys[1], &outputs));
         }
-        group.iter().for_each(|&op| self.module.replace_uses(op, &sides.received));
+        for &op in group.iter() {
+            self.module.replace_uses(op, &sides.received);
+        }
         sides.host.extend(group.into_iter().chain(send));
         Ok(())
     }
 
     fn check_crossing(&self, value: ValueId, host_op: OpId) -> Fallible<()> {
-        let (module, ty) = (&*self.module, &self.module[value].ty);
+        let module = &*self.module;
+        let ty = &self.module[value].ty;
         let reader = self
             .users_of(value)
             .find(|user| self.on_host.contains(&value) && !self.host_ops.contains(user) && *user != self.terminator);
@@ -264,7 +272,8 @@ impl<'a> Extractor<'a> {
 
     /// The text of a module whose one function repeats the ops.
     fn host_module(&mut self, group: &[OpId], inputs: &[ValueId], outputs: &[ValueId]) -> String {
-        let (module, mut map) = (&mut *self.module, ValueMap::default());
+        let module = &mut *self.module;
+        let mut map = ValueMap::default();
         let copies: Vec<OpId> = group.iter().map(|&op| module.clone_op(op, &mut map)).collect();
         let outputs: Vec<ValueId> = outputs.iter().map(|value| map[value]).collect();
         let (function, _) = FunctionMaker::default().make(
@@ -276,7 +285,8 @@ impl<'a> Extractor<'a> {
             self.end.location.clone(),
         );
         let mut alone = Module::new(module.source.clone());
-        let (function, body) = (alone.import(module, function), alone.body());
+        let function = alone.import(module, function);
+        let body = alone.body();
         alone[body].ops.push(function);
         mlir::print(&alone, PrintOptions::default())
     }

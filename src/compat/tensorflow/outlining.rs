@@ -21,20 +21,23 @@ pub fn used_from_outside(module: &Module, ops: &[OpId]) -> Vec<ValueId> {
 }
 
 pub fn outline_regions(module: &mut Module, kind: Text, call: Text) -> Fallible<()> {
-    let (mut maker, mut symbols) = (FunctionMaker::default(), module.symbols());
+    let mut maker = FunctionMaker::default();
+    let mut symbols = module.symbols();
     for function in module.functions().collect::<Vec<_>>() {
         try_replace_ops(module, function, |module, op| {
             if module[op].kind != kind {
                 return Ok(None);
             }
             let block = returning_block(module, op)?;
-            let (inner, used) = (Replacement::by_block(module, block), used_from_outside(module, &module[block].ops));
+            let inner = Replacement::by_block(module, block);
+            let used = used_from_outside(module, &module[block].ops);
             let (function, operands) =
                 maker.make(module, Text::new(), &inner.ops, &used, &inner.results, module[op].location.unnamed());
             module[function].make_private();
             let name = module.insert_function(function, "_func", &mut symbols);
             let mut new = module[op].clone().with_blocks([]).with_property("func", Attribute::Symbol(name));
-            (new.kind, new.operands) = (call.clone(), operands.into());
+            new.kind = call.clone();
+            new.operands = operands.into();
             let new = module.add_op(new, module.result_types(op).cloned().collect::<Vec<_>>());
             Ok(Some(Replacement::by_op(module, new)))
         })?;
@@ -63,9 +66,11 @@ fn outline_hosts_of(module: &mut Module, function: OpId, symbols: &mut Symbols) 
     let placed =
         |(index, &argument)| Some((argument, tf::value_device(&module[function], "arg_attrs", index)?.clone()));
     let mut devices: HashMap<ValueId, Text> = module[block].arguments.iter().enumerate().filter_map(placed).collect();
-    let (mut ops, mut remote) = (Vec::new(), BTreeMap::<String, Vec<OpId>>::new());
+    let mut ops = Vec::new();
+    let mut remote = BTreeMap::<String, Vec<OpId>>::new();
     for &op in module.inner_ops(block) {
-        let (device, host) = (module[op].stated(&tf::DEVICE), host_of(module[op].stated(&tf::DEVICE)));
+        let device = module[op].stated(&tf::DEVICE);
+        let host = host_of(module[op].stated(&tf::DEVICE));
         if let Some(other) = module.uses(op).map(|value| host_of(devices.get(&value))).find(|other| *other != host) {
             return Err(
                 module.error(op, format!("{} is on `{host}`, and uses a value from `{other}`", module[op].describe()))
@@ -75,11 +80,13 @@ fn outline_hosts_of(module: &mut Module, function: OpId, symbols: &mut Symbols) 
         if host == LOCAL_HOST { ops.push(op) } else { remote.entry(host).or_default().push(op) }
     }
 
-    let (end, mut maker) = (module.terminator(block), FunctionMaker::default());
+    let end = module.terminator(block);
+    let mut maker = FunctionMaker::default();
     for (host, group) in remote {
         let mut own: HashSet<ValueId> = group.iter().flat_map(|&op| module[op].results()).collect();
         let results: Vec<ValueId> = module[end].operands.iter().copied().filter(|value| own.remove(value)).collect();
-        let (used, location) = (used_from_outside(module, &group), module[group[0]].location.unnamed());
+        let used = used_from_outside(module, &group);
+        let location = module[group[0]].location.unnamed();
         let (callee, operands) = maker.make(module, Text::new(), &group, &used, &results, location.clone());
         for (list, values) in [("arg_attrs", &operands), ("res_attrs", &results)] {
             let placed =

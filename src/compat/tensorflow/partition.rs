@@ -101,7 +101,8 @@ fn read(
     old: OpId,
     host_users: &[OpId],
 ) -> Fallible<Replacement> {
-    let (mut ops, mut reads) = (Vec::new(), HashMap::default());
+    let mut ops = Vec::new();
+    let mut reads = HashMap::default();
     let mut read = |(handle, ty): &(ValueId, Type)| {
         let op =
             *reads.entry(*handle).or_insert_with(|| *ops.push_mut(rewrite::tf::read(module, *handle, ty.clone(), old)));
@@ -109,7 +110,8 @@ fn read(
     };
     let parts: Vec<ValueId> = variable.shards.iter().map(&mut read).collect();
     if !host_users.is_empty() {
-        let (join, first) = (&module[variable.join], variable.shards[0].0);
+        let join = &module[variable.join];
+        let first = variable.shards[0].0;
         let sharding = join.get(SHARDING).and_then(Attribute::as_bytes).unwrap_or_default();
         let position = module[function]
             .entry()
@@ -125,9 +127,9 @@ fn read(
         }
     }
     let whole = module[old].result();
-    host_users
-        .iter()
-        .for_each(|&user| module.map_uses(user, &mut |value| if value == whole { parts[0] } else { value }));
+    for &user in host_users.iter() {
+        module.map_uses(user, &mut |value| if value == whole { parts[0] } else { value });
+    }
     ops.push(module.add_op(variable.like(module, JOIN, parts), [module[whole].ty.clone()]));
     Ok(Replacement::by_ops(module, ops))
 }

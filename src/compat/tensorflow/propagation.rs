@@ -44,7 +44,8 @@ fn visit(module: &mut Module, node: OpId, known: &mut Known) -> bool {
     let source =
         module[op].operands.first().and_then(|&token| module.made_by(token, "tf_executor.NextIteration.Source"));
     let source = source.filter(|_| module[op].kind == "tf_executor.NextIteration.Sink");
-    let (own, mut inherits) = (module[op].stated(&tf::DEVICE), false);
+    let own = module[op].stated(&tf::DEVICE);
+    let mut inherits = false;
     let device = match own {
         _ if source.is_some_and(|source| module[source].stated(&tf::DEVICE) != own) => None,
         Some(own) => FullName::has_kind(own, "TPU").then_some(own),

@@ -12,13 +12,17 @@ const IDS: &str = "_parallel_execution_ids";
 pub fn to_islands(module: &mut Module, is_legacy: bool) -> Fallible<()> {
     let mut groups = 0..;
     for graph in module.ops_of_kind(&tf::GRAPH) {
-        let (users, mut unread) = (module.users(graph), Vec::new());
+        let users = module.users(graph);
+        let mut unread = Vec::new();
         try_replace_ops(module, graph, |module, old| {
             let Some(op) = tf::wrapped(module, &module[old]).filter(|&op| module[op].kind == tf::REPLICATE) else {
                 return Ok(None);
             };
-            let (replicate, group) = (Replicate::of(module, op)?, groups.next().unwrap_or(0));
-            let (mut ops, mut outputs, mut controls) = (Vec::new(), Vec::new(), Vec::new());
+            let replicate = Replicate::of(module, op)?;
+            let group = groups.next().unwrap_or(0);
+            let mut ops = Vec::new();
+            let mut outputs = Vec::new();
+            let mut controls = Vec::new();
             for replica in 0..replicate.count {
                 let copy = copy_replica(module, op, &replicate, replica)?;
                 let own = if is_legacy {
@@ -77,7 +81,9 @@ fn whole(module: &mut Module, old: OpId, replica: Replacement) -> Replacement {
 fn op_by_op(module: &mut Module, old: OpId, replica: Replacement, id: &str) -> Replacement {
     let outer = module[old].only_block().and_then(|block| module[module[block].ops[0]].stated(IDS));
     let id = Attribute::string(outer.map_or(id.into(), |outer| format!("{outer},{id}")));
-    replica.ops.iter().for_each(|&op| module[op].set(IDS.into(), id.clone()));
+    for &op in &replica.ops {
+        module[op].set(IDS.into(), id.clone());
+    }
     if replica.ops.len() < 2 {
         let alone = whole(module, old, replica);
         let block = module[alone.ops[0]].only_block().expect("an island has a block");
@@ -85,7 +91,8 @@ fn op_by_op(module: &mut Module, old: OpId, replica: Replacement, id: &str) -> R
         module[end].set(IDS.into(), id);
         return alone;
     }
-    let (mut islands, mut outer) = (Vec::new(), ValueMap::default());
+    let mut islands = Vec::new();
+    let mut outer = ValueMap::default();
     for op in replica.ops {
         module.replace_uses(op, &outer);
         let results: Vec<ValueId> = module[op].results().collect();

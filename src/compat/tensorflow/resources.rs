@@ -12,7 +12,8 @@ use crate::source::{Fallible, Text};
 
 /// Passes each handle's device on to its identities, and to the arguments of the bodies that it is handed to.
 pub fn infer_devices(module: &mut Module) -> Fallible<()> {
-    let (symbols, mut devices) = (module.symbols(), HashMap::<ValueId, Text>::default());
+    let symbols = module.symbols();
+    let mut devices = HashMap::<ValueId, Text>::default();
     let functions: Vec<_> =
         module.functions().filter_map(|function| Some((function, module[function].entry()?))).collect();
     for &(function, block) in &functions {
@@ -100,7 +101,8 @@ pub fn colocate(module: &mut Module) -> Fallible<()> {
 
 /// Leaves only plain reads and writes of variables in clusters, and in the functions that those run.
 pub fn decompose(module: &mut Module) {
-    let (symbols, mut pending) = (module.symbols(), module.ops_of_kind(&tf::CLUSTER));
+    let symbols = module.symbols();
+    let mut pending = module.ops_of_kind(&tf::CLUSTER);
     let mut constants = HashMap::<OpId, Vec<OpId>>::default();
     while let Some(outer) = pending.pop() {
         if constants.contains_key(&outer) {

@@ -10,7 +10,8 @@ use crate::source::Fallible;
 pub fn convert(module: &mut Module) -> Fallible<()> {
     try_replace_ops(module, module.root, |module, op| {
         module[op].remove(&tf::OLD_CLUSTER_NAME);
-        let (operands, results) = (module[op].operands.to_vec(), module[op].results().len());
+        let operands = module[op].operands.to_vec();
+        let results = module[op].results().len();
         Ok(match (tf::name_of(&module[op]), &operands[..]) {
             (Some("TPUReplicatedInput" | "TPUReplicatedOutput"), &[only]) if results == 1 => {
                 Some(Replacement::by_values([only]))

@@ -21,9 +21,12 @@ pub fn with_transfers(
     symbols: &Symbols,
     is_transfer: impl Fn(&Module, OpId) -> bool,
 ) -> HashSet<OpId> {
-    let (mut reached_from, mut pending) = (HashMap::<OpId, Vec<OpId>>::default(), Vec::new());
+    let mut reached_from = HashMap::<OpId, Vec<OpId>>::default();
+    let mut pending = Vec::new();
     for op in module.functions().flat_map(|function| module.nested_ops(function)) {
-        pending.extend(is_transfer(module, op).then_some(op));
+        if is_transfer(module, op) {
+            pending.push(op);
+        }
         let callees = named_functions(&module[op]).filter_map(|name| symbols.get(name));
         for &inner in module[op].blocks().flat_map(|block| &module[block].ops).chain(callees) {
             reached_from.entry(inner).or_default().push(op);
@@ -50,16 +53,13 @@ pub fn thread(module: &mut Module) -> Fallible<()> {
         }
     }
     for call in module.nested_ops(module.root) {
-        module[call]
-            .callee()
-            .and_then(|name| copies.get(name))
-            .cloned()
-            .into_iter()
-            .for_each(|copy| module[call].set_callee(copy));
+        if let Some(copy) = module[call].callee().and_then(|name| copies.get(name)).cloned() {
+            module[call].set_callee(copy);
+        }
     }
 
-    let (talking, token_type) =
-        (with_transfers(module, &symbols, is_transfer), TypeKind::Opaque("!mhlo.token".into()).into());
+    let talking = with_transfers(module, &symbols, is_transfer);
+    let token_type = TypeKind::Opaque("!mhlo.token".into()).into();
     let functions: Vec<OpId> = module.functions().filter(|function| talking.contains(function)).collect();
     let mut threader = Threader { module, talking, token_type, channels: 0, replaced: ValueMap::default() };
     functions.into_iter().try_for_each(|function| threader.function(function))
@@ -86,14 +86,15 @@ impl Threader<'_> {
         let token = self.module.add_argument(block, self.token_type.clone(), None);
         self.block_that_returns(block, token)?;
         self.module.update_signature(function);
-        ["arg_attrs", "res_attrs"]
-            .into_iter()
-            .for_each(|list| tf::set_value_devices(&mut self.module[function], list, []));
+        for list in ["arg_attrs", "res_attrs"] {
+            tf::set_value_devices(&mut self.module[function], list, []);
+        }
         Ok(())
     }
 
     fn block_that_returns(&mut self, block: BlockId, token: ValueId) -> Fallible<()> {
-        let (token, end) = (self.block(block, token)?, self.module.terminator(block));
+        let token = self.block(block, token)?;
+        let end = self.module.terminator(block);
         self.module[end].operands.push(token);
         Ok(())
     }
@@ -146,7 +147,9 @@ impl Threader<'_> {
     /// The sends all take one token, and so do the receives.
     fn transfer(&mut self, old: OpId, token: ValueId, ops: &mut Vec<OpId>) -> ValueId {
         let key = |own: &str| self.module[old].text(own).or(self.module[old].text("key")).cloned().unwrap_or_default();
-        let (send_key, receive_key, mut tokens) = (key("send_key"), key("recv_key"), Vec::new());
+        let send_key = key("send_key");
+        let receive_key = key("recv_key");
+        let mut tokens = Vec::new();
         for (index, value) in self.module[old].operands.clone().into_iter().enumerate() {
             let send = self.channel_end(
                 old,

@@ -53,9 +53,9 @@ fn costs(module: &Module, context: &Context, function: OpId) -> Fallible<Vec<(Op
 
 fn remark_costs(module: &mut Module, context: &mut Context) -> Fallible<()> {
     for function in module.functions() {
-        costs(module, context, function)?
-            .into_iter()
-            .for_each(|(op, cost)| context.say(Severity::Remark, module, op, format!("Cost: {cost}")));
+        for (op, cost) in costs(module, context, function)? {
+            context.say(Severity::Remark, module, op, format!("Cost: {cost}"));
+        }
     }
     Ok(())
 }
@@ -91,7 +91,8 @@ fn with_streams(options: &Options, with: Use) -> Fallible<Step> {
 
 fn remark_streams(module: &mut Module, context: &mut Context, function: OpId, block: BlockId, streams: &Streams) {
     for (node, &op) in [function].iter().chain(&module[block].ops).enumerate() {
-        let (id, started) = (streams.stream_of[node], &streams.started[node]);
+        let id = streams.stream_of[node];
+        let started = &streams.started[node];
         let parent = streams.parents[id].map_or(-1, |parent| parent as i64);
         let children =
             if started.is_empty() { String::new() } else { format!(", child streams: [{}]", comma_separated(started)) };

@@ -50,7 +50,8 @@ impl Streams {
         let ops = module[block].ops.iter().map(|op| (costs[op], module.uses(*op).map(node).collect()));
         let (own, inputs): (Vec<f64>, Vec<Vec<usize>>) = [(1.0, Vec::new())].into_iter().chain(ops).unzip();
 
-        let (mut totals, mut children) = (own.clone(), vec![Vec::new(); own.len()]);
+        let mut totals = own.clone();
+        let mut children = vec![Vec::new(); own.len()];
         for node in 1..own.len() {
             let parent = inputs[node]
                 .iter()
@@ -77,10 +78,15 @@ impl Streams {
         closed.push((std::mem::take(&mut open[0]), None));
         closed.sort_by_cached_key(|(stream, _)| stream.nodes.iter().min().copied());
 
-        let (mut stream_of, mut started) = (vec![0; own.len()], vec![Vec::new(); own.len()]);
+        let mut stream_of = vec![0; own.len()];
+        let mut started = vec![Vec::new(); own.len()];
         for (id, (stream, starter)) in closed.iter().enumerate() {
-            stream.nodes.iter().for_each(|&node| stream_of[node] = id);
-            starter.iter().for_each(|&starter| started[starter].push(id));
+            for &node in &stream.nodes {
+                stream_of[node] = id;
+            }
+            for &starter in starter.iter() {
+                started[starter].push(id);
+            }
         }
         let (costs, parents) =
             closed.iter().map(|(stream, starter)| (stream.cost, starter.map(|node| stream_of[node]))).unzip();
@@ -90,7 +96,8 @@ impl Streams {
 
 /// The stream that a node joins, and those that it starts.
 fn choose(children: Vec<Stream>, threshold: f64) -> (Stream, Vec<Stream>) {
-    let (mut streams, mut bin) = (Vec::<Stream>::new(), None::<usize>);
+    let mut streams = Vec::<Stream>::new();
+    let mut bin = None::<usize>;
     for child in children {
         match bin.filter(|&bin| child.cost < threshold && streams[bin].cost < threshold) {
             Some(bin) => streams[bin].absorb(child),
@@ -117,9 +124,12 @@ fn merge_talking(siblings: Vec<Stream>, inputs: &[Vec<usize>], threshold: f64) -
         cheap.flat_map(|(position, stream)| stream.nodes.iter().map(move |&node| (node, position))).collect();
     let mut groups = UnionFind::new(siblings.len());
     for (&node, &holder) in &holders {
-        inputs[node].iter().filter_map(|input| holders.get(input)).for_each(|&other| _ = groups.union(holder, other));
+        for &other in inputs[node].iter().filter_map(|input| holders.get(input)) {
+            _ = groups.union(holder, other);
+        }
     }
-    let (mut merged, mut positions) = (Vec::<Stream>::new(), HashMap::default());
+    let mut merged = Vec::<Stream>::new();
+    let mut positions = HashMap::default();
     for (group, stream) in groups.into_labeling().into_iter().zip(siblings) {
         let position = *positions.entry(group).or_insert(merged.len());
         merged.resize_with(merged.len().max(position + 1), Stream::default);

@@ -20,8 +20,10 @@ impl Annotation {
 
     /// Why an op has no choice on a device, with the line that decides it.
     pub fn refusal(&self, module: &Module, model: &CostModel, op: OpIndex, device: DeviceId) -> (Span, String) {
-        let (op, kind) = (self.ops[op], model.kind(device));
-        let (modes, is_weight) = (modes(module, op), self.weight_flags(module, op));
+        let op = self.ops[op];
+        let kind = model.kind(device);
+        let modes = modes(module, op);
+        let is_weight = self.weight_flags(module, op);
         // The refusal of a mode that the device has says more than that it lacks the others.
         let mode = modes.iter().copied().find(|mode| kind.allows(mode.inference_type)).unwrap_or(modes[0]);
         match Subject::new(module, op, &modes, mode, &is_weight).price(model, device) {
@@ -33,9 +35,12 @@ impl Annotation {
 
 impl Annotator<'_> {
     pub(super) fn price(&mut self, op: OpId, index: OpIndex) {
-        let (module, model) = (self.module, self.model);
-        let (modes, is_weight) = (modes(module, op), self.out.weight_flags(module, op));
-        let (frequency, is_sized) = (self.out.problem.frequency(index), is_sized(module, op));
+        let module = self.module;
+        let model = self.model;
+        let modes = modes(module, op);
+        let is_weight = self.out.weight_flags(module, op);
+        let frequency = self.out.problem.frequency(index);
+        let is_sized = is_sized(module, op);
         let mut choices = SmallVec::<[Choice; 8]>::new();
         let mut is_unpriced = false;
         for &mode in &modes {
@@ -45,7 +50,8 @@ impl Annotator<'_> {
                 self.out.guessed.push(index);
             }
             for kind in &model.kinds {
-                let (mut price, mut plan) = (None, None);
+                let mut price = None;
+                let mut plan = None;
                 for &device in kind.instances.iter().filter(|&&device| is_sized || device == model.machine.host) {
                     if price.is_none() || subject.is_explicit() {
                         price = self.faults.keep(subject.price(model, device));
@@ -68,7 +74,9 @@ impl Annotator<'_> {
             }
         }
         choices.sort_by_key(|choice| choice.device);
-        self.out.unpriced.extend(is_unpriced.then_some(index));
+        if is_unpriced {
+            self.out.unpriced.push(index);
+        }
         self.out.problem.choices.push(choices);
     }
 }

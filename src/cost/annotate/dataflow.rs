@@ -43,12 +43,15 @@ impl Annotator<'_> {
         } else {
             return false;
         }
-        op.results().for_each(|result| self.out.sources[result] = Source::Weight(result));
+        for result in op.results() {
+            self.out.sources[result] = Source::Weight(result);
+        }
         true
     }
 
     pub(super) fn compute_op(&mut self, id: OpId, scope: ScopeId, order: &mut StateOrder) {
-        let (module, op) = (self.module, &self.module[id]);
+        let module = self.module;
+        let op = &self.module[id];
         let index = self.out.ops.push(id);
         self.index_of[id] = Some(index);
         self.out.problem.scope_of.push(scope);
@@ -64,12 +67,22 @@ impl Annotator<'_> {
         self.resource_users.extend(effects.iter().filter_map(|effect| Some((effect.resource.clone()?, index))));
         match control(module, self.symbols, id) {
             Some(control) => effects.extend(self.bodies(id, index, &control)),
-            None if reads_data(op) => module.uses(id).for_each(|value| self.read(value, index)),
-            None => module.uses(id).for_each(|value| self.hand_on(value)),
+            None if reads_data(op) => {
+                for value in module.uses(id) {
+                    self.read(value, index);
+                }
+            }
+            None => {
+                for value in module.uses(id) {
+                    self.hand_on(value);
+                }
+            }
         }
         order.add(index, &effects, |before| self.edges.push((index, before)));
         let frequency = self.out.problem.frequency(index);
-        op.results().for_each(|result| self.produce(result, Some(index), frequency));
+        for result in op.results() {
+            self.produce(result, Some(index), frequency);
+        }
         self.resources.extend(op.results().zip(resource_name(op)));
     }
 
@@ -104,7 +117,9 @@ impl Annotator<'_> {
         let module = self.module;
         let passed = control.first_passed..control.first_passed + control.passed.len();
         let others = module[id].operands.iter().enumerate().filter(|(position, _)| !passed.contains(position));
-        others.for_each(|(_, &operand)| self.read(operand, index));
+        for (_, &operand) in others {
+            self.read(operand, index);
+        }
         let mut effects = Vec::new();
         for &body in &control.bodies {
             let frequency = self.out.problem.frequency(index) * body.runs;
@@ -118,7 +133,9 @@ impl Annotator<'_> {
                         self.alias(operand, argument);
                     }
                     carried => {
-                        carried.into_iter().for_each(|&operand| self.read(operand, index));
+                        if let Some(&operand) = carried {
+                            self.read(operand, index);
+                        }
                         self.produce(argument, Some(index), frequency);
                     }
                 }
@@ -136,8 +153,12 @@ impl Annotator<'_> {
                 }
             }
             effects.extend(self.scope(body, Scope { parent: Some(index), frequency }).into_effects());
-            control.handed_back(module, body).for_each(|value| self.read(value, index));
-            captured.into_iter().for_each(|(value, source)| self.out.sources[value] = source);
+            for value in control.handed_back(module, body) {
+                self.read(value, index);
+            }
+            for (value, source) in captured {
+                self.out.sources[value] = source;
+            }
         }
         effects
     }

@@ -139,7 +139,8 @@ impl Annotator<'_> {
     fn scope(&mut self, body: Body, scope: Scope) -> StateOrder {
         let id = self.out.problem.scopes.push(scope);
         self.out.bodies.push(body);
-        let (mut order, mut previous) = (StateOrder::default(), None);
+        let mut order = StateOrder::default();
+        let mut previous = None;
         let keeps_order = self.model.machine.counts_activations();
         for &op in self.module.inner_ops(body.block) {
             if !self.fold(op) {

@@ -20,7 +20,10 @@ impl Draft<'_> {
     }
 
     fn build_with(&self, parameters: &Parameters, origin: Node, faults: &mut Diagnostics) -> Option<CostModel> {
-        let (mut devices, mut kinds, mut kind_of, mut hosts) = (IdVec::default(), Vec::new(), Vec::new(), Vec::new());
+        let mut devices = IdVec::default();
+        let mut kinds = Vec::new();
+        let mut kind_of = Vec::new();
+        let mut hosts = Vec::new();
         for draft in &self.devices {
             let kind = draft.build(parameters, &mut devices, faults);
             if devices.len() > Machine::MAX_DEVICES {
@@ -71,7 +74,8 @@ impl Draft<'_> {
         let mut parameters = Parameters::default();
         let mut pending: Vec<_> = self.parameters.iter().collect();
         loop {
-            let (count, mut errors) = (pending.len(), Vec::new());
+            let count = pending.len();
+            let mut errors = Vec::new();
             pending.retain(|(name, node)| match parameter(name, *node, &parameters) {
                 Ok(formula) => parameters.insert(name.to_string(), formula).is_some(),
                 Err(error) => {
@@ -85,10 +89,14 @@ impl Draft<'_> {
                 let broken: Vec<&str> = pending.iter().map(|(name, _)| &**name).collect();
                 errors.retain(|error| !lacks(error, &broken));
                 // If all only wait for each other, they form a cycle.
-                errors.extend(errors.is_empty().then(|| {
-                    pending[0].1.error(format!("the parameter `{}` rests on a cycle of parameters", broken[0]))
-                }));
-                errors.into_iter().for_each(|error| faults.push(error));
+                if errors.is_empty() {
+                    errors.push({
+                        pending[0].1.error(format!("the parameter `{}` rests on a cycle of parameters", broken[0]))
+                    });
+                }
+                for error in errors {
+                    faults.push(error);
+                }
                 return Some((parameters, broken));
             }
         }
@@ -148,9 +156,9 @@ impl DeviceDraft<'_> {
             );
         }
         for (key, node) in [("spill", spill), ("count_activations", activations.filter(|_| counts_activations))] {
-            node.filter(|_| memory.is_none())
-                .into_iter()
-                .for_each(|node| faults.push(node.error(format!("`{key}` means nothing without `memory`"))));
+            if let Some(node) = node.filter(|_| memory.is_none()) {
+                faults.push(node.error(format!("`{key}` means nothing without `memory`")));
+            }
         }
         if let Some(node) = rewrites.filter(|node| counts_activations && node.one_or_more().next().is_some()) {
             faults.push(node.error("`rewrites` cannot go with `count_activations`, as their tensors are not counted"));
@@ -162,7 +170,8 @@ impl DeviceDraft<'_> {
             .filter_map(named)
             .fold(Rewrites::default(), Rewrites::with);
         let mut figure = |node, dimension| faults.keep(figure(node, dimension, parameters)).flatten();
-        let (kind, scale) = (Text::from(&*self.name), figure(scale, Dimension::NONE).unwrap_or(1.0));
+        let kind = Text::from(&*self.name);
+        let scale = figure(scale, Dimension::NONE).unwrap_or(1.0);
         let device = Device {
             name: kind.clone(),
             kind: kind.clone(),
@@ -205,7 +214,8 @@ impl RuleDraft<'_> {
         let mut formula = |node: Option<Node>, parse: fn(&str, &Parameters) -> Fallible<Formula>| {
             node.and_then(|node| faults.keep(node.text().and_then(|text| node.locate(parse(&text, parameters)))))
         };
-        let (when, formula) = (formula(when, Formula::condition), formula(cost, Formula::cost));
+        let when = formula(when, Formula::condition);
+        let formula = formula(cost, Formula::cost);
         let why = why.and_then(|why| faults.keep(why.text())).map(String::from);
         let is_supported = supported.map_or(Some(true), |supported| faults.keep(supported.boolean()))?;
         if !is_supported && self.is_measured {
@@ -220,12 +230,12 @@ impl RuleDraft<'_> {
 
 fn matcher(node: Node, faults: &mut Diagnostics) -> Option<Matcher> {
     // With a space after its colon, `class: conv` arrives as a mapping.
-    let text = match node.is_mapping() {
-        true => node
-            .required(node.fields(["class"], faults)[0], "class")
+    let text = if node.is_mapping() {
+        node.required(node.fields(["class"], faults)[0], "class")
             .and_then(Node::text)
-            .map(|name| format!("class:{name}").into()),
-        false => node.text(),
+            .map(|name| format!("class:{name}").into())
+    } else {
+        node.text()
     };
     faults.keep(text.and_then(|text| node.locate(Matcher::parse(&text))))
 }

@@ -73,8 +73,12 @@ impl Calibrated {
         writer.mapping("devices", |writer| {
             for device in &self.devices {
                 writer.mapping(&device.kind, |writer| {
-                    device.scale.iter().for_each(|&scale| writer.field("scale", &rounded(scale).into()));
-                    device.launch.iter().for_each(|&launch| writer.field("launch", &time(launch).into()));
+                    if let Some(scale) = device.scale {
+                        writer.field("scale", &rounded(scale).into());
+                    }
+                    if let Some(launch) = device.launch {
+                        writer.field("launch", &time(launch).into());
+                    }
                     if let Some(Measured { ops, fits }) = &device.measured {
                         writer.list("measured", ops.iter().map(op_rule).chain(fits.iter().map(fit_rule)));
                     }
@@ -82,7 +86,8 @@ impl Calibrated {
             }
         });
         let link = |([from, to], link): &([Text; 2], Link)| {
-            let (latency, bandwidth) = (time(link.latency).into(), rate(link.bandwidth.recip(), "B").map(Value::from));
+            let latency = time(link.latency).into();
+            let bandwidth = rate(link.bandwidth.recip(), "B").map(Value::from);
             let [from, to] = [from, to].map(|end| Some(end.as_str().into()));
             present([
                 ("from", from),

@@ -60,15 +60,23 @@ impl<'a> Draft<'a> {
     pub fn merge(&mut self, layer: Node<'a>, faults: &mut Diagnostics) {
         let [devices, links, parameters, _, description] = layer.fields(MODEL_KEYS, faults);
         self.description = description.or(self.description);
-        parameters.into_iter().for_each(|parameters| self.merge_parameters(parameters, faults));
-        devices.into_iter().for_each(|devices| self.merge_devices(devices, faults));
-        links.into_iter().for_each(|links| self.merge_links(links, faults));
+        if let Some(parameters) = parameters {
+            self.merge_parameters(parameters, faults);
+        }
+        if let Some(devices) = devices {
+            self.merge_devices(devices, faults);
+        }
+        if let Some(links) = links {
+            self.merge_links(links, faults);
+        }
     }
 
     pub fn merge_parameters(&mut self, parameters: Node<'a>, faults: &mut Diagnostics) {
         // One past the limit is enough to be refused.
         let entries = parameters.entries(faults).into_iter().take(MAX_PARAMETERS + 1);
-        entries.for_each(|(name, _, value)| self.set_parameter(name, value));
+        for (name, _, value) in entries {
+            self.set_parameter(name, value);
+        }
     }
 
     pub fn set_parameter(&mut self, name: Cow<'a, str>, value: Node<'a>) {
@@ -103,7 +111,9 @@ impl<'a> Draft<'a> {
 impl<'a> DeviceDraft<'a> {
     pub fn merge(&mut self, node: Node<'a>, faults: &mut Diagnostics) {
         for (position, value) in node.raw_fields(DEVICE_KEYS, faults).into_iter().enumerate() {
-            value.into_iter().for_each(|value| self.set(position, value, faults));
+            if let Some(value) = value {
+                self.set(position, value, faults);
+            }
         }
     }
 

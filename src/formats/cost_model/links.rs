@@ -63,7 +63,9 @@ impl<'a> Draft<'a> {
             match replaced.split_last() {
                 Some((&last, earlier)) => {
                     self.links[last] = link;
-                    earlier.iter().rev().for_each(|&position| drop(self.links.remove(position)));
+                    for &position in earlier.iter().rev() {
+                        drop(self.links.remove(position));
+                    }
                     inherited -= earlier.len();
                 }
                 None => self.links.push(link),

@@ -89,8 +89,12 @@ pub fn read_leniently(node: Node, folder: &Path, settings: &[Setting], faults: &
     let bases = faults.keep(bases(node, folder))?;
     let mut draft = Draft::default();
     let layers = bases.iter().rev().map(Layer::root).chain([node]);
-    layers.filter(|layer| !layer.is_string()).for_each(|layer| draft.merge(layer, faults));
-    settings.iter().for_each(|setting| draft.set(setting, faults));
+    for layer in layers.filter(|layer| !layer.is_string()) {
+        draft.merge(layer, faults);
+    }
+    for setting in settings.iter() {
+        draft.set(setting, faults);
+    }
     let name = node.text().map_or("its own cost model".into(), String::from);
     Some(CostModel { name, is_estimate: bases.iter().any(|base| base.folder.is_none()), ..draft.build(node, faults)? })
 }

@@ -112,10 +112,9 @@ impl<'a> Draft<'a> {
             let figures = general.map_or([None; 3], |link| link.figures);
             self.links.push(LinkDraft { ends: [(from.into(), value), (to.into(), value)], both_ways: true, figures });
         }
-        self.links
-            .iter_mut()
-            .filter(|link| link.runs(from, to))
-            .for_each(|link| overlay(&mut link.figures[figure], value));
+        for link in self.links.iter_mut().filter(|link| link.runs(from, to)) {
+            overlay(&mut link.figures[figure], value);
+        }
         Ok(())
     }
 }

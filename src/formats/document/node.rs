@@ -142,7 +142,9 @@ impl<'a> Node<'a> {
     }
 
     fn check_mapping(self, expected: impl FnOnce() -> String, faults: &mut Diagnostics) -> bool {
-        self.document.duplicate.iter().for_each(|duplicate| faults.push(duplicate.clone()));
+        if let Some(duplicate) = &self.document.duplicate {
+            faults.push(duplicate.clone());
+        }
         let is_sound = self.is_mapping() || self.is_null();
         if !is_sound {
             faults.push(self.expected(&expected()));

@@ -82,7 +82,8 @@ fn broken_limit(message: &str) -> Option<String> {
     if has(&["Depth", "recursion limit"]) {
         Some(format!("the nesting is over the limit of {MAX_DEPTH} levels"))
     } else {
-        let (nodes, mebibytes) = (MAX_ALIASED_NODES, MAX_ALIASED_BYTES >> 20);
+        let nodes = MAX_ALIASED_NODES;
+        let mebibytes = MAX_ALIASED_BYTES >> 20;
         has(&["budget breached", "replay"])
             .then(|| format!("aliases expand past the limit of {nodes} nodes or {mebibytes} MiB"))
     }
@@ -101,7 +102,9 @@ fn flatten(tree: &Spanned<Tree>, document: &mut Document) {
         Tree::Text(text) => document.push_unescaped(start, text),
         Tree::List(inner) | Tree::Mapping(inner) => {
             let entry = document.push(start, Content::Null);
-            inner.iter().for_each(|each| flatten(each, document));
+            for each in inner.iter() {
+                flatten(each, document);
+            }
             let end = document.end();
             document.entries[entry].content =
                 if matches!(tree.value, Tree::List(_)) { Content::List { end } } else { Content::Mapping { end } };

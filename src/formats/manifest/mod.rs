@@ -63,7 +63,9 @@ impl Manifest<'_> {
         );
         writer.list("assume", self.assumptions.iter().map(|row| json!(row)));
         writer.field("probe", &file(PROBE).into());
-        self.lever(&file(ANNOTATED)).iter().for_each(|(key, lever)| writer.field(key, lever));
+        for (key, lever) in self.lever(&file(ANNOTATED)).iter() {
+            writer.field(key, lever);
+        }
         writer.field("files", &others.iter().map(|file| file.name.as_str()).chain([RUNNER]).collect());
         [File::new(RUNNER, include_str!("run.py")), File::new(MANIFEST, writer.finish())]
     }
@@ -90,6 +92,8 @@ pub fn listed_files(manifest: &[u8]) -> Vec<String> {
     let names = manifest["files"].as_array().into_iter().flatten().filter_map(Value::as_str);
     let mut names: Vec<String> =
         names.filter(|name| !name.contains(['/', '\\', ':']) && !name.starts_with('.')).map(String::from).collect();
-    names.extend((!names.is_empty()).then(|| MANIFEST.into()));
+    if !names.is_empty() {
+        names.push(MANIFEST.into());
+    }
     names
 }

@@ -42,7 +42,8 @@ impl Parser<'_> {
             self.aliases.locations.insert(name, location);
             return Ok(());
         }
-        let (start, expanded) = (self.scan.start(), self.aliases.expansion);
+        let start = self.scan.start();
+        let expanded = self.aliases.expansion;
         self.scan.deepest = 0;
         let value = if sigil == "!" { Attribute::Type(self.ty()?) } else { self.attribute()? };
         let bytes = self.scan.offset - start + self.aliases.expansion - expanded;
@@ -87,7 +88,9 @@ impl Parser<'_> {
     /// The text from `start` to here, with its aliases written out.
     pub fn text_since(&mut self, start: usize) -> Fallible<Text> {
         let text = &self.scan.text[start..self.scan.offset];
-        let (mut scan, mut expanded, mut copied) = (Scanner::new(text, None), String::new(), 0);
+        let mut scan = Scanner::new(text, None);
+        let mut expanded = String::new();
+        let mut copied = 0;
         loop {
             scan.take_while(|byte| !matches!(byte, b'"' | b'#' | b'!'));
             let at = scan.offset;

@@ -194,7 +194,8 @@ impl<'a> Parser<'a> {
         } else if self.module[id].kind != FUNCTION {
             return Ok(());
         }
-        let (module, op) = (&self.module, &self.module[id]);
+        let module = &self.module;
+        let op = &self.module[id];
         let (Some(name), Some((inputs, _)), 1) = (op.symbol(), op.signature(), op.regions.len()) else {
             return Err(module.error(id, "a function needs a name, a type and one region"));
         };

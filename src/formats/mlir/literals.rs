@@ -99,7 +99,8 @@ impl Literals {
     }
 
     fn write_dense(self, f: &mut fmt::Formatter, dense: &Dense) -> fmt::Result {
-        let (ty, shape) = (&dense.ty, dense.ty.shape().unwrap_or_default());
+        let ty = &dense.ty;
+        let shape = dense.ty.shape().unwrap_or_default();
         let elements: Vec<String> = match (&dense.data, dense.words().zip(ty.scalar())) {
             (DenseData::Resource(name), _) => return write!(f, "dense_resource<{name}> : {ty}"),
             _ if self.elide_over.is_some_and(|most| ty.elements() > Some(most as f64)) && !holds_one(dense) => {

@@ -129,7 +129,8 @@ impl<'a> Parser<'a> {
     }
 
     fn file(&mut self) -> Fallible<()> {
-        let (body, mut trailers) = (self.module.body(), Vec::new());
+        let body = self.module.body();
+        let mut trailers = Vec::new();
         self.open_scope(true);
         while let Some(first) = self.scan.peek() {
             match first {
@@ -175,10 +176,12 @@ impl<'a> Parser<'a> {
             if self.scan.at("\"") { self.generic_form()? } else { self.custom_form()? };
         let named: usize = names.iter().map(|(_, _, count)| count).sum();
         if operands.len() != operand_types.len() {
-            let (operands, types) = (plural(operands.len(), "operand"), plural(operand_types.len(), "operand type"));
+            let operands = plural(operands.len(), "operand");
+            let types = plural(operand_types.len(), "operand type");
             return Err(self.scan.error_at(start, format!("`{}` has {operands} but {types}", op.kind)));
         } else if !names.is_empty() && named != result_types.len() {
-            let (results, names) = (plural(result_types.len(), "result"), plural(named, "name"));
+            let results = plural(result_types.len(), "result");
+            let names = plural(named, "name");
             return Err(self.scan.error_at(start, format!("`{}` has {results} but {names} for them", op.kind)));
         }
         for key in properties_of(&op.kind) {

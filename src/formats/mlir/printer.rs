@@ -35,7 +35,8 @@ impl PrintOptions {
 }
 
 pub fn print(module: &Module, options: PrintOptions) -> String {
-    let (literals, names) = (Literals { elide_over: options.elide_over }, value_names(module, options.generic));
+    let literals = Literals { elide_over: options.elide_over };
+    let names = value_names(module, options.generic);
     let mut printer =
         Printer { module, options, literals, names, labels: HashMap::default(), out: String::new(), indent: 0 };
     printer.op(module.root, None).expect("writing to a string cannot fail");
@@ -62,8 +63,8 @@ impl<'a> Printer<'a> {
         write!(self.out, "{:1$}", "", self.indent)?;
         self.results(op)?;
         let prefix = if parent.is_some_and(|parent| parent.kind == FUNCTION) { "" } else { "func." };
-        let (is_plain, arity) =
-            (op.regions.is_empty() && op.successors.is_empty(), (op.operands.len(), op.results().len()));
+        let is_plain = op.regions.is_empty() && op.successors.is_empty();
+        let arity = (op.operands.len(), op.results().len());
         if self.options.generic {
             self.generic_form(id)?;
         } else if op.kind == MODULE && arity == (0, 0) {
@@ -236,13 +237,15 @@ impl<'a> Printer<'a> {
     /// The value of a constant whose custom form can say its type.
     fn constant_value(&self, op: &'a Op) -> Option<&'a Attribute> {
         let is_constant = matches!(op.kind.as_str(), "arith.constant" | "stablehlo.constant" | "mhlo.constant");
-        let (value, ty) = (op.get("value").filter(|_| is_constant)?, &self.module[op.results().next()?].ty);
+        let value = op.get("value").filter(|_| is_constant)?;
+        let ty = &self.module[op.results().next()?].ty;
         (type_of(value)? == *ty).then_some(value)
     }
 
     fn binary_form(&mut self, id: OpId) -> fmt::Result {
         let op = &self.module[id];
-        let (operands, ty) = (self.values(&op.operands), &self.module[op.result()].ty);
+        let operands = self.values(&op.operands);
+        let ty = &self.module[op.result()].ty;
         if self.module.operand_types(id).all(|operand| operand == ty) && ty.signature().is_none() {
             write!(self.out, "{} {operands}", op.kind)?;
             self.dictionary(" ", op.all_attributes())?;

@@ -280,7 +280,9 @@ fn every_kind_of_nesting_is_capped() {
 fn wide_ops_take_linear_time() {
     const COUNT: usize = 100_000;
     let each = |item: &str| (0..COUNT).rev().map(|at| item.replace('N', &at.to_string())).collect::<String>();
-    let (values, types, keys) = (each("%vN, "), each("i1, "), each("kN, "));
+    let values = each("%vN, ");
+    let types = each("i1, ");
+    let keys = each("kN, ");
     for text in [
         format!("{values}%v = \"a.b\"({values}%v) {{{keys}k}} : ({types}i1) -> ({types}i1)"),
         format!("func.func @f({}%v: i1) attributes {{{keys}k}} {{ return }}", each("%vN: i1, ")),
@@ -296,8 +298,11 @@ fn wide_ops_take_linear_time() {
 fn damaged_text_never_panics_and_what_parses_prints_stably() {
     for seed in crate::testing::seeds(6000) {
         let text = if seed % 2 == 0 { PRINTED } else { DIALECTS }.as_bytes();
-        let (mut rng, mut bytes) = (fastrand::Rng::with_seed(seed), text.to_vec());
-        let (at, from, length) = (rng.usize(..bytes.len()), rng.usize(..bytes.len() - 8), rng.usize(..8));
+        let mut rng = fastrand::Rng::with_seed(seed);
+        let mut bytes = text.to_vec();
+        let at = rng.usize(..bytes.len());
+        let from = rng.usize(..bytes.len() - 8);
+        let length = rng.usize(..8);
         bytes.splice(at..(at + rng.usize(..6)).min(bytes.len()), text[from..from + length].iter().copied());
         if let Ok(printed) = reprint(&String::from_utf8_lossy(&bytes)) {
             assert_eq!(reprint(&printed).as_ref(), Ok(&printed), "seed {seed}");

@@ -34,7 +34,8 @@ impl Parser<'_> {
     /// `(A, B) -> C` or `(A) -> (B, C)`.
     pub fn signature(&mut self) -> Fallible<(Vec<Type>, Vec<Type>)> {
         if self.scan.at("!") {
-            let (start, ty) = (self.scan.start(), self.ty()?);
+            let start = self.scan.start();
+            let ty = self.ty()?;
             let signature = ty.signature().map(|(inputs, results)| (inputs.to_vec(), results.to_vec()));
             return signature
                 .ok_or_else(|| self.scan.error_at(start, format!("expected a function type, found `{ty}`")));

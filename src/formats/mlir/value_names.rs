@@ -58,7 +58,9 @@ impl<'a> Taken<'a> {
         /// Each nested region gets a copy of the list, so it stays short.
         const MAX_STEMS: usize = 256;
         let is_new = !self.stems.contains(&stem) && self.stems.len() < MAX_STEMS;
-        self.stems.extend(is_new.then_some(stem));
+        if is_new {
+            self.stems.push(stem);
+        }
         Group::Named(stem, (!is_new).then(|| take(&mut self.suffixes)))
     }
 }
@@ -66,7 +68,8 @@ impl<'a> Taken<'a> {
 /// In generic form every name is used once, and all results are numbered.
 pub fn value_names(module: &Module, generic: bool) -> IdVec<ValueId, ValueName<'_>> {
     let mut names = module.per_value(ValueName(Group::Numbered(0), None));
-    let (root, mut next) = (&module[module.root], Taken::default());
+    let root = &module[module.root];
+    let mut next = Taken::default();
     let mut pending: Vec<_> = root.regions.iter().map(|region| (root, region, Taken::default())).collect();
     while let Some((owner, region, outer)) = pending.pop() {
         next = if generic { next } else { outer };
@@ -112,7 +115,9 @@ fn name_values<'a>(
                 Some((first, rest)) if op.results().len() >= rest.len() => {
                     let count = op.results().len() - rest.len();
                     let groups = std::iter::once((first, count)).chain(rest.iter().map(|&stem| (stem, 1)));
-                    groups.filter(|(_, count)| *count > 0).for_each(|(stem, count)| name(next.named(stem), count));
+                    for (stem, count) in groups.filter(|(_, count)| *count > 0) {
+                        name(next.named(stem), count);
+                    }
                 }
                 _ => name(Group::Numbered(take(&mut next.numbers)), op.results().len()),
             }

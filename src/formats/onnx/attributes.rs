@@ -17,7 +17,8 @@ const STRINGS: i32 = 8;
 
 /// `None` for one that says nothing about work or shapes. Some writers leave out a value that is zero or empty.
 pub fn read(attribute: &proto::Attribute, folder: &Folder) -> Fallible<Option<Attribute>> {
-    let (float, integer) = (|value: f32| Attribute::f32(value.into()), |value| Attribute::Integer(value, Scalar::I64));
+    let float = |value: f32| Attribute::f32(value.into());
+    let integer = |value| Attribute::Integer(value, Scalar::I64);
     Ok(Some(match (attribute.sort, &attribute.tensor, &attribute.sparse_tensor) {
         (FLOAT, ..) => float(attribute.float()),
         (INTEGER, ..) => integer(attribute.integer()),

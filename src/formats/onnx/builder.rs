@@ -37,10 +37,12 @@ fn tensor(name: &str, element: i32, sizes: Vec<i64>, raw: Vec<u8>) -> Bytes {
 fn node(outputs: &str, op_type: &str, rest: &[&str]) -> Node {
     let attribute = |word: &&str| {
         let (name, value) = word.split_once('=')?;
-        let (name, integers) = (name.into(), numbers(&value.split_terminator(',').collect::<Vec<_>>()));
-        Some(match value.contains(',') {
-            true => Attribute { name, sort: 7, integers, ..Attribute::default() },
-            false => Attribute { name, sort: 2, integer: Some(integers[0]), ..Attribute::default() },
+        let name = name.into();
+        let integers = numbers(&value.split_terminator(',').collect::<Vec<_>>());
+        Some(if value.contains(',') {
+            Attribute { name, sort: 7, integers, ..Attribute::default() }
+        } else {
+            Attribute { name, sort: 2, integer: Some(integers[0]), ..Attribute::default() }
         })
     };
     let (domain, op_type) = op_type.rsplit_once('.').unwrap_or(("", op_type));

@@ -24,7 +24,8 @@ pub fn import(model: &Model) -> Fallible<(Module, Hints)> {
     };
     let block = importer.graph(model.graph(), RETURN)?;
     let Importer { mut module, hints, .. } = importer;
-    let (function, top) = (module.add_function("main".into(), block, Location::default()), module.body());
+    let function = module.add_function("main".into(), block, Location::default());
+    let top = module.body();
     module[top].ops.push(function);
     Ok((module, hints))
 }
@@ -43,7 +44,8 @@ struct Importer<'a> {
 impl Importer<'_> {
     /// Every tensor is defined before any is looked up, since runtimes take nodes in any order.
     fn graph(&mut self, graph: &Graph, terminator: Text) -> Fallible<BlockId> {
-        let (block, number) = (self.module.add_block(), self.graphs);
+        let block = self.module.add_block();
+        let number = self.graphs;
         self.graphs += 1;
         self.scopes.push(HashMap::default());
         self.constants(graph, number, block)?;
@@ -86,7 +88,8 @@ impl Importer<'_> {
     }
 
     fn constant(&mut self, name: Text, value: Dense, position: Position, block: BlockId) -> Fallible<OpId> {
-        let (ty, location) = (value.ty.clone(), Location { name: Some(name.clone()), position });
+        let ty = value.ty.clone();
+        let location = Location { name: Some(name.clone()), position };
         let op = self.module.append(
             block,
             Op::new(onnx::CONSTANT, []).with_property("value", value.into()).located(location),
@@ -116,9 +119,10 @@ impl Importer<'_> {
     }
 
     fn node(&mut self, node: &Node, name: Text, position: Position, block: BlockId) -> Fallible<OpId> {
-        let kind = match proto::is_standard(&node.domain) {
-            true => arcstr::format!("onnx.{}", node.op_type),
-            false => arcstr::format!("onnx.{}.{}", node.domain, node.op_type),
+        let kind = if proto::is_standard(&node.domain) {
+            arcstr::format!("onnx.{}", node.op_type)
+        } else {
+            arcstr::format!("onnx.{}.{}", node.domain, node.op_type)
         };
         if kind == onnx::CONSTANT {
             let value = attributes::constant(node, &self.model.folder)?;

@@ -26,9 +26,10 @@ pub fn node_names(nodes: &[Node]) -> impl Iterator<Item = Text> {
     nodes.iter().map(move |node| {
         let is_computing = !(is_standard(&node.domain) && node.op_type == "Constant");
         computing += usize::from(is_computing);
-        match node.name.is_empty() && is_computing {
-            true => arcstr::format!("{}_{}", node.op_type, computing - 1),
-            false => node.name.as_str().into(),
+        if node.name.is_empty() && is_computing {
+            arcstr::format!("{}_{}", node.op_type, computing - 1)
+        } else {
+            node.name.as_str().into()
         }
     })
 }

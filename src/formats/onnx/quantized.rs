@@ -14,10 +14,16 @@ pub fn fuse_quantized(module: &mut Module) {
         return;
     }
     let mut readers = module.per_value(Vec::new());
-    ops.iter().for_each(|&op| module[op].operands.iter().for_each(|&operand| readers[operand].push(op)));
+    for &op in ops.iter() {
+        for &operand in &module[op].operands {
+            readers[operand].push(op);
+        }
+    }
     let mut fuser = Fuser { module, readers, absorbed: HashSet::default(), replaced: Default::default() };
     let units: Vec<Unit> = ops.iter().filter_map(|&op| fuser.unit(op)).collect();
-    units.into_iter().for_each(|unit| fuser.fuse(unit));
+    for unit in units {
+        fuser.fuse(unit);
+    }
     let Fuser { absorbed, replaced, .. } = fuser;
     module.replace_uses(module.root, &replaced);
     module.remove_unused(module.root, &|_, op| absorbed.contains(&op));
@@ -49,7 +55,8 @@ impl Fuser<'_> {
 
     /// The element type of the integers of a quantize or dequantize. Scales for each channel get a stand-in.
     fn element(&self, node: OpId, stored: ValueId) -> Option<Type> {
-        let (module, op) = (&*self.module, &self.module[node]);
+        let module = &*self.module;
+        let op = &self.module[node];
         let operand = |position: usize| op.operands.get(position).copied().filter(|&value| !module[value].ty.is_none());
         let storage = match (module[stored].ty.scalar(), operand(2), op.integer("output_dtype")) {
             (Some(scalar), ..) => scalar,
@@ -77,7 +84,8 @@ impl Fuser<'_> {
     }
 
     fn unit(&self, id: OpId) -> Option<Unit> {
-        let (module, op) = (&*self.module, &self.module[id]);
+        let module = &*self.module;
+        let op = &self.module[id];
         let class = class_of(&op.kind);
         if matches!(class, Class::Quantize | Class::Control | Class::Shape | Class::Other) || op.results().len() == 0 {
             return None;
@@ -118,7 +126,8 @@ impl Fuser<'_> {
             self.set_element(stored, &element);
         }
         for (node, element) in outputs {
-            let (float, stored) = (self.module[node].operands[0], self.module[node].result());
+            let float = self.module[node].operands[0];
+            let stored = self.module[node].result();
             self.set_element(float, &element);
             self.module[float].name = self.module[stored].name.clone();
             self.replaced.insert(stored, float);

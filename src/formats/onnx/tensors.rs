@@ -26,9 +26,10 @@ impl Tensor {
 }
 
 fn static_type(name: &str, sizes: &[i64], code: i32) -> Fallible<Type> {
-    match sizes.iter().any(|&size| size < 0) {
-        true => Err(Diagnostic::new(format!("`{name}` has a negative size"))),
-        false => tensor_type(name, sizes, code),
+    if sizes.iter().any(|&size| size < 0) {
+        Err(Diagnostic::new(format!("`{name}` has a negative size")))
+    } else {
+        tensor_type(name, sizes, code)
     }
 }
 

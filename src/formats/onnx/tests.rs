@@ -46,7 +46,9 @@ fn shape_arithmetic_folds_once_the_dimensions_are_bound() {
 #[test]
 fn listed_weights_unnamed_nodes_and_any_order_are_read() {
     let mut model = model("input x 2 4; input w 4 3; weight w 4 3; z = Relu y; y = Gemm x w -; output z");
-    model.graph.as_mut().unwrap().nodes.iter_mut().for_each(|node| node.name.clear());
+    for node in &mut model.graph.as_mut().unwrap().nodes {
+        node.name.clear();
+    }
     let program = load(&model, &[]).unwrap();
     assert_eq!(ops(&program), ["Gemm_1 tensor<2x3xf32>", "Relu_0 tensor<2x3xf32>"]);
     assert_eq!(program.annotation.problem.own_weights.to_vec(), [48.0, 0.0]);
@@ -80,7 +82,9 @@ fn a_loop_counts_its_trips_and_a_test_of_a_shape_picks_its_branch() {
 }
 
 fn with_function(text: &str, body: &str) -> Model {
-    let (name, domain, nodes) = ("F".into(), "local".into(), graph(body).nodes);
+    let name = "F".into();
+    let domain = "local".into();
+    let nodes = graph(body).nodes;
     let function =
         Function { name, domain, nodes, inputs: vec!["in".into()], outputs: vec!["out".into()], ..Function::default() };
     Model { functions: vec![function], ..model(text) }
@@ -169,7 +173,8 @@ fn last_op(model: &Model) -> (String, f64) {
 
 #[test]
 fn the_corners_of_ops_have_their_types() {
-    let (half, heads) = ("input x 1 2 3 4; h = Cast x to=10", "input x 1 1 8; input p 1 2 9 4; ints n 3");
+    let half = "input x 1 2 3 4; h = Cast x to=10";
+    let heads = "input x 1 1 8; input p 1 2 9 4; ints n 3";
     let cases = [
         ("input x 1 2 2; y = MaxPool x kernel_shape=3, strides=2,".into(), "1x2x1xf32"),
         (
@@ -208,7 +213,8 @@ fn the_corners_of_ops_have_their_types() {
     }
     let mut spread = model("input x 1 2 5; weight w 2 2 1; y = ConvTranspose x w strides=2, auto_pad=0; output y");
     let padding = &mut spread.graph.as_mut().unwrap().nodes[0].attributes[1];
-    (padding.sort, padding.string) = (3, Some("SAME_UPPER".into()));
+    padding.sort = 3;
+    padding.string = Some("SAME_UPPER".into());
     assert_eq!(last_op(&spread).0, "1x2x9xf32");
 }
 
@@ -302,7 +308,8 @@ fn external_data_without_a_length_ends_with_its_tensor() {
 
 #[test]
 fn external_data_is_never_read_from_outside_the_folder() {
-    let (scratch, elsewhere) = (Scratch::new(), Scratch::new());
+    let scratch = Scratch::new();
+    let elsewhere = Scratch::new();
     let secret = elsewhere.write("secret", 4i64.to_le_bytes());
     let inside = scratch.write("data", [2i64, 4].map(i64::to_le_bytes).concat());
     let mut locations = vec!["../data", secret.to_str().unwrap()];
@@ -316,7 +323,9 @@ fn external_data_is_never_read_from_outside_the_folder() {
     };
     assert_eq!(ops(&load("data", "8").unwrap()), ["y tensor<4xf32>"]);
     assert_refused(load("data", "99"), &["too short", "`sizes`"]);
-    locations.into_iter().for_each(|location| assert_refused(load(location, "0"), &["outside the model's folder"]));
+    for location in locations {
+        assert_refused(load(location, "0"), &["outside the model's folder"]);
+    }
 }
 
 #[test]
@@ -327,7 +336,9 @@ fn a_broken_graph_is_refused_with_its_place() {
         ("input x 3; a = Add x b; b = Sin a; output b", &["cycle", "`a`"]),
         ("input x; y = Sin x; output y", &["`x` has no type"]),
     ];
-    cases.into_iter().for_each(|(text, parts)| assert_refused(load(&model(text), &[]), parts));
+    for (text, parts) in cases {
+        assert_refused(load(&model(text), &[]), parts);
+    }
 }
 
 #[test]
@@ -338,8 +349,8 @@ fn a_damaged_model_is_refused_or_split_but_never_panics() {
         last,all = Loop one - s; m = ReduceMean all axes=0,; output m"
     );
     let body = "input n; input go; input state; next = Sin state; output go; output next; output next";
-    let (scratch, sound) =
-        (Scratch::new(), with_bodies(model(&text.replace("512", "8")), "Loop", &[("body", body)]).encode_to_vec());
+    let scratch = Scratch::new();
+    let sound = with_bodies(model(&text.replace("512", "8")), "Loop", &[("body", body)]).encode_to_vec();
     let split = |file: &[u8]| {
         let request = scratch.request(scratch.write("model.onnx", file), &["dim batch 2", "dim steps 7"]);
         write_pieces(&request, &PieceOptions::default(), &Default::default()).map(|written| written.pieces.len())
@@ -347,8 +358,11 @@ fn a_damaged_model_is_refused_or_split_but_never_panics() {
     assert_eq!(split(&sound).unwrap(), 3);
     assert!((0..sound.len() - 8).all(|length| split(&sound[..length]).is_err()));
     for seed in seeds(2000) {
-        let (mut rng, mut file) = (fastrand::Rng::with_seed(seed), sound.clone());
-        (0..rng.usize(1..3)).for_each(|_| file[rng.usize(..sound.len())] = [0, 1, 2, 127, rng.u8(..)][rng.usize(..5)]);
+        let mut rng = fastrand::Rng::with_seed(seed);
+        let mut file = sound.clone();
+        for _ in 0..rng.usize(1..3) {
+            file[rng.usize(..sound.len())] = [0, 1, 2, 127, rng.u8(..)][rng.usize(..5)];
+        }
         if let Err(error) = split(&file) {
             assert_ne!(error.kind(), ErrorKind::NoVerdict, "seed {seed}: {error}");
         }

@@ -31,7 +31,9 @@ pub fn layer_settings(pieces: &[Piece]) -> String {
             _ => "accelerator".into(),
         };
         let position = rules.iter().position(|rule| rule.0 == designator).unwrap_or(rules.len());
-        rules.extend((position == rules.len()).then_some((designator, Vec::new())));
+        if position == rules.len() {
+            rules.push((designator, Vec::new()));
+        }
         rules[position].1.push(format!("={}", piece.name));
     }
     rules
@@ -74,10 +76,8 @@ impl Model {
         let mut graphs =
             pieces.iter().map(|piece| self.piece(module, piece, &declared)).collect::<Fallible<Vec<_>>>()?;
         graphs.extend([self.annotated(module, pieces), probe()]);
-        let (names, header) = (
-            pieces.iter().map(|piece| piece.name.as_str()),
-            proto::Model { graph: None, training: Vec::new(), ..self.proto.clone() },
-        );
+        let names = pieces.iter().map(|piece| piece.name.as_str());
+        let header = proto::Model { graph: None, training: Vec::new(), ..self.proto.clone() };
         let mut files = Vec::new();
         for (name, mut graph) in names.chain([ANNOTATED, PROBE]).zip(graphs) {
             let mut data = File { name: format!("{name}.data"), parts: Vec::new() };
@@ -88,13 +88,16 @@ impl Model {
                 model.opsets.push(proto::Opset { domain: String::new(), version: super::OLDEST_OPSET });
             }
             files.push(File::new(format!("{name}.onnx"), model.encode_to_vec()));
-            files.extend((!data.parts.is_empty()).then_some(data));
+            if !data.parts.is_empty() {
+                files.push(data);
+            }
         }
         Ok(files)
     }
 
     fn piece(&self, module: &Module, piece: &Piece, declared: &Declared) -> Fallible<Graph> {
-        let (whole, mut graph) = (self.graph(), Graph { name: piece.name.clone(), ..Graph::default() });
+        let whole = self.graph();
+        let mut graph = Graph { name: piece.name.clone(), ..Graph::default() };
         let mut listed = Vec::new();
         for op in piece.ops.iter().map(|&op| &module[op]) {
             match op.location.position {
@@ -153,12 +156,14 @@ impl Model {
         let sparse = graph.sparse_initializers.iter_mut().flat_map(proto::SparseTensor::parts);
         for bytes in graph.initializers.iter_mut().chain(sparse).chain(in_nodes) {
             let Some(mut tensor) = Some(proto::decode::<Tensor>(bytes)?).filter(Tensor::is_external) else { continue };
-            let (data, start) = (self.folder.data(&tensor)?, length.next_multiple_of(PAGE));
+            let data = self.folder.data(&tensor)?;
+            let start = length.next_multiple_of(PAGE);
             let entries =
                 [("location", file.name.clone()), ("offset", start.to_string()), ("length", data.len().to_string())];
             tensor.external = entries.map(|(key, value)| Entry { key: key.into(), value }).into();
             let padding = Bytes::from_static(&[0; PAGE][..start - *length]);
-            (*bytes, *length) = (tensor.encode_to_vec().into(), start + data.len());
+            *bytes = tensor.encode_to_vec().into();
+            *length = start + data.len();
             file.parts.extend([padding, data]);
         }
         Ok(())

@@ -17,18 +17,23 @@ static ROW: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 pub fn read(file: &Arc<SourceFile>, faults: &mut Diagnostics) -> Vec<Kernel> {
-    let (mut kernels, mut graph, mut is_in_table) = (Vec::new(), Some(0), false);
+    let mut kernels = Vec::new();
+    let mut graph = Some(0);
+    let mut is_in_table = false;
     for (offset, line) in file.lines() {
         let (line, lower) = (line.trim(), line.trim().to_lowercase());
         if line.contains("=====") {
             is_in_table = line.contains("Run Order");
         } else if let Some((_, rest)) = lower.split_once("subgraph (index: ") {
-            (graph, is_in_table) = (rest.split([',', ')']).next().and_then(|index| index.parse().ok()), false);
+            graph = rest.split([',', ')']).next().and_then(|index| index.parse().ok());
+            is_in_table = false;
         } else if lower.contains("primary graph") || lower.contains("profiling info for") {
-            (graph, is_in_table) = (Some(0), false);
+            graph = Some(0);
+            is_in_table = false;
         } else if lower.starts_with("delegate internal") {
             // These times are already within those of the delegates' own rows.
-            (graph, is_in_table) = (None, false);
+            graph = None;
+            is_in_table = false;
         } else if line.is_empty() {
             is_in_table = false;
         } else if let Some(graph) = graph.filter(|_| is_in_table && !lower.contains("node type")) {

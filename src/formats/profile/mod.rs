@@ -61,7 +61,8 @@ impl Kernel {
     /// Runtimes spell op types in their own ways: `CONV_2D` for `tfl.conv_2d`.
     pub fn is_of_type(&self, op: &Op) -> bool {
         let letters = |text: &str| text.replace(['_', '.'], "").to_lowercase();
-        let (kind, own) = (op.written_kind(), letters(&self.op_type));
+        let kind = op.written_kind();
+        let own = letters(&self.op_type);
         let names = [
             kind.rsplit('.').next(),
             Some(kind.as_str()),
@@ -74,7 +75,8 @@ impl Kernel {
 
 impl Profile {
     pub fn read(path: &Path) -> Result<Self, Error> {
-        let (file, mut faults) = (SourceFile::read(path)?, Diagnostics::default());
+        let file = SourceFile::read(path)?;
+        let mut faults = Diagnostics::default();
         let kernels = if file.text.contains("Run Order") {
             litert::read(&file, &mut faults)
         } else if let Some(header) = medians::header(&file) {
@@ -131,9 +133,10 @@ impl Profile {
                 types.extend(present.into_iter().zip(observed.iter().cloned()).take(certain));
             }
         }
-        match types.is_empty() && self.has_shapes() {
-            true => Err(self.of_another_model(module, "none of its kernels has the name and type of an op")),
-            false => Ok(types),
+        if types.is_empty() && self.has_shapes() {
+            Err(self.of_another_model(module, "none of its kernels has the name and type of an op"))
+        } else {
+            Ok(types)
         }
     }
 }

@@ -29,7 +29,8 @@ struct Run<'a> {
 
 pub fn read(file: &Arc<SourceFile>, faults: &mut Diagnostics) -> Fallible<Vec<Kernel>> {
     let document = Document::parse(file, Syntax::Json)?;
-    let (mut kernels, mut positions) = (Vec::<(Kernel, Node)>::new(), HashMap::default());
+    let mut kernels = Vec::<(Kernel, Node)>::new();
+    let mut positions = HashMap::default();
     let events = document.root().get("traceEvents").unwrap_or(document.root());
     for event in events.is_list().then(|| events.list()).transpose()?.into_iter().flatten() {
         let Some(Run { name, op_type, provider, time, arguments }) = faults.keep(run(event)).flatten() else {
@@ -42,7 +43,8 @@ pub fn read(file: &Arc<SourceFile>, faults: &mut Diagnostics) -> Fallible<Vec<Ke
         }
         let (kernel, last) = &mut kernels[position];
         kernel.times.push(time);
-        (kernel.runs, *last) = (kernel.runs + 1.0, arguments);
+        kernel.runs += 1.0;
+        *last = arguments;
     }
     let with_types = |(kernel, last): (Kernel, Node)| {
         let [inputs, outputs] = ["input_type_shape", "output_type_shape"].map(|key| faults.keep(types(last, key)));
@@ -54,10 +56,13 @@ pub fn read(file: &Arc<SourceFile>, faults: &mut Diagnostics) -> Fallible<Vec<Ke
 
 /// `None` for an event of another kind.
 fn run(event: Node) -> Fallible<Option<Run>> {
-    let (category, name) = (text(event, "cat")?, text(event, "name")?);
+    let category = text(event, "cat")?;
+    let name = text(event, "name")?;
     let Some(name) = name.strip_suffix("_kernel_time").filter(|_| category == "Node") else { return Ok(None) };
-    let (arguments, duration) = (event.required(event.get("args"), "args")?, event.required(event.get("dur"), "dur")?);
-    let (op_type, provider) = (text(arguments, "op_name")?, text(arguments, "provider")?);
+    let arguments = event.required(event.get("args"), "args")?;
+    let duration = event.required(event.get("dur"), "dur")?;
+    let op_type = text(arguments, "op_name")?;
+    let provider = text(arguments, "provider")?;
     // Older versions leave a node without a name so.
     let name = if name.is_empty() { format!("{op_type}_{}", text(arguments, "node_index")?) } else { name.into() };
     Ok(Some(Run { name, op_type, provider, time: duration.locate(checked(duration.number()?))?, arguments }))

@@ -39,7 +39,11 @@ pub fn export(
         ("contiguous", contiguous.then_some(true.into())),
         ("max_latency", max_latency.map(Value::from)),
     ];
-    goal.iter().for_each(|(key, value)| value.iter().for_each(|value| writer.field(key, value)));
+    for (key, value) in goal.iter() {
+        for value in value.iter() {
+            writer.field(key, value);
+        }
+    }
     writer.mapping("cost_model", |writer| write_machine(writer, &model.machine));
     writer.mapping("graph", |writer| {
         writer.list("inputs", inputs);
@@ -52,10 +56,9 @@ pub fn export(
     if !constraints.is_empty() {
         writer.mapping("constraints", |writer| {
             writer.mapping("pin", |writer| {
-                constraints
-                    .pins
-                    .iter()
-                    .for_each(|pin| writer.field(pin.ops.pattern.text(), &pin.device.as_str().into()))
+                for pin in &constraints.pins {
+                    writer.field(pin.ops.pattern.text(), &pin.device.as_str().into());
+                }
             });
             writer.list(
                 "colocate",
@@ -86,7 +89,8 @@ struct Exporter<'a> {
 
 impl<'a> Exporter<'a> {
     fn new(module: &'a Module, annotation: &'a Annotation, model: &'a CostModel) -> Self {
-        let (problem, symbols) = (&annotation.problem, module.symbols());
+        let problem = &annotation.problem;
+        let symbols = module.symbols();
         let mut sole_reader = HashMap::default();
         let returned =
             annotation.bodies.iter().flat_map(|body| module.returned(body.block)).map(|&value| (value, None));
@@ -173,17 +177,19 @@ impl<'a> Exporter<'a> {
     }
 
     fn op(&mut self, index: OpIndex) -> Value {
-        let (module, id) = (self.module, self.annotation.ops[index]);
-        let (op, control) = (&module[id], control(module, &self.symbols, id));
+        let module = self.module;
+        let id = self.annotation.ops[index];
+        let op = &module[id];
+        let control = control(module, &self.symbols, id);
         let mut values: Vec<ValueId> = if control.is_some() { op.operands.to_vec() } else { module.uses(id).collect() };
         // A scenario hands an op's first inputs to its bodies.
-        control
-            .iter()
-            .filter(|_| op.regions.is_empty())
-            .for_each(|control| values.rotate_left(control.first_passed.min(op.operands.len())));
+        for control in control.iter().filter(|_| op.regions.is_empty()) {
+            values.rotate_left(control.first_passed.min(op.operands.len()));
+        }
         let variable =
             values.iter().filter_map(|&value| module.defining_op(value)).find(|&source| is_variable(&module[source]));
-        let (mut weights, mut own) = (op.number(&keys::WEIGHTS).unwrap_or(0.0), HashSet::default());
+        let mut weights = op.number(&keys::WEIGHTS).unwrap_or(0.0);
+        let mut own = HashSet::default();
         values.retain(|&value| {
             let Some(weight) = self.annotation.weight_of(value).filter(|_| control.is_none()) else { return true };
             let bytes = module[weight].ty.bytes().unwrap_or(0.0);
@@ -210,15 +216,21 @@ impl<'a> Exporter<'a> {
             ("attributes", resource_name(op).map(|_| op.all_attributes().filter_map(identifying).collect())),
             ("cost", Some(self.costs(index, own_type.inference_type))),
         ];
-        fields.into_iter().filter_map(|(key, value)| Some((key, value?))).for_each(|(key, value)| entry[key] = value);
+        for (key, value) in fields.into_iter().filter_map(|(key, value)| Some((key, value?))) {
+            entry[key] = value;
+        }
         let Some(control) = control else { return entry };
         let mut bodies: Vec<Value> =
             control.bodies.iter().map(|body| self.body(self.scope_of_block[&body.block])).collect();
         if control.flow == Flow::Loop {
             entry["trips"] = control.bodies[bodies.len() - 1].runs.into();
-            ["body", "condition"].into_iter().zip(bodies.into_iter().rev()).for_each(|(key, body)| entry[key] = body);
+            for (key, body) in ["body", "condition"].into_iter().zip(bodies.into_iter().rev()) {
+                entry[key] = body;
+            }
         } else {
-            bodies.iter_mut().zip(&control.bodies).for_each(|(entry, body)| entry["probability"] = body.runs.into());
+            for (entry, body) in bodies.iter_mut().zip(&control.bodies) {
+                entry["probability"] = body.runs.into();
+            }
             entry["branches"] = bodies.into();
         }
         entry
@@ -230,7 +242,8 @@ impl<'a> Exporter<'a> {
 
     /// By kind where its instances agree, and as one number where that means the same.
     fn costs(&self, op: OpIndex, own_type: InferenceType) -> Value {
-        let (problem, mut costs) = (&self.annotation.problem, Map::new());
+        let problem = &self.annotation.problem;
+        let mut costs = Map::new();
         let per_run = |choice: &Choice| if choice.cost > 0.0 { choice.cost / problem.frequency(op) } else { 0.0 };
         let on = |device| match problem
             .cheapest_choices(op)

@@ -87,20 +87,29 @@ struct Definition<'a> {
 impl<'a> Reader<'a, '_> {
     /// Reads a block that lies within the scope `outer`.
     pub fn block(&mut self, node: Node<'a>, sections: Sections<'a>, terminator: Text, outer: Option<usize>) -> BlockId {
-        let (block, scope) = (self.module.add_block(), self.blocks.len());
+        let block = self.module.add_block();
+        let scope = self.blocks.len();
         self.blocks.push((block, outer));
         let mut items =
             |list: Option<Node<'a>>| list.and_then(|list| self.faults.keep(list.list())).into_iter().flatten();
-        let (inputs, constants, ops) = (items(sections.inputs), items(sections.constants), items(sections.ops));
+        let inputs = items(sections.inputs);
+        let constants = items(sections.constants);
+        let ops = items(sections.ops);
         let count = ops.clone().count();
         // Splitting adds up to as many again, and growing a large arena means copying it.
         self.module.reserve(if outer.is_none() { 3 * count / 2 } else { count });
         self.references.reserve(count);
         self.names.reserve(count + 16);
         self.types.reserve(count.min(10_000));
-        inputs.for_each(|input| self.input(input, block, scope));
-        constants.for_each(|constant| self.constant(constant, block, scope));
-        ops.for_each(|op| self.op(op, block, scope));
+        for input in inputs {
+            self.input(input, block, scope);
+        }
+        for constant in constants {
+            self.constant(constant, block, scope);
+        }
+        for op in ops {
+            self.op(op, block, scope);
+        }
         let end = Op::new(terminator, [])
             .located(Location { name: None, position: sections.outputs.unwrap_or(node).position() });
         let end = self.module.append(block, end, []);

@@ -43,7 +43,8 @@ pub fn from_document(
     cost_model: Option<&str>,
     settings: &[Setting],
 ) -> Result<Scenario, Error> {
-    let (root, mut faults) = (document.root(), Diagnostics::default());
+    let root = document.root();
+    let mut faults = Diagnostics::default();
     if root.get("graph").is_none() && root.get("devices").is_some() {
         return Err(root
             .error("this is a cost model, not a scenario")
@@ -73,9 +74,10 @@ pub fn from_document(
     };
     // Costs for a device that only the replaced cost model has are no slip of the pen.
     let replaced = cost_model.and_then(|_| cost_model::read(own_model?, folder, &[]).ok());
-    let graph = faults.keep(root.required(graph, "graph")).and_then(|node| match node.is_string() {
-        true => faults.keep(node.text()).map(|name| Graph::File(folder.join(&*name), node.span())),
-        false => {
+    let graph = faults.keep(root.required(graph, "graph")).and_then(|node| {
+        if node.is_string() {
+            faults.keep(node.text()).map(|name| Graph::File(folder.join(&*name), node.span()))
+        } else {
             Some(Graph::Inline(graph::read(node, &document.file, [model.as_ref(), replaced.as_ref()], &mut faults)))
         }
     });
@@ -100,7 +102,9 @@ pub fn from_document(
 /// Annotating finds these faults too, but it is not reached after others.
 fn check_names(constraints: &Constraints, graph: Option<&Graph>, model: Option<&CostModel>, faults: &mut Diagnostics) {
     if let Some(model) = model {
-        constraints.pins.iter().for_each(|pin| _ = faults.keep(pin.devices(&model.machine)));
+        for pin in &constraints.pins {
+            _ = faults.keep(pin.devices(&model.machine));
+        }
     }
     if let Some(Graph::Inline(module)) = graph {
         let names =

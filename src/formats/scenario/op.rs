@@ -56,7 +56,8 @@ impl<'a> Reader<'a, '_> {
         }
         let mut quantity =
             |node: Option<Node>, dimension| Some(Attribute::f64(self.faults.keep(node?.quantity(dimension))?));
-        let (flops, weights) = (quantity(flops, Dimension::FLOPS), quantity(weights, Dimension::BYTES));
+        let flops = quantity(flops, Dimension::FLOPS);
+        let weights = quantity(weights, Dimension::BYTES);
         let facts = [
             (keys::EXPLICIT_COSTS, cost.map(|cost| self.costs(cost))),
             (keys::FLOPS, flops),
@@ -73,7 +74,9 @@ impl<'a> Reader<'a, '_> {
         ];
         op.attributes
             .extend(facts.into_iter().filter_map(|(key, value)| Some((key, value?))).collect::<SmallVec<[_; 5]>>());
-        attributes.into_iter().for_each(|attributes| self.attributes(&mut op, attributes));
+        if let Some(attributes) = attributes {
+            self.attributes(&mut op, attributes);
+        }
         self.bodies(&mut op, node, control, inputs, scope);
         let types: SmallVec<[Type; 2]> = match ty {
             Some(types) => types.one_or_more().map(|ty| self.ty(Ok(ty))).collect(),
@@ -81,7 +84,9 @@ impl<'a> Reader<'a, '_> {
         };
         let op = self.module.append(block, op, types);
         self.refer(op, inputs, scope);
-        name.into_iter().for_each(|(name, node)| self.define(name, node, self.module[op].results(), scope));
+        if let Some((name, node)) = name {
+            self.define(name, node, self.module[op].results(), scope);
+        }
     }
 
     fn costs(&mut self, node: Node<'a>) -> Attribute {
@@ -97,9 +102,10 @@ impl<'a> Reader<'a, '_> {
             }
             let device = self.device_of(key, value).and_then(|device| {
                 // Without a cost model any name passes, so there is no end to them.
-                match costs.iter().take(4 * Machine::MAX_DEVICES).any(|(earlier, _)| *earlier == device) {
-                    true => Err(key.error(format!("duplicate key `{}`", key.text()?))),
-                    false => Ok(device),
+                if costs.iter().take(4 * Machine::MAX_DEVICES).any(|(earlier, _)| *earlier == device) {
+                    Err(key.error(format!("duplicate key `{}`", key.text()?)))
+                } else {
+                    Ok(device)
                 }
             });
             let device = self.faults.keep(device);

@@ -82,7 +82,8 @@ fn table(out: &mut Vec<u8>, fields: &Fields) -> usize {
     // With the widest first, each field is aligned.
     let mut fields: Vec<_> = fields.iter().collect();
     fields.sort_by_key(|field| Reverse(width(&field.1)));
-    let (mut offsets, mut size) = (vec![0; fields.iter().map(|field| field.0 + 1).max().unwrap_or(0)], 4);
+    let mut offsets = vec![0; fields.iter().map(|field| field.0 + 1).max().unwrap_or(0)];
+    let mut size = 4;
     for (slot, field) in &fields {
         offsets[*slot] = size;
         size += width(field);
@@ -92,7 +93,9 @@ fn table(out: &mut Vec<u8>, fields: &Fields) -> usize {
     out.extend([4 + 2 * offsets.len(), size].iter().chain(&offsets).flat_map(|&entry| (entry as u16).to_le_bytes()));
     let start = word_before(out, 8, |start| start - vtable);
     out.resize(start + size, 0);
-    fields.into_iter().for_each(|(slot, field)| fill(out, start + offsets[*slot], field));
+    for (slot, field) in fields {
+        fill(out, start + offsets[*slot], field);
+    }
     start
 }
 
@@ -111,7 +114,9 @@ fn fill(out: &mut Vec<u8>, at: usize, field: &Field) {
         Field::List(items) => {
             let start = word_before(out, 4, |_| items.len());
             out.resize(out.len() + 4 * items.len(), 0);
-            items.iter().enumerate().for_each(|(position, item)| fill(out, start + 4 + 4 * position, item));
+            for (position, item) in items.iter().enumerate() {
+                fill(out, start + 4 + 4 * position, item);
+            }
             start
         }
     };

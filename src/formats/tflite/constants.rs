@@ -44,7 +44,9 @@ impl Model<'_> {
         } else {
             return Ok(None);
         };
-        op.attributes.extend(is_variable.then(|| (keys::VARIABLE, Attribute::bool(true))));
+        if is_variable {
+            op.attributes.set(keys::VARIABLE, Attribute::bool(true));
+        }
         if ty.quantized().is_some() && has_details(table)? {
             op.attributes.set(STAND_IN_SCALE, Attribute::Unit);
         }

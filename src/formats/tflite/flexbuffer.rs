@@ -60,7 +60,9 @@ impl Reader<'_> {
     /// The value in a slot of `width` bytes. A packed type also holds the width of what the slot points to.
     fn value(&mut self, at: usize, width: usize, packed_type: u8, depth: usize) -> Option<Attribute> {
         self.budget = self.budget.checked_sub(1).filter(|_| depth < MAX_DEPTH)?;
-        let (ty, inner, word) = (packed_type >> 2, 1usize << (packed_type & 3), self.unsigned(at, width)?);
+        let ty = packed_type >> 2;
+        let inner = 1usize << (packed_type & 3);
+        let word = self.unsigned(at, width)?;
         let unused = 64 - 8 * width;
         match ty {
             NULL => return Some(Attribute::Unit),
@@ -99,7 +101,8 @@ impl Reader<'_> {
 
     fn map(&mut self, start: usize, width: usize, values: Vec<Attribute>) -> Option<Attribute> {
         let header = start.checked_sub(3 * width)?;
-        let (keys, key_width) = (self.follow(header, width)?, self.unsigned(header + width, width)? as usize);
+        let keys = self.follow(header, width)?;
+        let key_width = self.unsigned(header + width, width)? as usize;
         let entry = |(index, value): (usize, Attribute)| {
             let key = self.follow(keys.checked_add(index.checked_mul(key_width)?)?, key_width)?;
             Some((String::from_utf8_lossy(self.key(key)?).into(), value))

@@ -23,7 +23,8 @@ pub struct Graph<'a, 'm> {
 impl<'a, 'm> Graph<'a, 'm> {
     pub fn import(model: &'a Model<'a>, module: &'m mut Module, index: usize, calls: &'m mut Calls) -> Fallible<OpId> {
         let table = &model.subgraphs[index];
-        let (tensors, block) = (table.tables(subgraph::TENSORS)?, module.add_block());
+        let tensors = table.tables(subgraph::TENSORS)?;
+        let block = module.add_block();
         let values = vec![None; tensors.len()];
         let mut graph = Self { model, module, calls, block, tensors, index: index as u32, values, no_value: None };
         for input in table.numbers::<i32>(subgraph::INPUTS)? {

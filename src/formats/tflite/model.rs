@@ -114,7 +114,8 @@ impl<'a> Model<'a> {
     }
 
     fn import(&self, module: &mut Module) -> Fallible<Vec<(ValueId, Shape)>> {
-        let (mut functions, mut calls) = (Vec::new(), Calls::default());
+        let mut functions = Vec::new();
+        let mut calls = Calls::default();
         for index in 0..self.subgraphs.len() {
             functions.push(Graph::import(self, module, index, &mut calls)?);
         }
@@ -133,7 +134,8 @@ impl<'a> Model<'a> {
             }
         }
         calls.add_regions(module, &functions);
-        let (body, root) = (module.body(), module.root);
+        let body = module.body();
+        let root = module.root;
         for ((&function, graph), own) in functions.iter().zip(&self.subgraphs).zip(&signatures) {
             if describe_signatures(&mut module[function], graph, own)? {
                 module[root].set("tf_saved_model.semantics".into(), Attribute::Unit);
@@ -162,7 +164,8 @@ impl<'a> Model<'a> {
 
     /// The tensors of a subgraph's inputs or outputs.
     fn ends(&self, index: usize, slot: usize) -> Fallible<Vec<Table<'a>>> {
-        let (tensors, ends) = (self.subgraphs[index].tables(subgraph::TENSORS)?, self.subgraphs[index].numbers(slot)?);
+        let tensors = self.subgraphs[index].tables(subgraph::TENSORS)?;
+        let ends = self.subgraphs[index].numbers(slot)?;
         ends.into_iter().map(|at: i32| entry(&tensors, at, "tensor").copied()).collect()
     }
 
@@ -179,7 +182,8 @@ impl<'a> Model<'a> {
 
     /// Records the names of an entry's inputs and outputs, and gives its default shapes.
     fn describe_entry(&self, module: &mut Module, function: OpId, index: usize) -> Fallible<Vec<(ValueId, Shape)>> {
-        let (block, ends) = (module[function].entry().expect("it was just built"), |slot| self.ends(index, slot));
+        let block = module[function].entry().expect("it was just built");
+        let ends = |slot| self.ends(index, slot);
         let names = |slot| {
             let names = ends(slot)?.iter().map(|table| table.text(tensor::NAME)).collect::<Fallible<Vec<_>>>()?;
             Ok::<_, Diagnostic>(Attribute::string(names.join(",")))
@@ -189,9 +193,9 @@ impl<'a> Model<'a> {
         let mut defaults = Vec::new();
         for (&input, table) in module[block].arguments.iter().zip(ends(subgraph::INPUTS)?) {
             let shape = default_shape(&table)?;
-            defaults.extend(
-                (module[input].ty.static_shape().is_none() && !shape.contains(&DYNAMIC)).then_some((input, shape)),
-            );
+            if module[input].ty.static_shape().is_none() && !shape.contains(&DYNAMIC) {
+                defaults.push((input, shape));
+            }
         }
         Ok(defaults)
     }
@@ -216,7 +220,9 @@ fn describe_signatures(function: &mut Op, graph: &Table, signatures: &[Table]) -
         let Some(all) = graph.numbers::<i32>(ends)?.into_iter().map(path).collect::<Option<Vec<_>>>() else {
             return Ok(false);
         };
-        described.extend((!all.is_empty()).then(|| (key.into(), Attribute::array(all))));
+        if !all.is_empty() {
+            described.push((key.into(), Attribute::array(all)));
+        }
     }
     function.properties.extend(described);
     let keys = signatures.iter().map(|table| table.bytes(signature::KEY).map(Attribute::from_bytes));

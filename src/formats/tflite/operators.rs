@@ -88,7 +88,8 @@ impl Graph<'_, '_> {
             let listed = listed.map(|sizes| if sizes == [0] { Vec::new() } else { sizes });
             let sizes = listed.or_else(|| Some(types.first()?.shape()?.to_vec())).unwrap_or_default();
             let value = Dense::from_integers(&[sizes.len() as i64], Scalar::I32, &sizes);
-            let (ty, constant) = (value.ty.clone(), Op::new("tfl.pseudo_const".into(), []));
+            let ty = value.ty.clone();
+            let constant = Op::new("tfl.pseudo_const".into(), []);
             let constant = self.module.append(self.block, constant.with_property("value", value.into()), [ty]);
             op.operands.push(self.module[constant].result());
         }
@@ -183,7 +184,8 @@ impl Calls {
 }
 
 fn block_calling(module: &mut Module, function: OpId, owner: OpId) -> BlockId {
-    let (block, body) = (module.add_block(), module[function].entry().expect("every subgraph has a body"));
+    let block = module.add_block();
+    let body = module[function].entry().expect("every subgraph has a body");
     for parameter in module[body].arguments.clone() {
         module.add_argument(block, module[parameter].ty.clone(), module[parameter].name.clone());
     }

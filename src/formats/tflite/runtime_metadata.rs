@@ -21,7 +21,9 @@ pub fn runtime_metadata(module: &Module, keeps_order: bool) -> Vec<u8> {
         blocks.map(|block| operators(module, block).map(|op| &module[op]).collect()).collect();
     let mut names: Vec<&Text> = Vec::new();
     for name in subgraphs.iter().flatten().filter_map(|op| device(op)) {
-        names.extend((!names.contains(&name)).then_some(name));
+        if !names.contains(&name) {
+            names.push(name);
+        }
     }
     let record = |(index, op): (usize, &&Op)| -> Option<Fields> {
         let hardware = names.iter().position(|&name| Some(name) == device(op))?;

@@ -82,9 +82,10 @@ pub fn has_details(table: &Table) -> Fallible<bool> {
 fn quantized(table: &Table, storage: Scalar, shape: &[i64], role: Role) -> Fallible<Option<Quantized>> {
     let Some(parameters) = table.table(tensor::QUANTIZATION)? else { return Ok(None) };
     // A placement needs only to know that a blockwise tensor is quantized.
-    let (scales, zero_points): (Vec<f32>, Vec<i64>) = match has_details(table)? {
-        true => (vec![1.0], Vec::new()),
-        false => (parameters.numbers(quantization::SCALE)?, parameters.numbers(quantization::ZERO_POINT)?),
+    let (scales, zero_points): (Vec<f32>, Vec<i64>) = if has_details(table)? {
+        (vec![1.0], Vec::new())
+    } else {
+        (parameters.numbers(quantization::SCALE)?, parameters.numbers(quantization::ZERO_POINT)?)
     };
     if scales.is_empty() {
         return Ok(None);
@@ -92,7 +93,8 @@ fn quantized(table: &Table, storage: Scalar, shape: &[i64], role: Role) -> Falli
     let zero_point = |index: usize| zero_points.get(index).or(zero_points.first()).copied().unwrap_or(0);
     // A bias of rank one often carries its filter's axis.
     let axis = if shape.len() == 1 { 0 } else { parameters.get::<u32>(quantization::DIMENSION)? };
-    let (bits, signed) = (storage.bits() as u16, !storage.is_unsigned());
+    let bits = storage.bits() as u16;
+    let signed = !storage.is_unsigned();
     let is_symmetric_weight = role == Role::Constant && signed && bits == 8 && scales.len() > 1;
     Ok(Some(Quantized {
         bits,

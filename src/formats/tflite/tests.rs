@@ -56,7 +56,9 @@ fn text_of(file: &[u8]) -> String {
 
 #[track_caller]
 fn assert_has(text: &str, parts: &[&str]) {
-    parts.iter().for_each(|part| assert!(text.contains(part), "`{part}` is not in\n{text}"));
+    for part in parts.iter() {
+        assert!(text.contains(part), "`{part}` is not in\n{text}");
+    }
 }
 
 /// Buffer 1 holds the bytes 1, 2, 3 and 4, and buffer 2 the float 1.5, after the flatbuffer.
@@ -180,8 +182,11 @@ fn every_truncation_is_refused() {
 fn a_damaged_model_is_refused_or_placed_and_written_but_never_panics() {
     let sound = sample();
     for seed in crate::testing::seeds(1500) {
-        let (mut rng, mut file) = (fastrand::Rng::with_seed(seed), sound.clone());
-        (0..rng.usize(1..4)).for_each(|_| file[rng.usize(8..2400)] = [0, 1, 2, 255, rng.u8(..)][rng.usize(..5)]);
+        let mut rng = fastrand::Rng::with_seed(seed);
+        let mut file = sound.clone();
+        for _ in 0..rng.usize(1..4) {
+            file[rng.usize(8..2400)] = [0, 1, 2, 255, rng.u8(..)][rng.usize(..5)];
+        }
         let source = file.clone().into();
         if let Ok((module, _)) = read(Path::new("m.tflite"), bytes::Bytes::clone(&source))
             && let Ok((written, _)) = write(&module, Some(&source))
@@ -220,7 +225,8 @@ fn a_flexbuffer_map_reads_back_as_it_was_written() {
 /// With no room in the flatbuffer, all data goes after it.
 #[test]
 fn a_written_model_reads_back_the_same_with_or_without_its_source() {
-    let (source, text) = (sample().into(), |module: &_| print(module, PrintOptions::default()));
+    let source = sample().into();
+    let text = |module: &_| print(module, PrintOptions::default());
     let module = read(Path::new("m.tflite"), bytes::Bytes::clone(&source)).unwrap().0;
     // Without a source the convolution is a new operator, and so is given a bias.
     let zeros = "pseudo_const\"() <{value = dense<0.000000e+00> : tensor<2xf32>}> : () -> tensor<2xf32>";
@@ -276,7 +282,8 @@ fn blockwise_scales_override_plain_ones_and_are_never_written_as_their_stand_in(
     let scales = vec![(2, vector([0.5f32.to_le_bytes()])), (4, int(2)), (5, blocks)];
     let weights = tensor("w", INT4, &[2, 4], vec![(2, int(1)), (4, Table(scales))]);
     let file = one_operator("tfl.fully_connected", weights, vec![]);
-    let (module, text) = (module_of(&file).unwrap(), text_of(&file));
+    let module = module_of(&file).unwrap();
+    let text = text_of(&file);
     assert_has(&text, &["!quant.uniform<i4:f32, 1.000000e+00>", "opplace.stand_in_scale"]);
     assert_eq!(text_of(&write(&module, Some(&file.into())).unwrap().0), text);
     let refusal = write(&parse(&SourceFile::new("m.mlir", text.as_str())).unwrap(), None).unwrap_err();

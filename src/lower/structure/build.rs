@@ -86,10 +86,10 @@ impl Builder<'_> {
             return Ok(Vec::new());
         }
         let mut ops = Vec::new();
-        let op = match is_if {
-            true => Op::new(tf::IF, [as_condition(module, predicate, first, &mut ops)])
-                .with_blocks(blocks.into_iter().rev()),
-            false => Op::new(tf::CASE, [predicate]).with_blocks(blocks),
+        let op = if is_if {
+            Op::new(tf::IF, [as_condition(module, predicate, first, &mut ops)]).with_blocks(blocks.into_iter().rev())
+        } else {
+            Op::new(tf::CASE, [predicate]).with_blocks(blocks)
         };
         let merged: Vec<ValueId> = merges.iter().map(|&merge| module[merge].result()).collect();
         ops.push(self.finish(op, *merges.first().unwrap_or(&first), &merged));
@@ -107,14 +107,19 @@ impl Builder<'_> {
     pub(super) fn while_loop(&mut self, frame: ContextId, nodes: &[OpId]) -> Fallible<Vec<OpId>> {
         let roles = [Role::Enter, Role::LoopSwitch, Role::LoopCond, Role::NextIteration, Role::LoopMerge, Role::Exit];
         let [enters, switches, tests, nexts, merges, exits] = roles.map(|role| self.with_role(frame, nodes, role));
-        [&enters, &switches, &tests, &nexts].into_iter().for_each(|nodes| self.bypass(nodes));
+        for nodes in [&enters, &switches, &tests, &nexts] {
+            self.bypass(nodes);
+        }
         let is_in_head = |&op: &OpId| match self.contexts.below(frame, op) {
             Some(inner) => *self.contexts.level(inner) != Level::Body,
             None => self.roles[&op] == Role::Plain,
         };
         let head: Vec<OpId> = nodes.iter().copied().filter(is_in_head).collect();
-        let (mut head, mut body) = (self.block(frame, &head)?, self.inner_block(frame, nodes, &Level::Body)?);
-        head.iter().chain(&body).for_each(|&op| self.resolve_uses(op));
+        let mut head = self.block(frame, &head)?;
+        let mut body = self.inner_block(frame, nodes, &Level::Body)?;
+        for &op in head.iter().chain(&body) {
+            self.resolve_uses(op);
+        }
 
         let carried = |&merge: &OpId| {
             let operand =
@@ -138,7 +143,8 @@ impl Builder<'_> {
 
         // The body computes again what it reads of the condition's work.
         let read = body.iter().flat_map(|&op| self.module.uses(op)).chain(nexts.iter().copied()).collect();
-        let (shared, mut copies) = (needed(self.module, &head, read, false), ValueMap::default());
+        let shared = needed(self.module, &head, read, false);
+        let mut copies = ValueMap::default();
         if let Some(&op) = shared.iter().find(|&&op| !is_pure(self.module, op) && !only_reads(&self.module[op])) {
             return Err(self.fault(op, "has effects, and both a loop's condition and its body read it"));
         }
@@ -169,7 +175,9 @@ impl Builder<'_> {
                 .iter()
                 .map(|each| (each.merged, self.module.add_argument(block, self.module[each.merged].ty.clone(), None))),
         );
-        self.module[block].ops.clone().into_iter().for_each(|op| self.module.replace_uses(op, &map));
+        for op in self.module[block].ops.clone() {
+            self.module.replace_uses(op, &map);
+        }
         block
     }
 }

@@ -90,7 +90,8 @@ impl Contexts {
     }
 
     fn add(&mut self, module: &Module, node: &Node) -> Result<(), &'static str> {
-        let (op, role) = (&module[node.op], Role::of(module, node.op));
+        let op = &module[node.op];
+        let role = Role::of(module, node.op);
         if role.arity().is_some_and(|(operands, results)| op.operands.len() < operands || op.results().len() < results)
         {
             return Err("lacks an operand or a result");

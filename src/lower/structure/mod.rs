@@ -79,7 +79,9 @@ pub fn structure(module: &mut Module, nodes: Vec<Node>, fetched: Vec<ValueId>) -
     let mut builder = Builder { module, contexts, roles, inputs, replaced: ValueMap::default() };
     let mut ops: Vec<OpId> = nodes.into_iter().map(|node| node.op).collect();
     ops = builder.block(ContextId::default(), &ops)?;
-    ops.iter().for_each(|&op| builder.resolve_uses(op));
+    for &op in ops.iter() {
+        builder.resolve_uses(op);
+    }
     Ok(Replacement { ops, results: fetched.into_iter().map(|value| builder.resolve(value)).collect() })
 }
 
@@ -132,7 +134,8 @@ impl Builder<'_> {
             (0..nodes.len()).flat_map(|node| inputs(node).map(move |input| (node, input))).collect();
 
         // A frame is one loop. Branches on one predicate may follow each other, so only connected nodes make one.
-        let (mut groups, mut firsts) = (UnionFind::new(nodes.len()), HashMap::default());
+        let mut groups = UnionFind::new(nodes.len());
+        let mut firsts = HashMap::default();
         for (node, inner) in below.iter().enumerate().filter_map(|(node, inner)| Some((node, (*inner)?))) {
             if matches!(self.contexts.level(inner), Level::Loop(_)) {
                 groups.union(node, *firsts.entry(inner).or_insert(node));

@@ -9,7 +9,8 @@ use crate::ops::work::product;
 /// `None` leaves the op to the rule of its class, which also knows the attributes that a `.tflite` gives these ops.
 pub fn flops(op: &Op, operands: &Operands) -> Option<f64> {
     let name = name_of(op.written_kind())?;
-    let (left, out) = (operands.input(0)?, product(operands.output()?));
+    let left = operands.input(0)?;
+    let out = product(operands.output()?);
     let size = |axis: i64| Some(*left.get(usize::try_from(axis).ok()?)? as f64);
     Some(match name {
         "dot" => 2.0 * out * *left.last()? as f64,
@@ -20,7 +21,8 @@ pub fn flops(op: &Op, operands: &Operands) -> Option<f64> {
         "einsum" => einsum_flops(op.text("einsum_config")?, operands)?,
         // Each output meets the part of the kernel that belongs to its feature.
         "convolution" | "dynamic_conv" => {
-            let (kernel, [_, labels, _]) = (operands.input(1)?, layouts(op)?);
+            let kernel = operands.input(1)?;
+            let [_, labels, _] = layouts(op)?;
             let features = *kernel.get(labels.iter().position(|&label| label == "o")?)?;
             2.0 * out * product(kernel) / features.max(1) as f64
         }

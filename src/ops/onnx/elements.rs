@@ -34,8 +34,10 @@ pub fn is_unknown(ty: &Type) -> bool {
 
 /// By their codes, from 1.
 static ELEMENTS: LazyLock<[Type; 28]> = LazyLock::new(|| {
-    let (signed, unsigned) = (|bits| Scalar::signless(bits).into(), |bits| Scalar::unsigned(bits).into());
-    let (float, complex) = (|kind| Type::from(Scalar::Float(kind)), |part| TypeKind::Complex(part).into());
+    let signed = |bits| Scalar::signless(bits).into();
+    let unsigned = |bits| Scalar::unsigned(bits).into();
+    let float = |kind| Type::from(Scalar::Float(kind));
+    let complex = |part| TypeKind::Complex(part).into();
     let small = |spelling: &str, bits| TypeKind::OpaqueNumber(spelling.into(), bits).into();
     [
         Scalar::F32.into(),

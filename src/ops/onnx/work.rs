@@ -10,7 +10,8 @@ use crate::ops::{Class, Operands, axis, enumerator};
 /// from.
 pub fn flops(op: &Op, class: Class, operands: &Operands) -> Option<Option<f64>> {
     let name = op_type(op)?;
-    let (input, out) = (|| operands.input(0).map(product), || operands.output().map(product));
+    let input = || operands.input(0).map(product);
+    let out = || operands.output().map(product);
     let sizes = |key| Some(product(&op.get(key)?.as_integers()?));
     let per_output = |each: Option<f64>| Some(out()? * each?);
     let along = |shape: Option<&[i64]>, default| {
@@ -63,7 +64,8 @@ pub fn flops(op: &Op, class: Class, operands: &Operands) -> Option<Option<f64>> 
 
 /// Each query meets each key, and then each value. ONNX Runtime's `Attention` also makes all three from its input.
 fn attention_macs(op: &Op, name: &str, operands: &Operands) -> Option<f64> {
-    let (query, output) = (operands.input(0)?, operands.output()?);
+    let query = operands.input(0)?;
+    let output = operands.output()?;
     let length = |shape: &[i64]| shape.iter().rev().nth(1).map(|&size| size as f64);
     let projects = is_contributed(op) && matches!(name, "Attention" | "QAttention");
     let own_keys = operands.input(1).filter(|_| !projects);

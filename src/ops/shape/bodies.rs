@@ -27,7 +27,9 @@ impl Inference<'_> {
                 self.numbers.extend(numbers_of(self.module, &self.numbers, source).map(|numbers| (result, numbers)));
                 let from_data =
                     [self.module[op].operands[0], source].iter().any(|value| self.data_dependent.contains(value));
-                self.data_dependent.extend(from_data.then_some(result));
+                if from_data {
+                    self.data_dependent.insert(result);
+                }
             }
             return;
         }
@@ -39,7 +41,9 @@ impl Inference<'_> {
             let skipped = if control.flow == Flow::Loop { control.bodies.len() - 1 } else { 0 };
             let sources: Option<Vec<ValueId>> =
                 control.bodies[skipped..].iter().map(|body| source(body.block)).collect();
-            sources.iter().flatten().for_each(|&source| self.copy_element(source, result));
+            for &source in sources.iter().flatten() {
+                self.copy_element(source, result);
+            }
             if let Some(sources) = sources.filter(|all| all.iter().all(|&each| self.shape(each) == self.shape(all[0])))
             {
                 self.copy_shape(sources[0], result);
@@ -159,7 +163,8 @@ impl Inference<'_> {
     }
 
     fn set_probabilities(&mut self, op: OpId, control: &Control) {
-        let (name, count) = (self.module[op].name().clone(), control.bodies.len());
+        let name = self.module[op].name().clone();
+        let count = control.bodies.len();
         let mut probabilities: Vec<f64> = control.bodies.iter().map(|body| body.runs).collect();
         match Assumption::find(&self.assumptions.probabilities, &[&name]) {
             Some(assumed) if assumed.value.len() > count => {

@@ -17,7 +17,8 @@ pub fn integers(query: &Query) -> Option<Vec<i64>> {
     let vector = || query.integers(0).filter(|_| query.shape(0).is_some_and(|shape| shape.len() == 1));
     let at = |values: &[i64], index: i64| values.get(usize::try_from(index).ok()?).copied();
     let take = |(runs, _): (Vec<Run>, _)| {
-        let (values, run) = (vector()?, runs.first()?);
+        let values = vector()?;
+        let run = runs.first()?;
         (0..run.count).map(|step| at(&values, run.start + step * run.step)).collect::<Option<Vec<_>>>()
     };
     let values = match query.name()? {
@@ -39,7 +40,8 @@ pub fn integers(query: &Query) -> Option<Vec<i64>> {
         "sum" => vec![vector()?.iter().sum()],
         "fill" => vec![query.scalar(1)?; count],
         "range" => {
-            let (start, step) = (query.scalar(0)?, query.scalar(2)?);
+            let start = query.scalar(0)?;
+            let step = query.scalar(2)?;
             (0..count as i64).map(|index| start + index * step).collect()
         }
         name => binary(query, name, count)?,
@@ -63,6 +65,7 @@ fn binary(query: &Query, name: &str, count: usize) -> Option<Vec<i64>> {
     let is_plain = query.op.text("fused_activation_function").is_none_or(|activation| activation == "NONE");
     let operand =
         |index| query.integers(index).filter(|values| is_plain && (values.len() == 1 || values.len() == count));
-    let (left, right) = (operand(0)?, operand(1)?);
+    let left = operand(0)?;
+    let right = operand(1)?;
     left.iter().cycle().zip(right.iter().cycle()).take(count).map(|(&a, &b)| apply(a, b)).collect()
 }

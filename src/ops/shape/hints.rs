@@ -33,11 +33,15 @@ impl Inference<'_> {
             return;
         }
         let stored = self.hints.stored.get(&value);
-        stored.into_iter().for_each(|stored| self.refine_element(value, stored.ty.element().clone()));
+        if let Some(stored) = stored {
+            self.refine_element(value, stored.ty.element().clone());
+        }
         // A variable keeps its shape, though a file may not say which.
         self.take_users_word(value, self.module.made_by(value, &tf::READ).is_none());
         // A stored shape that follows from the inputs holds for any data, which a profile cannot promise.
-        stored.into_iter().for_each(|stored| self.take_stored(value, stored));
+        if let Some(stored) = stored {
+            self.take_stored(value, stored);
+        }
         if is_open(&self.module[value].ty) {
             self.take_observed(value, true);
         }
@@ -52,7 +56,9 @@ impl Inference<'_> {
         let name = self.module.value_name(value);
         if let Some(assumed) = Assumption::find(&self.assumptions.shapes, &[&name]) {
             let (shape, element) = &assumed.value;
-            element.iter().for_each(|&element| self.refine_element(value, element.into()));
+            for &element in element.iter() {
+                self.refine_element(value, element.into());
+            }
             if !self.refine(value, shape, from_data) {
                 let message =
                     format!("`{name}` is a `{}`, which cannot have the shape {}", self.module[value].ty, assumed.text);

@@ -22,7 +22,8 @@ impl Inference<'_> {
         }
         let mut unbound = HashSet::default();
         for input in inputs {
-            let (ty, name) = (self.module[input].ty.clone(), self.module.value_name(input));
+            let ty = self.module[input].ty.clone();
+            let name = self.module.value_name(input);
             let Some(mut shape) = ty.shape().map(Shape::from) else {
                 self.take_observed(input, false);
                 if self.module[input].ty.shape().is_none() && !ty.is_host_type() {
@@ -85,7 +86,8 @@ impl Inference<'_> {
 
     /// A profile's other shapes hold only for the inputs that it was taken with.
     fn check_observed(&mut self, function: OpId, input: ValueId) {
-        let (ty, name) = (&self.module[input].ty, self.module.value_name(input));
+        let ty = &self.module[input].ty;
+        let name = self.module.value_name(input);
         if let Some(observed) = self
             .hints
             .observed

@@ -64,7 +64,9 @@ pub fn settle(module: &mut Module, assumptions: &Assumptions, hints: &Hints) -> 
         inference.bind_inputs(function, block);
         inference.block(block);
     }
-    roots.iter().for_each(|&(function, _)| inference.finish(function));
+    for &(function, _) in roots.iter() {
+        inference.finish(function);
+    }
     inference.check_all_used();
     inference.faults.check(ErrorKind::BadInput)?;
     let Inference { module, notes, mut observed, data_dependent, .. } = inference;
@@ -113,7 +115,9 @@ impl Inference<'_> {
     fn block(&mut self, block: BlockId) {
         for position in 0..self.module[block].ops.len() {
             let op = self.module[block].ops[position];
-            self.module[op].results().for_each(|result| self.forget(result));
+            for result in self.module[op].results() {
+                self.forget(result);
+            }
             match control(self.module, &self.symbols, op) {
                 Some(control) if control.flow == Flow::Loop && op_type(&self.module[op]).is_some() => {
                     self.onnx_loop(op, control.bodies[0].block)
@@ -121,7 +125,9 @@ impl Inference<'_> {
                 Some(control) => self.bodies(op, &control),
                 None => self.plain_op(op),
             }
-            self.module[op].results().for_each(|result| self.assume_shape(result));
+            for result in self.module[op].results() {
+                self.assume_shape(result);
+            }
         }
     }
 
@@ -131,7 +137,9 @@ impl Inference<'_> {
         let from_data = self.module[op].operands.iter().any(|operand| self.data_dependent.contains(operand));
         if is_onnx && let Some(elements) = result_elements(self.module, &self.module[op]) {
             let each = elements.iter().chain(elements.last().into_iter().cycle());
-            results.clone().zip(each).for_each(|(result, element)| self.refine_element(result, element.clone()));
+            for (result, element) in results.clone().zip(each) {
+                self.refine_element(result, element.clone());
+            }
         }
         if self.module.result_types(op).any(|ty| ty.static_shape().is_none()) {
             let shapes = match self.module[op].dialect() {
@@ -155,7 +163,9 @@ impl Inference<'_> {
             };
             if let Some(numbers) = numbers {
                 self.numbers.insert(result, numbers);
-                self.data_dependent.extend(from_data.then_some(result));
+                if from_data {
+                    self.data_dependent.insert(result);
+                }
             }
         }
     }
@@ -183,7 +193,9 @@ impl Inference<'_> {
         }
         if ty.static_shape().is_none() && !ty.is_resource() {
             self.set_type(value, Type::tensor(shape, ty.element().clone()));
-            self.data_dependent.extend(from_data.then_some(value));
+            if from_data {
+                self.data_dependent.insert(value);
+            }
         }
         true
     }
@@ -203,9 +215,13 @@ impl Inference<'_> {
     fn finish(&mut self, op: OpId) {
         let functions = self.set_runs(op);
         for block in self.module[op].blocks().collect::<Vec<_>>() {
-            (0..self.module[block].ops.len()).for_each(|position| self.finish(self.module[block].ops[position]));
+            for position in 0..self.module[block].ops.len() {
+                self.finish(self.module[block].ops[position]);
+            }
         }
-        functions.into_iter().for_each(|function| self.finish(function));
+        for function in functions {
+            self.finish(function);
+        }
         if self.module[op].signature().is_some() {
             self.module.update_signature(op);
         }
@@ -286,7 +302,8 @@ impl Inference<'_> {
                 faults.push(error.maybe_help(did_you_mean(name, known).or(listed)));
             }
         }
-        let (Assumptions { dims, shapes, trips, probabilities }, open) = (self.assumptions, &self.open);
+        let Assumptions { dims, shapes, trips, probabilities } = self.assumptions;
+        let open = &self.open;
         check(&mut self.faults, dims, "open dimension", &open.dims);
         check(&mut self.faults, shapes, "input, and no tensor of unknown size", &open.shapes);
         check(&mut self.faults, trips, "loop", &open.loops);

@@ -24,9 +24,12 @@ impl Run {
 
 /// A run for each axis of the input, and the shape of the result.
 pub fn slice(query: &Query) -> Option<(Vec<Run>, Shape)> {
-    let (input, begin, size) = (query.shape(0)?, query.integers(1)?, query.integers(2)?);
+    let input = query.shape(0)?;
+    let begin = query.integers(1)?;
+    let size = query.integers(2)?;
     let run = |(axis, &extent): (usize, &i64)| {
-        let (start, size) = (*begin.get(axis)?, *size.get(axis)?);
+        let start = *begin.get(axis)?;
+        let size = *size.get(axis)?;
         Some(Run { start, step: 1, count: if size == -1 { extent - start } else { size } })
     };
     let runs: Vec<Run> = input.iter().enumerate().map(run).collect::<Option<_>>()?;
@@ -36,10 +39,14 @@ pub fn slice(query: &Query) -> Option<(Vec<Run>, Shape)> {
 
 /// Like [`slice`], with NumPy's meaning of the five masks.
 pub fn strided_slice(query: &Query) -> Option<(Vec<Run>, Shape)> {
-    let (input, begin, end, strides) = (query.shape(0)?, query.integers(1)?, query.integers(2)?, query.integers(3)?);
+    let input = query.shape(0)?;
+    let begin = query.integers(1)?;
+    let end = query.integers(2)?;
+    let strides = query.integers(3)?;
     let masked = |mask: &str, entry: usize| entry < 32 && query.op.integer(mask).unwrap_or(0) >> entry & 1 == 1;
 
-    let (mut runs, mut shape) = (Vec::new(), Shape::new());
+    let mut runs = Vec::new();
+    let mut shape = Shape::new();
     for (entry, &begin_at) in begin.iter().enumerate() {
         if masked("ellipsis_mask", entry) {
             let later = (entry + 1..begin.len()).filter(|&later| !masked("new_axis_mask", later)).count();
@@ -51,7 +58,8 @@ pub fn strided_slice(query: &Query) -> Option<(Vec<Run>, Shape)> {
             shape.push(1);
             continue;
         }
-        let (extent, step) = (*input.get(runs.len())?, Some(*strides.get(entry)?).filter(|&step| step != 0)?);
+        let extent = *input.get(runs.len())?;
+        let step = Some(*strides.get(entry)?).filter(|&step| step != 0)?;
         let (first, last) = if step > 0 { (0, extent) } else { (extent - 1, -1) };
         let bound =
             |index: i64| (if index < 0 { index + extent } else { index }).clamp(first.min(last), first.max(last));
@@ -77,13 +85,16 @@ pub fn strided_slice(query: &Query) -> Option<(Vec<Run>, Shape)> {
 
 /// The runs of `onnx.Slice`.
 pub fn onnx_slice(query: &Query) -> Option<Vec<Run>> {
-    let (input, starts, ends) =
-        (query.shape(0)?, query.list_or_operand("starts", 1)?, query.list_or_operand("ends", 2)?);
-    let (axes, steps) = (query.list_or_operand("axes", 3)?, query.list_or_operand("steps", 4)?);
+    let input = query.shape(0)?;
+    let starts = query.list_or_operand("starts", 1)?;
+    let ends = query.list_or_operand("ends", 2)?;
+    let axes = query.list_or_operand("axes", 3)?;
+    let steps = query.list_or_operand("steps", 4)?;
     let mut runs: Vec<Run> = input.iter().copied().map(Run::whole).collect();
     for (entry, (start, end)) in starts.into_iter().zip(ends).enumerate() {
         let at = axis(axes.get(entry).copied().unwrap_or(entry as i64), input.len())?;
-        let (extent, step) = (input[at], Some(steps.get(entry).copied().unwrap_or(1)).filter(|&step| step != 0)?);
+        let extent = input[at];
+        let step = Some(steps.get(entry).copied().unwrap_or(1)).filter(|&step| step != 0)?;
         let last = if step > 0 { extent } else { extent - 1 };
         let bound = |index: i64, first: i64| (if index < 0 { index + extent } else { index }).max(first).min(last);
         runs[at] = Run::between(bound(start, 0), bound(end, step.signum().min(0)), step);

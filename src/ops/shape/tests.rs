@@ -5,9 +5,12 @@ use crate::testing::load_mlir;
 
 /// Operands are shapes of floats such as `1x4`, or integer constants such as `[1, 2]` and `=3`.
 fn infer(kind: &str, attributes: &str, operands: &[&str]) -> String {
-    let (mut arguments, mut constants, mut types) = (Vec::new(), String::new(), Vec::new());
+    let mut arguments = Vec::new();
+    let mut constants = String::new();
+    let mut types = Vec::new();
     for (position, operand) in operands.iter().enumerate() {
-        let (rows, numbers) = (operand.matches('[').count().saturating_sub(1), operand.matches(',').count() + 1);
+        let rows = operand.matches('[').count().saturating_sub(1);
+        let numbers = operand.matches(',').count() + 1;
         let ty = match operand.as_bytes()[0] {
             b'=' => "tensor<i32>".to_owned(),
             b'[' if rows > 0 => format!("tensor<{rows}x{}xi32>", numbers / rows),
@@ -22,7 +25,9 @@ fn infer(kind: &str, attributes: &str, operands: &[&str]) -> String {
         types.push(ty);
     }
     let names: Vec<String> = (0..operands.len()).map(|position| format!("%{position}")).collect();
-    let (arguments, names, types) = (arguments.join(", "), names.join(", "), types.join(", "));
+    let arguments = arguments.join(", ");
+    let names = names.join(", ");
+    let types = types.join(", ");
     let op = format!("%r = \"tfl.{kind}\"({names}) {{{attributes}}} : ({types}) -> tensor<*xf32>");
     result_type(
         &load_mlir(

@@ -66,7 +66,8 @@ pub fn tfl_name(name: &str) -> &str {
 }
 
 pub fn shapes(query: &Query) -> Option<Vec<Shape>> {
-    let (name, count) = (tf::name_of(query.op)?, query.op.results().len());
+    let name = tf::name_of(query.op)?;
+    let count = query.op.results().len();
     let shape = match (name, class_of(&query.op.kind)) {
         ("IdentityN", _) => return query.shapes(),
         ("ShapeN", _) => return Some(query.shapes()?.iter().map(|shape| smallvec![shape.len() as i64]).collect()),
@@ -87,7 +88,8 @@ pub fn shapes(query: &Query) -> Option<Vec<Shape>> {
             Einsum::new(query.op.text("equation")?, query.shapes()?.iter().map(|shape| Some(&shape[..])))?.shape()?
         }
         ("MatMul" | "_FusedMatMul", _) => {
-            let (left, right) = (query.sizes::<2>(0)?, query.sizes::<2>(1)?);
+            let left = query.sizes::<2>(0)?;
+            let right = query.sizes::<2>(1)?;
             smallvec![
                 left[usize::from(query.op.flag("transpose_a"))],
                 right[usize::from(!query.op.flag("transpose_b"))]
@@ -118,8 +120,10 @@ fn windowed(query: &Query, name: &str) -> Option<Shape> {
         window.insert(channels, 1);
         shape[channels] = if name.starts_with("Depthwise") { inputs.checked_mul(outputs)? } else { outputs };
     }
-    let (strides, dilations) = (query.list("strides")?, query.list("dilations").unwrap_or_default());
-    let (padding, margins) = (query.op.text("padding")?, query.list("explicit_paddings").unwrap_or_default());
+    let strides = query.list("strides")?;
+    let dilations = query.list("dilations").unwrap_or_default();
+    let padding = query.op.text("padding")?;
+    let margins = query.list("explicit_paddings").unwrap_or_default();
     let size = |(axis, size): (usize, &i64)| {
         let padded = size + margins.iter().skip(2 * axis).take(2).sum::<i64>();
         slid(padded, *window.get(axis)?, *strides.get(axis)?, *dilations.get(axis).unwrap_or(&1), padding == "SAME")

@@ -22,14 +22,16 @@ pub fn shapes(query: &Query) -> Option<Vec<Shape>> {
             Some(vec![with_size(&shape, at, shape[at].checked_div(count as i64)?); count])
         }
         "split_v" => {
-            let (shape, sizes) = (query.shape(0)?, query.integers(1)?);
+            let shape = query.shape(0)?;
+            let sizes = query.integers(1)?;
             let at = axis(query.scalar(2)?, shape.len())?;
             let rest = shape[at] - sizes.iter().filter(|&&size| size >= 0).sum::<i64>();
             Some(sizes.iter().map(|&size| with_size(&shape, at, if size < 0 { rest } else { size })).collect())
         }
         "topk_v2" => Some(vec![with_last(&query.shape(0)?, query.scalar(1)?)?; 2]),
         "hashtable_lookup" => {
-            let (keys, values) = (query.shape(0)?, query.shape(2)?);
+            let keys = query.shape(0)?;
+            let values = query.shape(2)?;
             Some(vec![[&keys, values.get(1..)?].concat().into(), keys])
         }
         // The kernel pads what it selects to the most that it may, and gives the count last.
@@ -42,7 +44,8 @@ pub fn shapes(query: &Query) -> Option<Vec<Shape>> {
         "bidirectional_sequence_rnn" => both_ways(query, [query.sizes::<2>(1)?[0], query.sizes::<2>(5)?[0]]),
         // The output, the state, and two tensors that the kernel works in.
         "basic_lstm" => {
-            let (input, [gates, depth]) = (query.shape(0)?, query.sizes(2)?);
+            let input = query.shape(0)?;
+            let [gates, depth] = query.sizes(2)?;
             Some(vec![query.shape(1)?, query.shape(4)?, with_last(&input, depth)?, with_last(&input, gates)?])
         }
         name => Some(vec![shape(query, name)?]),
@@ -51,9 +54,10 @@ pub fn shapes(query: &Query) -> Option<Vec<Shape>> {
 
 fn both_ways(query: &Query, widths: [i64; 2]) -> Option<Vec<Shape>> {
     let input = query.shape(0)?;
-    match query.op.flag("merge_outputs") {
-        true => Some(vec![with_last(&input, widths[0].checked_add(widths[1])?)?]),
-        false => widths.into_iter().map(|width| with_last(&input, width)).collect(),
+    if query.op.flag("merge_outputs") {
+        Some(vec![with_last(&input, widths[0].checked_add(widths[1])?)?])
+    } else {
+        widths.into_iter().map(|width| with_last(&input, width)).collect()
     }
 }
 
@@ -69,7 +73,8 @@ fn range_length(query: &Query) -> Option<i64> {
 /// A narrower element adds an axis, and a wider one takes the last away.
 fn bitcast(query: &Query) -> Option<Shape> {
     let bits = |value: ValueId| Some(i64::from(query.module[value].ty.scalar()?.bits()));
-    let (from, to) = (bits(*query.op.operands.first()?)?, bits(query.op.results().next()?)?);
+    let from = bits(*query.op.operands.first()?)?;
+    let to = bits(query.op.results().next()?)?;
     let mut shape = query.shape(0)?;
     if from < to {
         shape.pop()?;
@@ -101,7 +106,8 @@ fn shape(query: &Query, name: &str) -> Option<Shape> {
         "broadcast_args" => Some(smallvec![query.sizes::<1>(0)?[0].max(query.sizes::<1>(1)?[0])]),
         "multinomial" => Some(smallvec![query.sizes::<2>(0)?[0], query.scalar(1)?]),
         "rfft2d" => {
-            let (input, [height, width]) = (query.shape(0)?, given(1)?[..].try_into().ok()?);
+            let input = query.shape(0)?;
+            let [height, width] = given(1)?[..].try_into().ok()?;
             Some([input.split_last_chunk::<2>()?.0, &[height, width / 2 + 1]].concat().into())
         }
         "segment_sum" => {
@@ -114,7 +120,8 @@ fn shape(query: &Query, name: &str) -> Option<Shape> {
         "slice" => Some(slicing::slice(query)?.1),
         "strided_slice" => Some(slicing::strided_slice(query)?.1),
         "resize_bilinear" | "resize_nearest_neighbor" => {
-            let ([batch, _, _, channels], [height, width]) = (query.sizes(0)?, given(1)?[..].try_into().ok()?);
+            let [batch, _, _, channels] = query.sizes(0)?;
+            let [height, width] = given(1)?[..].try_into().ok()?;
             Some(smallvec![batch, height, width, channels])
         }
         _ => match class_of(&query.op.kind) {
@@ -167,8 +174,8 @@ fn product(query: &Query, name: &str) -> Option<Shape> {
         },
         "batch_matmul" => {
             let other = query.shape(1)?;
-            let ((left_batch, left), (right_batch, right)) =
-                (input.split_last_chunk::<2>()?, other.split_last_chunk::<2>()?);
+            let (left_batch, left) = input.split_last_chunk::<2>()?;
+            let (right_batch, right) = other.split_last_chunk::<2>()?;
             let mut shape = broadcast(left_batch, right_batch)?;
             shape.extend([left[usize::from(query.op.flag("adj_x"))], right[usize::from(!query.op.flag("adj_y"))]]);
             Some(shape)
@@ -206,7 +213,8 @@ fn reshaped(query: &Query, name: &str) -> Option<Shape> {
 }
 
 fn gathered(query: &Query, name: &str) -> Option<Shape> {
-    let (first, second) = (query.shape(0)?, query.shape(1)?);
+    let first = query.shape(0)?;
+    let second = query.shape(1)?;
     let parts: [&[i64]; 3] = match name {
         "gather" => {
             let at = axis(query.axis()?, first.len())?;
@@ -244,21 +252,22 @@ fn moved(query: &Query, name: &str) -> Option<Shape> {
         }
         "matrix_diag" => shape.push(*shape.last()?),
         "pad" | "padv2" | "mirror_pad" => {
-            shape
-                .iter_mut()
-                .zip(query.integers(1)?.chunks_exact(2))
-                .for_each(|(size, ends)| *size += ends[0] + ends[1]);
+            for (size, ends) in shape.iter_mut().zip(query.integers(1)?.chunks_exact(2)) {
+                *size += ends[0] + ends[1];
+            }
         }
         "space_to_depth" | "depth_to_space" => {
-            let ([batch, height, width, depth], block) = (query.sizes(0)?, query.positive("block_size")?);
+            let [batch, height, width, depth] = query.sizes(0)?;
+            let block = query.positive("block_size")?;
             shape = match name {
                 "space_to_depth" => smallvec![batch, height / block, width / block, depth.checked_mul(block * block)?],
                 _ => smallvec![batch, height.checked_mul(block)?, width.checked_mul(block)?, depth / (block * block)],
             };
         }
         "space_to_batch_nd" | "batch_to_space_nd" => {
-            let (blocks, margins, ([batch], spatial)) =
-                (query.integers(1)?, query.integers(2)?, shape.split_first_chunk_mut()?);
+            let blocks = query.integers(1)?;
+            let margins = query.integers(2)?;
+            let ([batch], spatial) = shape.split_first_chunk_mut()?;
             for ((size, &block), ends) in spatial.iter_mut().zip(&blocks).zip(margins.chunks_exact(2)) {
                 (*size, *batch) = match name {
                     "space_to_batch_nd" => ((*size + ends[0] + ends[1]).checked_div(block)?, batch.checked_mul(block)?),

@@ -180,8 +180,10 @@ pub fn set_value_devices(function: &mut Op, list: &str, devices: impl IntoIterat
     for (index, device) in devices {
         let Some(attributes) = all.get_mut(index) else { continue };
         let others = attributes.as_dictionary().cloned().unwrap_or_default().entries();
-        (*attributes, is_changed) =
-            (Attribute::dictionary(others.chain([(VALUE_DEVICE, Attribute::String(device))])), true);
+        *attributes = Attribute::dictionary(others.chain([(VALUE_DEVICE, Attribute::String(device))]));
+        is_changed = true;
     }
-    function.properties.extend(is_changed.then(|| (list.into(), Attribute::array(all))));
+    if is_changed {
+        function.properties.set(list.into(), Attribute::array(all));
+    }
 }

@@ -54,8 +54,10 @@ impl Replicate {
             _ => return Err(format!("`{SEGMENTS}` must count the replicated operands and the packed ones")),
         };
         let (replicated, packed) = op.operands.split_at(split as usize);
-        let (arguments, returned) = (&module[block].arguments, module.returned(block));
-        let (inputs, results) = (replicated.len() / count + packed.len(), op.results().collect::<Vec<_>>());
+        let arguments = &module[block].arguments;
+        let returned = module.returned(block);
+        let inputs = replicated.len() / count + packed.len();
+        let results = op.results().collect::<Vec<_>>();
         if replicated.len() % count != 0 {
             return Err(format!("{} cannot be shared among {count} replicas", plural(replicated.len(), "operand")));
         } else if arguments.len() != inputs {

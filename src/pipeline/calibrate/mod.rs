@@ -48,9 +48,9 @@ impl Calibration {
     fn device(&mut self, kind: &DeviceKind) -> &mut CalibratedDevice {
         let devices = &mut self.model.devices;
         let position = devices.iter().position(|device| device.kind == kind.name).unwrap_or(devices.len());
-        devices.extend(
-            (position == devices.len()).then(|| CalibratedDevice { kind: kind.name.clone(), ..Default::default() }),
-        );
+        if position == devices.len() {
+            devices.push(CalibratedDevice { kind: kind.name.clone(), ..Default::default() });
+        }
         &mut devices[position]
     }
 
@@ -71,7 +71,8 @@ impl Calibration {
             if !samples.is_empty() {
                 let device = self.device(kind);
                 // The base's scale was for the base's costs.
-                (device.measured, device.scale) = (Some(Measured::of(&samples)), (kind.scale != 1.0).then_some(1.0));
+                device.measured = Some(Measured::of(&samples));
+                device.scale = (kind.scale != 1.0).then_some(1.0);
             }
         }
         Ok(())

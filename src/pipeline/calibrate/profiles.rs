@@ -51,8 +51,8 @@ impl Matched {
 /// What a kernel of an op's name or position says against being that op.
 fn contradiction(module: &Module, kernel: &Kernel, id: OpId) -> Option<String> {
     let op = &module[id];
-    let (own, seen) =
-        (module.result_types(id).find(|ty| !ty.is_none()).filter(|_| !op.has(&keys::DYNAMIC)), kernel.outputs.first());
+    let own = module.result_types(id).find(|ty| !ty.is_none()).filter(|_| !op.has(&keys::DYNAMIC));
+    let seen = kernel.outputs.first();
     match own.zip(seen).filter(|(own, _)| own.elements().is_some()) {
         // A runtime may change a tensor's layout, and give a fused kernel the name of one of its ops.
         Some((own, seen)) => (own.elements() != seen.elements())
@@ -70,7 +70,8 @@ fn check_model(program: &Annotated, profile: &Profile, ops: &[Option<OpId>]) -> 
         (None, Some(Key::Position(_))) => Some(format!("it has a `{}` where the model has no op", kernel.op_type)),
         _ => None,
     };
-    let (evidence, named) = (pairs.filter_map(against).collect::<Vec<_>>(), ops.iter().flatten().count());
+    let evidence = pairs.filter_map(against).collect::<Vec<_>>();
+    let named = ops.iter().flatten().count();
     // A runtime that pads a tensor may keep its op's name, so with names a few may disagree. Positions never do.
     let tolerance =
         if profile.kernels.iter().any(|kernel| matches!(kernel.key, Some(Key::Name(_)))) { named / 20 } else { 0 };
@@ -80,8 +81,11 @@ fn check_model(program: &Annotated, profile: &Profile, ops: &[Option<OpId>]) -> 
         return refuse("none of its kernels is one of the model's ops, though a delegate's own never are");
     }
     // Where nothing was fused, every heavy op of the entry function must have run.
-    let (annotation, mut is_timed) = (&program.annotation, module.per_op(false));
-    ops.iter().flatten().for_each(|&op| is_timed[op] = true);
+    let annotation = &program.annotation;
+    let mut is_timed = module.per_op(false);
+    for &op in ops.iter().flatten() {
+        is_timed[op] = true;
+    }
     let entry =
         annotation.ops.entries().find(|(_, op)| is_timed[**op]).map(|(index, _)| annotation.problem.scope_of[index]);
     let mut own = annotation.ops.entries().filter(|(index, _)| Some(annotation.problem.scope_of[*index]) == entry);
@@ -99,15 +103,19 @@ pub fn samples<'p>(
     kind: &DeviceKind,
     profiles: impl Iterator<Item = &'p Profile>,
 ) -> Fallible<(Vec<Sample>, Vec<Matched>)> {
-    let (module, annotation) = (&program.module, &program.annotation);
+    let module = &program.module;
+    let annotation = &program.annotation;
     let mut is_placed = module.per_op(false);
-    annotation.ops.iter().for_each(|&op| is_placed[op] = true);
+    for &op in &annotation.ops {
+        is_placed[op] = true;
+    }
     let absorbed = |op: OpId| {
         module[op].get(&keys::ABSORBED).into_iter().flat_map(Attribute::items).filter_map(Attribute::as_text)
     };
     let mut absorbed_times: HashMap<&Text, Vec<f64>> =
         annotation.ops.iter().flat_map(|&op| absorbed(op)).map(|name| (name, Vec::new())).collect();
-    let (mut times, mut all_matched) = (module.per_op(Vec::new()), Vec::new());
+    let mut times = module.per_op(Vec::new());
+    let mut all_matched = Vec::new();
     for profile in profiles {
         let ops = profile.ops(module);
         check_model(program, profile, &ops)?;
@@ -149,7 +157,8 @@ pub fn samples<'p>(
         all_matched.push(matched);
     }
     let mut sample = |op: OpId| {
-        let (modes, is_weight) = (modes(module, op), annotation.weight_flags(module, op));
+        let modes = modes(module, op);
+        let is_weight = annotation.weight_flags(module, op);
         let mode = modes.iter().copied().find(|mode| kind.allows(mode.inference_type)).unwrap_or(modes[0]);
         let (class, work) =
             Subject::new(module, op, &modes, mode, &is_weight).class_and_work().filter(|_| !times[op].is_empty())?;

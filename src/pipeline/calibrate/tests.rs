@@ -25,7 +25,8 @@ fn network(widths: &[u32]) -> Model {
 /// Each op's name, type, input and output widths, and true time for 8 rows.
 fn truth(widths: &[u32]) -> Vec<(String, &'static str, [u32; 2], f64)> {
     let layer = |(index, pair): (usize, &[u32])| {
-        let (inputs, outputs) = (f64::from(pair[0]), f64::from(pair[1]));
+        let inputs = f64::from(pair[0]);
+        let outputs = f64::from(pair[1]);
         let product = (format!("g{index}"), "Gemm", [pair[0], pair[1]], 2.0 * 8.0 * inputs * outputs / 1e3);
         [product, (format!("c{}", index + 1), "Cos", [pair[1]; 2], 8.0 * outputs / 50.0)]
     };
@@ -36,7 +37,8 @@ fn truth(widths: &[u32]) -> Vec<(String, &'static str, [u32; 2], f64)> {
 fn profile(widths: &[u32]) -> Vec<Value> {
     let run = |factor: f64| {
         truth(widths).into_iter().map(move |(name, op_type, [input, output], time)| {
-            let (input, output) = (json!([{"float": [8, input]}]), json!([{"float": [8, output]}]));
+            let input = json!([{"float": [8, input]}]);
+let output = json!([{"float": [8, output]}]);
             let args = json!({"op_name": op_type, "provider": "CPUExecutionProvider", "input_type_shape": input, "output_type_shape": output});
             json!({"cat": "Node", "name": format!("{name}_kernel_time"), "dur": factor * time, "args": args})
         })
@@ -70,7 +72,9 @@ fn measured_ops_get_their_medians_and_the_rates_carry_over() {
     let calibration = calibrated(&scratch, "cpu", &profile(&WIDTHS), &[]).unwrap();
     assert!(calibration.warnings.is_empty());
     let own = predicted(&scratch, &calibration, &WIDTHS).into_iter().zip(truth(&WIDTHS));
-    own.for_each(|(costs, op)| assert!(is_within(1e-3, costs[0], op.3), "{costs:?} for {op:?}"));
+    for (costs, op) in own {
+        assert!(is_within(1e-3, costs[0], op.3), "{costs:?} for {op:?}");
+    }
     let other = [300, 700, 200];
     for (costs, op) in predicted(&scratch, &calibration, &other).into_iter().zip(truth(&other)) {
         assert!(is_within(0.1, costs[0], op.3), "{costs:?} for {op:?}");
@@ -86,11 +90,13 @@ fn a_profile_changes_costs_but_never_support() {
 
 #[test]
 fn little_matched_time_is_a_warning_and_another_model_is_refused() {
-    let (scratch, mut fused) = (Scratch::new(), profile(&WIDTHS));
-    fused
-        .iter_mut()
-        .filter(|event| event["args"]["op_name"] == "Gemm" && event["name"] != "g0_kernel_time")
-        .for_each(|event| event["name"] = "fused_kernel_time".into());
+    let scratch = Scratch::new();
+    let mut fused = profile(&WIDTHS);
+    for event in
+        fused.iter_mut().filter(|event| event["args"]["op_name"] == "Gemm" && event["name"] != "g0_kernel_time")
+    {
+        event["name"] = "fused_kernel_time".into();
+    }
     let warnings = calibrated(&scratch, "CPU", &fused, &[]).unwrap().warnings;
     assert!(warnings[0].message().starts_with("only"), "{}", warnings[0]);
     let others = [
@@ -106,21 +112,25 @@ fn little_matched_time_is_a_warning_and_another_model_is_refused() {
 
 #[test]
 fn timings_give_the_scale_the_launch_and_the_links() {
-    let (scratch, truth) = (Scratch::new(), truth(&WIDTHS));
+    let scratch = Scratch::new();
+    let truth = truth(&WIDTHS);
     let piece = |op: usize| json!({"device": "GPU", "ops": [truth[op].0], "time": 40.0 + 0.5 * truth[op].3});
     let hop = |bytes: f64| json!({"from": "CPU", "to": "GPU", "bytes": bytes, "time": 7.0 + bytes / 2e3});
     let mut timings = json!({"format": 1, "assume": [["dim", "rows", "8"]], "stand_ins": [], "hidden_copies": [],
         "pieces": [piece(0), piece(6), {"device": "GPU", "ops": [], "time": 40}], "transfers": [hop(4.0), hop(1e6)]});
     let fitted = |timings: &Value| calibrated(&scratch, "GPU", &profile(&WIDTHS), std::slice::from_ref(timings));
     let model = fitted(&timings).unwrap().model.load().unwrap();
-    let (host, gpu) = (model.machine.host, model.kinds[1].instances[0]);
-    let (there, back) = (model.machine.link(host, gpu).unwrap(), model.machine.link(gpu, host).unwrap());
+    let host = model.machine.host;
+    let gpu = model.kinds[1].instances[0];
+    let there = model.machine.link(host, gpu).unwrap();
+    let back = model.machine.link(gpu, host).unwrap();
     let found = [model.kinds[1].scale, model.machine.devices[gpu].launch, there.latency, there.bandwidth, back.latency];
     assert!(found.into_iter().zip([0.5, 40.0, 7.0, 2e3, 2.0]).all(|(a, b)| is_within(2e-3, a, b)), "{found:?}");
     timings["stand_ins"] = json!(["GPU"]);
     let ignored = fitted(&timings).unwrap();
     assert!(ignored.model.devices[0].launch.is_none() && ignored.warnings[0].message().contains("stood in"));
-    (timings["stand_ins"], timings["pieces"][0]["ops"]) = (json!([]), json!(["stranger"]));
+    timings["stand_ins"] = json!([]);
+    timings["pieces"][0]["ops"] = json!(["stranger"]);
     assert!(fitted(&timings).err().unwrap().to_string().contains("no op `stranger`"));
 }
 
@@ -160,7 +170,9 @@ fn litert_profiles_read_the_same_in_every_form() {
         "Node;Kind;Tag;Subgraph;Samples; Median_us;note\r0;OP;SIN;0.0;9;2.5e2;\r\r1; op;\"HARD_SWISH\";0;9;500;slow".into(),
         table.replace('\n', "\r"),
     ];
-    forms.iter().for_each(|form| assert_eq!(times(form).unwrap(), [500.0, 250.0], "{form}"));
+    for form in forms.iter() {
+        assert_eq!(times(form).unwrap(), [500.0, 250.0], "{form}");
+    }
     let refused = [
         (table.replace("HARD_SWISH", "COS"), "is a `COS` there"),
         (table.replace("]:1", "]:2"), "where the model has no op"),

@@ -29,7 +29,8 @@ fn link(model: &CostModel, [from, to]: [&DeviceKind; 2]) -> Option<Link> {
 
 impl Points {
     fn add(&mut self, program: &Annotated, timings: &Timings) -> Fallible<()> {
-        let (model, annotation) = (&program.model, &program.annotation);
+        let model = &program.model;
+        let annotation = &program.annotation;
         let by_name: HashMap<&str, _> =
             annotation.ops.entries().map(|(index, &op)| (program.module[op].name().as_str(), index)).collect();
         let is_real = |device: &String| !timings.stand_ins.contains(device);
@@ -71,7 +72,8 @@ impl Points {
 
 impl Calibration {
     pub(super) fn add_timings(&mut self, request: &Request, paths: &[PathBuf]) -> Result<(), Error> {
-        let (model, mut points) = (self.model.load()?, Points::default());
+        let model = self.model.load()?;
+        let mut points = Points::default();
         for path in paths {
             let (timings, file) = Timings::read(path)?;
             let mut loaded = Request { assumptions: timings.assume.clone(), ..request.clone() }.load()?;
@@ -84,10 +86,11 @@ impl Calibration {
             self.warnings.extend(timings.stand_ins.iter().map(warn));
         }
         for (name, points) in points.pieces {
-            let (kind, [scale, launch]) = (kind_named(&model, &name)?, scale_and_launch(&points));
+            let kind = kind_named(&model, &name)?;
+            let [scale, launch] = scale_and_launch(&points);
             let device = self.device(kind);
-            (device.scale, device.launch) =
-                ((scale > 0.0).then_some(scale * kind.scale).or(device.scale), Some(launch));
+            device.scale = (scale > 0.0).then_some(scale * kind.scale).or(device.scale);
+            device.launch = Some(launch);
             let (error, total) = points.iter().fold((0.0, 0.0), |sums, &([compute, _], time)| {
                 (sums.0 + (scale * compute + launch - time).abs(), sums.1 + time)
             });
@@ -98,8 +101,8 @@ impl Calibration {
             ));
         }
         for (ends, points) in points.hops {
-            let ([per_byte, latency], kinds) =
-                (rates(&points, 1.0), [kind_named(&model, &ends[0])?, kind_named(&model, &ends[1])?]);
+            let [per_byte, latency] = rates(&points, 1.0);
+            let kinds = [kind_named(&model, &ends[0])?, kind_named(&model, &ends[1])?];
             self.model.links.push((
                 ends,
                 Link { latency, bandwidth: per_byte.recip(), power: link(&model, kinds).and_then(|link| link.power) },

@@ -46,7 +46,8 @@ pub fn write_pieces(request: &Request, options: &PieceOptions, search: &Options)
         return Err(error.help("`opplace place -o` writes any input as split MLIR").into());
     };
     let (entry, note) = choose_entry(&mut loaded.module, options.signature.as_deref())?;
-    let (mut source, mut program) = (file.read()?.0, Annotated::new(loaded)?);
+    let mut source = file.read()?.0;
+    let mut program = Annotated::new(loaded)?;
     let block = source[entry].entry().expect("a subgraph has a body");
     program.seconds.splice(..0, seconds);
     program.notes.extend(note);
@@ -67,11 +68,10 @@ pub fn write_pieces(request: &Request, options: &PieceOptions, search: &Options)
         ModelFile::Tflite(_, bytes) => ("tflite", tflite::write_pieces(&source, bytes, entry, &pieces)?),
         ModelFile::Mlir(_) => unreachable!("text was refused"),
     };
-    let (machine, assumptions) = (&placed.program.model.machine, &placed.program.record.assumptions);
-    let (host, cost) = (
-        &machine.devices[machine.host].name,
-        placed.solution.placement.breakdown(&placed.program.annotation.problem).total(),
-    );
+    let machine = &placed.program.model.machine;
+    let assumptions = &placed.program.record.assumptions;
+    let host = &machine.devices[machine.host].name;
+    let cost = placed.solution.placement.breakdown(&placed.program.annotation.problem).total();
     files.extend(
         Manifest { extension, host, cost, assumptions, inputs: &inputs, outputs: &outputs, pieces: &pieces }
             .files(&files),
@@ -93,7 +93,9 @@ fn choose_entry(module: &mut Module, wanted: Option<&str>) -> Fallible<(OpId, Op
         names.iter().position(|name| name == wanted).ok_or_else(unknown)
     })?;
     let entry = entries[position];
-    entries.iter().filter(|&&other| other != entry).for_each(|&other| module[other].make_private());
+    for &other in entries.iter().filter(|&&other| other != entry) {
+        module[other].make_private();
+    }
     let note = || {
         format!(
             "the pieces are of the signature `{}`; `--signature` picks one of {}",
@@ -112,15 +114,19 @@ fn groups(placed: &mut Placed, whole: &Whole) -> Vec<Vec<OpIndex>> {
     let placement = &placed.solution.placement;
     let subgraphs: HashSet<SubgraphId> = whole.stateful.iter().map(|&op| placement.subgraph_of[op]).collect();
     let regroups = subgraphs.len() > 1;
-    let key = |op: &OpIndex| match regroups && whole.stateful.binary_search(op).is_ok() {
-        true => (1, SubgraphId::default()),
-        false => (2 * u8::from(regroups && whole.follows_state[*op]), placement.subgraph_of[*op]),
+    let key = |op: &OpIndex| {
+        if regroups && whole.stateful.binary_search(op).is_ok() {
+            (1, SubgraphId::default())
+        } else {
+            (2 * u8::from(regroups && whole.follows_state[*op]), placement.subgraph_of[*op])
+        }
     };
     let mut ops = whole.top.clone();
     ops.sort_by_key(key);
     // A tensor of unknown size may not even have a rank to declare, so the host's neighbours join rather than hand one
     // on.
-    let (host, has_unknown) = (placed.program.model.machine.host, !placed.program.annotation.unpriced.is_empty());
+    let host = placed.program.model.machine.host;
+    let has_unknown = !placed.program.annotation.unpriced.is_empty();
     let joins = |a: &OpIndex, b: &OpIndex| {
         let device = placement.choices[*a].device;
         let joins_neighbours = regroups || (has_unknown && device == host);
@@ -129,7 +135,9 @@ fn groups(placed: &mut Placed, whole: &Whole) -> Vec<Vec<OpIndex>> {
     let mut groups: Vec<Vec<OpIndex>> = ops.chunk_by(joins).map(<[_]>::to_vec).collect();
     groups.extend(groups.is_empty().then(Vec::new));
     let note = "the ops that share state were gathered into one piece, so the pieces differ from the subgraphs";
-    placed.program.notes.extend(regroups.then(|| note.into()));
+    if regroups {
+        placed.program.notes.push(note.into());
+    }
     groups
 }
 
@@ -147,7 +155,8 @@ fn rewritten_owners(placed: &Placed, groups: &[Vec<OpIndex>], source: &mut Modul
         .collect();
     if !plans.is_empty() {
         replace_ops(source, entry, |source, _, op| {
-            let (plan, piece) = (plans.get(&op)?, owners[&op]);
+            let plan = plans.get(&op)?;
+            let piece = owners[&op];
             let new = plan.rewrites.apply(source, op, Quirks::default())?;
             owners
                 .extend(new.ops.iter().zip(&plan.costs).filter(|(_, cost)| cost.is_some()).map(|(&op, _)| (op, piece)));
@@ -169,7 +178,8 @@ fn piece(
     taken: &mut HashSet<String>,
     mut ends: impl FnMut(&[ValueId]) -> Vec<End>,
 ) -> Piece {
-    let (program, placement) = (&placed.program, &placed.solution.placement);
+    let program = &placed.program;
+    let placement = &placed.solution.placement;
     let machine = &program.model.machine;
     let id = group.first().map_or(machine.host, |&op| placement.choices[op].device);
     let subgraph = group.first().map_or("constants", |&op| &placed.split.names[placement.subgraph_of[op]]);

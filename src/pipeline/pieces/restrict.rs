@@ -23,7 +23,8 @@ pub struct Whole {
 }
 
 pub fn restrict(program: &mut Annotated, source: &mut Module, block: BlockId) -> Whole {
-    let (annotation, problem) = (&program.annotation, &program.annotation.problem);
+    let annotation = &program.annotation;
+    let problem = &program.annotation.problem;
     let within = problem.within();
     let top: Vec<OpIndex> =
         annotation.ops.ids().filter(|&op| annotation.bodies[problem.scope_of[op]].block == block).collect();
@@ -78,10 +79,14 @@ fn share_state(
     top: &[OpIndex],
     within: &Lists<OpIndex, OpIndex>,
 ) -> (Vec<OpIndex>, IdVec<OpIndex, bool>) {
-    let (module, annotation, problem) = (&program.module, &program.annotation, &program.annotation.problem);
+    let module = &program.module;
+    let annotation = &program.annotation;
+    let problem = &program.annotation.problem;
     let mut shares = IdVec::<OpIndex, bool>::filled(false, problem.op_count());
     let users = problem.colocations.iter().zip(&annotation.ties).filter(|(_, tie)| matches!(tie, Tie::Resource(_)));
-    users.flat_map(|(ops, _)| ops).for_each(|&op| shares[op] = true);
+    for &op in users.flat_map(|(ops, _)| ops) {
+        shares[op] = true;
+    }
     // A variable that only one op updates is that op's own.
     let has_state = |&op: &OpIndex| {
         let id = annotation.ops[op];
@@ -89,15 +94,17 @@ fn share_state(
             || module.types(id).any(Type::is_resource)
             || module[id].operands.is_empty() && is_stateful(module, id)
     };
-    let (mut follows, mut leads) =
-        (IdVec::filled(false, problem.op_count()), IdVec::<OpIndex, bool>::filled(false, problem.op_count()));
+    let mut follows = IdVec::filled(false, problem.op_count());
+    let mut leads = IdVec::<OpIndex, bool>::filled(false, problem.op_count());
     for &op in top {
         leads[op] = within[op].iter().any(has_state);
         follows[op] = leads[op] || problem.predecessors[op].iter().any(|&before| follows[before]);
     }
     for &op in top.iter().rev() {
         let does = leads[op];
-        problem.predecessors[op].iter().for_each(|&before| leads[before] |= does);
+        for &before in problem.predecessors[op].iter() {
+            leads[before] |= does;
+        }
     }
     (top.iter().copied().filter(|&op| follows[op] && leads[op]).collect(), follows)
 }

@@ -104,7 +104,8 @@ fn all_that_runs_between_a_read_and_a_write_is_in_their_piece() {
 fn random_pieces_need_only_what_comes_before_them_and_hold_each_op_once() {
     let scratch = Scratch::new();
     for seed in seeds(200) {
-        let (mut rng, mut text) = (fastrand::Rng::with_seed(seed), String::from("input t0 n; weight t1 1;"));
+        let mut rng = fastrand::Rng::with_seed(seed);
+        let mut text = String::from("input t0 n; weight t1 1;");
         for index in 2..14 {
             let [a, b] = [rng.usize(..index), rng.usize(..index)];
             text += &match rng.usize(..4) {
@@ -120,7 +121,9 @@ fn random_pieces_need_only_what_comes_before_them_and_hold_each_op_once() {
         for graph in graphs(&written) {
             let mut inner: HashSet<String> = graph.inputs.iter().map(|input| input.name.clone()).collect();
             assert!(inner.is_subset(&known), "seed {seed}");
-            inner.extend((!graph.initializers.is_empty()).then(|| "t1".into()));
+            if !graph.initializers.is_empty() {
+                inner.insert("t1".into());
+            }
             for node in graph.nodes {
                 assert!(
                     node.inputs.iter().all(|input| inner.contains(input)) && inner.insert(node.name),

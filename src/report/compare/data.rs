@@ -70,7 +70,8 @@ pub fn comparison_json(comparison: &Comparison, out: &mut impl Write) -> Result<
     };
     let regret = |regret: &Regret| {
         let under = &comparison.rows[regret.under].variant;
-        let (cost, reason) = (regret.cost.as_ref().ok(), regret.cost.as_ref().err());
+        let cost = regret.cost.as_ref().ok();
+        let reason = regret.cost.as_ref().err();
         let input = under.request.input.display().to_string();
         json!({
             "input": input, "plan": regret.plan, "under": under.label, "cost": cost,
@@ -93,10 +94,8 @@ pub fn comparison_json(comparison: &Comparison, out: &mut impl Write) -> Result<
                 })
                 .collect::<Value>()
         });
-        let (input, worst) = (
-            comparison.rows[*first].variant.request.input.display().to_string(),
-            robust.best.as_ref().map(|best| best.1),
-        );
+        let input = comparison.rows[*first].variant.request.input.display().to_string();
+        let worst = robust.best.as_ref().map(|best| best.1);
         json!({
             "input": input, "objective": program.record.goal.objective.name(), "regret": worst,
             "lower_bound": robust.lower_bound, "verdict": robust_verdict(robust), "ops": ops,

@@ -22,13 +22,16 @@ fn one_input(comparison: &Comparison, rows: &[Row]) -> String {
     let estimates =
         if rows.iter().any(|row| row.program.model.is_estimate) { " (built-in costs are estimates)" } else { "" };
     let title = format!("{}: {}{estimates}", input.display(), plural(rows[0].program.annotation.ops.len(), "op"));
-    let (mut moves, mut remarks) = (Table::new("<><<"), Vec::new());
+    let mut moves = Table::new("<><<");
+    let mut remarks = Vec::new();
     moves.row(&["moved from the first", "ops", "", ""]);
     for row in rows {
         let label = &row.variant.label;
         remarks.extend(notes(&row.program).into_iter().filter(|note| !remarks.contains(note)).collect::<Vec<_>>());
         remarks.extend(row.outcome.as_ref().err().map(|reason| format!("{label}: {reason}")));
-        summed(comparison.moves(row)).iter().for_each(|[count, way, first]| moves.row(&[label, count, way, first]));
+        for [count, way, first] in summed(comparison.moves(row)).iter() {
+            moves.row(&[label, count, way, first]);
+        }
     }
     let own = comparison.robust.iter().filter(|(first, _)| comparison.rows[*first].variant.request.input == *input);
     for (first, robust) in own {
@@ -36,7 +39,9 @@ fn one_input(comparison: &Comparison, rows: &[Row]) -> String {
         remarks.push(robust_verdict(robust));
         let plans = row.outcome.as_ref().ok().zip(robust.best.as_ref());
         let moved = plans.map(|(placed, (plan, _))| summed(row.program.moves([&placed.saved(), plan])));
-        moved.into_iter().flatten().for_each(|[count, way, first]| moves.row(&["least regret", &count, &way, &first]));
+        for [count, way, first] in moved.into_iter().flatten() {
+            moves.row(&["least regret", &count, &way, &first]);
+        }
     }
     let sweeps = rows.iter().filter_map(|row| Some((row, row.sweep.as_ref()?)));
     if sweeps.clone().any(|(_, sweep)| sweep.is_cut_short) {
@@ -56,7 +61,8 @@ fn variant_table(comparison: &Comparison, rows: &[Row]) -> Table {
     let mut table = Table::new("<>>>>><");
     table.row(&["variant", "cost", "gap", "speed-up", "subgraphs", "moved", "ops"]);
     for row in rows {
-        let (label, goal) = (&row.variant.label, &row.program.record.goal);
+        let label = &row.variant.label;
+        let goal = &row.program.record.goal;
         let Ok(placed) = &row.outcome else {
             table.row(&[label, "-", "", "", "", "", "no placement; see below"]);
             continue;
@@ -68,8 +74,8 @@ fn variant_table(comparison: &Comparison, rows: &[Row]) -> Table {
             format!("{}%", (1e4 * solution.gap()).ceil() / 100.0)
         };
         let speed_up = comparison.speed_up(row).map(|ratio| format!("{ratio:.2}x")).unwrap_or_default();
-        let (subgraphs, moved) =
-            (solution.placement.subgraphs.len().to_string(), bytes_moved(placed).map_or("-".into(), show_bytes));
+        let subgraphs = solution.placement.subgraphs.len().to_string();
+        let moved = bytes_moved(placed).map_or("-".into(), show_bytes);
         table.row(&[label, &units::cost(goal, solution.cost), &gap, &speed_up, &subgraphs, &moved, &shares(placed)]);
     }
     table
@@ -100,7 +106,8 @@ fn regret_table(comparison: &Comparison, input: &Path) -> Table {
 fn summed(mut moves: Vec<[Text; 3]>) -> Vec<[String; 3]> {
     moves.sort_by(|a, b| a[1..].cmp(&b[1..]));
     let sum = |alike: &[[Text; 3]]| {
-        let ([first, from, to], more) = (&alike[0], if alike.len() > 1 { ", ..." } else { "" });
+        let [first, from, to] = &alike[0];
+        let more = if alike.len() > 1 { ", ..." } else { "" };
         [alike.len().to_string(), format!("{from} to {to}"), format!("{}{more}", shortened(first))]
     };
     moves.chunk_by(|a, b| a[1..] == b[1..]).map(sum).collect()

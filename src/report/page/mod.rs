@@ -15,8 +15,10 @@ use crate::problem::{Objective, OpIndex, Step, SubgraphId};
 
 fn page(data: &str, scripts: &[&str]) -> String {
     // In JSON, `<` only occurs within strings, where this escape keeps it from ending the element.
-    let (data, style, common, scripts) =
-        (data.replace('<', "\\u003c"), include_str!("page.css"), include_str!("common.js"), scripts.concat());
+    let data = data.replace('<', "\\u003c");
+    let style = include_str!("page.css");
+    let common = include_str!("common.js");
+    let scripts = scripts.concat();
     format!(
         "<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n\
          <meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; img-src data:; style-src 'unsafe-inline'; script-src 'unsafe-inline'\">\n\
@@ -33,13 +35,19 @@ pub fn comparison_page(comparison: &Comparison) -> String {
 
 /// Ops are lists and their repeated texts are numbered, which keeps a large page small.
 pub fn placement_page(placed: &Placed, explanation: &Explanation) -> String {
-    let (program, solution, problem) = (&placed.program, &placed.solution, &placed.program.annotation.problem);
-    let (goal, placement, rates) = (&problem.goal, &solution.placement, problem.rates());
-    let (mut texts, mut numbers) = (Vec::new(), HashMap::default());
+    let program = &placed.program;
+    let solution = &placed.solution;
+    let problem = &placed.program.annotation.problem;
+    let goal = &problem.goal;
+    let placement = &solution.placement;
+    let rates = problem.rates();
+    let mut texts = Vec::new();
+    let mut numbers = HashMap::default();
     let mut number =
         |text: String| *numbers.entry(text).or_insert_with_key(|text| (texts.push(text.clone()), texts.len() - 1).1);
     let mut op = |index: OpIndex| {
-        let (op, own) = (&program.module[program.annotation.ops[index]], placement.choices[index]);
+        let op = &program.module[program.annotation.ops[index]];
+        let own = placement.choices[index];
         let kind = number(op.written_kind().to_string());
         let alternative = |each: &Alternative| {
             let cost = own_cost(placed, index, each, rates.devices[each.device]).map(|cost| units::cost(goal, cost));
@@ -97,20 +105,23 @@ pub fn placement_page(placed: &Placed, explanation: &Explanation) -> String {
 
 /// Spans of time, each with its device, or `None` for the links. A loop's trips are drawn as one.
 fn timeline(placed: &Placed) -> Vec<(Option<usize>, f64, f64)> {
-    let (problem, placement) = (&placed.program.annotation.problem, &placed.solution.placement);
+    let problem = &placed.program.annotation.problem;
+    let placement = &placed.solution.placement;
     let device = |id: SubgraphId| Some(placement.subgraphs[id].target.0.index());
     if let Some(schedule) = &placed.split.schedule {
         return placement.subgraphs.ids().map(|id| (device(id), schedule.starts[id], schedule.durations[id])).collect();
     } else if problem.goal.objective == Objective::Throughput {
         return stages(placed).into_iter().map(|(id, load)| (Some(id.index()), 0.0, load.total())).collect();
     }
-    let (mut waits, mut last) = (IdVec::<SubgraphId, f64>::filled(0.0, placement.subgraphs.len()), 0.0);
+    let mut waits = IdVec::<SubgraphId, f64>::filled(0.0, placement.subgraphs.len());
+    let mut last = 0.0;
     problem.steps(&placement.choices, |tensor, step, time| {
         let Step::Hop(from, _) = step else { return };
         let remote = problem.readers[tensor].iter().filter(|&&op| placement.choices[op].device != from);
         *remote.map(|&op| placement.subgraph_of[op]).min().map_or(&mut last, |first| &mut waits[first]) += time;
     });
-    let (mut spills, mut now) = (placement.loads(problem), 0.0);
+    let mut spills = placement.loads(problem);
+    let mut now = 0.0;
     let steps = placement.subgraphs.entries().flat_map(|(id, subgraph)| {
         [(None, waits[id]), (device(id), placed.split.costs[id] + std::mem::take(&mut spills[subgraph.target.0].spill))]
     });

@@ -47,7 +47,9 @@ impl Plan {
             _ => sums.extend(gather(&inputs[0])),
         }
         for [first, second] in pairs {
-            sums.iter_mut().zip(gather(first).zip(gather(second))).for_each(|(sum, (a, b))| *sum += a + b);
+            for (sum, (a, b)) in sums.iter_mut().zip(gather(first).zip(gather(second))) {
+                *sum += a + b;
+            }
         }
     }
 
@@ -63,7 +65,8 @@ impl Plan {
             let row = self.separators[index]
                 .iter()
                 .fold(0, |row, other| row * self.domains[other.index()] as usize + usize::from(labels[other.index()]));
-            let (start, size) = (row * bucket.labels as usize, bucket.block_size as usize);
+            let start = row * bucket.labels as usize;
+            let size = bucket.block_size as usize;
             let (block, start) = if start < size { (0, start) } else { (start / size, start % size) };
             let total = |label: usize| {
                 let entry = |input: &Input| {
@@ -84,10 +87,13 @@ impl Plan {
             self.domains.iter().map(|&labels| std::iter::repeat_n(0.0, labels as usize)).collect();
         // For each entry of a message, the least total of the whole graph that goes through it.
         let mut through = vec![f64::INFINITY; values.len()];
-        self.totals.iter().for_each(|&offset| through[offset as usize] = 0.0);
+        for &offset in &self.totals {
+            through[offset as usize] = 0.0;
+        }
         let mut sums = Vec::new();
         for (index, bucket) in self.buckets.iter().enumerate().rev() {
-            let (own, labels) = (&mut regrets[bucket.variable.index()], bucket.labels as usize);
+            let own = &mut regrets[bucket.variable.index()];
+            let labels = bucket.labels as usize;
             own.fill(f64::INFINITY);
             for block in 0..bucket.blocks as usize {
                 self.sum_block(&self.inputs[index], block, values, &mut sums);
@@ -101,9 +107,9 @@ impl Plan {
                 }
                 for input in self.inputs[index].iter().filter(|input| input.table >= self.buckets[0].message) {
                     let table = &mut through[self.block_start(input, block)..];
-                    sums.iter()
-                        .zip(&self.patterns[input.within])
-                        .for_each(|(&total, &offset)| table[offset as usize] = table[offset as usize].min(total));
+                    for (&total, &offset) in sums.iter().zip(&self.patterns[input.within]) {
+                        table[offset as usize] = table[offset as usize].min(total);
+                    }
                 }
             }
         }
@@ -114,7 +120,9 @@ impl Plan {
 /// Inlined, so that the common widths get loops of their own.
 #[inline(always)]
 fn least_of_rows(table: &[f64], width: usize, out: &mut [f64]) {
-    out.iter_mut().zip(table.chunks_exact(width)).for_each(|(entry, row)| *entry = least(row));
+    for (entry, row) in out.iter_mut().zip(table.chunks_exact(width)) {
+        *entry = least(row);
+    }
 }
 
 /// No value is NaN, so this needs none of the care that `f64::min` takes.

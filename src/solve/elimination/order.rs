@@ -32,7 +32,8 @@ struct Graph {
 
 impl Graph {
     fn are_joined(&self, a: Variable, b: Variable) -> bool {
-        let (of_a, of_b) = (&self.neighbours[a.index()], &self.neighbours[b.index()]);
+        let of_a = &self.neighbours[a.index()];
+        let of_b = &self.neighbours[b.index()];
         let (shorter, other) = if of_a.len() <= of_b.len() { (of_a, b) } else { (of_b, a) };
         if shorter.len() <= SHORT_LIST { shorter.contains(&other) } else { self.long_lists.contains(&(a, b)) }
     }
@@ -76,7 +77,8 @@ impl Graph {
     /// The size of the variable's table, plus a charge for each pair of neighbours that it would join. Going by size
     /// alone thins a ladder out everywhere at once, which doubles its width; the charge makes it go from one end.
     fn score(&self, variable: Variable) -> Option<usize> {
-        let (size, neighbours) = (self.sizes[variable.index()], &self.neighbours[variable.index()]);
+        let size = self.sizes[variable.index()];
+        let neighbours = &self.neighbours[variable.index()];
         (size < MAX_SIZE).then(|| {
             let apart = |(position, &a): (usize, &Variable)| {
                 neighbours[..position].iter().filter(|&&b| !self.are_joined(a, b)).count()
@@ -133,10 +135,14 @@ pub fn cheapest_first(factors: &FactorGraph, max_entries: u64) -> Option<Order> 
         weights,
         is_done: vec![false; count],
     };
-    factors.scopes.entries().for_each(|(_, scope)| graph.join_all(scope));
+    for (_, scope) in factors.scopes.entries() {
+        graph.join_all(scope);
+    }
     let mut queue = Queue { stacks: Vec::new(), scores: vec![None; count], lowest: 0 };
     let open = (0..count).map(Variable::new).filter(|&variable| factors.domain(variable) > 1);
-    open.clone().rev().for_each(|variable| queue.set(variable, graph.score(variable)));
+    for variable in open.clone().rev() {
+        queue.set(variable, graph.score(variable));
+    }
     let mut order =
         Order { variables: Vec::with_capacity(count), separators: Lists::with_capacity(count, 4 * count), entries: 0 };
     for _ in open {
@@ -149,7 +155,9 @@ pub fn cheapest_first(factors: &FactorGraph, max_entries: u64) -> Option<Order> 
         if order.entries > max_entries {
             return None;
         }
-        separator.iter().for_each(|&other| queue.set(other, graph.score(other)));
+        for &other in separator.iter() {
+            queue.set(other, graph.score(other));
+        }
         order.variables.push(variable);
         order.separators.push(separator);
     }

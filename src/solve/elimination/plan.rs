@@ -75,7 +75,9 @@ impl Patterns {
             let inner = self.offsets.len();
             for label in 1..size {
                 self.offsets.extend_from_within(..inner);
-                self.offsets[inner * label as usize..].iter_mut().for_each(|offset| *offset += label * stride);
+                for offset in self.offsets[inner * label as usize..].iter_mut() {
+                    *offset += label * stride;
+                }
             }
         }
         self.lists.push(self.offsets.iter().copied())
@@ -86,9 +88,12 @@ impl Plan {
     /// `None` where the graph is too wide for `max_entries`.
     pub fn new(graph: &FactorGraph, max_entries: u64) -> Option<Self> {
         let order = cheapest_first(graph, max_entries)?;
-        let (count, factor_count) = (order.variables.len(), graph.scopes.len());
+        let count = order.variables.len();
+        let factor_count = graph.scopes.len();
         let mut turn = vec![0; graph.domains.len()];
-        order.variables.iter().enumerate().for_each(|(position, variable)| turn[variable.index()] = position as u32);
+        for (position, variable) in order.variables.iter().enumerate() {
+            turn[variable.index()] = position as u32;
+        }
         // Tables are the factors and then the messages. Each goes to the bucket of its first variable to be eliminated.
         let scope = |table: usize| {
             table
@@ -100,28 +105,32 @@ impl Plan {
             .collect();
         let tables_of =
             Lists::from_pairs(count + 1, homes.iter().zip(0u32..).map(|(&home, table)| (home as usize, table)));
-        let (mut buckets, mut inputs, mut patterns) =
-            (Vec::<Bucket>::with_capacity(count), Lists::with_capacity(count, homes.len()), Patterns::default());
+        let mut buckets = Vec::<Bucket>::with_capacity(count);
+        let mut inputs = Lists::with_capacity(count, homes.len());
+        let mut patterns = Patterns::default();
         let start = |buckets: &[Bucket], table: usize| {
             table
                 .checked_sub(factor_count)
                 .map_or_else(|| graph.range(Factor::new(table)).start as u32, |bucket| buckets[bucket].message)
         };
-        let (mut value_count, one_block) = (graph.values.len(), patterns.add(&[]));
+        let mut value_count = graph.values.len();
+        let one_block = patterns.add(&[]);
         for (index, &variable) in order.variables.iter().enumerate() {
             let joint: SmallVec<[Variable; 8]> = order.separators[index].iter().copied().chain([variable]).collect();
             let size = |variables: &[Variable]| variables.iter().map(|&each| graph.domain(each)).product::<usize>();
             let split =
                 (0..joint.len()).find(|&split| size(&joint[split..]) <= MAX_BLOCK).expect("one variable fits a block");
             inputs.push(tables_of[index].iter().map(|&table| {
-                let (scope, table) = (scope(table as usize), start(&buckets, table as usize));
+                let scope = scope(table as usize);
+                let table = start(&buckets, table as usize);
                 if split == 0 {
                     return Input { table, blocks: one_block, within: patterns.shared(graph, &joint, scope) };
                 }
                 let axes = axes(graph, &joint, scope);
                 Input { table, blocks: patterns.add(&axes[..split]), within: patterns.add(&axes[split..]) }
             }));
-            let (blocks, block_size) = (size(&joint[..split]) as u32, size(&joint[split..]) as u32);
+            let blocks = size(&joint[..split]) as u32;
+            let block_size = size(&joint[split..]) as u32;
             buckets.push(Bucket {
                 variable,
                 labels: graph.domain(variable) as u32,
@@ -132,7 +141,8 @@ impl Plan {
             value_count += size(&order.separators[index]);
         }
         let totals = tables_of[count].iter().map(|&table| start(&buckets, table as usize)).collect();
-        let (domains, patterns) = (graph.domains.clone(), patterns.lists);
+        let domains = graph.domains.clone();
+        let patterns = patterns.lists;
         Some(Self {
             domains,
             buckets,

@@ -10,7 +10,8 @@ pub const MAX_TASKS: usize = 32;
 
 /// Says whether it came to the end within `work`.
 pub fn prove(tasks: &Tasks, work: u64, progress: &mut Progress) -> bool {
-    let (problem, machine) = (tasks.units.problem, &tasks.units.problem.machine);
+    let problem = tasks.units.problem;
+    let machine = &tasks.units.problem.machine;
     let has_extras = machine.devices.iter().any(|device| device.spill.is_some())
         || tasks.ways.items().iter().any(|way| way.convert > 0.0);
     let mut search = Search {
@@ -65,7 +66,9 @@ impl Search<'_, '_> {
     }
 
     fn place(&mut self, task: Task, number: usize, may_close: bool) -> bool {
-        let (tasks, way, mut undo) = (self.tasks, &self.tasks.ways.items()[number], Undo::default());
+        let tasks = self.tasks;
+        let way = &self.tasks.ways.items()[number];
+        let mut undo = Undo::default();
         if !self.ledger.is_worth_trying(way.device) || !self.ledger.admit(tasks.unit(task), way.device, &mut undo) {
             return true;
         }
@@ -76,7 +79,8 @@ impl Search<'_, '_> {
             .last()
             .is_some_and(|&last| way.may_join && last < task && way.is_like(self.plan.way(tasks, last)));
         self.plan.order.push(task);
-        (self.plan.ways[task], self.is_placed[task]) = (number as u32, true);
+        self.plan.ways[task] = number as u32;
+        self.is_placed[task] = true;
         let is_done =
             [true, false].into_iter().filter(|&joins| if joins { may_join } else { may_close }).all(|joins| {
                 self.plan.joins[task] = joins;
@@ -90,9 +94,12 @@ impl Search<'_, '_> {
 
     /// A bound on all that can follow, and whether the last subgraph may stay as it is.
     fn assess(&self) -> (f64, bool) {
-        let (tasks, plan, devices) = (self.tasks, &self.plan, &self.tasks.units.problem.machine.devices);
-        let (mut clock, mut starts, mut counts) =
-            (Clock::new(tasks), [0.0; 2], tasks.units.problem.machine.per_device(0));
+        let tasks = self.tasks;
+        let plan = &self.plan;
+        let devices = &self.tasks.units.problem.machine.devices;
+        let mut clock = Clock::new(tasks);
+        let mut starts = [0.0; 2];
+        let mut counts = tasks.units.problem.machine.per_device(0);
         for subgraph in plan.subgraphs(tasks, &plan.order) {
             starts = [starts[1], plan.run(tasks, subgraph, &mut clock, |edge, from, to| tasks.travel(edge, from, to))];
             counts[plan.way(tasks, subgraph[0]).device] += 1;
@@ -105,7 +112,8 @@ impl Search<'_, '_> {
             return (f64::INFINITY, false);
         }
         let now = if self.knows_times { starts[0].max(starts[1]) } else { 0.0 };
-        let (mut bound, mut busy) = (0.0, clock.free.iter().map(|free| free.max(now)).sum::<f64>());
+        let mut bound = 0.0;
+        let mut busy = clock.free.iter().map(|free| free.max(now)).sum::<f64>();
         for (task, ways) in tasks.ways.entries() {
             let finish = |way: &Way| {
                 let placed = tasks.inputs[task].iter().filter(|edge| self.is_placed[edge.other]);

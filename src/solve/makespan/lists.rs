@@ -43,12 +43,15 @@ fn schedule(tasks: &Tasks, outlook: impl Fn(&Way) -> f64) -> Option<Placement> {
     if tasks.ways.entries().any(|(_, ways)| ways.is_empty()) {
         return None;
     }
-    let (problem, ranks, mut plan) = (tasks.units.problem, upward_ranks(tasks), Plan::empty(tasks));
+    let problem = tasks.units.problem;
+    let ranks = upward_ranks(tasks);
+    let mut plan = Plan::empty(tasks);
     plan.order = tasks.ops.ids().collect();
     plan.order.sort_by_key(|&task| (tasks.scope(task), OrderedFloat(-ranks[task])));
-    let (mut ledger, mut undo) = (Ledger::empty(tasks.units), Undo::default());
-    let (mut busy, mut spans) =
-        (problem.machine.per_device(Vec::<[f64; 2]>::new()), IdVec::<Task, [f64; 2]>::filled([0.0; 2], tasks.len()));
+    let mut ledger = Ledger::empty(tasks.units);
+    let mut undo = Undo::default();
+    let mut busy = problem.machine.per_device(Vec::<[f64; 2]>::new());
+    let mut spans = IdVec::<Task, [f64; 2]>::filled([0.0; 2], tasks.len());
     for &task in &plan.order {
         let offer = |(number, way): (usize, &Way)| {
             let arrival = |edge: &Edge| spans[edge.other][1] + tasks.delay(edge, plan.way(tasks, edge.other), way);
@@ -64,7 +67,8 @@ fn schedule(tasks: &Tasks, outlook: impl Fn(&Way) -> f64) -> Option<Placement> {
         let (_, number, device, position, span) =
             offers.into_iter().find(|offer| ledger.admit(tasks.unit(task), offer.2, &mut undo))?;
         busy[device].insert(position, span);
-        (plan.ways[task], spans[task]) = (number as u32, span);
+        plan.ways[task] = number as u32;
+        spans[task] = span;
     }
     plan.order.sort_by_key(|&task| (tasks.scope(task), spans[task].map(OrderedFloat)));
     let placement = plan.placement(tasks);

@@ -19,12 +19,17 @@ use crate::problem::{Placement, Problem};
 /// Gives the names of the methods that it used.
 pub fn run(problem: &Problem, candidates: &Candidates, progress: &mut Progress) -> Vec<&'static str> {
     let units = Units::tied(problem, candidates);
-    let (tasks, mut methods) = (Tasks::new(&units), vec!["list scheduling"]);
+    let tasks = Tasks::new(&units);
+    let mut methods = vec!["list scheduling"];
     progress.exact_until = if tasks.len() <= exact::MAX_TASKS { progress.exact_for(tasks.len()) } else { 0 };
     progress.raise_bound(tasks.path_bound());
-    lists::looking_ahead(&tasks).into_iter().for_each(|placement| progress.offer(placement));
+    if let Some(placement) = lists::looking_ahead(&tasks) {
+        progress.offer(placement);
+    }
     if !progress.is_settled() {
-        part::legal(problem, candidates, progress).into_iter().for_each(|placement| progress.offer(placement));
+        if let Some(placement) = part::legal(problem, candidates, progress) {
+            progress.offer(placement);
+        }
         balance(&units, false, progress);
     }
     // The first try finishes the smallest graphs, and the second has a better answer to prune with.
@@ -35,7 +40,9 @@ pub fn run(problem: &Problem, candidates: &Candidates, progress: &mut Progress) 
         let Some(best) = progress.best().filter(|_| !progress.is_settled()).map(|best| Plan::of(&tasks, best)) else {
             break;
         };
-        methods.extend((round == 0).then_some("annealing"));
+        if round == 0 {
+            methods.push("annealing");
+        }
         side_by_side(progress, |worker, progress| {
             sweep::anneal(
                 &tasks,
@@ -48,9 +55,13 @@ pub fn run(problem: &Problem, candidates: &Candidates, progress: &mut Progress) 
         });
     }
     is_exhausted |= !progress.is_settled() && exact::prove(&tasks, progress.allowance(0.2), progress);
-    methods.extend(is_exhausted.then_some("branch and bound"));
+    if is_exhausted {
+        methods.push("branch and bound");
+    }
     let merged = progress.best().map(|best| Plan::of(&tasks, best).merged(&tasks).placement(&tasks));
-    merged.into_iter().for_each(|placement| progress.prefer(placement));
+    if let Some(placement) = merged {
+        progress.prefer(placement);
+    }
     methods
 }
 

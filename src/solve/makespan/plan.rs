@@ -21,7 +21,8 @@ impl Plan {
     }
 
     pub fn of(tasks: &Tasks, placement: &Placement) -> Self {
-        let (mut plan, subgraph) = (Self::empty(tasks), |task: Task| placement.subgraph_of[tasks.ops[task][0]]);
+        let mut plan = Self::empty(tasks);
+        let subgraph = |task: Task| placement.subgraph_of[tasks.ops[task][0]];
         plan.order = tasks.ops.ids().collect();
         plan.order.sort_by_key(|&task| subgraph(task));
         for (task, ops) in tasks.ops.entries() {
@@ -35,9 +36,9 @@ impl Plan {
                 tasks.ways.range(task).max_by_key(|&way| agreeing(&tasks.ways.items()[way])).expect("a task has a way")
                     as u32;
         }
-        plan.order
-            .array_windows()
-            .for_each(|&[first, second]| plan.joins[second] = subgraph(first) == subgraph(second));
+        for &[first, second] in plan.order.array_windows() {
+            plan.joins[second] = subgraph(first) == subgraph(second);
+        }
         plan
     }
 
@@ -68,17 +69,21 @@ impl Plan {
         delay: impl Fn(&super::tasks::Edge, &Way, &Way) -> f64,
     ) -> f64 {
         let first = self.way(tasks, subgraph[0]);
-        let (mut start, mut duration) = (clock.free[first.device], first.launch);
+        let mut start = clock.free[first.device];
+        let mut duration = first.launch;
         for &task in subgraph {
             let way = self.way(tasks, task);
-            (start, duration) = (later(start, way.earliest), duration + way.time);
+            start = later(start, way.earliest);
+            duration += way.time;
             for edge in &tasks.inputs[task] {
                 start = later(start, clock.ends[edge.other] + delay(edge, self.way(tasks, edge.other), way));
             }
             // Those after it in the subgraph do not wait for the subgraph's end.
             clock.ends[task] = f64::NEG_INFINITY;
         }
-        subgraph.iter().for_each(|&task| clock.ends[task] = start + duration);
+        for &task in subgraph.iter() {
+            clock.ends[task] = start + duration;
+        }
         clock.free[first.device] = start + duration;
         start
     }
@@ -96,14 +101,13 @@ impl Plan {
 
     /// Merges each subgraph into the one before it on its device, where that delays nothing.
     pub fn merged(&self, tasks: &Tasks) -> Self {
-        let (mut clock, mut ranks) = (Clock::new(tasks), IdVec::<Task, usize>::filled(0, tasks.len()));
+        let mut clock = Clock::new(tasks);
+        let mut ranks = IdVec::<Task, usize>::filled(0, tasks.len());
         // The latest subgraph of each device, unless another device waits for it: a task of it, and its start.
         let mut latest = tasks.units.problem.machine.per_device(None::<(Task, f64)>);
         for (rank, subgraph) in self.subgraphs(tasks, &self.order).enumerate() {
-            let (start, way) = (
-                self.run(tasks, subgraph, &mut clock, |edge, from, to| tasks.travel(edge, from, to)),
-                self.way(tasks, subgraph[0]),
-            );
+            let start = self.run(tasks, subgraph, &mut clock, |edge, from, to| tasks.travel(edge, from, to));
+            let way = self.way(tasks, subgraph[0]);
             let is_remote = |other: Task| self.way(tasks, other).device != way.device;
             let open = latest[way.device].filter(|&(first, start)| {
                 let has_arrived = |task: Task| {
@@ -120,7 +124,9 @@ impl Plan {
                     && subgraph.iter().copied().all(has_arrived)
             });
             let rank = open.map_or(rank, |(first, _)| ranks[first]);
-            subgraph.iter().for_each(|&task| ranks[task] = rank);
+            for &task in subgraph.iter() {
+                ranks[task] = rank;
+            }
             let is_awaited = |&task: &Task| {
                 self.way(tasks, task).delivery > 0.0 || tasks.outputs[task].iter().any(|edge| is_remote(edge.other))
             };
@@ -131,16 +137,17 @@ impl Plan {
 
     pub fn placement(&self, tasks: &Tasks) -> Placement {
         let problem = tasks.units.problem;
-        let (mut choices, mut ranks) = (
-            Choices::filled(Choice::default(), problem.op_count()),
-            problem.ops().map(Id::index).collect::<IdVec<OpIndex, _>>(),
-        );
+        let mut choices = Choices::filled(Choice::default(), problem.op_count());
+        let mut ranks = problem.ops().map(Id::index).collect::<IdVec<OpIndex, _>>();
         let mut inner: Vec<Target> = Vec::new();
         for (rank, subgraph) in self.subgraphs(tasks, &self.order).enumerate() {
             for &task in subgraph {
-                let (ops, way) = (&tasks.ops[task], self.way(tasks, task));
+                let ops = &tasks.ops[task];
+                let way = self.way(tasks, task);
                 ranks[ops[0]] = rank;
-                ops.iter().zip(&way.choices).for_each(|(&op, choice)| choices[op] = *choice);
+                for (&op, choice) in ops.iter().zip(&way.choices) {
+                    choices[op] = *choice;
+                }
                 inner.extend(way.choices[1..].iter().map(Choice::target));
             }
         }

@@ -34,10 +34,12 @@ pub fn anneal(tasks: &Tasks, plan: Plan, round: u64, work: u64, rng: Rng, progre
         changed: Vec::new(),
         plan,
     };
-    let (begin, mut best) = (progress.work, (f64::INFINITY, None));
+    let begin = progress.work;
+    let mut best = (f64::INFINITY, None);
     // The temperature goes by what one task adds to the schedule.
     let step = progress.cost() / tasks.len() as f64;
-    let (hot, cold) = (step * if round == 0 { 0.5 } else { 0.15 }, step * 0.01);
+    let hot = step * if round == 0 { 0.5 } else { 0.15 };
+    let cold = step * 0.01;
     while progress.work < begin + work && progress.limit().is_none() {
         let temperature = hot * (cold / hot).powf((progress.work - begin) as f64 / work as f64);
         // A large graph has time for few moves, and cannot afford to be heated.
@@ -52,7 +54,9 @@ pub fn anneal(tasks: &Tasks, plan: Plan, round: u64, work: u64, rng: Rng, progre
             }
         }
     }
-    best.1.into_iter().for_each(|plan| progress.offer(plan.placement(tasks)));
+    if let Some(plan) = best.1 {
+        progress.offer(plan.placement(tasks));
+    }
 }
 
 struct Sweep<'a> {
@@ -83,55 +87,72 @@ struct Window {
 impl Sweep<'_> {
     /// Anneals each window once, and gives the length of the schedule.
     fn pass(&mut self, temperature: f64, progress: &mut Progress) -> f64 {
-        let (tasks, windows) = (self.tasks, self.windows());
+        let tasks = self.tasks;
+        let windows = self.windows();
         self.clock.free.fill(0.0);
-        self.plan.order.iter().enumerate().for_each(|(place, &task)| self.places[task] = place);
+        for (place, &task) in self.plan.order.iter().enumerate() {
+            self.places[task] = place;
+        }
         for window in windows.iter().rev() {
             let moves = if progress.limit().is_some() { 0 } else { 4 * window.range.len().min(100) };
             self.anneal(window, temperature, moves);
             progress.work += ((moves + 20) * (window.range.len() + 10)) as u64;
         }
         self.clock.free.fill(0.0);
-        let (mut keys, mut length, blend) = (self.tails.clone(), 0.0, self.rng.f64());
+        let mut keys = self.tails.clone();
+        let mut length = 0.0;
+        let blend = self.rng.f64();
         self.windows();
         for subgraph in self.plan.subgraphs(tasks, &self.plan.order) {
             let start = self.plan.run(tasks, subgraph, &mut self.clock, |edge, from, to| tasks.delay(edge, from, to));
             length = later(length, start + self.tails[subgraph[0]]);
-            subgraph.iter().for_each(|&task| keys[task] = blend * start - (1.0 - blend) * self.tails[task]);
+            for &task in subgraph.iter() {
+                keys[task] = blend * start - (1.0 - blend) * self.tails[task];
+            }
         }
         // Any blend of earliest and latest starts is an order of the same schedule, and makes new neighbours.
-        self.plan
-            .subgraphs(tasks, &self.plan.order)
-            .enumerate()
-            .for_each(|(rank, subgraph)| subgraph.iter().for_each(|&task| self.places[task] = rank));
+        for (rank, subgraph) in self.plan.subgraphs(tasks, &self.plan.order).enumerate() {
+            for &task in subgraph.iter() {
+                self.places[task] = rank;
+            }
+        }
         self.plan = self.plan.rearranged(tasks, |task| (OrderedFloat(keys[task]), self.places[task]));
         length + self.ledger.as_ref().map_or(0.0, Ledger::spill)
     }
 
     /// Works out the tails, and cuts the order between subgraphs, last window first.
     fn windows(&mut self) -> Vec<Window> {
-        let (tasks, plan, size) = (self.tasks, &self.plan, self.rng.usize(12..40));
-        let (mut windows, mut onwards) = (Vec::<Window>::new(), tasks.units.problem.machine.per_device(0.0));
-        let (mut end, mut room) = (plan.order.len(), self.rng.usize(1..=size));
+        let tasks = self.tasks;
+        let plan = &self.plan;
+        let size = self.rng.usize(12..40);
+        let mut windows = Vec::<Window>::new();
+        let mut onwards = tasks.units.problem.machine.per_device(0.0);
+        let mut end = plan.order.len();
+        let mut room = self.rng.usize(1..=size);
         self.counts.fill(0);
         for subgraph in plan.subgraphs(tasks, &plan.order).rev() {
             if windows.is_empty() || room == 0 || tasks.scope(subgraph[0]) != tasks.scope(plan.order[end]) {
                 room = if windows.is_empty() && plan.order.len() > size { room } else { size };
                 windows.push(Window { range: end..end, onwards: onwards.clone() });
             }
-            (end, room) = (end - subgraph.len(), room.saturating_sub(subgraph.len().min(size / 4)));
+            end -= subgraph.len();
+            room = room.saturating_sub(subgraph.len().min(size / 4));
             windows.last_mut().expect("one was just made").range.start = end;
             let first = plan.way(tasks, subgraph[0]);
-            let (mut after, mut duration) = (onwards[first.device], first.launch);
+            let mut after = onwards[first.device];
+            let mut duration = first.launch;
             for &task in subgraph.iter().rev() {
                 let way = plan.way(tasks, task);
                 let through = tasks.outputs[task]
                     .iter()
                     .map(|edge| tasks.delay(edge, way, plan.way(tasks, edge.other)) + self.tails[edge.other]);
-                (after, duration) = (through.fold(later(after, way.delivery), later), duration + way.time);
+                after = through.fold(later(after, way.delivery), later);
+                duration += way.time;
                 self.tails[task] = f64::NEG_INFINITY;
             }
-            subgraph.iter().for_each(|&task| self.tails[task] = duration + after);
+            for &task in subgraph.iter() {
+                self.tails[task] = duration + after;
+            }
             onwards[first.device] = duration + after;
             self.counts[first.device] += 1;
         }
@@ -139,7 +160,9 @@ impl Sweep<'_> {
     }
 
     fn anneal(&mut self, window: &Window, temperature: f64, moves: usize) {
-        let (tasks, range, free) = (self.tasks, &window.range, self.clock.free.clone());
+        let tasks = self.tasks;
+        let range = &window.range;
+        let free = self.clock.free.clone();
         for &task in &self.plan.order[range.clone()] {
             for (number, way) in tasks.ways.range(task).zip(&tasks.ways[task]) {
                 let beyond = tasks.outputs[task].iter().filter(|edge| self.places[edge.other] >= range.end);
@@ -149,24 +172,31 @@ impl Sweep<'_> {
             }
         }
         self.count(range, -1);
-        let (mut length, mut undo) = (self.length(window, &free, f64::INFINITY), Undo::default());
+        let mut length = self.length(window, &free, f64::INFINITY);
+        let mut undo = Undo::default();
         for _ in 0..moves {
             let shift = self.propose(range);
             let moved: smallvec::SmallVec<[_; 8]> =
                 self.changed.iter().map(|&(task, ..)| (tasks.unit(task), self.plan.way(tasks, task).device)).collect();
-            self.ledger.iter_mut().for_each(|ledger| ledger.apply(&moved, &mut undo));
+            if let Some(ledger) = &mut self.ledger {
+                ledger.apply(&moved, &mut undo);
+            }
             let limit = length - temperature * self.rng.f64().ln();
             let new = self.length(window, &free, limit);
             if new <= limit {
                 length = new;
                 continue;
             }
-            self.ledger.iter_mut().for_each(|ledger| ledger.revert(&undo));
-            self.changed
-                .iter()
-                .rev()
-                .for_each(|&(task, way, joins)| (self.plan.ways[task], self.plan.joins[task]) = (way, joins));
-            shift.into_iter().for_each(|(from, to)| self.shift(to, from));
+            if let Some(ledger) = &mut self.ledger {
+                ledger.revert(&undo);
+            }
+            for &(task, way, joins) in self.changed.iter().rev() {
+                self.plan.ways[task] = way;
+                self.plan.joins[task] = joins;
+            }
+            if let Some((from, to)) = shift {
+                self.shift(to, from);
+            }
         }
         self.length(window, &free, f64::INFINITY);
         self.count(range, 1);
@@ -183,7 +213,9 @@ impl Sweep<'_> {
 
     /// The longest path through the window, or anything over `limit` if it is that long or breaks a limit.
     fn length(&mut self, window: &Window, free: &[f64], limit: f64) -> f64 {
-        let (tasks, plan, mut length) = (self.tasks, &self.plan, 0.0);
+        let tasks = self.tasks;
+        let plan = &self.plan;
+        let mut length = 0.0;
         let spill = self.ledger.as_ref().map_or(0.0, |ledger| {
             if ledger.overflow() > 0.0 && limit.is_finite() { f64::INFINITY } else { ledger.spill() }
         });
@@ -192,9 +224,9 @@ impl Sweep<'_> {
             if self.has_joins { self.counts.iter().copied().collect() } else { Default::default() };
         for subgraph in plan.subgraphs(tasks, &plan.order[window.range.clone()]) {
             plan.run(tasks, subgraph, &mut self.clock, |edge, from, to| tasks.delay(edge, from, to));
-            subgraph
-                .iter()
-                .for_each(|&task| length = later(length, self.clock.ends[task] + self.exits[plan.ways[task] as usize]));
+            for &task in subgraph.iter() {
+                length = later(length, self.clock.ends[task] + self.exits[plan.ways[task] as usize]);
+            }
             let device = plan.way(tasks, subgraph[0]).device;
             let is_over_cap = counts.get_mut(device.index()).is_some_and(|count| {
                 *count += 1;
@@ -214,7 +246,9 @@ impl Sweep<'_> {
 
     /// Changes the plan. Gives the places from and to which a task has moved, if one has.
     fn propose(&mut self, range: &Range<usize>) -> Option<(usize, usize)> {
-        let (tasks, place, kind) = (self.tasks, self.rng.usize(range.clone()), self.rng.u8(..100));
+        let tasks = self.tasks;
+        let place = self.rng.usize(range.clone());
+        let kind = self.rng.u8(..100);
         let task = self.plan.order[place];
         let way = self.rng.usize(tasks.ways.range(task));
         self.changed.clear();
@@ -239,8 +273,11 @@ impl Sweep<'_> {
                 self.send(task, theirs, range);
                 self.send(other, own, range);
             }
-            66..72 => (place..range.end.min(place + self.rng.usize(2..12)))
-                .for_each(|place| self.send(self.plan.order[place], way, range)),
+            66..72 => {
+                for place in place..range.end.min(place + self.rng.usize(2..12)) {
+                    self.send(self.plan.order[place], way, range);
+                }
+            }
             72..82 if self.has_joins => {
                 self.changed.push((task, self.plan.ways[task], self.plan.joins[task]));
                 self.plan.joins[task] = !self.plan.joins[task] && self.plan.way(tasks, task).may_join;
@@ -259,7 +296,8 @@ impl Sweep<'_> {
 
     /// Runs a task, and those tied to it, on the device of `way`, which may be another task's. All must be in `range`.
     fn send(&mut self, task: Task, way: usize, range: &Range<usize>) {
-        let (tasks, ways) = (self.tasks, self.tasks.ways.items());
+        let tasks = self.tasks;
+        let ways = self.tasks.ways.items();
         let stays = self.plan.way(tasks, task).device == ways[way].device;
         let tied = if stays { std::slice::from_ref(&task) } else { &tasks.tied[tasks.unit(task)] };
         let pick = |task: Task| {
@@ -269,7 +307,8 @@ impl Sweep<'_> {
         if tied.iter().all(|&task| range.contains(&self.places[task]) && pick(task).is_some()) {
             for (task, way) in tied.iter().filter_map(|&task| Some((task, pick(task)?))) {
                 self.changed.push((task, self.plan.ways[task], self.plan.joins[task]));
-                (self.plan.ways[task], self.plan.joins[task]) = (way as u32, ways[way].may_join);
+                self.plan.ways[task] = way as u32;
+                self.plan.joins[task] = ways[way].may_join;
             }
         }
     }
@@ -281,6 +320,8 @@ impl Sweep<'_> {
         } else {
             stretch.rotate_right(1)
         }
-        (from.min(to)..).zip(stretch).for_each(|(place, task)| self.places[*task] = place);
+        for (place, task) in (from.min(to)..).zip(stretch) {
+            self.places[*task] = place;
+        }
     }
 }

@@ -60,11 +60,14 @@ pub struct Tasks<'a> {
 
 impl<'a> Tasks<'a> {
     pub fn new(units: &'a Units) -> Self {
-        let (problem, devices) = (units.problem, units.problem.machine.devices.ids());
+        let problem = units.problem;
+        let devices = units.problem.machine.devices.ids();
         let ops: Lists<Task, OpIndex> =
             problem.within().entries().map(|(_, ops)| ops.iter().copied()).filter(|ops| ops.len() > 0).collect();
         let mut task_of = IdVec::<OpIndex, Task>::filled(Task::default(), problem.op_count());
-        ops.pairs().for_each(|(task, &op)| task_of[op] = task);
+        for (task, &op) in ops.pairs() {
+            task_of[op] = task;
+        }
         let mut edges: Vec<(Task, Edge)> = Vec::new();
         for (id, &reader) in problem.readers.pairs() {
             let Tensor { producer: Some(producer), frequency, bytes, conversion, .. } = problem.tensors[id] else {
@@ -103,17 +106,23 @@ impl<'a> Tasks<'a> {
             is_complete: true,
             ops,
         };
-        tasks.ops.ids().for_each(|task| tasks.add_ways(task));
+        for task in tasks.ops.ids() {
+            tasks.add_ways(task);
+        }
         tasks.add_ends(&task_of);
         tasks.add_tails();
         tasks
     }
 
     fn add_ways(&mut self, task: Task) {
-        let (Units { problem, candidates, .. }, ops) = (self.units, &self.ops[task]);
-        let (mut ways, units, unit) = (Vec::new(), self.units, self.unit(task));
+        let Units { problem, candidates, .. } = self.units;
+        let ops = &self.ops[task];
+        let mut ways = Vec::new();
+        let units = self.units;
+        let unit = self.unit(task);
         for own in candidates[ops[0]].iter().filter(|own| units.time(unit, own.device).is_finite()) {
-            let (device, is_free) = (&problem.machine.devices[own.device], own.device == problem.machine.host);
+            let device = &problem.machine.devices[own.device];
+            let is_free = own.device == problem.machine.host;
             let fits = |choice: &&Choice| choice.device == own.device && (is_free || choice.target() == own.target());
             let inner: Vec<Vec<Choice>> =
                 ops[1..].iter().map(|&op| candidates[op].iter().filter(fits).copied().collect()).collect();
@@ -154,17 +163,18 @@ impl<'a> Tasks<'a> {
     }
 
     fn add_ends(&mut self, task_of: &IdVec<OpIndex, Task>) {
-        let (problem, host) = (self.units.problem, self.units.problem.machine.host);
+        let problem = self.units.problem;
+        let host = self.units.problem.machine.host;
         for (id, tensor) in problem.tensors.entries() {
             for &reader in problem.readers[id].iter().filter(|_| tensor.producer.is_none()) {
-                self.ways[task_of[reader]]
-                    .iter_mut()
-                    .for_each(|way| way.earliest = way.earliest.max(problem.travel_time(tensor, host, way.device)));
+                for way in self.ways[task_of[reader]].iter_mut() {
+                    way.earliest = way.earliest.max(problem.travel_time(tensor, host, way.device));
+                }
             }
             if let Some(producer) = tensor.producer.filter(|_| tensor.is_output) {
-                self.ways[task_of[producer]]
-                    .iter_mut()
-                    .for_each(|way| way.delivery = way.delivery.max(problem.travel_time(tensor, way.device, host)));
+                for way in self.ways[task_of[producer]].iter_mut() {
+                    way.delivery = way.delivery.max(problem.travel_time(tensor, way.device, host));
+                }
             }
         }
     }

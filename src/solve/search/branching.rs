@@ -26,7 +26,9 @@ pub enum Decision {
 impl Decision {
     /// `None` where nothing legal is left.
     pub fn apply(&self, context: &Context, part: &Part) -> Option<Part> {
-        let (problem, limits, mut reserved) = (context.problem, &context.limits, part.reserved.clone());
+        let problem = context.problem;
+        let limits = &context.limits;
+        let mut reserved = part.reserved.clone();
         let candidates = match *self {
             Self::Force(decided, choice) => part.candidates.retain(|op, _, each| op != decided || *each == choice),
             Self::Forbid(decided, choice) => {
@@ -65,10 +67,12 @@ pub fn branch(context: &Context, part: &Part, prices: &[f64], iterates: &[Iterat
 
 /// Prices cannot see a peak, so an answer that needs more than is reserved is split on that first.
 fn on_activations(context: &Context, part: &Part, recent: &[Iterate]) -> Option<[Decision; 2]> {
-    let (limits, last) = (&context.limits, recent.last()?);
+    let limits = &context.limits;
+    let last = recent.last()?;
     limits.budgets.iter().enumerate().find_map(|(position, budget)| {
-        (budget.resource == Resource::Bytes && context.problem.machine.devices[budget.device].counts_activations)
-            .then_some(())?;
+        if !(budget.resource == Resource::Bytes && context.problem.machine.devices[budget.device].counts_activations) {
+            return None;
+        }
         let on_device = last
             .choices
             .entries()
@@ -83,7 +87,8 @@ fn on_activations(context: &Context, part: &Part, recent: &[Iterate]) -> Option<
 /// gap lies in the order of the subgraphs, so an op that starts one is taken.
 fn most_contested(context: &Context, part: &Part, prices: &[f64], recent: &[Iterate]) -> Option<(OpIndex, Choice)> {
     const TIE_BREAK: f64 = 1e-3;
-    let (problem, candidates) = (context.problem, &part.candidates);
+    let problem = context.problem;
+    let candidates = &part.candidates;
     let stake = |op: OpIndex, choice: &Choice| {
         let priced = context.limits.budgets.iter().zip(prices).filter(|(budget, _)| budget.device == choice.device);
         let priced = priced.map(|(budget, price)| {
@@ -94,10 +99,9 @@ fn most_contested(context: &Context, part: &Part, prices: &[f64], recent: &[Iter
             + TIE_BREAK * (choice.cost + 1.0)
     };
     let mut interest = IdVec::filled(TIE_BREAK, problem.op_count());
-    recent
-        .iter()
-        .flat_map(|iterate| iterate.entered.iter().flatten())
-        .for_each(|&(_, op)| interest[op] = 10.0 * TIE_BREAK);
+    for &(_, op) in recent.iter().flat_map(|iterate| iterate.entered.iter().flatten()) {
+        interest[op] = 10.0 * TIE_BREAK;
+    }
     let score = |&(op, choice): &(OpIndex, &Choice)| {
         let share =
             recent.iter().filter(|iterate| iterate.choices[op] == *choice).count() as f64 / recent.len().max(1) as f64;

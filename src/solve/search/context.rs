@@ -65,13 +65,12 @@ fn ceiling(problem: &Problem, candidates: &Candidates) -> f64 {
     fn most(values: impl Iterator<Item = f64>) -> f64 {
         values.fold(0.0, f64::max)
     }
-    let (machine, devices) = (&problem.machine, problem.machine.devices.iter());
-    let (launch, convert) =
-        (most(devices.clone().map(|device| device.launch)), most(devices.clone().map(|device| device.convert)));
-    let (latency, per_byte) = (
-        most(machine.links().map(|(.., link)| link.latency)),
-        most(machine.links().map(|(.., link)| link.bandwidth.recip())),
-    );
+    let machine = &problem.machine;
+    let devices = problem.machine.devices.iter();
+    let launch = most(devices.clone().map(|device| device.launch));
+    let convert = most(devices.clone().map(|device| device.convert));
+    let latency = most(machine.links().map(|(.., link)| link.latency));
+    let per_byte = most(machine.links().map(|(.., link)| link.bandwidth.recip()));
     let spill = devices.filter_map(|device| device.spill).map(f64::recip).sum::<f64>();
     let frequency = most(problem.scopes.iter().map(|scope| scope.frequency));
     let ops =

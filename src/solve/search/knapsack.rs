@@ -18,8 +18,8 @@ pub struct Item {
 
 /// `items` rise in priced cost, each with the set of those that it clashes with. Gives the best set and the work done.
 pub fn best_set(limits: &Limits, prices: &[f64], used: &[f64], items: &[(&Item, u64)]) -> (u64, u64) {
-    let (mut search, mut work) =
-        (Search { limits, prices, items, used: used.to_vec(), best: (f64::INFINITY, 0), steps: 0 }, 0);
+    let mut search = Search { limits, prices, items, used: used.to_vec(), best: (f64::INFINITY, 0), steps: 0 };
+    let mut work = 0;
     // Small sets go first, since a good one makes the wider searches short.
     for most in [2, 4, MAX_ITEMS] {
         search.extend(0, 0, 0, 0.0, most);
@@ -52,9 +52,13 @@ impl Search<'_> {
             if priced + item.priced >= self.best.0 || self.steps > MAX_STEPS {
                 return;
             }
-            self.used.iter_mut().zip(&item.used).for_each(|(used, change)| *used += change);
+            for (used, change) in self.used.iter_mut().zip(&item.used) {
+                *used += change;
+            }
             self.extend(position + 1, taken | 1 << position, barred | clashes, priced + item.priced, most - 1);
-            self.used.iter_mut().zip(&item.used).for_each(|(used, change)| *used -= change);
+            for (used, change) in self.used.iter_mut().zip(&item.used) {
+                *used -= change;
+            }
         }
     }
 }

@@ -119,7 +119,8 @@ impl<'a> Limits<'a> {
     /// That is exact for one such target, and a lower bound for several.
     pub fn usage(&self, choices: &Choices) -> (f64, Vec<f64>) {
         let problem = self.problem;
-        let (mut launches, mut subgraphs) = (0.0, problem.machine.per_device(0.0));
+        let mut launches = 0.0;
+        let mut subgraphs = problem.machine.per_device(0.0);
         for &target in &self.counted {
             for (scope, &count) in self.paths.most_entries(problem, choices, target).entries() {
                 launches +=

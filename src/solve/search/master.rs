@@ -32,7 +32,8 @@ pub fn best_prices(planes: &[Plane], low: &[f64], high: &[f64]) -> (Vec<f64>, f6
     let objective = (0..count).map(|_| 0.0).chain([-1.0, 0.0]).collect();
     let mut rows: Vec<Vec<f64>> =
         planes.iter().map(plane_row).chain((0..count).map(box_row)).chain([objective]).collect();
-    let (last, value) = (rows.len() - 1, count + 1);
+    let last = rows.len() - 1;
+    let value = count + 1;
     // The price that each column or row stands for, if any.
     let mut in_column: Vec<Option<usize>> = (0..count).map(Some).chain([None]).collect();
     let mut in_row = vec![None; last];
@@ -62,10 +63,14 @@ pub fn best_prices(planes: &[Plane], low: &[f64], high: &[f64]) -> (Vec<f64>, f6
 fn pivot(rows: &mut [Vec<f64>], row: usize, column: usize) {
     let mut chosen = std::mem::take(&mut rows[row]);
     let pivot = std::mem::replace(&mut chosen[column], 1.0);
-    chosen.iter_mut().for_each(|entry| *entry /= pivot);
+    for entry in chosen.iter_mut() {
+        *entry /= pivot;
+    }
     for other in rows.iter_mut().filter(|other| !other.is_empty()) {
         let factor = std::mem::take(&mut other[column]);
-        other.iter_mut().zip(&chosen).for_each(|(entry, chosen)| *entry -= factor * chosen);
+        for (entry, chosen) in other.iter_mut().zip(&chosen) {
+            *entry -= factor * chosen;
+        }
     }
     rows[row] = chosen;
 }

@@ -58,12 +58,15 @@ pub fn run(problem: &Problem, candidates: &Candidates, progress: &mut Progress) 
 }
 
 fn branch_and_bound(problem: &Problem, candidates: Candidates, progress: &mut Progress) -> Vec<&'static str> {
-    let (context, max_open) =
-        (Context::new(problem, &candidates), MAX_OPEN_CANDIDATES / candidates.0.items().len().max(1));
+    let context = Context::new(problem, &candidates);
+    let max_open = MAX_OPEN_CANDIDATES / candidates.0.items().len().max(1);
     let root = Node::root(&context, candidates).explore(&context, progress);
     let mut methods = vec![if root.is_wide { "dual ascent" } else { "variable elimination" }];
-    methods.extend((!context.limits.is_empty()).then_some("prices on the limits"));
-    let (mut tree, mut has_branched) = (Tree { open: BTreeMap::new(), created: 0, floor: f64::INFINITY }, false);
+    if !context.limits.is_empty() {
+        methods.push("prices on the limits");
+    }
+    let mut tree = Tree { open: BTreeMap::new(), created: 0, floor: f64::INFINITY };
+    let mut has_branched = false;
     tree.add(root);
     progress.raise_bound(tree.bound());
     while !progress.is_settled() && tree.open.len() <= max_open {
@@ -73,7 +76,8 @@ fn branch_and_bound(problem: &Problem, candidates: Candidates, progress: &mut Pr
         if batch.is_empty() {
             break;
         }
-        let (before, work) = (&*progress, progress.work);
+        let before = &*progress;
+        let work = progress.work;
         let explore = |node: Node| {
             let mut copy = before.clone();
             (node.explore(&context, &mut copy), copy)
@@ -88,7 +92,9 @@ fn branch_and_bound(problem: &Problem, candidates: Candidates, progress: &mut Pr
     if tree.bound() >= context.ceiling {
         progress.raise_bound(f64::INFINITY);
     }
-    methods.extend(has_branched.then_some("branch and bound"));
+    if has_branched {
+        methods.push("branch and bound");
+    }
     methods
 }
 

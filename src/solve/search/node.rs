@@ -36,7 +36,8 @@ pub struct Explored {
 
 impl Node {
     pub fn root(context: &Context, candidates: Candidates) -> Self {
-        let (limits, zeros) = (&context.limits, vec![0.0; context.limits.budgets.len()]);
+        let limits = &context.limits;
+        let zeros = vec![0.0; context.limits.budgets.len()];
         let prices = Prices {
             budgets: zeros.clone(),
             flows: limits.counted.iter().map(|_| Flow::even(&limits.paths)).collect(),

@@ -21,7 +21,9 @@ pub fn pack(context: &Context, pooled: &Placement, pools: &[Vec<DeviceId>]) -> V
         let mut choices = pooled.choices.clone();
         for (pool, twins) in &pools {
             let packing = ways[first..].iter().find_map(|way| way(pool))?;
-            pool.ops.iter().zip(packing).for_each(|(&op, twin)| choices[op].device = twins[twin]);
+            for (&op, twin) in pool.ops.iter().zip(packing) {
+                choices[op].device = twins[twin];
+            }
         }
         Some(choices)
     };
@@ -42,10 +44,13 @@ struct Pool<'a> {
 
 impl<'a> Pool<'a> {
     fn new(context: &Context, pooled: &'a Placement, twins: &[DeviceId]) -> Self {
-        let (problem, device) = (context.problem, &context.problem.machine.devices[twins[0]]);
+        let problem = context.problem;
+        let device = &context.problem.machine.devices[twins[0]];
         let ops: Vec<OpIndex> = problem.ops().filter(|&op| pooled.choices[op].device == twins[0]).collect();
         let mut place = IdVec::filled(None, problem.op_count());
-        ops.iter().enumerate().for_each(|(position, &op)| place[op] = Some(position));
+        for (position, &op) in ops.iter().enumerate() {
+            place[op] = Some(position);
+        }
         let places = |ops: &mut dyn Iterator<Item = OpIndex>| ops.filter_map(|op| place[op]).collect::<Vec<_>>();
         let [from, to] = [twins[0], twins[1]].map(|device| Site { device, converted: None });
         let tensors =
@@ -75,7 +80,8 @@ impl<'a> Pool<'a> {
     /// Each twin takes a stretch of the ops' order. The cheapest cuts are found by dynamic programming.
     fn in_stretches(&self) -> Option<Packing> {
         let count = self.ops.len();
-        let (mut cut_cost, mut barred) = (vec![0.0; count + 2], vec![0; count + 2]);
+        let mut cut_cost = vec![0.0; count + 2];
+        let mut barred = vec![0; count + 2];
         for (places, cost) in &self.bonds {
             for (place, sign) in [(*places.iter().min()?, 1), (*places.iter().max()?, -1)] {
                 if cost.is_finite() { cut_cost[place + 1] += f64::from(sign) * cost } else { barred[place + 1] += sign }
@@ -83,15 +89,16 @@ impl<'a> Pool<'a> {
         }
         let mut before = vec![0.0; count + 1];
         for place in 1..=count {
-            (cut_cost[place], barred[place]) =
-                (cut_cost[place] + cut_cost[place - 1], barred[place] + barred[place - 1]);
+            cut_cost[place] += cut_cost[place - 1];
+            barred[place] += barred[place - 1];
             before[place] = before[place - 1] + self.bytes[place - 1];
         }
         // For each number of twins and each end: the least cost so far, and where the last stretch starts.
         let mut tables =
             vec![(0..=count).map(|end| (if end == 0 { 0.0 } else { f64::INFINITY }, 0)).collect::<Vec<_>>()];
         for twin in 0..self.twins {
-            let (mut starts, fewer) = (VecDeque::<usize>::new(), &tables[twin]);
+            let mut starts = VecDeque::<usize>::new();
+            let fewer = &tables[twin];
             let best = |end: usize| {
                 while starts.pop_back_if(|start| fewer[*start].0 > fewer[end].0).is_some() {}
                 starts.push_back(end);
@@ -105,7 +112,8 @@ impl<'a> Pool<'a> {
             };
             tables.push((0..=count).map(best).collect());
         }
-        let (mut packing, mut end) = (vec![0; count], count);
+        let mut packing = vec![0; count];
+        let mut end = count;
         for twin in (0..self.twins).rev() {
             let start = Some(tables[twin + 1][end]).filter(|(cost, _)| cost.is_finite())?.1;
             packing[start..end].fill(twin);
@@ -139,11 +147,14 @@ impl<'a> Pool<'a> {
         let mut sized: Vec<(f64, &[usize])> =
             sized.map(|(_, places)| (places.iter().map(|&place| self.bytes[place]).sum(), places)).collect();
         sized.sort_by(|a, b| b.0.total_cmp(&a.0));
-        let (mut packing, mut loads) = (vec![0; self.ops.len()], vec![(0.0, 0); self.twins]);
+        let mut packing = vec![0; self.ops.len()];
+        let mut loads = vec![(0.0, 0); self.twins];
         for (bytes, places) in sized {
             let twin = loads.iter().position(|&(held, count)| held + bytes <= self.room && count < most)?;
             loads[twin] = (loads[twin].0 + bytes, loads[twin].1 + 1);
-            places.iter().for_each(|&place| packing[place] = twin);
+            for &place in places.iter() {
+                packing[place] = twin;
+            }
         }
         Some(packing)
     }

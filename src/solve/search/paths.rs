@@ -41,7 +41,9 @@ impl Paths {
         let mut is_end = IdVec::<OpIndex, bool>::filled(true, problem.op_count());
         for op in problem.ops() {
             let direct = reach.direct_predecessors(op);
-            direct.iter().for_each(|&before| is_end[before] = false);
+            for &before in direct.iter() {
+                is_end[before] = false;
+            }
             sources.push(direct.iter().copied().map(Some).chain(direct.is_empty().then_some(None)));
         }
         let ends = Lists::from_pairs(
@@ -104,12 +106,16 @@ impl Flow {
     /// The flow on each edge.
     pub fn amounts(&self, paths: &Paths) -> Vec<f64> {
         let mut through = IdVec::<OpIndex, f64>::filled(0.0, paths.sources.len());
-        paths.ends.items().iter().zip(&self.end_shares).for_each(|(&end, &share)| through[end] = share);
+        for (&end, &share) in paths.ends.items().iter().zip(&self.end_shares) {
+            through[end] = share;
+        }
         let mut amounts = self.edge_shares.clone();
         for op in paths.sources.ids().rev() {
             for (edge, source) in paths.sources.range(op).zip(&paths.sources[op]) {
                 amounts[edge] *= through[op];
-                source.iter().for_each(|&before| through[before] += amounts[edge]);
+                for &before in source.iter() {
+                    through[before] += amounts[edge];
+                }
             }
         }
         amounts
@@ -118,7 +124,9 @@ impl Flow {
     /// Shifts flow towards the paths that take more of the `entered` edges, by multiplicative weights.
     pub fn follow(&mut self, paths: &Paths, entered: &[(usize, OpIndex)], rate: f64) {
         let mut is_entered = vec![0.0; self.edge_shares.len()];
-        entered.iter().for_each(|&(edge, _)| is_entered[edge] = 1.0);
+        for &(edge, _) in entered.iter() {
+            is_entered[edge] = 1.0;
+        }
         // The entries that the flow has met on average when it reaches each op.
         let mut met = IdVec::<OpIndex, f64>::filled(0.0, paths.sources.len());
         let mut gains = Vec::new();
@@ -151,7 +159,9 @@ fn reweigh(shares: &mut [f64], gains: &[f64], rate: f64) -> f64 {
         *share = (*share * (rate * (gain - best)).exp()).max(LEAST_SHARE * LEAST_SHARE);
     }
     let total: f64 = shares.iter().sum();
-    shares.iter_mut().for_each(|share| *share /= total);
+    for share in shares.iter_mut() {
+        *share /= total;
+    }
     shares.iter().zip(gains).map(|(share, gain)| share * gain).sum()
 }
 
@@ -167,9 +177,12 @@ struct Reach<'a> {
 
 impl<'a> Reach<'a> {
     fn new(problem: &'a Problem) -> Self {
-        let (count, before) = (problem.op_count(), &problem.predecessors);
+        let count = problem.op_count();
+        let before = &problem.predecessors;
         let mut depth = IdVec::<OpIndex, u32>::filled(0, count);
-        problem.ops().for_each(|op| depth[op] = before[op].iter().map(|&each| depth[each] + 1).max().unwrap_or(0));
+        for op in problem.ops() {
+            depth[op] = before[op].iter().map(|&each| depth[each] + 1).max().unwrap_or(0);
+        }
         let mut deepest = IdVec::<ScopeId, Option<OpIndex>>::filled(None, problem.scopes.len());
         for op in problem.ops() {
             let known = &mut deepest[problem.scope_of[op]];
@@ -177,13 +190,14 @@ impl<'a> Reach<'a> {
         }
         let mut last_before = IdVec::filled(None, count);
         for &end in deepest.iter() {
-            std::iter::successors(end, |&op| before[op].iter().copied().max_by_key(|&each| depth[each]))
-                .for_each(|op| last_before[op] = Some(op));
+            for op in std::iter::successors(end, |&op| before[op].iter().copied().max_by_key(|&each| depth[each])) {
+                last_before[op] = Some(op);
+            }
         }
         let mut first_after = last_before.clone();
-        problem.ops().for_each(|op| {
+        for op in problem.ops() {
             last_before[op] = before[op].iter().map(|&each| last_before[each]).fold(last_before[op], Option::max)
-        });
+        }
         for (op, &each) in before.entries().rev().flat_map(|(op, list)| list.iter().map(move |each| (op, each))) {
             first_after[each] = [first_after[each], first_after[op]].into_iter().flatten().min();
         }
@@ -194,7 +208,8 @@ impl<'a> Reach<'a> {
         let mut latest_first = self.problem.predecessors[op].to_vec();
         latest_first.sort_unstable_by(|a, b| b.cmp(a));
         let Some(&earliest) = latest_first.last() else { return latest_first };
-        let (mut passed, mut budget) = (None, MAX_SEARCH);
+        let mut passed = None;
+        let mut budget = MAX_SEARCH;
         latest_first.retain(|&before| {
             if self.reached_by[before] == Some(op)
                 || self.first_after[before].is_some_and(|first| Some(first) <= passed)

@@ -22,13 +22,15 @@ pub fn run(
     pools: &[Vec<DeviceId>],
     progress: &mut Progress,
 ) -> Vec<&'static str> {
-    let (context, mut methods) = (Context::new(problem, candidates), Vec::new());
+    let context = Context::new(problem, candidates);
+    let mut methods = Vec::new();
     let pooled_candidates =
         candidates.retain(|_, _, choice| pools.iter().all(|pool| !pool[1..].contains(&choice.device)));
     let mut pooled = problem.clone();
     for share in SHARES {
         for pool in pools {
-            let (one, all) = (&problem.machine.devices[pool[0]], &mut pooled.machine.devices[pool[0]]);
+            let one = &problem.machine.devices[pool[0]];
+            let all = &mut pooled.machine.devices[pool[0]];
             all.memory = one.memory.map(|memory| memory * share * pool.len() as f64);
             all.max_subgraphs = one.max_subgraphs.map(|cap| cap * pool.len());
         }

@@ -56,9 +56,13 @@ impl<'a> Pricing<'a> {
     }
 
     pub fn run(&mut self, progress: &mut Progress) {
-        let (context, effort) = (self.context, if self.is_root { AT_ROOT } else { BELOW_ROOT });
-        let (mut trial, mut amounts) = (self.prices.clone(), self.amounts(&self.prices));
-        let (mut flow_rate, mut stalled, mut next_repair) = (effort.flow_rate, 0, 4);
+        let context = self.context;
+        let effort = if self.is_root { AT_ROOT } else { BELOW_ROOT };
+        let mut trial = self.prices.clone();
+        let mut amounts = self.amounts(&self.prices);
+        let mut flow_rate = effort.flow_rate;
+        let mut stalled = 0;
+        let mut next_repair = 4;
         progress.work += 4 * self.relaxation.work();
         for round in 0..effort.rounds {
             let (bound, iterate) = self.relaxation.solve(&trial.budgets, &amounts, || 1.0);
@@ -71,7 +75,8 @@ impl<'a> Pricing<'a> {
                 stalled + 1
             };
             if is_better {
-                (self.bound, self.prices) = (bound, trial.clone());
+                self.bound = bound;
+                self.prices = trial.clone();
             } else {
                 flow_rate *= SLOWDOWN;
             }
@@ -79,13 +84,13 @@ impl<'a> Pricing<'a> {
             if self.is_settled(progress) {
                 return;
             }
-            trial
-                .flows
-                .iter_mut()
-                .zip(&iterate.entered)
-                .for_each(|(flow, entered)| flow.follow(&context.limits.paths, entered, flow_rate));
+            for (flow, entered) in trial.flows.iter_mut().zip(&iterate.entered) {
+                flow.follow(&context.limits.paths, entered, flow_rate);
+            }
             let old_amounts = std::mem::replace(&mut amounts, self.amounts(&trial));
-            self.iterates.extend(iterate.cost.is_finite().then_some(iterate));
+            if iterate.cost.is_finite() {
+                self.iterates.push(iterate);
+            }
             self.iterates.drain(..self.iterates.len().saturating_sub(MAX_PLANES));
             let promise = self.move_prices(&mut trial.budgets, &amounts, is_better) - self.bound;
             let gap = context.cutoff(progress) - self.bound;
@@ -109,7 +114,8 @@ impl<'a> Pricing<'a> {
 
     /// Sets the next round's prices, and gives the most that the bound can then be.
     fn move_prices(&mut self, next: &mut Vec<f64>, amounts: &[Vec<f64>], was_better: bool) -> f64 {
-        let (budgets, best) = (&self.context.limits.budgets, &self.prices.budgets);
+        let budgets = &self.context.limits.budgets;
+        let best = &self.prices.budgets;
         let planes: Vec<Plane> = self.iterates.iter().map(|iterate| self.relaxation.plane(iterate, amounts)).collect();
         let Some(first) = planes.first() else { return self.bound };
         if self.reach.is_empty() {
@@ -141,8 +147,9 @@ impl<'a> Pricing<'a> {
     fn repair(&mut self, shakes: usize, progress: &mut Progress) {
         let mut priced = self.context.limits.budgets.iter().zip(&self.prices.budgets);
         let has_dear_weights = priced.any(|(budget, &price)| budget.resource == Resource::Bytes && price > 0.0);
-        let (amounts, mut rng, mut shaken) =
-            (self.amounts(&self.prices), fastrand::Rng::with_seed(progress.work), Vec::new());
+        let amounts = self.amounts(&self.prices);
+        let mut rng = fastrand::Rng::with_seed(progress.work);
+        let mut shaken = Vec::new();
         while has_dear_weights && shaken.len() < shakes && progress.limit().is_none() {
             let strength = 0.1 * (1 + shaken.len()) as f64;
             shaken.push(
@@ -161,7 +168,8 @@ impl<'a> Pricing<'a> {
         let (bound, _) = self.relaxation.solve(&self.prices.budgets, &self.amounts(&self.prices), || 1.0);
         progress.work += 3 * self.relaxation.work();
         let Some(regrets) = self.relaxation.regrets() else { return (candidates.clone(), f64::INFINITY) };
-        let (cutoff, mut floor) = (self.context.cutoff(progress), f64::INFINITY);
+        let cutoff = self.context.cutoff(progress);
+        let mut floor = f64::INFINITY;
         let kept = candidates.retain(|_, position, _| {
             let forced = bound + regrets.items()[position];
             floor = if forced >= cutoff { floor.min(forced) } else { floor };

@@ -74,25 +74,33 @@ impl Mix<'_, '_> {
             self.choices.iter().zip(other.iter()).map(|(a, b)| a.target() != b.target()).collect();
         let mut regions = Vec::new();
         for first in other.ids() {
-            let (mut ops, mut next) = (Vec::from_iter(std::mem::take(&mut is_open[first]).then_some(first)), 0);
+            let mut ops = Vec::from_iter(std::mem::take(&mut is_open[first]).then_some(first));
+            let mut next = 0;
             while let Some(&op) = ops.get(next) {
                 self.neighbours(op, |neighbour| {
-                    ops.extend(std::mem::take(&mut is_open[neighbour]).then_some(neighbour))
+                    if std::mem::take(&mut is_open[neighbour]) {
+                        ops.push(neighbour);
+                    }
                 });
                 next += 1;
             }
-            regions.extend((!ops.is_empty()).then(|| ops.into_iter().map(|op| (op, other[op])).collect()));
+            if !ops.is_empty() {
+                regions.push(ops.into_iter().map(|op| (op, other[op])).collect());
+            }
         }
         regions
     }
 
     /// Trades the mix's choices with `changes`.
     fn swap(&mut self, changes: &mut [(OpIndex, Choice)]) {
-        changes.iter_mut().for_each(|(op, choice)| std::mem::swap(&mut self.choices[*op], choice));
+        for (op, choice) in changes.iter_mut() {
+            std::mem::swap(&mut self.choices[*op], choice);
+        }
     }
 
     fn measure(&mut self, mut changes: Vec<(OpIndex, Choice)>) -> Region {
-        let (problem, limits) = (self.context.problem, &self.context.limits);
+        let problem = self.context.problem;
+        let limits = &self.context.limits;
         let mut tensors: Vec<TensorId> =
             changes.iter().flat_map(|&(op, _)| &limits.tensors_of()[op]).copied().collect();
         tensors.sort_unstable();
@@ -115,7 +123,8 @@ impl Mix<'_, '_> {
 
     /// How the launches and each budget's use have changed, now that the mix has traded `old` for other choices.
     fn usage_change(&mut self, old: &[(OpIndex, Choice)]) -> (f64, Vec<f64>) {
-        let (problem, limits) = (self.context.problem, &self.context.limits);
+        let problem = self.context.problem;
+        let limits = &self.context.limits;
         if limits.is_additive() {
             let on = |device, choice: &Choice| f64::from(choice.device == device);
             let moved = |device| {
@@ -134,13 +143,16 @@ impl Mix<'_, '_> {
     fn take(&mut self, region: &mut Region) {
         self.swap(&mut region.changes);
         self.launches += self.usage_change(&region.changes).0;
-        self.used.iter_mut().zip(&region.item.used).for_each(|(used, change)| *used += change);
+        for (used, change) in self.used.iter_mut().zip(&region.item.used) {
+            *used += change;
+        }
         region.item = Item { used: region.item.used.iter().map(|used| -used).collect(), priced: -region.item.priced };
     }
 
     /// Takes each region that lowers the priced cost. Gives the others that still stand as they were measured.
     fn take_gains(&mut self, answers: &[(&Choices, f64)]) -> Vec<Region> {
-        let (mut pool, mut seen) = (Vec::new(), HashSet::<Vec<_>>::default());
+        let mut pool = Vec::new();
+        let mut seen = HashSet::<Vec<_>>::default();
         // The size of the pool when each op or a neighbour last changed.
         let mut changed_at = IdVec::<OpIndex, usize>::filled(0, self.choices.len());
         for (other, _) in answers {
@@ -152,10 +164,9 @@ impl Mix<'_, '_> {
                 }
                 let mut region = self.measure(changes);
                 if region.item.priced < -1e-9 {
-                    region
-                        .changes
-                        .iter()
-                        .for_each(|&(op, _)| self.neighbours(op, |neighbour| changed_at[neighbour] = pool.len()));
+                    for &(op, _) in &region.changes {
+                        self.neighbours(op, |neighbour| changed_at[neighbour] = pool.len());
+                    }
                     self.take(&mut region);
                 }
                 pool.push(region);
@@ -173,7 +184,9 @@ impl Mix<'_, '_> {
         pool.truncate(knapsack::MAX_ITEMS);
         let mut near = IdVec::filled(0u64, self.choices.len());
         for (item, region) in pool.iter().enumerate() {
-            region.changes.iter().for_each(|&(op, _)| self.neighbours(op, |neighbour| near[neighbour] |= 1 << item));
+            for &(op, _) in &region.changes {
+                self.neighbours(op, |neighbour| near[neighbour] |= 1 << item);
+            }
         }
         let items: Vec<(&Item, u64)> = pool
             .iter()
@@ -181,9 +194,8 @@ impl Mix<'_, '_> {
             .collect();
         let (taken, work) = knapsack::best_set(&self.context.limits, self.prices, &self.used, &items);
         self.progress.work += work;
-        pool.iter_mut()
-            .enumerate()
-            .filter(|(item, _)| taken >> item & 1 == 1)
-            .for_each(|(_, region)| self.swap(&mut region.changes));
+        for (_, region) in pool.iter_mut().enumerate().filter(|(item, _)| taken >> item & 1 == 1) {
+            self.swap(&mut region.changes);
+        }
     }
 }

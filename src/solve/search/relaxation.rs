@@ -55,13 +55,16 @@ pub struct Relaxation<'a> {
 
 impl<'a> Relaxation<'a> {
     pub fn new(context: &'a Context<'a>, part: &'a Part) -> Self {
-        let (problem, limits, candidates) = (context.problem, &context.limits, &part.candidates);
+        let problem = context.problem;
+        let limits = &context.limits;
+        let candidates = &part.candidates;
         let mut graph = FactorGraph::new(problem, candidates);
         let mut entries = vec![Vec::new(); limits.counted.len()];
         for (edge, (op, &source)) in limits.paths.sources.pairs().enumerate() {
             let before = source.or(problem.parent(op));
             let earlier = before.map_or(vec![None], |before| candidates[before].iter().map(Some).collect());
-            let (start, mut is_used) = (graph.values.len(), false);
+            let start = graph.values.len();
+            let mut is_used = false;
             for (offset, (earlier, choice)) in earlier
                 .iter()
                 .flat_map(|&earlier| candidates[op].iter().map(move |choice| (earlier, choice)))
@@ -96,11 +99,13 @@ impl<'a> Relaxation<'a> {
     /// A shared weight is certain once one of its readers is fixed to the device. Until then, those that may run
     /// there each bear a part of it, which can only understate the total.
     fn weights_on(&self, &Budget { device, resource, .. }: &Budget, reserved: f64) -> (Vec<(usize, f64)>, f64) {
-        let (problem, candidates) = (self.context.problem, self.candidates);
+        let problem = self.context.problem;
+        let candidates = self.candidates;
         if resource != Resource::Bytes {
             return (Vec::new(), 0.0);
         }
-        let (mut bytes, mut certain) = (problem.own_weights.clone(), reserved);
+        let mut bytes = problem.own_weights.clone();
+        let mut certain = reserved;
         if problem.machine.devices[device].counts_activations {
             let firsts = problem.ops().map(|op| candidates[op][0]).collect();
             certain = reserved.max(
@@ -114,7 +119,9 @@ impl<'a> Relaxation<'a> {
                 certain += weight.bytes;
             } else {
                 let part = weight.bytes / may_run.clone().count() as f64;
-                may_run.for_each(|&op| bytes[op] += part);
+                for &op in may_run {
+                    bytes[op] += part;
+                }
             }
         }
         // The ops' own costs are the first tables, laid out as the candidates are.
@@ -138,26 +145,32 @@ impl<'a> Relaxation<'a> {
 
     /// What one more entry into a target costs in the scope of an op.
     fn entry_price(&self, target: Target, prices: &[f64]) -> impl Fn(OpIndex) -> f64 + use<'a> {
-        let (problem, budgets) = (self.context.problem, &self.context.limits.budgets);
+        let problem = self.context.problem;
+        let budgets = &self.context.limits.budgets;
         let cap = budgets.iter().position(|budget| budget.device == target.0 && budget.resource == Resource::Subgraphs);
-        let (launch, extra) = (problem.machine.devices[target.0].launch, cap.map_or(0.0, |cap| prices[cap]));
+        let launch = problem.machine.devices[target.0].launch;
+        let extra = cap.map_or(0.0, |cap| prices[cap]);
         move |op| launch * problem.frequency(op) + extra
     }
 
     /// A lower bound, and the choices that reach it. `amounts` are the flows' on each edge. `shake` scales the price
     /// of each weight, which finds other good choices but voids the bound.
     pub fn solve(&mut self, prices: &[f64], amounts: &[Vec<f64>], mut shake: impl FnMut() -> f64) -> (f64, Iterate) {
-        let (problem, limits) = (self.context.problem, &self.context.limits);
-        let (costs, mut refund) = (self.candidates.0.items(), 0.0);
+        let problem = self.context.problem;
+        let limits = &self.context.limits;
+        let costs = self.candidates.0.items();
+        let mut refund = 0.0;
         for (((uses, certain), budget), price) in self.weights.iter().zip(&limits.budgets).zip(prices) {
-            uses.iter().for_each(|&(position, bytes)| {
+            for &(position, bytes) in uses.iter() {
                 self.graph.values[position] = costs[position].cost + price * bytes * shake()
-            });
+            }
             refund += price * (budget.limit - certain);
         }
         for ((entries, &target), amounts) in self.entries.iter().zip(&limits.counted).zip(amounts) {
             let price = self.entry_price(target, prices);
-            entries.iter().for_each(|&(position, edge, op)| self.graph.values[position] = price(op) * amounts[edge]);
+            for &(position, edge, op) in entries.iter() {
+                self.graph.values[position] = price(op) * amounts[edge];
+            }
         }
         let (least, labels) = match &mut self.engine {
             Engine::Elimination(plan) => (plan.minimise(&mut self.graph.values), plan.labels(&self.graph.values)),
@@ -168,9 +181,9 @@ impl<'a> Relaxation<'a> {
         };
         let choices = self.candidates.choices(&labels);
         let mut is_chosen = vec![false; self.candidates.0.items().len()];
-        problem
-            .ops()
-            .for_each(|op| is_chosen[self.candidates.0.range(op).start + usize::from(labels[op.index()])] = true);
+        for op in problem.ops() {
+            is_chosen[self.candidates.0.range(op).start + usize::from(labels[op.index()])] = true;
+        }
         let bytes = self.weights.iter().map(|(uses, certain)| {
             uses.iter().filter(|each| is_chosen[each.0]).map(|each| each.1).sum::<f64>() + certain
         });
@@ -183,8 +196,10 @@ impl<'a> Relaxation<'a> {
 
     /// How an iterate's priced cost depends on the budgets' prices, under the given flows.
     pub fn plane(&self, iterate: &Iterate, amounts: &[Vec<f64>]) -> Plane {
-        let (problem, limits) = (self.context.problem, &self.context.limits);
-        let (mut base, mut entries) = (iterate.cost, problem.machine.per_device(0.0));
+        let problem = self.context.problem;
+        let limits = &self.context.limits;
+        let mut base = iterate.cost;
+        let mut entries = problem.machine.per_device(0.0);
         for ((entered, amounts), &(device, _)) in iterate.entered.iter().zip(amounts).zip(&limits.counted) {
             for &(edge, op) in entered {
                 base += amounts[edge] * problem.frequency(op) * problem.machine.devices[device].launch;

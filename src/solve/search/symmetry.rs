@@ -42,7 +42,8 @@ pub fn twin_sets(problem: &Problem, candidates: &Candidates) -> Vec<Vec<DeviceId
 /// Subgraphs run one after another, so a twin is of use only where the first is short of memory or of subgraphs.
 /// Gives the candidates without the other twins, and the sets of twins that are of use.
 pub fn reduce(problem: &Problem, candidates: &Candidates) -> (Candidates, Vec<Vec<DeviceId>>) {
-    let (devices, sets) = (&problem.machine.devices, twin_sets(problem, candidates));
+    let devices = &problem.machine.devices;
+    let sets = twin_sets(problem, candidates);
     let is_short =
         |set: &Vec<DeviceId>| devices[set[0]].max_subgraphs.is_some() || can_overflow(problem, candidates, set[0]);
     let (needed, spare): (Vec<_>, Vec<_>) = sets.into_iter().filter(|set| set.len() > 1).partition(is_short);

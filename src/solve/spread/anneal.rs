@@ -51,18 +51,23 @@ pub fn side_by_side<T: Send>(progress: &mut Progress, run: impl Fn(usize, &mut P
     };
     let (results, copies): (Vec<T>, Vec<Progress>) = (0..WORKERS).into_par_iter().map(worker).unzip();
     let work = copies.iter().map(|copy| copy.work).max().unwrap_or_default();
-    copies.into_iter().for_each(|copy| progress.absorb(copy, 0));
+    for copy in copies {
+        progress.absorb(copy, 0);
+    }
     progress.work = work;
     results
 }
 
 /// Spends about `work` on runs that start from `starts` and from the best so far.
 pub fn anneal<S: Scorer>(units: &Units, scorer: &S, starts: Vec<Devices>, work: u64, progress: &mut Progress) {
-    let (end, mover) = (progress.work + work, Mover::new(units));
+    let end = progress.work + work;
+    let mover = Mover::new(units);
     // In a large graph, one move is a smaller share of the cost, and there is time for fewer runs.
-    let (size, coolness) = (units.len() as u64, (500.0 / units.len() as f64).min(1.0));
+    let size = units.len() as u64;
+    let coolness = (500.0 / units.len() as f64).min(1.0);
     let length = (work / 8).clamp(work.min(20_000 * size), 300_000 * size.max(1));
-    let (mut latest, mut round) = (starts, 0);
+    let mut latest = starts;
+    let mut round = 0;
     while progress.work < end && !progress.is_settled() && !latest.is_empty() {
         round += 1;
         latest = side_by_side(progress, |worker, progress| {
@@ -92,7 +97,9 @@ impl<S: Scorer> Run<'_, S> {
             .into_iter()
             .find(|cost| cost.is_finite())
             .unwrap_or(1.0);
-        let (mut best, mut undo, mut least) = (None, Undo::default(), f64::INFINITY);
+        let mut best = None;
+        let mut undo = Undo::default();
+        let mut least = f64::INFINITY;
         heat.best = scale;
         // Passing through a split that overflows is often the only way to trade two large units.
         let penalty = |ledger: &Ledger| {
@@ -105,7 +112,8 @@ impl<S: Scorer> Run<'_, S> {
                 ..heat
             };
             let mut energy = self.scorer.score(&self.ledger, &heat).energy + penalty(&self.ledger);
-            let (end, best_before) = (progress.work + work / TEMPERATURES + 1, heat.best);
+            let end = progress.work + work / TEMPERATURES + 1;
+            let best_before = heat.best;
             while progress.work < end {
                 self.mover.propose(&self.ledger, &mut self.rng);
                 self.ledger.apply(&self.mover.moves, &mut undo);
@@ -120,7 +128,8 @@ impl<S: Scorer> Run<'_, S> {
                     Some(score) => {
                         energy = score.energy + penalty;
                         if score.cost < least * (1.0 - 1e-12) && penalty == 0.0 {
-                            (least, heat.best) = (score.cost, heat.best.min(score.cost));
+                            least = score.cost;
+                            heat.best = heat.best.min(score.cost);
                             best.get_or_insert_with(Devices::default).clone_from(&self.ledger.devices);
                         }
                     }
@@ -131,7 +140,9 @@ impl<S: Scorer> Run<'_, S> {
             }
         }
 
-        best.iter().for_each(|best| self.scorer.offer(&Ledger::of(self.ledger.units, best), progress));
+        for best in best.iter() {
+            self.scorer.offer(&Ledger::of(self.ledger.units, best), progress);
+        }
         best.unwrap_or_else(|| self.ledger.devices.clone())
     }
 }
@@ -164,8 +175,11 @@ impl Mover {
     }
 
     fn propose(&mut self, ledger: &Ledger, rng: &mut Rng) {
-        self.moves.drain(..).for_each(|(unit, _)| self.is_moving[unit] = false);
-        let (units, device) = (ledger.units, |unit: Unit| ledger.devices[unit].expect("every unit has a device"));
+        for (unit, _) in self.moves.drain(..) {
+            self.is_moving[unit] = false;
+        }
+        let units = ledger.units;
+        let device = |unit: Unit| ledger.devices[unit].expect("every unit has a device");
         let any_unit = |rng: &mut Rng| Unit::new(rng.usize(..units.len()));
         let neighbour = |unit: Unit, rng: &mut Rng| {
             let net = *rng.choice(&units.nets_of[unit])?;
@@ -179,7 +193,8 @@ impl Mover {
         });
         let (seed, to) =
             border.unwrap_or_else(|| (any_unit(rng), DeviceId::new(rng.usize(..units.problem.machine.devices.len()))));
-        let (from, mut full) = (device(seed), to);
+        let from = device(seed);
+        let mut full = to;
         self.grow(ledger, seed, to, rng);
         while !self.moves.is_empty() && full != from && rng.bool() {
             let Some(seed) = (0..24).map(|_| any_unit(rng)).find(|&unit| device(unit) == full) else { break };
@@ -189,7 +204,9 @@ impl Mover {
     }
 
     fn grow(&mut self, ledger: &Ledger, seed: Unit, to: DeviceId, rng: &mut Rng) {
-        let (units, from, first) = (ledger.units, ledger.devices[seed], self.moves.len());
+        let units = ledger.units;
+        let from = ledger.devices[seed];
+        let first = self.moves.len();
         let most = first + (units.len().min(400) as f64 / 3.0).powf(rng.f64() * rng.f64()) as usize + rng.usize(..2);
         let least_strength =
             rng.choice(self.strengths.iter()).filter(|_| rng.u8(..4) > 0).map_or(0.0, |strength| *strength);
@@ -211,14 +228,12 @@ impl Mover {
             for &net in after.iter().chain(before).filter(|&&net| units.ends[net].len() <= Self::MAX_ENDS) {
                 for &other in &units.ends[net] {
                     // A unit that hangs mostly on this net would only be left behind.
-                    let (strength, room) = (
-                        self.strengths[net],
-                        if 2.0 * self.strengths[net] > self.totals[other] && most > first + 1 {
-                            2 * most + 4
-                        } else {
-                            0
-                        },
-                    );
+                    let strength = self.strengths[net];
+                    let room = if 2.0 * self.strengths[net] > self.totals[other] && most > first + 1 {
+                        2 * most + 4
+                    } else {
+                        0
+                    };
                     if strength >= least_strength && self.moves.len() < most || self.moves.len() < room {
                         join(self, other);
                     }

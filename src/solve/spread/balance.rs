@@ -10,27 +10,33 @@ use crate::solve::search::{Plane, best_prices};
 /// Raises the bound, and offers the placements that it meets. Hops count if they keep their devices busy.
 /// Gives the splits that it met, which may overflow.
 pub fn balance(units: &Units, counts_hops: bool, progress: &mut Progress) -> Vec<Devices> {
-    let (mut problem, sets): (Problem, _) = (units.problem.clone(), &units.twins);
+    let mut problem: Problem = units.problem.clone();
+    let sets = &units.twins;
     for device in problem.machine.devices.iter_mut() {
         *device =
             Device { memory: None, launch: 0.0, max_subgraphs: None, counts_activations: false, ..device.clone() };
     }
-    let (machine, end) = (&problem.machine, progress.work + progress.allowance(if counts_hops { 0.25 } else { 0.08 }));
+    let machine = &problem.machine;
+    let end = progress.work + progress.allowance(if counts_hops { 0.25 } else { 0.08 });
     // Twins have one weight, so the first of them can stand for all.
     let candidates = units.candidates.retain(|op, _, choice| {
         sets.iter().any(|set| set[0] == choice.device) && units.time(units.unit_of[op], choice.device).is_finite()
     });
     let mut weights: Vec<f64> = sets.iter().map(|set| 1.0 / units.paces[set[0]].min(1e6)).collect();
-    let (mut answers, mut splits, mut bound) = (Vec::<Vec<f64>>::new(), Vec::new(), 0.0);
+    let mut answers = Vec::<Vec<f64>>::new();
+    let mut splits = Vec::new();
+    let mut bound = 0.0;
     while answers.len() < 8 * sets.len() && progress.work < end && !progress.is_settled() {
         let mut shares = machine.per_device(0.0);
         let total: f64 = sets.iter().zip(&weights).map(|(set, weight)| set.len() as f64 * weight).sum();
-        sets.iter().zip(&weights).for_each(|(set, weight)| set.iter().for_each(|&id| shares[id] = weight / total));
+        for (set, weight) in sets.iter().zip(&weights) {
+            for &id in set.iter() {
+                shares[id] = weight / total;
+            }
+        }
         let paid = |end: DeviceId| if counts_hops && end != machine.host { shares[end] } else { 0.0 };
-        let (rates, options) = (
-            Rates::new(machine, |id| shares[id], |from, to| paid(from) + paid(to)),
-            progress.options_for_part(end - progress.work),
-        );
+        let rates = Rates::new(machine, |id| shares[id], |from, to| paid(from) + paid(to));
+        let options = progress.options_for_part(end - progress.work);
         let part = cheapest(&problem, &candidates, &rates, &options, progress);
         bound = part.bound.max(bound);
         progress.raise_bound(bound);

@@ -43,7 +43,9 @@ impl<E: Explorer> Search<'_, '_, E> {
             return false;
         }
         let Some(&unit) = self.order.get(depth) else { return self.explorer.visit(&self.ledger, self.progress) };
-        let (ledger, units, mut undo) = (&self.ledger, self.ledger.units, Undo::default());
+        let ledger = &self.ledger;
+        let units = self.ledger.units;
+        let mut undo = Undo::default();
         let open = units.problem.machine.devices.ids().filter(|&id| ledger.is_worth_trying(id));
         let mut devices: Vec<_> =
             open.map(|id| (ledger.load(id) + units.time(unit, id), id)).filter(|(load, _)| load.is_finite()).collect();

@@ -46,7 +46,8 @@ fn members(mut set: u64) -> impl Iterator<Item = DeviceId> {
 
 impl<'a> Ledger<'a> {
     pub fn empty(units: &'a Units) -> Self {
-        let (machine, nets) = (&units.problem.machine, units.nets.len());
+        let machine = &units.problem.machine;
+        let nets = units.nets.len();
         Self {
             units,
             devices: IdVec::filled(None, units.len()),
@@ -58,8 +59,8 @@ impl<'a> Ledger<'a> {
     }
 
     pub fn of(units: &'a Units, devices: &Devices) -> Self {
-        let (mut ledger, moves) =
-            (Self::empty(units), devices.entries().filter_map(|(unit, device)| Some((unit, (*device)?))));
+        let mut ledger = Self::empty(units);
+        let moves = devices.entries().filter_map(|(unit, device)| Some((unit, (*device)?)));
         ledger.apply(&moves.collect::<Vec<_>>(), &mut Undo::default());
         ledger
     }
@@ -83,7 +84,8 @@ impl<'a> Ledger<'a> {
         }
         for &net in moves.iter().flat_map(|&(unit, _)| &units.nets_of[unit]) {
             let source = units.nets[net].source.map_or(Some(units.problem.machine.host), |unit| self.devices[unit]);
-            let (old, new) = (self.charged[net], (source, self.present[net]));
+            let old = self.charged[net];
+            let new = (source, self.present[net]);
             if old != new {
                 self.charge(net, old, -1.0);
                 self.charge(net, new, 1.0);
@@ -107,14 +109,19 @@ impl<'a> Ledger<'a> {
     }
 
     pub fn revert(&mut self, undo: &Undo) {
-        undo.devices.iter().rev().for_each(|&(unit, device)| _ = self.shift(unit, device));
-        undo.charged.iter().for_each(|&(net, old)| self.charged[net] = old);
+        for &(unit, device) in undo.devices.iter().rev() {
+            _ = self.shift(unit, device);
+        }
+        for &(net, old) in &undo.charged {
+            self.charged[net] = old;
+        }
         self.accounts.copy_from_slice(&undo.accounts);
     }
 
     /// Gives where the unit was.
     fn shift(&mut self, unit: Unit, to: Option<DeviceId>) -> Option<DeviceId> {
-        let (from, width) = (std::mem::replace(&mut self.devices[unit], to), self.accounts.len());
+        let from = std::mem::replace(&mut self.devices[unit], to);
+        let width = self.accounts.len();
         for &net in &self.units.nets_of[unit] {
             let counts = &mut self.counts[net.index() * width..][..width];
             if let Some(from) = from.map(Id::index) {
@@ -130,14 +137,18 @@ impl<'a> Ledger<'a> {
     }
 
     fn charge(&mut self, id: NetId, (source, present): (Option<DeviceId>, u64), sign: f64) {
-        let (units, net, host) = (self.units, &self.units.nets[id], self.units.problem.machine.host);
+        let units = self.units;
+        let net = &self.units.nets[id];
+        let host = self.units.problem.machine.host;
         if net.held > 0.0 {
             return members(present).for_each(|device| self.accounts[device].held += sign * net.held);
         }
         let Some(source) = source else { return };
         let mut pay = |from: DeviceId, to: DeviceId| {
             let time = sign * units.hop(id, from, to)?;
-            [from, to].into_iter().filter(|&end| end != host).for_each(|end| self.accounts[end].time += time);
+            for end in [from, to].into_iter().filter(|&end| end != host) {
+                self.accounts[end].time += time;
+            }
             Some(())
         };
         let mut reaches_host = net.is_output;
@@ -208,10 +219,11 @@ impl<'a> Ledger<'a> {
 
     /// Likely choices on these devices, and the best where the model is exact. `None` if a body is torn from its op.
     pub fn choices(&self) -> Option<Choices> {
-        let (problem, mut choices) = (self.units.problem, Choices::default());
+        let problem = self.units.problem;
+        let mut choices = Choices::default();
         for op in problem.ops() {
-            let (device, held_in) =
-                (self.device_of(op), problem.holder(op, &choices).map(|holder| choices[holder].target()));
+            let device = self.device_of(op);
+            let held_in = problem.holder(op, &choices).map(|holder| choices[holder].target());
             let fits =
                 |choice: &&Choice| choice.device == device && held_in.is_none_or(|target| target == choice.target());
             let converts = |choice: &Choice| choice.converts && problem.machine.devices[device].convert > 0.0;
@@ -226,7 +238,9 @@ impl Units<'_> {
     /// The choices must keep each unit together.
     pub fn devices(&self, choices: &Choices) -> Devices {
         let mut devices = Devices::filled(None, self.len());
-        choices.entries().for_each(|(op, choice)| devices[self.unit_of[op]] = Some(choice.device));
+        for (op, choice) in choices.entries() {
+            devices[self.unit_of[op]] = Some(choice.device);
+        }
         devices
     }
 }

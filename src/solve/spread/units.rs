@@ -56,8 +56,13 @@ pub struct Units<'a> {
 impl<'a> Units<'a> {
     pub fn tied(problem: &'a Problem, candidates: &'a Candidates) -> Self {
         let mut leaders: IdVec<OpIndex, OpIndex> = problem.ops().collect();
-        ties(problem).iter().for_each(|tie| tie.iter().for_each(|&op| leaders[op] = tie[0]));
-        let (mut unit_of, mut count) = (IdVec::<OpIndex, Unit>::default(), 0);
+        for tie in ties(problem).iter() {
+            for &op in tie.iter() {
+                leaders[op] = tie[0];
+            }
+        }
+        let mut unit_of = IdVec::<OpIndex, Unit>::default();
+        let mut count = 0;
         for (op, &leader) in leaders.entries() {
             unit_of.push(if leader == op { Unit::new(count) } else { unit_of[leader] });
             count += usize::from(leader == op);
@@ -67,7 +72,8 @@ impl<'a> Units<'a> {
 
     /// Every tie must lie within a unit.
     pub fn new(problem: &'a Problem, candidates: &'a Candidates, unit_of: IdVec<OpIndex, Unit>) -> Self {
-        let (machine, count) = (&problem.machine, unit_of.iter().max().map_or(0, |last| last.index() + 1));
+        let machine = &problem.machine;
+        let count = unit_of.iter().max().map_or(0, |last| last.index() + 1);
         let members = Lists::from_pairs(count, unit_of.entries().map(|(op, &unit)| (unit, op)));
         let cheapest = |op: OpIndex, device| {
             candidates[op]

@@ -40,11 +40,15 @@ pub fn raise_bound(units: &Units, progress: &mut Progress) {
 
 /// The units are its first nodes, and the next stands for all that is off the device. `never` is too dear to cut.
 fn network(units: &Units, device: DeviceId, never: f64) -> DiGraph<(), f64> {
-    let (mut network, node) = (DiGraph::new(), |unit: Unit| NodeIndex::new(unit.index()));
+    let mut network = DiGraph::new();
+    let node = |unit: Unit| NodeIndex::new(unit.index());
     let outside = (0..=units.len()).map(|_| network.add_node(())).last().expect("there is one more than the units");
-    units.sizes.ids().for_each(|unit| _ = network.add_edge(node(unit), outside, units.time(unit, device).min(never)));
+    for unit in units.sizes.ids() {
+        _ = network.add_edge(node(unit), outside, units.time(unit, device).min(never));
+    }
     for (id, net) in units.nets.entries() {
-        let ([send, receive], source) = (units.least_hops(id, device), net.source.map_or(outside, node));
+        let [send, receive] = units.least_hops(id, device);
+        let source = net.source.map_or(outside, node);
         let [sent, received] = [(); 2].map(|()| network.add_node(()));
         network.add_edge(source, sent, send);
         network.add_edge(received, source, receive);

@@ -30,7 +30,9 @@ pub fn run(problem: &Problem, candidates: &Candidates, progress: &mut Progress) 
     if !progress.is_settled()
         && let Some(placement) = part::legal(problem, candidates, progress)
     {
-        starts.extend(starts.is_empty().then(|| units.devices(&placement.choices)));
+        if starts.is_empty() {
+            starts.push(units.devices(&placement.choices));
+        }
         progress.offer(placement);
     }
     let splits = balance(&units, true, progress);
@@ -93,7 +95,8 @@ impl Scorer for Bottleneck {
     const HOT: [f64; 2] = [1e-3, 3e-2];
 
     fn score(&mut self, ledger: &Ledger, heat: &Heat) -> Score {
-        let (problem, relaxed) = (ledger.units.problem, Self::of(ledger.loads(), heat, 0));
+        let problem = ledger.units.problem;
+        let relaxed = Self::of(ledger.loads(), heat, 0);
         if ledger.units.is_exact || relaxed.energy > heat.limit || ledger.overflow() > 0.0 {
             return relaxed;
         }
@@ -107,9 +110,13 @@ impl Scorer for Bottleneck {
     }
 
     fn offer(&mut self, ledger: &Ledger, progress: &mut Progress) {
-        untyped(ledger).into_iter().for_each(|placement| progress.offer(placement));
-        if !ledger.units.is_exact {
-            typed(ledger, progress).placement.into_iter().for_each(|placement| progress.offer(placement));
+        if let Some(placement) = untyped(ledger) {
+            progress.offer(placement);
+        }
+        if !ledger.units.is_exact
+            && let Some(placement) = typed(ledger, progress).placement
+        {
+            progress.offer(placement);
         }
     }
 }

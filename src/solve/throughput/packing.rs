@@ -25,16 +25,18 @@ pub fn prove(units: &Units, work: u64, progress: &mut Progress) -> bool {
 
 /// Looks for the highest load under which nothing fits, by bisection.
 pub fn raise_bound(units: &Units, progress: &mut Progress) {
-    let ((order, mut packer), mut high) = (Packer::new(units), progress.cutoff());
+    let (order, mut packer) = Packer::new(units);
+    let mut high = progress.cutoff();
     for step in 0..12 {
         let ceiling = if step == 0 { high } else { progress.bound().midpoint(high) };
         packer.ceiling = Some(ceiling);
         if progress.is_settled() || ceiling.is_infinite() {
             return;
         }
-        match exhaust(units, &order, &mut packer, progress.allowance(if step == 0 { 0.03 } else { 0.006 }), progress) {
-            true => progress.raise_bound(ceiling),
-            false => high = ceiling,
+        if exhaust(units, &order, &mut packer, progress.allowance(if step == 0 { 0.03 } else { 0.006 }), progress) {
+            progress.raise_bound(ceiling)
+        } else {
+            high = ceiling
         }
     }
 }
@@ -52,14 +54,17 @@ impl Packer {
     fn new(units: &Units) -> (Vec<Unit>, Self) {
         let order = units.largest_first();
         let mut sums = vec![0.0];
-        order.iter().for_each(|&unit| sums.push(sums[sums.len() - 1] + units.sizes[unit]));
+        for &unit in order.iter() {
+            sums.push(sums[sums.len() - 1] + units.sizes[unit]);
+        }
         (order, Self { sums, ceiling: None, floor: f64::INFINITY })
     }
 }
 
 impl Explorer for Packer {
     fn is_hopeless(&mut self, ledger: &Ledger, depth: usize, progress: &mut Progress) -> bool {
-        let (ceiling, sums) = (self.ceiling.unwrap_or(progress.cutoff()), &self.sums[depth..]);
+        let ceiling = self.ceiling.unwrap_or(progress.cutoff());
+        let sums = &self.sums[depth..];
         if ledger.greatest_load() >= ceiling || ceiling.is_infinite() {
             return ceiling.is_finite();
         }
@@ -70,7 +75,8 @@ impl Explorer for Packer {
             .collect();
         // The next `count` units fit neither by their total size, nor by number if each device took the smallest.
         let overflows = |count: usize| {
-            let (end, smallest) = (sums[count], sums[count] - sums[count - 1]);
+            let end = sums[count];
+            let smallest = sums[count] - sums[count - 1];
             let of_use = rooms.iter().filter(|&&room| room >= smallest);
             let takes = |room: &f64| count - sums[..count].partition_point(|&start| end - start > *room);
             of_use.clone().sum::<f64>() < end - sums[0] || of_use.map(takes).sum::<usize>() < count
@@ -87,11 +93,15 @@ impl Explorer for Packer {
             return false;
         }
         progress.work += 20 * problem.op_count() as u64;
-        untyped(ledger).into_iter().for_each(|placement| progress.offer(placement));
+        if let Some(placement) = untyped(ledger) {
+            progress.offer(placement);
+        }
         if ledger.greatest_load() < progress.cutoff()
             && on_devices(ledger).is_some_and(|candidates| !offer_all(problem, &candidates, progress))
         {
-            typed(ledger, progress).placement.into_iter().for_each(|placement| progress.offer(placement));
+            if let Some(placement) = typed(ledger, progress).placement {
+                progress.offer(placement);
+            }
             self.floor = self.floor.min(ledger.greatest_load());
         }
         true

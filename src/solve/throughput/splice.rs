@@ -8,8 +8,10 @@ const STRETCHES: usize = 128;
 const PASSES: usize = 3;
 
 pub fn splice<'a>(units: &'a Units, splits: &[Devices], progress: &mut Progress) -> Option<Ledger<'a>> {
-    let (mut ledger, mut undo) = (Ledger::of(units, splits.last()?), Undo::default());
-    let (order, scale): (Vec<Unit>, _) = (units.sizes.ids().collect(), ledger.greatest_load());
+    let mut ledger = Ledger::of(units, splits.last()?);
+    let mut undo = Undo::default();
+    let order: Vec<Unit> = units.sizes.ids().collect();
+    let scale = ledger.greatest_load();
     let stretches = order.chunks(order.len().div_ceil(STRETCHES).max(16));
     for (pass, stretch) in (0..PASSES).flat_map(|pass| stretches.clone().map(move |stretch| (pass, stretch))) {
         let unevenness = |ledger: &Ledger| {

@@ -103,10 +103,9 @@ impl Graph {
     fn of(module: &Module) -> Fallible<Self> {
         let mut functions = HashMap::<&Text, Vec<OpId>>::default();
         for function in module.functions() {
-            module[function]
-                .text(&keys::INTERFACE_NAME)
-                .into_iter()
-                .for_each(|name| functions.entry(name).or_default().push(function));
+            if let Some(name) = module[function].text(&keys::INTERFACE_NAME) {
+                functions.entry(name).or_default().push(function);
+            }
         }
         let ops = module.nested_ops(module.root);
         let calls: Vec<(OpId, &Text)> = ops
@@ -121,12 +120,15 @@ impl Graph {
         let node = |(index, &(call, interface)): (usize, &(OpId, &Text))| {
             let none = || module.error(call, format!("no function has the interface `{interface}`"));
             let views = views(module, call, functions.get(interface).ok_or_else(none)?)?;
-            let (mut edges, mut edge_of) = (Vec::<Edge>::new(), HashMap::default());
+            let mut edges = Vec::<Edge>::new();
+            let mut edge_of = HashMap::default();
             for (operand, producer) in
                 module[call].operands.iter().filter_map(|&operand| Some((operand, producer(operand)?)))
             {
                 let position = *edge_of.entry(producer).or_insert(edges.len());
-                edges.extend((position == edges.len()).then(|| Edge { producer, ..Edge::default() }));
+                if position == edges.len() {
+                    edges.push(Edge { producer, ..Edge::default() });
+                }
                 edges[position].add(&module[operand].ty);
             }
             let current = views.iter().position(|view| module[view.function].symbol() == module[call].callee());
@@ -165,7 +167,9 @@ fn views(module: &Module, call: OpId, functions: &[OpId]) -> Fallible<Vec<View>>
             let error = module.error(function, "this view does not have the type of a call to its interface");
             return Err(error.note(Some(module.span(call)), "the call is here"));
         }
-        views.extend(views.iter().all(|view| view.target != target).then(|| View { function, target, cost }));
+        if views.iter().all(|view| view.target != target) {
+            views.push(View { function, target, cost });
+        }
     }
     Ok(views)
 }
@@ -173,7 +177,7 @@ fn views(module: &Module, call: OpId, functions: &[OpId]) -> Fallible<Vec<View>>
 /// With `reports`, a remark gives the totals of both pickers.
 pub fn pick(module: &mut Module, context: &mut Context, picker: Picker, reports: bool) -> Fallible<()> {
     let graph = Graph::of(module)?;
-    let by_tac = (reports || picker == Picker::Tac).then(|| one_step::pick(&graph)).flatten();
+    let by_tac = if reports || picker == Picker::Tac { one_step::pick(&graph) } else { None };
     let best = (reports || picker == Picker::Optimal).then(|| optimal::pick(module, &graph)).transpose()?;
     if let Some((picks, lower_bound)) = best.as_ref().and_then(|(picks, bound)| Some((picks, (*bound)?))) {
         let message = format!(
@@ -200,7 +204,8 @@ pub fn pick(module: &mut Module, context: &mut Context, picker: Picker, reports:
         return Ok(());
     };
     for (node, pick) in graph.nodes.iter().zip(picks).filter(|(node, pick)| node.current != Some(*pick)) {
-        let (view, name) = (&node.views[pick], module[node.views[pick].function].symbol().cloned().unwrap_or_default());
+        let view = &node.views[pick];
+        let name = module[node.views[pick].function].symbol().cloned().unwrap_or_default();
         let call = &mut module[node.call];
         call.attributes.retain(|key| key == keys::INTERFACE_NAME);
         call.set_callee(name);

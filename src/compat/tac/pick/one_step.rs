@@ -18,7 +18,8 @@ pub fn pick(graph: &Graph) -> Option<Picks> {
         };
         least(graph.nodes[edge.producer].views.iter().map(with_edge))
     };
-    let (mut picks, mut queue) = (vec![None; graph.nodes.len()], VecDeque::new());
+    let mut picks = vec![None; graph.nodes.len()];
+    let mut queue = VecDeque::new();
     for (index, node) in graph.nodes.iter().enumerate().filter(|(_, node)| node.is_returned) {
         // An edge counts once for each of its operands.
         let inputs = node.edges.iter().flat_map(|edge| std::iter::repeat_n(edge, edge.operands));

@@ -16,7 +16,9 @@ use crate::source::Fallible;
 pub fn pick(module: &Module, graph: &Graph) -> Fallible<(Picks, Option<f64>)> {
     let mut targets: Vec<&Target> = Vec::new();
     for view in graph.nodes.iter().flat_map(|node| &node.views) {
-        targets.extend((!targets.contains(&&view.target)).then_some(&view.target));
+        if !targets.contains(&&view.target) {
+            targets.push(&view.target);
+        }
         if targets.len() > Machine::MAX_DEVICES {
             return Err(module
                 .error(view.function, format!("the views are over the limit of {} targets", Machine::MAX_DEVICES)));
@@ -72,7 +74,8 @@ fn problem(graph: &Graph, targets: &[&Target], costs: Vec<Vec<f64>>) -> Problem 
     let mut machine = Machine::new(targets.iter().enumerate().map(device).collect(), DeviceId::default());
     for (from, to) in machine.devices.ids().flat_map(|from| (0..targets.len()).map(move |to| (from, DeviceId::new(to))))
     {
-        let (a, b) = (targets[from.index()], targets[to.index()]);
+        let a = targets[from.index()];
+        let b = targets[to.index()];
         let bandwidth = if converts(a, b) == Some(true) { 1.0 } else { f64::INFINITY };
         machine.connect(from, to, Link { latency: (a.device != b.device).into(), bandwidth, power: None });
     }
@@ -94,7 +97,8 @@ fn problem(graph: &Graph, targets: &[&Target], costs: Vec<Vec<f64>>) -> Problem 
         problem.choices.push(targets.iter().enumerate().filter_map(choice));
         let op = problem.scope_of.push(scope);
         for edge in &node.edges {
-            let (producer, frequency) = (Some(OpIndex::new(edge.producer)), edge.transfer());
+            let producer = Some(OpIndex::new(edge.producer));
+            let frequency = edge.transfer();
             problem.tensors.push(Tensor {
                 producer,
                 frequency,

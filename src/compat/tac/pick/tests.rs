@@ -13,11 +13,9 @@ fn random_graph(rng: &mut fastrand::Rng) -> Graph {
             let inference_type = InferenceType::ALL.get(rng.usize(..4 + usize::from(index.is_multiple_of(3)))).copied();
             let target = Target { device: ["CPU", "GPU", "NNAPI"][rng.usize(..3)].into(), inference_type };
             let cost = f64::from(rng.i32(-50..3000)) * [1.0, 1000.0][usize::from(rng.u8(..) < 20)];
-            views.extend(views.iter().all(|view| view.target != target).then(|| View {
-                function: OpId::default(),
-                target,
-                cost,
-            }));
+            if views.iter().all(|view| view.target != target) {
+                views.push(View { function: OpId::default(), target, cost });
+            }
         }
         let producers: Vec<usize> = (0..index).filter(|other| (index % 3, other % 3) != (0, 0) && rng.bool()).collect();
         let edge =
@@ -46,11 +44,13 @@ fn least_total(graph: &Graph, picks: &mut Picks) -> f64 {
 
 #[test]
 fn the_optimal_picker_equals_brute_force_and_often_beats_tacs() {
-    let (module, mut wins) = (Module::new(SourceFile::new("", "")), 0);
+    let module = Module::new(SourceFile::new("", ""));
+    let mut wins = 0;
     for seed in seeds(400) {
         let graph = random_graph(&mut fastrand::Rng::with_seed(seed));
         let (picks, lower_bound) = optimal::pick(&module, &graph).unwrap();
-        let (ours, best) = (graph.total(&picks), least_total(&graph, &mut Picks::new()));
+        let ours = graph.total(&picks);
+        let best = least_total(&graph, &mut Picks::new());
         assert!(is_close(ours, best) && lower_bound.is_none(), "seed {seed}: {ours}, not {best}");
         wins += u32::from(one_step::pick(&graph).is_some_and(|picks| graph.total(&picks) > ours));
     }

@@ -12,7 +12,8 @@ const DEFAULT_PARALLEL_ITERATIONS: i64 = 10;
 /// The operand and result types that one type stands for. Controls are left out.
 fn implied(name: &str, op: &Op, ty: &Type, most_outputs: usize) -> Option<(Vec<Type>, Vec<Type>)> {
     let scalar = |scalar| Type::tensor(&[], scalar);
-    let (own, token) = (ty.clone(), TypeKind::Opaque("!tf_executor.token".into()).into());
+    let own = ty.clone();
+    let token = TypeKind::Opaque("!tf_executor.token".into()).into();
     Some(match name {
         "Switch" => (vec![own.clone(), scalar(Scalar::BOOL)], vec![own; 2]),
         "_SwitchN" => {
@@ -96,9 +97,11 @@ impl<'a> Parser<'a> {
             set("is_constant", Attribute::bool(self.scan.eat_word("constant")));
         }
         self.scan.expect(":")?;
-        let (start, ty) = (self.scan.start(), self.ty()?);
+        let start = self.scan.start();
+        let ty = self.ty()?;
         if let Some((inputs, results)) = ty.signature() {
-            (parsed.operand_types, parsed.result_types) = (inputs.to_vec(), results.to_vec());
+            parsed.operand_types = inputs.to_vec();
+            parsed.result_types = results.to_vec();
         } else {
             let types = implied(name, &parsed.op, &ty, self.room_for_values());
             (parsed.operand_types, parsed.result_types) =
@@ -112,7 +115,8 @@ impl<'a> Parser<'a> {
 
 impl Printer<'_> {
     pub(super) fn executor_form(&mut self, name: &str, id: OpId) -> Option<()> {
-        let (module, op) = (self.module, &self.module[id]);
+        let module = self.module;
+        let op = &self.module[id];
         let is_control = |value: &ValueId| tf::is_control(&module[*value].ty);
         let data = op.operands.iter().take_while(|value| !is_control(value)).count();
         let mut results: Vec<Type> = module.result_types(id).cloned().collect();
@@ -133,8 +137,10 @@ impl Printer<'_> {
     }
 
     fn node_with_region(&mut self, name: &str, op: &Op, results: &[Type]) -> Option<()> {
-        let (module, block) = (self.module, op.only_block()?);
-        let (end, returned) = (&module[*module[block].ops.last()?], module.returned(block));
+        let module = self.module;
+        let block = op.only_block()?;
+        let end = &module[*module[block].ops.last()?];
+        let returned = module.returned(block);
         let handed = returned.iter().map(|&value| &module[value].ty).filter(|ty| !tf::is_control(ty));
         let terminator = if name == "graph" { tf::FETCH } else { tf::ISLAND_YIELD };
         if end.kind != terminator || !handed.eq(results) || !module[block].arguments.is_empty() {
@@ -161,12 +167,14 @@ impl Printer<'_> {
 
     /// Gives the attributes that it has shown.
     fn node_of_data(&mut self, name: &str, id: OpId, data: usize, results: &[Type]) -> Option<&'static [&'static str]> {
-        let (module, op) = (self.module, &self.module[id]);
+        let module = self.module;
+        let op = &self.module[id];
         let ty = results.first().or_else(|| module.operand_types(id).nth(1))?;
         let (inputs, outputs) = implied(name, op, ty, results.len())?;
         let is_short =
             module.operand_types(id).take(data).eq(&inputs) && outputs == results && ty.signature().is_none();
-        let (operands, mut shown) = (self.values(&op.operands), &[][..]);
+        let operands = self.values(&op.operands);
+        let mut shown = &[][..];
         match name {
             "_SwitchN" if is_short => {
                 self.put(format!(" {} of {}", self.values(&op.operands[..2]), outputs.len()));
@@ -183,7 +191,9 @@ impl Printer<'_> {
                 self.put(format_args!(" {operands} frame {}", quoted(op.text("frame_name")?.as_bytes())));
                 let iterations =
                     op.integer("parallel_iterations").filter(|&count| count != DEFAULT_PARALLEL_ITERATIONS);
-                iterations.iter().for_each(|count| self.put(format_args!(" parallel_iterations {count}")));
+                for count in iterations.iter() {
+                    self.put(format_args!(" parallel_iterations {count}"));
+                }
                 self.put(if op.flag("is_constant") { " constant " } else { "" });
                 shown = &["frame_name", "parallel_iterations", "is_constant"];
             }

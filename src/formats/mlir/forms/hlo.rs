@@ -115,14 +115,16 @@ impl<'a> Parser<'a> {
 
     /// Ops of other dialects, such as a call, need more than two operands to be well formed.
     fn applied_kind(&mut self) -> Fallible<&'a str> {
-        let (start, kind) = (self.scan.start(), self.scan.word());
+        let start = self.scan.start();
+        let kind = self.scan.word();
         hlo::name_of(kind)
             .map(|_| kind)
             .ok_or_else(|| self.scan.error_at(start, "expected an op such as `stablehlo.add`"))
     }
 
     fn applying(&mut self, kind: &str, dialect: &str, ty: &Type) -> BlockId {
-        let (block, kind) = (self.module.add_block(), self.intern(kind));
+        let block = self.module.add_block();
+        let kind = self.intern(kind);
         let arguments = [(); 2].map(|()| self.module.add_argument(block, ty.clone(), None));
         let applied = self.module.append(block, Op::new(kind, arguments), [ty.clone()]);
         self.module.append(block, Op::new(arcstr::format!("{dialect}.return"), self.module[applied].results()), []);
@@ -155,7 +157,8 @@ impl<'a> Printer<'a> {
         let numbers = op.get(DOT_NUMBERS).filter(|_| !op.operands.is_empty())?;
         for role in DOT_ROLES {
             let [left, right] = ["lhs", "rhs"].map(|side| hlo::field(numbers, &format!("{side}_{role}_dimensions")));
-            let (left, right) = (left?, right?);
+            let left = left?;
+            let right = right?;
             if role == "contracting" || !left.is_empty() || !right.is_empty() {
                 self.put(format_args!(", {role}_dims = {} x {}", integer_list(&left), integer_list(&right)));
             }
@@ -183,16 +186,20 @@ impl<'a> Printer<'a> {
     }
 
     pub(super) fn reduce_form(&mut self, id: OpId) -> Option<()> {
-        let (op, count) = (&self.module[id], self.module[id].operands.len() / 2);
+        let op = &self.module[id];
+        let count = self.module[id].operands.len() / 2;
         let arguments = &self.module[op.only_block()?].arguments;
         if count == 0 || op.operands.len() != 2 * count || arguments.len() != 2 * count {
             return None;
         }
-        let (applied, dimensions) = (self.applied(id), integers(op, "dimensions")?);
+        let applied = self.applied(id);
+        let dimensions = integers(op, "dimensions")?;
         let pair =
             |at: usize| format!("({} init: {})", self.names[op.operands[at]], self.names[op.operands[at + count]]);
         self.put(format!("{}{}", op.kind, comma_separated((0..count).map(pair))));
-        applied.iter().for_each(|kind| self.put(format_args!(" applies {kind}")));
+        for kind in applied.iter() {
+            self.put(format_args!(" applies {kind}"));
+        }
         self.put(format_args!(" across dimensions = {}", integer_list(&dimensions)));
         self.other_attributes(" ", op, &["dimensions"])?;
         self.signature(id).ok()?;
@@ -211,7 +218,8 @@ impl<'a> Printer<'a> {
     /// The kind of the one plain op that a reduction applies.
     fn applied(&self, id: OpId) -> Option<&'a str> {
         const COMMUTATIVE: [&str; 7] = ["add", "multiply", "maximum", "minimum", "and", "or", "xor"];
-        let (module, block) = (self.module, self.module[id].only_block()?);
+        let module = self.module;
+        let block = self.module[id].only_block()?;
         let (&[inner, end], &[_, initial]) = (&module[block].ops[..], &module[id].operands[..]) else { return None };
         let op = &module[inner];
         let is_plain = COMMUTATIVE.contains(&hlo::name_of(&op.kind)?)
@@ -225,7 +233,8 @@ impl<'a> Printer<'a> {
     }
 
     pub(super) fn while_form(&mut self, id: OpId) -> Option<()> {
-        let (module, op) = (self.module, &self.module[id]);
+        let module = self.module;
+        let op = &self.module[id];
         let [condition, body] = &op.regions[..] else { return None };
         let ([first], [second]) = (&condition[..], &body[..]) else { return None };
         let takes_all =

@@ -90,7 +90,8 @@ impl<'a> Parser<'a> {
 impl Printer<'_> {
     /// Whether the op was printed in a form of these dialects.
     pub fn dialect_form(&mut self, id: OpId, parent: Option<&Op>) -> bool {
-        let (op, start) = (&self.module[id], self.out.len());
+        let op = &self.module[id];
+        let start = self.out.len();
         let printed = match (grammar::form_of(&op.kind), name_of(&op.kind)) {
             _ if !op.successors.is_empty() => None,
             (Some(form), _) => self.listed_form(form, id),

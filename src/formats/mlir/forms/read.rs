@@ -100,9 +100,10 @@ impl<'a> Parser<'a> {
                 op.properties.extend(FORMAT_KEYS.map(Into::into).into_iter().zip(bits));
             }
             Piece::FastMath => {
-                let flags = match self.scan.eat_word("fastmath") {
-                    true => self.spelled("arith", Spelling::Bracketed("fastmath"))?,
-                    false => Attribute::Opaque(NO_FAST_MATH.into()),
+                let flags = if self.scan.eat_word("fastmath") {
+                    self.spelled("arith", Spelling::Bracketed("fastmath"))?
+                } else {
+                    Attribute::Opaque(NO_FAST_MATH.into())
                 };
                 op.properties.set("fastmath".into(), flags);
             }
@@ -140,7 +141,8 @@ impl<'a> Parser<'a> {
         if types == Types::Function || self.scan.at("(") {
             return self.signature();
         }
-        let (start, listed) = (self.scan.start(), self.separated(Self::ty)?);
+        let start = self.scan.start();
+        let listed = self.separated(Self::ty)?;
         let operands = match (types, &listed[..]) {
             (Types::Return, _) => return Ok((listed, Vec::new())),
             (Types::Pairwise, _) => return Ok((listed.clone(), listed)),

@@ -45,17 +45,23 @@ impl<'a> Parser<'a> {
 
 impl Printer<'_> {
     pub(super) fn replicate_form(&mut self, id: OpId) -> Option<()> {
-        let (module, op) = (self.module, &self.module[id]);
+        let module = self.module;
+        let op = &self.module[id];
         let replicate = Replicate::of(module, id).ok()?;
         let are_like =
             |values: &[ValueId], one: ValueId| values.iter().all(|&value| module[value].ty == module[one].ty);
         let mut inputs = Vec::new();
         for (argument, operands) in &replicate.inputs {
-            let listed = are_like(operands, *argument).then(|| self.values(operands))?;
+            if !are_like(operands, *argument) {
+                return None;
+            }
+            let listed = self.values(operands);
             let listed = if operands.len() == 1 { listed } else { format!("[{listed}]") };
             inputs.push(format!("{listed} as {}: {}", self.names[*argument], module[*argument].ty));
         }
-        replicate.outputs.iter().all(|(returned, results)| are_like(results, *returned)).then_some(())?;
+        if !replicate.outputs.iter().all(|(returned, results)| are_like(results, *returned)) {
+            return None;
+        }
         self.put(&op.kind);
         if !inputs.is_empty() {
             self.put(format_args!("({})", inputs.join(", ")));

@@ -58,7 +58,9 @@ impl<'a> Parser<'a> {
         if let Some(visibility) = VISIBILITIES.into_iter().find(|word| self.scan.eat_word(word)) {
             op.properties.set("sym_visibility".into(), Attribute::string(visibility));
         }
-        op.properties.extend(self.scan.eat_word("generic").then(|| ("generic".into(), Attribute::Unit)));
+        if self.scan.eat_word("generic") {
+            op.properties.set("generic".into(), Attribute::Unit);
+        }
         op.set_symbol(self.symbol()?);
         self.open_scope(true);
         let block = self.module.add_block();
@@ -132,15 +134,20 @@ impl Printer<'_> {
     }
 
     fn tfg_function(&mut self, op: &Op) -> Option<()> {
-        let (module, (_, results)) = (self.module, op.signature()?);
+        let module = self.module;
+        let (_, results) = op.signature()?;
         let pairs = module[op.only_block()?].arguments.chunks(2);
-        pairs.clone().all(|pair| matches!(pair, &[_, control] if module[control].ty == control_type())).then_some(())?;
+        if !pairs.clone().all(|pair| matches!(pair, &[_, control] if module[control].ty == control_type())) {
+            return None;
+        }
         let attributes = |key, index: usize| op.get(key).and_then(|all| all.items().get(index));
         let arguments = pairs.enumerate().map(|(at, pair)| self.argument(pair[0], attributes("arg_attrs", 2 * at)));
         let results = results.iter().enumerate().map(|(at, ty)| self.with_attributes(ty, attributes("res_attrs", at)));
         let signature = format!("({}) -> ({})", comma_separated(arguments), comma_separated(results));
         self.put("tfg.func ");
-        op.visibility().iter().for_each(|visibility| self.put(format_args!("{visibility} ")));
+        for visibility in op.visibility().iter() {
+            self.put(format_args!("{visibility} "));
+        }
         self.put(if op.has("generic") { "generic " } else { "" });
         self.put(format_args!("@{}{signature}", bare_or_quoted(op.symbol()?)));
         let shown = ["sym_name", "sym_visibility", "generic", "function_type", "arg_attrs", "res_attrs"];
@@ -148,12 +155,15 @@ impl Printer<'_> {
     }
 
     fn tfg_node(&mut self, name: &str, id: OpId) -> Option<()> {
-        let (module, op) = (self.module, &self.module[id]);
+        let module = self.module;
+        let op = &self.module[id];
         let is_control = |value: &ValueId| module[*value].ty == control_type();
         let (data, controls) = op.operands.split_at(op.operands.iter().take_while(|value| !is_control(value)).count());
         let mut results: Vec<&Type> = module.result_types(id).collect();
         let ends_well = if name == "return" { results.is_empty() } else { *results.pop()? == control_type() };
-        (ends_well && controls.iter().all(is_control)).then_some(())?;
+        if !(ends_well && controls.iter().all(is_control)) {
+            return None;
+        }
 
         self.put(name);
         if !data.is_empty() {

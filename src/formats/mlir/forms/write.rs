@@ -23,7 +23,8 @@ pub(super) fn integers(op: &Op, key: &str) -> Option<Vec<i64>> {
 
 impl<'a> Printer<'a> {
     pub(super) fn listed_form(&mut self, form: Form, id: OpId) -> Option<()> {
-        let (op, mut shown) = (&self.module[id], Shown::new());
+        let op = &self.module[id];
+        let mut shown = Shown::new();
         let takes_operands = form.pieces.iter().any(|piece| matches!(piece, Piece::Operands));
         // With no operands, the results of the next op would be read as this one's.
         let is_open_ended = op.operands.is_empty() && form.types == Types::Pairwise;

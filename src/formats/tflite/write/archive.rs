@@ -23,7 +23,8 @@ pub fn moved(file: &[u8], new_start: usize) -> Option<Vec<u8>> {
     let directory = end.checked_sub(number(file, end + 12, 4)?)?;
     // Positions count from the start of the file or of the archive, and the directory's own says which.
     let origin = directory.checked_sub(number(file, end + END_POSITION, 4)?)?;
-    let (mut fields, mut entry) = (vec![end + END_POSITION], directory);
+    let mut fields = vec![end + END_POSITION];
+    let mut entry = directory;
     while file.get(entry..end)?.starts_with(ENTRY_MARK) {
         fields.push(entry + ENTRY_POSITION);
         entry += ENTRY_BYTES + [28, 30, 32].into_iter().map(|at| number(file, entry + at, 2)).sum::<Option<usize>>()?;

@@ -59,7 +59,8 @@ pub const MODEL: &[Layout] = &only::<{ model::EXTERNAL_BUFFERS + 1 }>(&[
 const fn only<const SLOTS: usize>(mut copied: &[(usize, Layout)]) -> [Layout; SLOTS] {
     let mut all = [Skipped; SLOTS];
     while let [(slot, layout), rest @ ..] = copied {
-        (all[*slot], copied) = (*layout, rest);
+        all[*slot] = *layout;
+        copied = rest;
     }
     all
 }
@@ -72,9 +73,10 @@ pub fn copy(table: &flatbuffer::Table, layout: &[Layout]) -> Fallible<Fields> {
 
 /// A field of a newer schema may hold an offset or an index, so it cannot be copied blind.
 pub fn check_known(table: &flatbuffer::Table, slots: usize) -> Fallible<()> {
-    match table.reaches(slots)? {
-        true => Err(Diagnostic::new("the model has a field that is newer than opplace, and would be lost")),
-        false => Ok(()),
+    if table.reaches(slots)? {
+        Err(Diagnostic::new("the model has a field that is newer than opplace, and would be lost"))
+    } else {
+        Ok(())
     }
 }
 

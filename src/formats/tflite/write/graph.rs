@@ -132,7 +132,8 @@ impl<'w, 'a> Graph<'w, 'a> {
 
     /// Gives a result its tensor. The source's is among the outputs of the operator that the op came from.
     pub fn define_result(&mut self, op: &Op, value: ValueId) -> Fallible<i32> {
-        let (place, name) = (value.index() - op.result().index(), self.writer.module[value].name.as_ref());
+        let place = value.index() - op.result().index();
+        let name = self.writer.module[value].name.as_ref();
         self.define(value, self.writer.source.and_then(|source| source.output(op.location.position, place, name)))
     }
 
@@ -144,7 +145,8 @@ impl<'w, 'a> Graph<'w, 'a> {
     /// The source's tensor, unless the value has since been given another type.
     fn original(&self, value: ValueId, origin: Option<Origin>, role: Role) -> Fallible<Option<Origin>> {
         let Some((origin, source)) = origin.zip(self.writer.source) else { return Ok(None) };
-        let (stored, ty) = (tensor_type(&source.tensor(origin)?, role)?, &self.writer.module[value].ty);
+        let stored = tensor_type(&source.tensor(origin)?, role)?;
+        let ty = &self.writer.module[value].ty;
         Ok((stored.element() == ty.element() && (stored.shape().is_none() || stored == *ty)).then_some(origin))
     }
 
@@ -187,10 +189,9 @@ impl<'w, 'a> Graph<'w, 'a> {
             let Ok(old @ 0..) = blocks.get::<i32>(slot) else { continue };
             let new = self.copy_tensor_alone((origin.0, old))?;
             let fields = inner(&mut self.tensors[index as usize], tensor::QUANTIZATION);
-            fields
-                .and_then(|fields| inner(fields, quantization::DETAILS))
-                .into_iter()
-                .for_each(|fields| set(fields, slot, int(new)));
+            if let Some(fields) = fields.and_then(|fields| inner(fields, quantization::DETAILS)) {
+                set(fields, slot, int(new));
+            }
         }
         Ok(index)
     }

@@ -48,7 +48,8 @@ pub(super) fn write_within(
     let buffer = Buffer::new(source.map_or(&[], |bytes| bytes));
     let write = || {
         let model = source.map(|bytes| Model::open(bytes, &buffer)).transpose()?;
-        let (indexed, symbols) = (model.as_ref().map(Source::new).transpose()?, module.symbols());
+        let indexed = model.as_ref().map(Source::new).transpose()?;
+        let symbols = module.symbols();
         let mut writer = Writer::new(module, &symbols, indexed.as_ref());
         for function in subgraph_order(module, source.is_some()) {
             writer.function_index(module[function].symbol().map_or("", |name| name))?;
@@ -177,7 +178,8 @@ impl<'a> Writer<'a> {
 
     /// The subgraph for each of an op's regions. One that is no function yet is written in its turn.
     fn region_indices(&mut self, owner: OpId, captured: &[ValueId]) -> Fallible<Vec<usize>> {
-        let (module, op) = (self.module, &self.module[owner]);
+        let module = self.module;
+        let op = &self.module[owner];
         let index = |(position, region): (usize, &Region)| {
             let &[block] = &region[..] else { return Err(Diagnostic::new("each of its regions needs just one block")) };
             if let Some(name) =
@@ -246,7 +248,8 @@ impl<'a> Writer<'a> {
 
     /// The fields of the root table that describe the model, and a warning for each entry that is dropped.
     fn metadata(&mut self) -> Fallible<(Fields, Vec<Diagnostic>)> {
-        let (module, root) = (self.module, &self.module[self.module.root]);
+        let module = self.module;
+        let root = &self.module[self.module.root];
         let source = self.source.map(|source| source.model);
         let mut fields = source.map(|model| copy::copy(&model.root, copy::MODEL)).transpose()?.unwrap_or_default();
         fields.extend(
@@ -262,7 +265,9 @@ impl<'a> Writer<'a> {
             let renumber = |index| self.copy_buffer(model, index);
             let unnamed =
                 model.root.numbers(model::METADATA_BUFFERS)?.into_iter().map(renumber).collect::<Fallible<Vec<_>>>()?;
-            fields.extend((!unnamed.is_empty()).then(|| (model::METADATA_BUFFERS, ints(&unnamed))));
+            if !unnamed.is_empty() {
+                fields.push((model::METADATA_BUFFERS, ints(&unnamed)));
+            }
         }
         let warn = |(name, _)| {
             module

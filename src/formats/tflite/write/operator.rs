@@ -44,7 +44,8 @@ fn index_attribute(index: usize) -> Attribute {
 
 impl Graph<'_, '_> {
     pub fn operator(&mut self, id: OpId) -> Fallible<Fields> {
-        let (module, op) = (self.writer.module, &self.writer.module[id]);
+        let module = self.writer.module;
+        let op = &self.writer.module[id];
         let origin = self.writer.source.map_or(Ok(None), |source| source.operator(op.location.position))?;
         // A rewritten op has the position of the one that it replaces.
         let source = origin.filter(|origin| origin.code.kind == builtin_kind(op));
@@ -74,7 +75,9 @@ impl Graph<'_, '_> {
         if let Some(options) = op.get("custom_option") {
             let options =
                 bytes_of(options).ok_or_else(|| Diagnostic::new("its `custom_option` is no `const_bytes`"))?;
-            fields.extend((!options.is_empty()).then(|| (operator::CUSTOM_OPTIONS, bytes(options))));
+            if !options.is_empty() {
+                fields.push((operator::CUSTOM_OPTIONS, bytes(options)));
+            }
         }
         Ok(fields)
     }
@@ -142,7 +145,8 @@ impl Graph<'_, '_> {
 
     /// The op's attributes under the names of the options. Those that `is_new` adds, the source's table has already.
     fn option_values(&mut self, id: OpId, captured: &[ValueId], is_new: bool) -> Fallible<Dictionary> {
-        let (module, op) = (self.writer.module, &self.writer.module[id]);
+        let module = self.writer.module;
+        let op = &self.writer.module[id];
         let mut values = op.properties.clone();
         stablehlo::flatten(op, &mut values)?;
         for (key, option) in FUNCTIONS {
@@ -172,8 +176,8 @@ impl Graph<'_, '_> {
             let map = is_new.then(|| flexbuffer::write_map(entries).ok_or_else(unfit)).transpose()?;
             values.extend(map.map(|map| ("composite_attributes".into(), Attribute::from_bytes(&map))));
         }
-        let (operands, results): (Vec<_>, Vec<_>) =
-            (module.operand_types(id).collect(), module.result_types(id).collect());
+        let operands: Vec<_> = module.operand_types(id).collect();
+        let results: Vec<_> = module.result_types(id).collect();
         let implied: &[(&str, &[_], u8)] = match op.kind.as_str() {
             _ if !is_new => &[],
             "tfl.cast" => &[("in_data_type", &operands, 0), ("out_data_type", &results, 0)],

@@ -27,7 +27,9 @@ const PROBE_TEXT: &str = r#"func.func @main(%x: tensor<1xf32>) -> tensor<1xf32> 
 pub fn write_pieces(module: &Module, source: &Bytes, entry: OpId, pieces: &[Piece]) -> Fallible<Vec<File>> {
     let buffer = Buffer::new(source);
     let model = Model::open(source, &buffer)?;
-    let (source, symbols, mut metadata) = (Source::new(&model)?, module.symbols(), model.metadata()?);
+    let source = Source::new(&model)?;
+    let symbols = module.symbols();
+    let mut metadata = model.metadata()?;
     metadata.retain(|(name, _)| KEPT_METADATA.contains(&name.as_str()));
     let block = module[entry].entry().expect("an entry has a body");
     let number = module[entry].symbol().and_then(|name| source.numbers.get(name)).copied();
@@ -71,7 +73,8 @@ impl Writer<'_> {
         arguments: &HashMap<ValueId, Origin>,
         metadata: Vec<(Text, Bytes)>,
     ) -> Fallible<Vec<u8>> {
-        let (module, block) = (self.module, self.module[entry].entry().expect("an entry has a body"));
+        let module = self.module;
+        let block = self.module[entry].entry().expect("an entry has a body");
         // The piece is subgraph 0, ahead of those that it calls.
         self.subgraphs.push(Subgraph {
             name: piece.name.as_str().into(),

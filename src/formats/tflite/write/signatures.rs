@@ -55,7 +55,8 @@ fn described(function: &Op, index: usize, written: &Written) -> Vec<Fields> {
 }
 
 fn copied(writer: &Writer, source: &Model, table: &Table, written: &[Written]) -> Fallible<Fields> {
-    let (old, key) = (table.get::<u32>(signature::SUBGRAPH)? as usize, table.text(signature::KEY)?);
+    let old = table.get::<u32>(signature::SUBGRAPH)? as usize;
+    let key = table.text(signature::KEY)?;
     let lost = || Diagnostic::new(format!("the signature `{key}` names a tensor that is no input or output"));
     let index = *source.names.get(old).and_then(|name| writer.function_indices.get(name)).ok_or_else(lost)?;
     let mut fields =

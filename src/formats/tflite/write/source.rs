@@ -68,7 +68,8 @@ impl<'a> SourceGraph<'a> {
         let tensors = table.tables(subgraph::TENSORS)?;
         let names =
             tensors.iter().map(|table| Ok(table.text(tensor::NAME)?.into())).collect::<Fallible<Vec<Text>>>()?;
-        let (mut operators, mut outputs) = (Vec::new(), HashMap::default());
+        let mut operators = Vec::new();
+        let mut outputs = HashMap::default();
         for (operator, index) in table.tables(subgraph::OPERATORS)?.into_iter().zip(0..) {
             let own = operator.numbers::<i32>(operator::OUTPUTS)?;
             for &output in &own {

@@ -36,7 +36,9 @@ pub fn describe(ty: &Type, name: &str) -> Fallible<Fields> {
         (tensor::NAME, bytes(name)),
         (tensor::HAS_RANK, int(ty.shape().is_some().into())),
     ];
-    fields.extend((signature != default).then(|| (tensor::SHAPE_SIGNATURE, ints(&signature))));
+    if signature != default {
+        fields.push((tensor::SHAPE_SIGNATURE, ints(&signature)));
+    }
     fields.extend(ty.quantized().map(|quantized| (tensor::QUANTIZATION, scales(quantized))));
     Ok(fields)
 }
@@ -80,9 +82,10 @@ pub fn data(resources: &Resources, constant: &Op) -> Fallible<Bytes> {
 }
 
 fn check_repeats(bytes: usize, count: usize) -> Fallible<()> {
-    match bytes as f64 * count as f64 > MAX_REPEATED_BYTES {
-        true => Err(Diagnostic::new("written out, its data is over the limit of 1 GiB")),
-        false => Ok(()),
+    if bytes as f64 * count as f64 > MAX_REPEATED_BYTES {
+        Err(Diagnostic::new("written out, its data is over the limit of 1 GiB"))
+    } else {
+        Ok(())
     }
 }
 
@@ -95,7 +98,8 @@ pub fn zero_bias(input: &Type, filter: &Type, axis: usize) -> Fallible<(Type, By
         Some((input, filter)) => {
             let step = input.scales.first().map_or(1.0, |scale| f64::from_bits(scale.0));
             let scales = filter.scales.iter().map(|scale| ((step * f64::from_bits(scale.0)).to_bits(), 0)).collect();
-            let (bits, axis) = (if input.bits > 8 { 64 } else { 32 }, filter.axis.map(|_| 0));
+            let bits = if input.bits > 8 { 64 } else { 32 };
+            let axis = filter.axis.map(|_| 0);
             TypeKind::Quantized(Quantized { bits, signed: true, range: None, axis, scales, ..*input }).into()
         }
         None => input.element().clone(),
@@ -109,7 +113,9 @@ pub fn zero_bias(input: &Type, filter: &Type, axis: usize) -> Fallible<(Type, By
 fn encode_strings<'a>(strings: impl Iterator<Item = &'a Vec<u8>> + Clone) -> Bytes {
     let mut header = vec![strings.clone().count()];
     header.push(4 * (header[0] + 2));
-    strings.clone().for_each(|string| header.push(header[header.len() - 1] + string.len()));
+    for string in strings.clone() {
+        header.push(header[header.len() - 1] + string.len());
+    }
     header.into_iter().flat_map(|word| (word as u32).to_le_bytes()).chain(strings.flatten().copied()).collect()
 }
 

@@ -10,7 +10,8 @@ use crate::ops::{Class, class_of, onnx};
 /// The contents of the op's result at a position, if it is small and they follow from what is known.
 pub fn evaluate(query: &Query, position: usize) -> Option<Vec<f64>> {
     let ty = |position| Some(&query.module[query.op.results().take(Dense::SMALL).nth(position)?].ty);
-    let (shape, scalar) = (ty(position)?.static_shape()?, ty(position)?.scalar()?);
+    let shape = ty(position)?.static_shape()?;
+    let scalar = ty(position)?.scalar()?;
     let count = elements(shape).filter(|&count| count <= Dense::SMALL as i64)? as usize;
     let along = |rank| axis(query.op.integer("axis").unwrap_or(0), rank);
     let numbers = match onnx::op_type(query.op)? {
@@ -21,7 +22,8 @@ pub fn evaluate(query: &Query, position: usize) -> Option<Vec<f64>> {
             query.op.get("value").map_or(Some(vec![0.0]), |value| value.as_dense()?.numbers())?.repeat(count)
         }
         "Range" => {
-            let (start, step) = (*query.numbers(0)?.first()?, *query.numbers(2)?.first()?);
+            let start = *query.numbers(0)?.first()?;
+            let step = *query.numbers(2)?.first()?;
             (0..count).map(|index| start + index as f64 * step).collect()
         }
         "Expand" => stretched(query, 0, shape)?,
@@ -47,7 +49,9 @@ pub fn evaluate(query: &Query, position: usize) -> Option<Vec<f64>> {
             })?
         }
         "Gather" => {
-            let (source, indices, wanted) = (query.shape(0)?, query.shape(1)?, query.integers(1)?);
+            let source = query.shape(0)?;
+            let indices = query.shape(1)?;
+            let wanted = query.integers(1)?;
             let at = along(source.len())?;
             picked(query, 0, shape, |index| {
                 let row =
@@ -71,11 +75,15 @@ pub fn evaluate(query: &Query, position: usize) -> Option<Vec<f64>> {
         "ReduceMax" => vec![query.numbers(0)?.into_iter().reduce(f64::max)?],
         "ReduceMin" => vec![query.numbers(0)?.into_iter().reduce(f64::min)?],
         "Clip" => {
-            let bound = |key, operand, open| match query.has(operand) {
-                true => query.numbers(operand)?.first().copied(),
-                false => Some(query.op.number(key).unwrap_or(open)),
+            let bound = |key, operand, open| {
+                if query.has(operand) {
+                    query.numbers(operand)?.first().copied()
+                } else {
+                    Some(query.op.number(key).unwrap_or(open))
+                }
             };
-            let (low, high) = (bound("min", 1, f64::NEG_INFINITY)?, bound("max", 2, f64::INFINITY)?);
+            let low = bound("min", 1, f64::NEG_INFINITY)?;
+            let high = bound("max", 2, f64::INFINITY)?;
             query.numbers(0)?.into_iter().map(|number| number.max(low).min(high)).collect()
         }
         name if class_of(&query.op.kind) == Class::Elementwise => {
@@ -101,10 +109,13 @@ fn offset(index: &[i64], shape: &[i64]) -> Option<usize> {
 
 /// A tensor of a shape, each of whose elements is that of an operand at the index that `source` gives.
 fn picked(query: &Query, operand: usize, shape: &[i64], source: impl Fn(&[i64]) -> Option<Shape>) -> Option<Vec<f64>> {
-    let (numbers, own) = (query.numbers(operand)?, query.shape(operand)?);
+    let numbers = query.numbers(operand)?;
+    let own = query.shape(operand)?;
     let element = |mut rest: i64| {
         let mut index = Shape::from(shape);
-        index.iter_mut().rev().for_each(|size| (*size, rest) = (rest % *size, rest / *size));
+        for size in index.iter_mut().rev() {
+            (*size, rest) = (rest % *size, rest / *size);
+        }
         numbers.get(offset(&source(&index)?, &own)?).copied()
     };
     (0..elements(shape)?).map(element).collect()

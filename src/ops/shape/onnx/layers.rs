@@ -14,7 +14,8 @@ fn word<'a>(query: &Query<'a>, key: &str) -> &'a str {
 
 pub fn windowed(query: &Query, name: &str) -> Option<Shape> {
     let mut shape = query.shape(0)?;
-    let (rank, is_transposed) = (shape.len().checked_sub(2)?, matches!(name, "ConvTranspose" | "MaxUnpool"));
+    let rank = shape.len().checked_sub(2)?;
+    let is_transposed = matches!(name, "ConvTranspose" | "MaxUnpool");
     let first = if query.op.flag("channels_last") { 1 } else { 2 };
     let window: Shape = if name.contains("Global") {
         shape[first..][..rank].into()
@@ -29,7 +30,8 @@ pub fn windowed(query: &Query, name: &str) -> Option<Shape> {
     let entry = |key, at: usize, default| query.list(key).map_or(Some(default), |all| Some(*all.get(at)? as f64));
     let padding = word(query, "auto_pad");
     for (at, size) in shape[first..][..rank].iter_mut().enumerate() {
-        let (extent, stride) = (*size as f64, entry("strides", at, 1.0).filter(|&stride| stride > 0.0)?);
+        let extent = *size as f64;
+        let stride = entry("strides", at, 1.0).filter(|&stride| stride > 0.0)?;
         let reach = (*window.get(at)? - 1) as f64 * entry("dilations", at, 1.0)? + 1.0;
         let [before, after] =
             if padding == "VALID" { [0.0; 2] } else { [entry("pads", at, 0.0)?, entry("pads", rank + at, 0.0)?] };
@@ -65,8 +67,8 @@ pub fn product(query: &Query, name: &str) -> Option<Shape> {
         }
         Some((Shape::from(&shape[..batch]), Some(shape[batch + (kept ^ usize::from(query.op.flag(transposes)))])))
     };
-    let (left, right) =
-        (parts(0, ["transA", "transBatchA"], 0)?, parts(second_factor(query.op), ["transB", "transBatchB"], 1)?);
+    let left = parts(0, ["transA", "transBatchA"], 0)?;
+    let right = parts(second_factor(query.op), ["transB", "transBatchB"], 1)?;
     Some(broadcast(&left.0, &right.0)?.into_iter().chain(left.1).chain(right.1).collect())
 }
 
@@ -78,7 +80,8 @@ pub fn normalization(query: &Query, name: &str) -> Option<Vec<Shape>> {
     };
     Some(match name {
         "EmbedLayerNormalization" => {
-            let ([batch, steps], [_, width]) = (query.sizes(0)?, query.sizes(2)?);
+            let [batch, steps] = query.sizes(0)?;
+            let [_, width] = query.sizes(2)?;
             vec![smallvec![batch, steps, width], smallvec![batch], smallvec![batch, steps, width]]
         }
         "BatchNormalization" => [vec![shape], vec![query.shape(1)?; 4]].concat(),
@@ -89,18 +92,21 @@ pub fn normalization(query: &Query, name: &str) -> Option<Vec<Shape>> {
 
 /// The output of every step, and then the last states.
 pub fn recurrent(query: &Query) -> Option<Vec<Shape>> {
-    let ([first, second, _], [directions, .., width]) = (query.sizes(0)?, query.sizes::<3>(2)?);
+    let [first, second, _] = query.sizes(0)?;
+    let [directions, .., width] = query.sizes::<3>(2)?;
     let width = query.positive("hidden_size").unwrap_or(width);
-    let (all, last): (Shape, Shape) = match query.op.flag("layout") {
-        true => (smallvec![first, second, directions, width], smallvec![first, directions, width]),
-        false => (smallvec![first, directions, second, width], smallvec![directions, second, width]),
+    let (all, last): (Shape, Shape) = if query.op.flag("layout") {
+        (smallvec![first, second, directions, width], smallvec![first, directions, width])
+    } else {
+        (smallvec![first, directions, second, width], smallvec![directions, second, width])
     };
     Some(vec![all, last.clone(), last])
 }
 
 /// The output, and then the keys and values for the next step.
 pub fn attention(query: &Query, name: &str) -> Option<Vec<Shape>> {
-    let (input, op) = (query.shape(0)?, query.op);
+    let input = query.shape(0)?;
+    let op = query.op;
     let heads = |key| query.positive(key).or(query.positive("num_heads"));
     // A tensor as batch, heads, steps and width.
     let by_head = |operand, heads: Option<i64>| match query.shape(operand)?[..] {
@@ -113,12 +119,14 @@ pub fn attention(query: &Query, name: &str) -> Option<Vec<Shape>> {
     if is_contributed(op) && matches!(name, "Attention" | "QAttention") {
         let width =
             query.list("qkv_hidden_sizes").and_then(|all| all.get(2).copied()).unwrap_or(query.shape(1)?.last()? / 3);
-        let ([batch, steps, _], heads) = (query.sizes(0)?, heads("num_heads")?);
+        let [batch, steps, _] = query.sizes(0)?;
+        let heads = heads("num_heads")?;
         let added = if op.flag("past_present_share_buffer") { 0 } else { steps };
         let steps = added + earlier(if name == "Attention" { 4 } else { 8 })?;
         return Some(vec![with_last(&input, width)?, smallvec![2, batch, heads, steps, width / heads]]);
     }
-    let (query_heads, key_heads) = (heads("q_num_heads"), heads("kv_num_heads"));
+    let query_heads = heads("q_num_heads");
+    let key_heads = heads("kv_num_heads");
     let [queries, keys, values] = match query.has(1) {
         true => [by_head(0, query_heads)?, by_head(1, key_heads)?, by_head(1 + usize::from(query.has(2)), key_heads)?],
         // All three are packed in the first operand.
@@ -171,7 +179,9 @@ pub fn resized(query: &Query, name: &str) -> Option<Shape> {
             query.op.get("scales").map(|scales| scales.items().iter().map(|scale| scale.as_number()).collect());
         let scales: Vec<f64> = stated.unwrap_or_else(|| query.numbers(query.op.operands.len().clamp(2, 3) - 1))?;
         // Runtimes multiply in single precision.
-        axes.into_iter().zip(scales).for_each(|(at, scale)| shape[at] = (shape[at] as f32 * scale as f32) as i64);
+        for (at, scale) in axes.into_iter().zip(scales) {
+            shape[at] = (shape[at] as f32 * scale as f32) as i64;
+        }
         return Some(shape);
     }
     let sizes = query.integers(3)?;
@@ -181,9 +191,9 @@ pub fn resized(query: &Query, name: &str) -> Option<Shape> {
         "not_smaller" => ratios.reduce(f64::max),
         _ => None,
     };
-    axes.into_iter()
-        .zip(sizes)
-        .for_each(|(at, size)| shape[at] = common.map_or(size, |ratio| (ratio * shape[at] as f64).round() as i64));
+    for (at, size) in axes.into_iter().zip(sizes) {
+        shape[at] = common.map_or(size, |ratio| (ratio * shape[at] as f64).round() as i64);
+    }
     Some(shape)
 }
 

@@ -37,16 +37,16 @@ impl Inference<'_> {
 
     pub(in crate::ops::shape) fn onnx_loop(&mut self, op: OpId, body: BlockId) {
         let layout = self.layout(op, body);
-        let (arguments, returned) = (self.module[body].arguments.clone(), self.module.returned(body).to_vec());
+        let arguments = self.module[body].arguments.clone();
+        let returned = self.module.returned(body).to_vec();
         let next = returned.iter().skip(layout.first_returned);
         let pairs: Vec<_> =
             arguments.iter().skip(layout.first_argument).zip(next.clone()).take(layout.carried).collect();
         // Guess that the loop keeps its shapes, as for any other.
         for guess in 1.. {
-            arguments
-                .iter()
-                .enumerate()
-                .for_each(|(position, &argument)| self.first_trip(op, &layout, position, argument));
+            for (position, &argument) in arguments.iter().enumerate() {
+                self.first_trip(op, &layout, position, argument);
+            }
             self.block(body);
             let known = self.varying.len();
             let changed = pairs
@@ -129,7 +129,8 @@ impl Inference<'_> {
         } else if self.query(op).scalar(1) == Some(0) {
             return Some(0.0);
         }
-        let (module, query) = (&*self.module, self.query(op));
+        let module = &*self.module;
+        let query = self.query(op);
         let is_true = |value| numbers_of(module, &self.numbers, value).is_some_and(|all| all == [1.0]);
         let copied = |&value: &ValueId| module[module.made_by(value, "onnx.Identity")?].operands.first().copied();
         let copies = std::iter::successors(module.returned(body).first().copied(), copied);

@@ -14,12 +14,15 @@ use crate::ops::{Class, class_of, onnx};
 
 /// Shapes for the first results, or `None` where they depend on the data or the op has no rule.
 pub fn shapes(query: &Query) -> Option<Vec<Shape>> {
-    let (name, class, count) = (onnx::op_type(query.op)?, class_of(&query.op.kind), query.op.results().len());
+    let name = onnx::op_type(query.op)?;
+    let class = class_of(&query.op.kind);
+    let count = query.op.results().len();
     Some(match (class, name) {
         (Class::Other, _) => return None,
         (_, "Split") => movement::split(query)?,
         (_, "TopK") => {
-            let (shape, wanted) = (query.shape(0)?, query.op.integer("k").or_else(|| query.scalar(1))?);
+            let shape = query.shape(0)?;
+            let wanted = query.op.integer("k").or_else(|| query.scalar(1))?;
             vec![with_size(&shape, axis(query.op.integer("axis").unwrap_or(-1), shape.len())?, wanted); 2]
         }
         (_, "DynamicQuantizeLinear") => vec![query.shape(0)?, Shape::new(), Shape::new()],

@@ -8,8 +8,10 @@ use crate::ops::shape::query::{Query, axis, broadcast, concatenated, elements, r
 use crate::ops::shape::slicing::onnx_slice;
 
 pub fn split(query: &Query) -> Option<Vec<Shape>> {
-    let (shape, mut sizes) = (query.shape(0)?, query.list_or_operand("split", 1)?);
-    let (at, count) = (axis(query.op.integer("axis").unwrap_or(0), shape.len())?, query.op.results().len() as i64);
+    let shape = query.shape(0)?;
+    let mut sizes = query.list_or_operand("split", 1)?;
+    let at = axis(query.op.integer("axis").unwrap_or(0), shape.len())?;
+    let count = query.op.results().len() as i64;
     if sizes.is_empty() {
         // The last pieces take what is left.
         let full = (shape[at] + count - 1).checked_div(count)?;
@@ -63,7 +65,8 @@ pub fn shape(query: &Query, name: &str) -> Option<Shape> {
         },
         "Unsqueeze" => {
             let listed = query.list_or_operand("axes", 1)?;
-            let (mut added, mut sizes) = (vec![None; rank + listed.len()], shape.into_iter());
+            let mut added = vec![None; rank + listed.len()];
+            let mut sizes = shape.into_iter();
             for &each in &listed {
                 added[axis(each, rank + listed.len())?] = Some(1);
             }
@@ -74,14 +77,17 @@ pub fn shape(query: &Query, name: &str) -> Option<Shape> {
         "Tile" => return shape.iter().zip(query.integers(1)?).map(|(size, times)| size.checked_mul(times)).collect(),
         "Slice" => return Some(onnx_slice(query)?.iter().map(|run| run.count).collect()),
         "Pad" => {
-            let (pads, axes) = (query.list_or_operand("pads", 1)?, query.list_or_operand("axes", 3)?);
+            let pads = query.list_or_operand("pads", 1)?;
+            let axes = query.list_or_operand("axes", 3)?;
             let (before, after) = pads.split_at(pads.len() / 2);
             for (entry, (before, after)) in before.iter().zip(after).enumerate() {
                 shape[axis(axes.get(entry).copied().unwrap_or(entry as i64), rank)?] += before + after;
             }
         }
         "CenterCropPad" => {
-            listed_axes(query, rank)?.into_iter().zip(query.integers(1)?).for_each(|(at, size)| shape[at] = size);
+            for (at, size) in listed_axes(query, rank)?.into_iter().zip(query.integers(1)?) {
+                shape[at] = size;
+            }
         }
         "Col2Im" => {
             let [batch, depth, _] = query.sizes(0)?;
@@ -100,7 +106,8 @@ pub fn shape(query: &Query, name: &str) -> Option<Shape> {
             return Some([outer, shape.get(taken..)?].concat().into());
         }
         "SpaceToDepth" | "DepthToSpace" => {
-            let ([batch, depth, height, width], block) = (query.sizes(0)?, query.positive("blocksize")?);
+            let [batch, depth, height, width] = query.sizes(0)?;
+            let block = query.positive("blocksize")?;
             shape = match name {
                 "SpaceToDepth" => smallvec![batch, depth.checked_mul(block * block)?, height / block, width / block],
                 _ => smallvec![batch, depth / (block * block), height.checked_mul(block)?, width.checked_mul(block)?],

@@ -36,15 +36,19 @@ impl<'a> Blocks<'a> {
 
     fn of_cycles(problem: &'a Problem, candidates: &'a Candidates, edges: &[(OpIndex, OpIndex)]) -> Self {
         let mut graph = DiGraph::<(), ()>::with_capacity(problem.op_count(), edges.len());
-        problem.ops().for_each(|_| _ = graph.add_node(()));
+        for _ in problem.ops() {
+            _ = graph.add_node(());
+        }
         graph.extend_with_edges(edges.iter().map(|&(a, b)| (NodeIndex::new(a.index()), NodeIndex::new(b.index()))));
         let mut cycles = kosaraju_scc(&graph);
         cycles.sort_by_cached_key(|ops| ops.iter().min().copied());
         let number = |order: &mut dyn Iterator<Item = usize>| {
             let mut unit_of = IdVec::<OpIndex, Unit>::filled(Unit::default(), problem.op_count());
-            order.enumerate().for_each(|(rank, cycle)| {
-                cycles[cycle].iter().for_each(|op| unit_of[OpIndex::new(op.index())] = Unit::new(rank))
-            });
+            for (rank, cycle) in order.enumerate() {
+                for op in cycles[cycle].iter() {
+                    unit_of[OpIndex::new(op.index())] = Unit::new(rank);
+                }
+            }
             let mut pairs: Vec<_> =
                 edges.iter().map(|&(a, b)| (unit_of[b], unit_of[a])).filter(|(a, b)| a != b).collect();
             pairs.sort_unstable();
@@ -59,9 +63,12 @@ impl<'a> Blocks<'a> {
     /// Pairs of ops that join each idle leaf to its one neighbour. That loses nothing, and a leaf can double the
     /// ideals.
     fn idle_leaves(&self) -> Vec<(OpIndex, OpIndex)> {
-        let (units, problem) = (&self.units, self.units.problem);
+        let units = &self.units;
+        let problem = self.units.problem;
         let mut some_op = IdVec::<Unit, OpIndex>::filled(OpIndex::default(), units.len());
-        units.unit_of.entries().for_each(|(op, &unit)| some_op[unit] = op);
+        for (op, &unit) in units.unit_of.entries() {
+            some_op[unit] = op;
+        }
         let neighbours = Lists::from_pairs(units.len(), self.before.pairs().flat_map(|(a, &b)| [(a, b), (b, a)]));
         let can_overflow = units.can_overflow();
         let is_idle = |leaf: Unit, other: Unit| {
@@ -85,8 +92,11 @@ impl<'a> Blocks<'a> {
 
 /// An order in which each unit comes soon after those before it, so that a prefix cuts few tensors.
 pub fn depth_first(before: &Lists<Unit, Unit>, mut shuffle: Option<&mut Rng>) -> Vec<Unit> {
-    let (mut is_seen, mut is_last) = (IdVec::filled(false, before.len()), IdVec::filled(true, before.len()));
-    before.items().iter().for_each(|&unit| is_last[unit] = false);
+    let mut is_seen = IdVec::filled(false, before.len());
+    let mut is_last = IdVec::filled(true, before.len());
+    for &unit in before.items().iter() {
+        is_last[unit] = false;
+    }
     let mut pending: Vec<(Unit, bool)> =
         before.ids().rev().filter(|&unit| is_last[unit]).map(|unit| (unit, false)).collect();
     let mut order = Vec::with_capacity(before.len());
@@ -97,7 +107,9 @@ pub fn depth_first(before: &Lists<Unit, Unit>, mut shuffle: Option<&mut Rng>) ->
             pending.push((unit, true));
             let first = pending.len();
             pending.extend(before[unit].iter().rev().map(|&earlier| (earlier, false)));
-            shuffle.iter_mut().for_each(|rng| rng.shuffle(&mut pending[first..]));
+            for rng in shuffle.iter_mut() {
+                rng.shuffle(&mut pending[first..]);
+            }
             // A unit that reads nothing belongs just before its reader.
             pending[first..].sort_by_key(|&(earlier, _)| !before[earlier].is_empty());
         }

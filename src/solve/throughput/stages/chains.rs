@@ -28,7 +28,9 @@ fn cheapest(units: &Units, ideals: &Ideals, progress: &Progress) -> Option<Choic
     let (host, line): (Vec<_>, Vec<_>) = sets.partition(|&(device, _)| device == units.problem.machine.host);
     // For each ideal and each number of accelerators in use: the cost, and the last stage's start and device.
     let mut best = vec![vec![(f64::INFINITY, 0, host[0].0); line.len() + 1]; ideals.all.len()];
-    best[0].iter_mut().for_each(|entry| entry.0 = 0.0);
+    for entry in best[0].iter_mut() {
+        entry.0 = 0.0;
+    }
     for (from, to) in (1..best.len()).flat_map(|to| (0..to).map(move |from| (from, to))) {
         if from == 0 && progress.limit().is_some() {
             return None;
@@ -46,11 +48,16 @@ fn cheapest(units: &Units, ideals: &Ideals, progress: &Progress) -> Option<Choic
             }
         }
     }
-    let (mut devices, mut to, mut used) = (Devices::filled(None, units.len()), best.len() - 1, line.len());
+    let mut devices = Devices::filled(None, units.len());
+    let mut to = best.len() - 1;
+    let mut used = line.len();
     while to > 0 {
         let (_, from, device) = Some(best[to][used]).filter(|entry| entry.0.is_finite())?;
-        ideals.between(&ideals.all[from], &ideals.all[to]).for_each(|unit| devices[unit] = Some(device));
-        (to, used) = (from, used - usize::from(device != host[0].0));
+        for unit in ideals.between(&ideals.all[from], &ideals.all[to]) {
+            devices[unit] = Some(device);
+        }
+        to = from;
+        used -= usize::from(device != host[0].0);
     }
     Ledger::of(units, &devices).choices()
 }

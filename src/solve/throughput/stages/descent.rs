@@ -60,7 +60,8 @@ impl Descent<'_, '_> {
 
     /// Says whether it came to the end.
     fn descend(&mut self, from: usize, state: usize) -> bool {
-        let (Table { ideals, fleet, entries }, mut undo) = (self.table, Undo::default());
+        let Table { ideals, fleet, entries } = self.table;
+        let mut undo = Undo::default();
         if from == ideals.all.len() - 1 {
             self.visit();
             return true;
@@ -100,9 +101,13 @@ impl Descent<'_, '_> {
     }
 
     fn visit(&mut self) {
-        let (problem, relaxed, quick) = (self.ledger.units.problem, self.ledger.greatest_load(), untyped(&self.ledger));
+        let problem = self.ledger.units.problem;
+        let relaxed = self.ledger.greatest_load();
+        let quick = untyped(&self.ledger);
         self.progress.work += 20 * problem.op_count() as u64;
-        quick.iter().for_each(|placement| self.progress.offer(placement.clone()));
+        for placement in quick.iter() {
+            self.progress.offer(placement.clone());
+        }
         if relaxed >= self.progress.cutoff() {
             return;
         }
@@ -117,15 +122,19 @@ impl Descent<'_, '_> {
             None => {
                 // Which stage breaks a limit is a guess, but without one the same stage would come up again and again.
                 self.floor = self.floor.min(relaxed);
-                quick.iter().for_each(|placement| self.learn(placement, false));
+                for placement in quick.iter() {
+                    self.learn(placement, false);
+                }
             }
         }
     }
 
     fn learn(&mut self, placement: &Placement, is_proved: bool) {
-        let (ideals, loads) = (self.table.ideals, placement.loads(self.ledger.units.problem));
+        let ideals = self.table.ideals;
+        let loads = placement.loads(self.ledger.units.problem);
         for &(stage @ (from, to, set), device) in &self.path {
-            let (old, [hops, _]) = (self.load(stage), ideals.overhead(&ideals.all[from], &ideals.all[to], set));
+            let old = self.load(stage);
+            let [hops, _] = ideals.overhead(&ideals.all[from], &ideals.all[to], set);
             let load = loads[device].total() - loads[device].transfer + hops;
             if !is_proved && load > old * (1.0 + TOLERANCE) {
                 self.floor = self.floor.min(old);

@@ -121,7 +121,8 @@ fn is_whole(units: &Units, net: NetId, inside: u32) -> bool {
 
 /// How many nets each prefix of an order cuts, from the empty one on.
 fn widths(units: &Units, order: &[Unit]) -> Vec<usize> {
-    let (mut inside, mut widths) = (IdVec::<NetId, u32>::filled(0, units.nets.len()), vec![0]);
+    let mut inside = IdVec::<NetId, u32>::filled(0, units.nets.len());
+    let mut widths = vec![0];
     for (count, &unit) in order.iter().enumerate() {
         let mut width = widths[count];
         for &net in &units.nets_of[unit] {
@@ -154,9 +155,11 @@ impl<'a> Ideals<'a> {
     /// Up to about `most` of the prefixes of an order: the one with the fewest cuts in each stretch. Wide ones are
     /// thinned out further, so that all together take memory and time in proportion to the graph.
     pub fn prefixes(units: &'a Units, order: &[Unit], most: usize) -> Self {
-        let (widths, stretch) = (widths(units, order), order.len().div_ceil(most).max(1));
+        let widths = widths(units, order);
+        let stretch = order.len().div_ceil(most).max(1);
         let allowance = (500_000 + 16 * order.len()) / order.len().div_ceil(stretch).max(1);
-        let (mut counts, mut credit) = (vec![0], 0);
+        let mut counts = vec![0];
+        let mut credit = 0;
         for first in (1..order.len()).step_by(stretch) {
             let narrowest = (first..order.len()).take(stretch).min_by_key(|&count| widths[count].min(64));
             credit += allowance;
@@ -178,7 +181,8 @@ impl<'a> Ideals<'a> {
         let after = Lists::from_pairs(units.len(), before.pairs().map(|(unit, &earlier)| (earlier, unit)));
         // Units join by rising number, so each ideal is made once. Beside it are the later units that could join.
         let mut pending = vec![(0, before.ids().filter(|&unit| before[unit].is_empty()).collect::<Vec<_>>())];
-        let (mut all, mut cuts) = (vec![Ideal::empty(units)], 0);
+        let mut all = vec![Ideal::empty(units)];
+        let mut cuts = 0;
         while let Some((parent, ready)) = pending.pop() {
             for (position, &unit) in ready.iter().enumerate() {
                 let ideal = all[parent].with(units, &[unit]);
@@ -200,7 +204,8 @@ impl<'a> Ideals<'a> {
 
     /// The time of a stage's units on one of a set of twins. Infinite if one of them cannot run there.
     pub fn time(&self, from: &Ideal, to: &Ideal, set: usize) -> f64 {
-        let ((before, barred_before), (after, barred_after)) = (from.times[set], to.times[set]);
+        let (before, barred_before) = from.times[set];
+        let (after, barred_after) = to.times[set];
         if barred_before == barred_after {
             after - before + self.units.launches[self.units.twins[set][0]]
         } else {
@@ -210,8 +215,10 @@ impl<'a> Ideals<'a> {
 
     /// The least that a stage's hops take, and what its weights cost.
     pub fn overhead(&self, from: &Ideal, to: &Ideal, set: usize) -> [f64; 2] {
-        let (units, hops) = (self.units, &self.hops[set]);
-        let (mut time, mut held) = (0.0, to.held - from.held);
+        let units = self.units;
+        let hops = &self.hops[set];
+        let mut time = 0.0;
+        let mut held = to.held - from.held;
         let mut earlier = from.cuts.iter().peekable();
         // A net that the stage closes has ends both in it and before it.
         let closed =
@@ -222,7 +229,8 @@ impl<'a> Ideals<'a> {
             }
             let old = earlier.next_if(|old| old.net == cut.net);
             if old.is_none_or(|old| old.inside < cut.inside) {
-                let (net, sends) = (&units.nets[cut.net], cut.has_source && !old.is_some_and(|old| old.has_source));
+                let net = &units.nets[cut.net];
+                let sends = cut.has_source && !old.is_some_and(|old| old.has_source);
                 time += hops[cut.net.index()][usize::from(!sends)];
                 held += net.held;
             }

@@ -27,7 +27,8 @@ const MAX_IDEALS: usize = 400_000;
 pub fn run(problem: &Problem, candidates: &Candidates, progress: &mut Progress) -> (&'static str, f64) {
     progress.exact_until = u64::MAX;
     let blocks = Blocks::new(problem, candidates);
-    let (fleet, units) = (Fleet::new(&blocks.units), &blocks.units);
+    let fleet = Fleet::new(&blocks.units);
+    let units = &blocks.units;
     if units.sizes.iter().any(|size| size.is_infinite()) {
         return ("dynamic programming", f64::INFINITY);
     }

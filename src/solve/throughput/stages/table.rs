@@ -23,7 +23,8 @@ pub struct Entry {
 impl<'a> Table<'a> {
     /// `None` if the work passes `end`, or a limit is reached.
     pub fn fill(ideals: &'a Ideals, fleet: &'a Fleet, end: u64, progress: &mut Progress) -> Option<Self> {
-        let (cutoff, last) = (progress.cutoff(), ideals.all.len() - 1);
+        let cutoff = progress.cutoff();
+        let last = ideals.all.len() - 1;
         let whole = Entry { ideal: last, size: ideals.all[last].size, bottleneck: 0.0 };
         let mut table = Self { ideals, fleet, entries: vec![vec![whole]; fleet.len()] };
         let holds = |speed: f64, size: f64| cutoff.is_infinite() || size <= speed * cutoff + 1e-9 * whole.size;
@@ -31,11 +32,9 @@ impl<'a> Table<'a> {
             for (state, &speed) in fleet.speeds.iter().enumerate() {
                 if holds(speed, whole.size - ideal.size) && holds(fleet.speeds[fleet.len() - 1] - speed, ideal.size) {
                     let bottleneck = table.least(index, state, cutoff, &mut progress.work);
-                    table.entries[state].extend((bottleneck < cutoff).then_some(Entry {
-                        ideal: index,
-                        size: ideal.size,
-                        bottleneck,
-                    }));
+                    if bottleneck < cutoff {
+                        table.entries[state].push(Entry { ideal: index, size: ideal.size, bottleneck });
+                    }
                 }
             }
             if progress.work > end || progress.limit().is_some() {
@@ -46,13 +45,16 @@ impl<'a> Table<'a> {
     }
 
     fn least(&self, index: usize, state: usize, cutoff: f64, work: &mut u64) -> f64 {
-        let (ideals, from, moves) = (self.ideals, &self.ideals.all[index], &self.fleet.moves[state]);
+        let ideals = self.ideals;
+        let from = &self.ideals.all[index];
+        let moves = &self.fleet.moves[state];
         // A device may stay unused.
         let unused =
             moves.iter().filter_map(|&(_, next)| self.entries[next].last().filter(|entry| entry.ideal == index));
         let mut least = unused.fold(cutoff, |least, entry| entry.bottleneck.min(least));
         for &(set, next) in moves {
-            let (pace, mut tried) = (ideals.units.paces[ideals.units.twins[set][0]].min(f64::MAX), 0);
+            let pace = ideals.units.paces[ideals.units.twins[set][0]].min(f64::MAX);
+            let mut tried = 0;
             for entry in self.entries[next].iter().rev() {
                 if (entry.size - from.size) * pace > least * (1.0 + 1e-9) {
                     break;
