@@ -4,12 +4,13 @@ use std::fmt;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::formats::mlir::{self, PrintOptions};
+use opplace_graph::mlir::{self, PrintOptions};
+use opplace_graph::source::{Diagnostic, Error};
+use opplace_solver::solve::{Options, Stop};
+
+use crate::goal::Objective;
 use crate::pipeline::{self, Annotated, Request};
-use crate::problem::Objective;
 use crate::report;
-use crate::solve::{Options, Stop};
-use crate::source::{Diagnostic, Error};
 
 /// A placement to be made. Its methods mean what the flags of `opplace place` do.
 ///

@@ -17,7 +17,6 @@
 
 mod analysis;
 mod api;
-mod arena;
 #[doc(hidden)]
 pub mod cli;
 mod compat;
@@ -27,19 +26,15 @@ mod formats;
 #[cfg(any(test, feature = "fuzzing"))]
 #[doc(hidden)]
 pub mod fuzzing;
-mod ir;
+mod goal;
+mod keyword;
 mod lower;
-mod ops;
+mod outline;
 mod pipeline;
-mod problem;
 mod report;
-mod rewrite;
-mod solve;
-mod source;
-mod split;
 #[cfg(test)]
 mod testing;
 mod verify;
 
 pub use api::{Job, Placed};
-pub use source::{Error, ErrorKind};
+pub use opplace_graph::source::{Error, ErrorKind};

@@ -2,14 +2,14 @@
 
 use std::path::Path;
 
+use opplace_graph::source::{Diagnostic, Error, ErrorKind};
+use opplace_solver::problem::generate::{Family, Graph};
+use opplace_solver::solve::{Options, Solver};
 use serde::{Deserialize, Serialize};
 
 use crate::formats::cost_model::Setting;
 use crate::formats::{Syntax, scenario};
 use crate::pipeline::{Annotated, Request};
-use crate::problem::generate::{Family, Graph};
-use crate::solve::{Options, Solver};
-use crate::source::{Diagnostic, Error, ErrorKind};
 
 /// What placing one scenario took and gave.
 #[derive(Clone, Debug, Serialize, Deserialize)]

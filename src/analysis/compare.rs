@@ -2,12 +2,13 @@
 
 use std::sync::Mutex;
 
+use opplace_graph::source::{Diagnostic, Error, ErrorKind, Text};
+use opplace_solver::solve::{Options, Solver};
+
 use super::robust::{Robust, least_regret};
 use super::sweep::{Range, Sweep};
 use crate::formats::placement::Saved;
 use crate::pipeline::{Annotated, Placed, Request};
-use crate::solve::{Options, Solver};
-use crate::source::{Diagnostic, Error, ErrorKind, Text};
 
 pub struct Variant {
     /// What tells it from the other variants of its input.
@@ -120,10 +121,10 @@ impl Comparison {
 impl Row {
     fn place(mut program: Annotated, variant: Variant, options: &Options) -> Result<Self, Error> {
         let options = Options { solver: variant.solver, ..options.clone() };
-        let range = variant.sweep.as_ref().filter(|_| variant.solver.suits(&program.record.goal));
+        let range = variant.sweep.as_ref().filter(|_| variant.solver.suits(program.record.goal.goal()));
         let sweep = range.map(|range| Sweep::run(range, &variant.request, &options)).transpose()?;
         let outcome = match program.clone().place(&options) {
-            Err(error) if error.kind() == ErrorKind::BadInput && variant.solver.suits(&program.record.goal) => {
+            Err(error) if error.kind() == ErrorKind::BadInput && variant.solver.suits(program.record.goal.goal()) => {
                 return Err(error);
             }
             outcome => outcome

@@ -6,14 +6,14 @@
 use std::collections::BTreeMap;
 use std::time::Instant;
 
+use opplace_graph::source::Text;
+use opplace_solver::problem::{Choice, OpIndex, Problem};
+use opplace_solver::solve::{Observer, Options, Outcome, Solver, solve};
 use ordered_float::OrderedFloat;
 
 use crate::device::DeviceName;
 use crate::formats::placement::Saved;
 use crate::pipeline::Annotated;
-use crate::problem::{Choice, OpIndex, Problem};
-use crate::solve::{Observer, Options, Outcome, Solver, solve};
-use crate::source::Text;
 
 const MAX_NODES: usize = 5000;
 

@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
+use opplace_graph::source::{Diagnostic, Error, ErrorKind, Fallible};
+use opplace_solver::solve::Options;
+
 use crate::cost::{Dimension, parse_quantity, scan_literal, scan_number};
 use crate::formats::placement::Saved;
 use crate::pipeline::{Annotated, Request};
-use crate::solve::Options;
-use crate::source::{Diagnostic, Error, ErrorKind, Fallible};
 
 const STEPS: usize = 16;
 /// Of a break point, as a share of its value.

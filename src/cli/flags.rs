@@ -4,12 +4,12 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::Args;
+use opplace_solver::solve::{Options, Solver};
 
 use super::terminal;
 use super::values::{count, duration, first_pair, last_pair, latency, objective, share, solver};
+use crate::goal::Objective;
 use crate::pipeline::Request;
-use crate::problem::Objective;
-use crate::solve::{Options, Solver};
 
 #[derive(Args)]
 pub struct Input {

@@ -4,10 +4,11 @@ use std::io::{self, BufWriter, Write};
 use std::path::Path;
 use std::{fs, path};
 
+use opplace_graph::source::{Fallible, path_error};
+
 use super::output::check_not_input;
 use crate::formats::manifest::{MANIFEST, listed_files};
 use crate::formats::pieces::File;
-use crate::source::{Fallible, path_error};
 
 /// Writes all the files of a split, or none. It replaces those of an earlier split, and no others.
 pub fn write_folder(folder: &Path, files: &[File]) -> Fallible<()> {

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use clap::builder::BoolishValueParser;
 use clap::{Arg, ArgAction, Args, CommandFactory};
+use opplace_graph::source::Error;
 
 use super::commands::Command;
 use super::values::first_pair;
@@ -12,7 +13,6 @@ use crate::compat::{self, Step};
 use crate::cost::CostModel;
 use crate::formats::cost_model;
 use crate::pipeline::parse_settings;
-use crate::source::Error;
 
 /// Makes each boolean flag take `=true` or `=false` too.
 pub fn boolean(flag: Arg) -> Arg {

@@ -11,9 +11,9 @@ mod values;
 use std::process::ExitCode;
 
 use clap::Parser;
+use opplace_graph::source::{ErrorKind, remember_inputs};
 
 use self::commands::Command;
-use crate::source::{ErrorKind, remember_inputs};
 
 /// Runs the command that the process's arguments ask for.
 pub fn run() -> ExitCode {
@@ -26,6 +26,6 @@ pub fn run() -> ExitCode {
     ExitCode::from(match error.kind() {
         ErrorKind::Illegal => 1,
         ErrorKind::BadInput => 2,
-        ErrorKind::NoVerdict => 3,
+        _ => 3,
     })
 }

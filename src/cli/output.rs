@@ -5,8 +5,7 @@ use std::io::{self, BufWriter, ErrorKind, Stdout, Write};
 use std::path::{Path, PathBuf};
 
 use atomic_write_file::AtomicWriteFile;
-
-use crate::source::{Diagnostic, Fallible, is_input, path_error};
+use opplace_graph::source::{Diagnostic, Fallible, is_input, path_error};
 
 /// A reader that has seen enough and closed the pipe is no failure.
 fn unless_closed(result: io::Result<()>) -> io::Result<()> {

@@ -2,11 +2,13 @@
 
 use std::time::Duration;
 
+use opplace_graph::source::Fallible;
+use opplace_solver::problem::generate::Family;
+use opplace_solver::solve::Solver;
+
 use crate::cost::{Dimension, parse_number, parse_quantity};
-use crate::problem::Objective;
-use crate::problem::generate::Family;
-use crate::solve::Solver;
-use crate::source::Fallible;
+use crate::goal::Objective;
+use crate::keyword::Keyword;
 
 /// clap adds its own `error:`.
 pub fn plain<T>(result: Fallible<T>) -> Result<T, String> {

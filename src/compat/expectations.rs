@@ -3,9 +3,8 @@
 use std::ops::Range;
 use std::sync::{Arc, LazyLock};
 
+use opplace_graph::source::{Diagnostic, Fallible, Position, Severity, SourceFile, Span};
 use regex_lite::Regex;
-
-use crate::source::{Diagnostic, Fallible, Position, Severity, SourceFile, Span};
 
 static COMMENT: LazyLock<Regex> = LazyLock::new(|| {
     let pattern =

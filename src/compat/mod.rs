@@ -8,13 +8,14 @@ mod tac;
 mod tensorflow;
 mod tfrt;
 
+use opplace_graph::ir::{Module, OpId};
+use opplace_graph::source::{Diagnostic, Severity};
+
 pub use self::opt::Opt;
 pub use self::passes::pass_help;
 pub use self::pipeline::{Step, default_cost_model, parse_pass, parse_pipeline};
 pub use self::tac::{Picker, Translation};
 use crate::cost::CostModel;
-use crate::ir::{Module, OpId};
-use crate::source::{Diagnostic, Severity};
 
 /// What a pass has besides its module.
 pub struct Context<'a> {

@@ -3,13 +3,14 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use opplace_graph::dialects::tf::{self, Replicate};
+use opplace_graph::ir::{FUNCTION, Module};
+use opplace_graph::mlir::{self, PrintOptions};
+use opplace_graph::ops::check_call;
+use opplace_graph::source::{Diagnostic, ErrorKind, Fallible, Severity, SourceFile};
+
 use super::{Context, Step, expectations};
 use crate::cost::CostModel;
-use crate::formats::mlir::{self, PrintOptions};
-use crate::ir::{FUNCTION, Module};
-use crate::ops::check_call;
-use crate::ops::tf::{self, Replicate};
-use crate::source::{Diagnostic, ErrorKind, Fallible, Severity, SourceFile};
 
 pub struct Opt<'a> {
     pub model: &'a CostModel,

@@ -1,12 +1,13 @@
 //! Every pass that `opt` knows, with its options.
 
+use opplace_graph::ir::Module;
+use opplace_graph::ops::inline_calls;
+use opplace_graph::rewrite::{self, Quirks, merge_equal_ops, merge_reshapes, replace_ops, simplify};
+use opplace_graph::source::Fallible;
+
 use super::pipeline::{Options, Step};
 use super::tac::{self, Picker};
 use super::{Context, tensorflow, tfrt};
-use crate::ir::Module;
-use crate::ops::inline_calls;
-use crate::rewrite::{self, Quirks, merge_equal_ops, merge_reshapes, replace_ops, simplify};
-use crate::source::Fallible;
 
 pub struct Pass {
     pub name: &'static str,

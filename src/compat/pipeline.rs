@@ -1,9 +1,9 @@
 //! Passes as mlir-opt's command line spells them: `-PASS='key=value'` and `--pass-pipeline`.
 
-use super::Context;
-use super::passes;
-use crate::ir::Module;
-use crate::source::{Diagnostic, Fallible, choose, did_you_mean, one_of};
+use opplace_graph::ir::Module;
+use opplace_graph::source::{Diagnostic, Fallible, choose, did_you_mean, one_of};
+
+use super::{Context, passes};
 
 /// A pass with its options.
 pub struct Step {

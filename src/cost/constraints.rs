@@ -1,11 +1,11 @@
 //! Pins and colocations as the user wrote them, and the ops that their names select.
 
 use foldhash::HashMap;
+use opplace_graph::source::{Diagnostic, Fallible, Pattern, Span, did_you_mean};
+use opplace_solver::problem::{DeviceId, Machine};
 use smallvec::SmallVec;
 
 use super::devices_named;
-use crate::problem::{DeviceId, Machine};
-use crate::source::{Diagnostic, Fallible, Pattern, Span, did_you_mean};
 
 #[derive(Clone, Debug, Default)]
 pub struct Constraints {

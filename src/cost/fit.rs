@@ -2,11 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use opplace_graph::ops::{Class, Work};
+use opplace_graph::source::Text;
+use opplace_solver::problem::InferenceType;
 use ordered_float::OrderedFloat;
-
-use crate::device::InferenceType;
-use crate::ops::{Class, Work};
-use crate::source::Text;
 
 /// A second rate must cut the squared error by this factor to be believed: flops and bytes often rise together.
 const SECOND_RATE_GAIN: f64 = 1.5;

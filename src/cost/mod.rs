@@ -1,4 +1,4 @@
-//! Cost models, and annotating a program with one to make a [`Problem`](crate::problem::Problem).
+//! Cost models, and annotating a program with one to make a [`Problem`](opplace_solver::problem::Problem).
 
 mod annotate;
 mod constraints;

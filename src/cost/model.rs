@@ -1,11 +1,12 @@
 //! A cost model once it is loaded and checked.
 
+use opplace_arena::IdVec;
+use opplace_graph::rewrite::Rewrites;
+use opplace_graph::source::{Diagnostic, Fallible, Span, Text, one_of};
+use opplace_solver::problem::{DeviceId, InferenceType, Machine};
+
 use super::Rules;
-use crate::arena::IdVec;
-use crate::device::{DeviceName, InferenceType};
-use crate::problem::{DeviceId, Machine};
-use crate::rewrite::Rewrites;
-use crate::source::{Diagnostic, Fallible, Span, Text, one_of};
+use crate::device::DeviceName;
 
 #[derive(Clone, Debug)]
 pub struct CostModel {

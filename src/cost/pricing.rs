@@ -1,14 +1,15 @@
 //! What one op costs on one device, or why it cannot run there.
 
+use opplace_graph::ir::{Attribute, Dictionary, Module, OpId, Type, keys};
+use opplace_graph::ops::{Class, Operands, Work, exact_class, is_constant};
+use opplace_graph::source::{Diagnostic, Fallible, Span};
+use opplace_solver::problem::{DeviceId, InferenceType};
+
 use super::formula::Facts;
 use super::typing::{Mode, converted_type};
 use super::units::checked;
 use super::{CostModel, DeviceKind, Rule};
-use crate::device::{DeviceName, InferenceType};
-use crate::ir::{Attribute, Dictionary, Module, OpId, Type, keys};
-use crate::ops::{Class, Operands, Work, exact_class, is_constant};
-use crate::problem::DeviceId;
-use crate::source::{Diagnostic, Fallible, Span};
+use crate::device::DeviceName;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Price<'a> {

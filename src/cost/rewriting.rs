@@ -3,13 +3,13 @@
 use std::collections::VecDeque;
 
 use foldhash::HashSet;
+use opplace_graph::ir::{Attribute, Module, OpId, Type, ValueId, keys};
+use opplace_graph::ops::{is_constant, is_foldable, is_stateful};
+use opplace_graph::rewrite::{Quirks, Replacement, Rewrites};
+use opplace_graph::source::Fallible;
+use opplace_solver::problem::DeviceId;
 
 use super::{CostModel, Mode, Price, Subject, converted_type, modes};
-use crate::ir::{Attribute, Module, OpId, Type, ValueId, keys};
-use crate::ops::{is_constant, is_foldable, is_stateful};
-use crate::problem::DeviceId;
-use crate::rewrite::{Quirks, Replacement, Rewrites};
-use crate::source::Fallible;
 
 /// A way to run an op as other ops.
 #[derive(Clone, Debug)]

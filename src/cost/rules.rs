@@ -1,12 +1,12 @@
 //! A device's rules, and finding the one that prices an op.
 
 use foldhash::HashMap;
+use opplace_graph::ops::{Class, exact_class};
+use opplace_graph::source::{Fallible, Pattern, Span, choose};
 use ordered_float::OrderedFloat;
 
 use super::Formula;
 use super::formula::Facts;
-use crate::ops::{Class, exact_class};
-use crate::source::{Fallible, Pattern, Span, choose};
 
 #[derive(Clone, Debug)]
 pub struct Rule {
@@ -82,12 +82,13 @@ impl Rules {
 
 #[cfg(test)]
 mod tests {
+    use opplace_graph::ir::Op;
+    use opplace_graph::ops::{Operands, Work};
+    use opplace_graph::source::{Position, SourceFile};
+    use opplace_solver::problem::InferenceType;
+
     use super::*;
     use crate::cost::Parameters;
-    use crate::device::InferenceType;
-    use crate::ir::Op;
-    use crate::ops::{Operands, Work};
-    use crate::source::{Position, SourceFile};
     use crate::testing::seeds;
 
     fn random_rule(rng: &mut fastrand::Rng) -> Rule {

@@ -1,10 +1,10 @@
 //! The inference types that an op can run in, and what each does to its tensors.
 
+use opplace_graph::dialects::onnx;
+use opplace_graph::ir::{Module, OpId, Quantized, Scalar, Type, keys};
+use opplace_graph::ops::{Class, class_of, is_stateful, state_operands};
+use opplace_solver::problem::InferenceType::{self, *};
 use smallvec::{SmallVec, smallvec};
-
-use crate::device::InferenceType::{self, *};
-use crate::ir::{Module, OpId, Quantized, Scalar, Type, keys};
-use crate::ops::{Class, class_of, is_stateful, onnx, state_operands};
 
 /// An inference type for an op, and whether its tensors are converted to suit.
 #[derive(Clone, Copy, Debug, PartialEq)]

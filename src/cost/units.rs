@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::source::{Diagnostic, Fallible, did_you_mean};
+use opplace_graph::source::{Diagnostic, Fallible, did_you_mean};
 
 /// Far above any real figure, and low enough that no sum or product of figures overflows.
 pub const MAX_QUANTITY: f64 = 1e24;

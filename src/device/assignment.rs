@@ -1,9 +1,10 @@
 //! The devices that a module lists, and those on which each of its TPU clusters compiles and runs.
 
+use opplace_graph::dialects::tf;
+use opplace_graph::ir::{Attribute, Module, OpId};
+use opplace_graph::source::{Fallible, Text};
+
 use super::{FullName, Topology};
-use crate::ir::{Attribute, Module, OpId};
-use crate::ops::tf;
-use crate::source::{Fallible, Text};
 
 /// The module's `tf.devices`, sorted, so that a device's place among those of its type is its instance.
 pub struct Devices<'a>(pub Vec<FullName<'a>>);

@@ -1,9 +1,8 @@
 //! The mesh of a TPU system, and which of its cores runs each part of a replicated program.
 
 use foldhash::{HashMap, HashSet};
+use opplace_graph::ir::comma_separated;
 use prost::Message;
-
-use crate::ir::comma_separated;
 
 /// A place in the mesh: x, y, z and the core of the chip.
 type Coordinate = [i64; 4];

@@ -3,7 +3,6 @@
 pub mod cost_model;
 mod document;
 pub mod manifest;
-pub mod mlir;
 mod model_file;
 pub mod onnx;
 pub mod pieces;

@@ -4,12 +4,13 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use bytes::Bytes;
+use opplace_graph::ir::Module;
+use opplace_graph::mlir;
+use opplace_graph::ops::Hints;
+use opplace_graph::source::{Fallible, SourceFile, map_file, path_error};
 
-use super::{mlir, onnx, tflite};
-use crate::ir::Module;
+use super::{onnx, tflite};
 use crate::lower::lower;
-use crate::ops::Hints;
-use crate::source::{Fallible, SourceFile, map_file, path_error};
 
 pub enum ModelFile {
     Mlir(Arc<SourceFile>),

@@ -1,9 +1,8 @@
 //! What the writers of pieces are given, and what they give back.
 
 use bytes::Bytes;
-
-use crate::ir::{OpId, Type, ValueId};
-use crate::source::Text;
+use opplace_graph::ir::{OpId, Type, ValueId};
+use opplace_graph::source::Text;
 
 /// A file to be written. Its parts are often views of the model's own file.
 pub struct File {

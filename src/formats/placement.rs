@@ -3,10 +3,11 @@
 use std::path::Path;
 
 use foldhash::{HashMap, HashSet};
+use opplace_graph::source::{Fallible, SourceFile, Text};
+use opplace_solver::problem::InferenceType;
 
 use super::document::{Document, Node, Syntax};
-use crate::device::InferenceType;
-use crate::source::{Fallible, SourceFile, Text};
+use crate::keyword::Keyword;
 
 /// The version of `place --json` that this release writes, and the newest that it reads.
 pub const FORMAT: usize = 1;

@@ -1,17 +1,18 @@
 //! What a placed program records about its making, as attributes of its module. With the cost model, that is all
 //! that the verifier needs.
 
+use opplace_graph::ir::{Attribute, Module, Scalar};
+use opplace_graph::source::{Fallible, Pattern, Text};
+
 use crate::cost::{Colocation, Constraints, Named, PinRule};
-use crate::ir::{Attribute, Module, Scalar};
-use crate::problem::{Goal, Objective};
-use crate::source::{Fallible, Pattern, Text};
+use crate::goal::{Objective, StatedGoal};
 
 const FORMAT: i64 = 1;
 const PREFIX: &str = "opplace.";
 
 #[derive(Clone, Default)]
 pub struct Record {
-    pub goal: Goal,
+    pub goal: StatedGoal,
     pub host: Option<Text>,
     pub cost: Option<f64>,
     pub constraints: Constraints,
@@ -79,7 +80,7 @@ impl Record {
         let objective = get("objective").and_then(Attribute::as_text).map(|name| Objective::parse(name));
         let number = |key| get(key).map(|value| value.as_number().ok_or_else(|| malformed(key))).transpose();
         Ok(Self {
-            goal: Goal {
+            goal: StatedGoal {
                 objective: objective.transpose().map_err(|error| error.at(span.clone()))?.unwrap_or_default(),
                 contiguous: get("contiguous").is_some(),
                 max_latency: number("max_latency")?,

@@ -2,14 +2,14 @@
 //!
 //! `tests/schema.rs` holds each mapping's keys to those that its reader takes.
 
+use opplace_graph::ops::Class;
+use opplace_graph::rewrite::Rewrites;
+use opplace_graph::source::{Fallible, choose};
+use opplace_solver::problem::{InferenceType, Machine};
 use serde_json::{Map, Value, json};
 
 use super::cost_model::BUILT_INS;
-use crate::device::InferenceType;
-use crate::ops::Class;
-use crate::problem::{Machine, Objective};
-use crate::rewrite::Rewrites;
-use crate::source::{Fallible, choose};
+use crate::goal::Objective;
 
 #[derive(Clone, Copy)]
 pub enum Subject {

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use crate::ir::MAX_NESTING;
-use crate::source::{Diagnostic, Fallible, Position, SourceFile, Span, Text, one_of};
+use opplace_graph::ir::MAX_NESTING;
+use opplace_graph::source::{Diagnostic, Fallible, Position, SourceFile, Span, Text, one_of};
 
 pub struct Field {
     pub name: Text,

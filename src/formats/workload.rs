@@ -1,15 +1,16 @@
 //! The workload files of Tarnawski et al. (NeurIPS 2020), which hold a graph and a machine, and their split files.
 
 use foldhash::HashMap;
+use opplace_graph::ir::{Attribute, Location, Module, Op, OpId, RETURN, Scalar, Type, dependency_order, keys};
+use opplace_graph::source::{Diagnostics, Error, ErrorKind, Fallible, Pattern, SourceFile};
+use opplace_solver::problem::{Choices, Machine};
 use serde_json::{Value, json};
 
 use super::cost_model::{self, Setting};
 use super::document::{Document, Node, Syntax};
 use super::scenario::{Graph, Scenario};
 use crate::cost::{Annotation, Colocation, Constraints, CostModel, Named, checked};
-use crate::ir::{Attribute, Location, Module, Op, OpId, RETURN, Scalar, Type, dependency_order, keys};
-use crate::problem::{Choices, Goal, Machine, Objective};
-use crate::source::{Diagnostics, Error, ErrorKind, Fallible, Pattern, SourceFile};
+use crate::goal::{Objective, StatedGoal};
 
 const CORE: &str = "CPU";
 const ACCELERATOR: &str = "FPGA";
@@ -112,7 +113,7 @@ pub fn read(document: &Document, settings: &[Setting]) -> Result<Scenario, Error
     Ok(Scenario {
         graph: Graph::Inline(module),
         cost_model: cost_model.expect("it is missing only after a fault"),
-        goal: Goal { objective: Objective::Throughput, is_workload: true, ..Goal::default() },
+        goal: StatedGoal { objective: Objective::Throughput, is_workload: true, ..StatedGoal::default() },
         constraints: Constraints { pins: Vec::new(), colocations: classes.map(colocation).collect() },
         assumptions: Default::default(),
     })

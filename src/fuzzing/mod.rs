@@ -11,19 +11,19 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
+use opplace_graph::mlir::{self, PrintOptions};
+use opplace_graph::source::{Error, SourceFile};
+use opplace_solver::solve::Options;
 
 use crate::analysis::explain::Explanation;
 use crate::compat::{self, Opt};
 use crate::cost::{CostModel, Dimension, Formula, checked, parse_quantity};
 use crate::device::{FullName, Topology};
-use crate::formats::mlir::{self, PrintOptions};
 use crate::formats::profile::Profile;
 use crate::formats::{self, Syntax, cost_model, text_proto};
+use crate::goal::Objective;
 use crate::pipeline::{self, Annotated, Emit, FAILED_CHECK, PieceOptions, Request};
-use crate::problem::Objective;
 use crate::report;
-use crate::solve::Options;
-use crate::source::{Error, SourceFile};
 
 /// Gives `None` if the bytes were refused on the way, and panics if they show a fault in opplace.
 pub type Reader = fn(&[u8]) -> Option<()>;

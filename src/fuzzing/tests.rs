@@ -2,13 +2,14 @@
 
 use std::path::Path;
 
+use opplace_graph::mlir;
+use opplace_graph::source::SourceFile;
 use prost::Message;
 
 use super::READERS;
 use crate::device::Topology;
 use crate::formats::onnx::builder::{model, with_bodies};
-use crate::formats::{mlir, tflite};
-use crate::source::SourceFile;
+use crate::formats::tflite;
 use crate::testing::seeds;
 
 /// Values at which counting goes wrong.

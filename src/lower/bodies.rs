@@ -1,9 +1,11 @@
 //! Gives TensorFlow's calls, loops and branches the forms in which placement sees most of them.
 
+use opplace_graph::dialects::tf;
+use opplace_graph::ir::{Attribute, BlockId, Module, Op, OpId, Scalar, Symbols, Type, ValueId, keys};
+use opplace_graph::ops::{Flow, control};
+use opplace_graph::rewrite::{Replacement, replace_ops};
+
 use crate::device::Cluster;
-use crate::ir::{Attribute, BlockId, Module, Op, OpId, Scalar, Symbols, Type, ValueId, keys};
-use crate::ops::{Flow, control, tf};
-use crate::rewrite::{Replacement, replace_ops};
 
 pub fn simplify(module: &mut Module) {
     let symbols = module.symbols();

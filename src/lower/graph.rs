@@ -1,12 +1,13 @@
 //! Turns an executor graph into nodes, and those into the ops of the block around it.
 
 use foldhash::{HashMap, HashSet};
+use opplace_graph::dialects::tf;
+use opplace_graph::ir::{BlockId, Module, OpId, Type, ValueId, ValueMap};
+use opplace_graph::ops::is_constant;
+use opplace_graph::rewrite::{Replacement, try_replace_ops};
+use opplace_graph::source::Fallible;
 
 use super::structure::{Node, structure};
-use crate::ir::{BlockId, Module, OpId, Type, ValueId, ValueMap};
-use crate::ops::{is_constant, tf};
-use crate::rewrite::{Replacement, try_replace_ops};
-use crate::source::Fallible;
 
 /// With `binds_placeholders`, a function also gets its graph's placeholders as arguments.
 pub fn flatten_graphs(module: &mut Module, binds_placeholders: bool) -> Fallible<()> {

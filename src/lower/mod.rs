@@ -11,13 +11,15 @@ mod tests;
 mod tfg;
 mod variables;
 
+use opplace_graph::dialects::tf;
+use opplace_graph::ir::{Attribute, Module, Op, keys};
+use opplace_graph::ops::{self, TRANSFER};
+use opplace_graph::rewrite::{self, Replacement, replace_ops};
+use opplace_graph::source::Fallible;
+
 pub use self::graph::flatten_graphs;
 pub use self::regions::{copy_replica, returning_block};
 pub use self::variables::{add_boundaries, freeze_variables};
-use crate::ir::{Attribute, Module, Op, keys};
-use crate::ops::{self, TRANSFER, tf};
-use crate::rewrite::{self, Replacement, replace_ops};
-use crate::source::Fallible;
 
 /// A program whose host and device talk to each other has been placed for good.
 fn check_unsplit(module: &Module) -> Fallible<()> {

@@ -1,13 +1,13 @@
 //! Takes ops out of launches, clusters and replicates. Each keeps, as attributes, what its region said of it.
 
 use foldhash::HashSet;
+use opplace_graph::dialects::tf::{self, Replicate};
+use opplace_graph::ir::{Attribute, BlockId, Dense, Module, Op, OpId, Scalar, ValueId, ValueMap};
+use opplace_graph::rewrite::{Replacement, try_replace_ops};
+use opplace_graph::source::{Fallible, Text};
 
 use super::bodies::loose_call;
 use crate::device::{CORE_ALIAS, Cluster, FullName};
-use crate::ir::{Attribute, BlockId, Dense, Module, Op, OpId, Scalar, ValueId, ValueMap};
-use crate::ops::tf::{self, Replicate};
-use crate::rewrite::{Replacement, try_replace_ops};
-use crate::source::{Fallible, Text};
 
 pub fn dissolve(module: &mut Module) -> Fallible<()> {
     let symbols = module.symbols();

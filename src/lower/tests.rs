@@ -4,11 +4,11 @@ use std::fmt::Write;
 
 use fastrand::Rng;
 use foldhash::HashMap;
+use opplace_graph::ir::{BlockId, Module, ValueId};
+use opplace_graph::mlir;
+use opplace_graph::source::SourceFile;
 
 use super::lower;
-use crate::formats::mlir;
-use crate::ir::{BlockId, Module, ValueId};
-use crate::source::SourceFile;
 use crate::testing::{load_mlir, seeds};
 
 /// Computes a number from the values that are in scope.

@@ -1,12 +1,12 @@
 //! Turns `tfg` graphs and functions into functions of `tf` ops.
 
 use foldhash::{HashMap, HashSet};
+use opplace_graph::dialects::tf;
+use opplace_graph::ir::{Attribute, Module, Op, OpId, RETURN, ValueId, ValueMap, keys};
+use opplace_graph::source::{Fallible, Text};
 
 use super::graph::bind_placeholders;
 use super::structure::{Node, structure};
-use crate::ir::{Attribute, Module, Op, OpId, RETURN, ValueId, ValueMap, keys};
-use crate::ops::tf;
-use crate::source::{Fallible, Text};
 
 pub fn to_functions(module: &mut Module) -> Fallible<()> {
     let body = module.body();

@@ -3,11 +3,12 @@
 //! This works on a program whose calls are inlined.
 
 use foldhash::{HashMap, HashSet};
+use opplace_graph::dialects::tf;
+use opplace_graph::ir::{Attribute, Location, Module, Op, OpId, Type, ValueId, ValueMap, keys};
+use opplace_graph::ops::{BOUNDARY, control, resource_name, roots};
+use opplace_graph::source::Text;
 
 use crate::device::{DEFAULT_HOST, DeviceName};
-use crate::ir::{Attribute, Location, Module, Op, OpId, Type, ValueId, ValueMap, keys};
-use crate::ops::{BOUNDARY, control, resource_name, roots, tf};
-use crate::source::Text;
 
 /// An op that takes no time wherever it runs. Unless it `reads`, its operand does not have to come to it.
 fn boundary(module: &mut Module, value: ValueId, device: Option<Text>, reads: bool, location: Location) -> OpId {

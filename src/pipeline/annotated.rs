@@ -1,15 +1,15 @@
 //! A loaded program, prepared and priced.
 
 use foldhash::HashSet;
+use opplace_graph::ir::{Attribute, Module, ValueId, keys};
+use opplace_graph::source::{Diagnostic, Error};
 
 use super::prepare::{self, Prepared};
 use super::{Loaded, Request, given, goal, timed, wishes};
 use crate::cost::{Annotation, CostModel, DeviceKind, annotate, modes};
 use crate::device::assignments;
 use crate::formats::record::Record;
-use crate::ir::{Attribute, Module, ValueId, keys};
-use crate::source::{Diagnostic, Error};
-use crate::split::{Wishes, assume_devices};
+use crate::outline::{Wishes, assume_devices};
 
 /// A program with the costs of its ops worked out.
 #[derive(Clone)]

@@ -2,12 +2,14 @@
 
 use std::path::Path;
 
+use opplace_graph::mlir;
+use opplace_graph::source::{Error, SourceFile};
+
 use super::load::{Request, parse_settings};
 use super::prepare::prepare;
 use crate::device::DEFAULT_HOST;
+use crate::formats::cost_model;
 use crate::formats::record::Record;
-use crate::formats::{cost_model, mlir};
-use crate::source::{Error, SourceFile};
 use crate::verify::{Finding, Fingerprint, Terms, recorded_rewrites, verify};
 
 /// `settings` are laid over those that the program records. `original` is the input that was placed.
@@ -44,7 +46,7 @@ pub fn check(
     let terms = Terms {
         model: model.as_ref(),
         host: host.map_or(DEFAULT_HOST, |host| host),
-        goal: record.goal,
+        goal: record.goal.goal(),
         constraints: &record.constraints,
         cost: record.cost,
         original: original.as_ref().map(|(fingerprint, module)| (fingerprint, module)),

@@ -1,10 +1,10 @@
 //! The placement that an input comes with: `tac.device` on its ops or functions.
 
+use opplace_graph::ir::{Attribute, FUNCTION, Module, OpId, keys};
+use opplace_graph::source::{Fallible, Pattern, Text};
+use opplace_solver::problem::{Choice, Choices, InferenceType};
+
 use crate::cost::{Annotation, CostModel, Named, PinRule, devices_named};
-use crate::device::InferenceType;
-use crate::ir::{Attribute, FUNCTION, Module, OpId, keys};
-use crate::problem::{Choice, Choices};
-use crate::source::{Fallible, Pattern, Text};
 
 /// An op's device, unless it is only kept off the accelerators, and its inference type if it states one.
 pub struct Mark {

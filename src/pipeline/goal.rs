@@ -1,15 +1,16 @@
 //! Refuses what a goal cannot honour, and adds to a problem what the goal asks of it.
 
-use crate::cost::{Annotation, CostModel, Tie};
-use crate::ir::{Module, keys};
-use crate::problem::{Goal, Objective};
-use crate::solve::Solver;
-use crate::source::{Diagnostic, Diagnostics, Error, ErrorKind, Fallible};
+use opplace_graph::ir::{Module, keys};
+use opplace_graph::source::{Diagnostic, Diagnostics, Error, ErrorKind, Fallible};
+use opplace_solver::solve::Solver;
 
-pub fn check(goal: &Goal, module: &Module, model: &CostModel) -> Result<(), Error> {
+use crate::cost::{Annotation, CostModel, Tie};
+use crate::goal::{Objective, StatedGoal};
+
+pub fn check(goal: &StatedGoal, module: &Module, model: &CostModel) -> Result<(), Error> {
     let name = goal.objective.name();
     let mut faults = Diagnostics::default();
-    if goal.contiguous && goal.objective != Objective::Throughput && !goal.counts_calls() {
+    if goal.contiguous && goal.objective != Objective::Throughput && !goal.goal().counts_calls() {
         let error =
             module.source.error(format!("`contiguous` asks for the stages of a pipeline, which {name} does not have"));
         faults.push(
@@ -29,7 +30,7 @@ pub fn check(goal: &Goal, module: &Module, model: &CostModel) -> Result<(), Erro
             faults.push(fault);
         }
     }
-    if goal.counts_calls() {
+    if goal.goal().counts_calls() {
         faults.keep(check_calls(module, model));
     }
     faults.check(ErrorKind::BadInput)
@@ -79,19 +80,23 @@ fn check_calls(module: &Module, model: &CostModel) -> Fallible<()> {
     Ok(())
 }
 
-pub fn check_solver(solver: Solver, goal: &Goal) -> Fallible<()> {
-    let suitable: Vec<_> = Solver::ALL.into_iter().filter(|each| each.suits(goal)).map(Solver::name).collect();
-    let whose = if goal.counts_calls() { "a workload's " } else { "" };
+pub fn check_solver(solver: Solver, goal: &StatedGoal) -> Fallible<()> {
+    let suitable: Vec<_> = Solver::ALL.into_iter().filter(|each| each.suits(goal.goal())).map(Solver::name).collect();
+    let whose = if goal.goal().counts_calls() { "a workload's " } else { "" };
     let error =
         || Diagnostic::new(format!("the solver `{}` cannot minimise {whose}{}", solver.name(), goal.objective.name()));
-    if solver.suits(goal) { Ok(()) } else { Err(error().help(format!("those that can are {}", suitable.join(", ")))) }
+    if solver.suits(goal.goal()) {
+        Ok(())
+    } else {
+        Err(error().help(format!("those that can are {}", suitable.join(", "))))
+    }
 }
 
 /// Gives notes on what that means for this program.
-pub fn apply(goal: Goal, module: &Module, annotation: &mut Annotation) -> Vec<String> {
+pub fn apply(goal: StatedGoal, module: &Module, annotation: &mut Annotation) -> Vec<String> {
     let problem = &mut annotation.problem;
     let mut notes = Vec::new();
-    problem.goal = goal;
+    problem.goal = goal.goal();
     if goal.is_workload {
         problem.backward = annotation
             .ops
@@ -107,7 +112,7 @@ pub fn apply(goal: Goal, module: &Module, annotation: &mut Annotation) -> Vec<St
                 .into(),
         );
     }
-    if goal.keeps_bodies_whole() && problem.has_bodies() {
+    if goal.goal().keeps_bodies_whole() && problem.has_bodies() {
         for (_, ops) in problem.within().entries().filter(|(_, ops)| ops.len() > 1) {
             problem.colocations.push(ops.to_vec());
             annotation.ties.push(Tie::Whole);

@@ -1,10 +1,12 @@
 //! Puts into words why no placement exists.
 
+use opplace_graph::source::{Diagnostic, Diagnostics, Error, ErrorKind, Span, plural};
+use opplace_solver::problem::{DeviceId, OpIndex, Problem};
+use opplace_solver::solve::{Fact, Options, Outcome, Solver, conflict, solve};
+
 use super::Annotated;
 use crate::cost::{Tie, show_bytes, show_time};
-use crate::problem::{DeviceId, Goal, OpIndex, Problem};
-use crate::solve::{Fact, Options, Outcome, Solver, conflict, solve};
-use crate::source::{Diagnostic, Diagnostics, Error, ErrorKind, Span, plural};
+use crate::goal::StatedGoal;
 
 /// Of the facts that are about single ops.
 const MAX_SHOWN: usize = 12;
@@ -36,10 +38,10 @@ impl Annotated {
     fn unreachable_goal(&self, options: &Options) -> Option<Diagnostic> {
         let problem = &self.annotation.problem;
         let goal = self.record.goal;
-        if goal == Goal::default() {
+        if goal == StatedGoal::default() {
             return None;
         }
-        let plain = Problem { goal: Goal::default(), ..problem.clone() };
+        let plain = Problem { goal: Default::default(), ..problem.clone() };
         let Outcome::Found(fastest) = solve(&plain, &Options { solver: Solver::Auto, ..options.clone() }).0 else {
             return None;
         };

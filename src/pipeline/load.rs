@@ -2,16 +2,17 @@
 
 use std::path::{Path, PathBuf};
 
+use opplace_graph::ir::Module;
+use opplace_graph::ops::{Assumptions, Hints};
+use opplace_graph::source::{Error, Fallible, Position, SourceFile};
+
 use crate::cost::CostModel;
 use crate::formats::cost_model::{self, Setting};
 use crate::formats::profile::Profile;
 use crate::formats::record::Record;
 use crate::formats::scenario::{self, Graph, Scenario};
 use crate::formats::{Document, ModelFile, Syntax, workload};
-use crate::ir::Module;
-use crate::ops::{Assumptions, Hints};
-use crate::problem::{Goal, Objective};
-use crate::source::{Error, Fallible, Position, SourceFile};
+use crate::goal::{Objective, StatedGoal};
 
 /// What to place, and how it differs from what its files say.
 #[derive(Clone, Debug, Default)]
@@ -69,7 +70,7 @@ impl Request {
         let graph = Graph::Open(file);
         let constraints = Default::default();
         let assumptions = Default::default();
-        self.complete(Scenario { graph, cost_model, goal: Goal::default(), constraints, assumptions })
+        self.complete(Scenario { graph, cost_model, goal: StatedGoal::default(), constraints, assumptions })
     }
 
     fn load_workload(&self, document: &Document) -> Result<Loaded, Error> {
@@ -89,7 +90,7 @@ impl Request {
         let Scenario { graph, cost_model: model, mut goal, constraints, mut assumptions } = scenario;
         // A scenario's conditions belong to its own objective, and go with it.
         if let Some(objective) = self.objective.filter(|&objective| objective != goal.objective) {
-            goal = Goal { objective, is_workload: goal.is_workload, ..Goal::default() };
+            goal = StatedGoal { objective, is_workload: goal.is_workload, ..StatedGoal::default() };
         }
         (goal.contiguous, goal.max_latency) =
             (self.contiguous || goal.contiguous, self.max_latency.or(goal.max_latency));

@@ -2,12 +2,13 @@
 
 use std::time::Instant;
 
+use opplace_graph::ir::Module;
+use opplace_graph::source::{Diagnostic, Error, ErrorKind, Fallible, choose};
+use opplace_solver::solve::{Baselines, Fact, Options, Outcome, Point, Solution, Stop, conflict, solve, trade_off};
+
 use super::{Annotated, goal, infeasible, timed, wishes};
 use crate::cost::Constraints;
-use crate::ir::Module;
-use crate::solve::{Baselines, Fact, Options, Outcome, Point, Solution, Stop, conflict, solve, trade_off};
-use crate::source::{Diagnostic, Error, ErrorKind, Fallible, choose};
-use crate::split::{Split, for_tensorflow, split};
+use crate::outline::{Split, for_tensorflow, split};
 use crate::verify::{Finding, Fingerprint, RewrittenOps, Terms, verify};
 
 pub const FAILED_CHECK: &str = "opplace's own answer failed its check, which is a bug in opplace";
@@ -116,7 +117,7 @@ impl Annotated {
         let terms = Terms {
             model: Some(&self.model),
             host: &host,
-            goal: self.record.goal,
+            goal: self.record.goal.goal(),
             constraints,
             cost: self.record.cost,
             original,

@@ -1,15 +1,17 @@
 //! Brings a program into the form that annotating needs: a tree of named ops with settled shapes.
 
+use opplace_graph::dialects::tf;
+use opplace_graph::ir::{Attribute, FUNCTION, Module, OpId, Scalar, Symbols, keys};
+use opplace_graph::ops::{
+    Assumptions, Hints, Settled, control, expand, is_constant, is_stateful, is_terminator, roots, settle,
+};
+use opplace_graph::source::{Error, plural};
+
 use super::given::{self, Marks};
 use super::wishes;
 use crate::device::Devices;
-use crate::ir::{Attribute, FUNCTION, Module, OpId, Scalar, Symbols, keys};
 use crate::lower::{add_boundaries, freeze_variables};
-use crate::ops::{
-    Assumptions, Hints, Settled, control, expand, is_constant, is_stateful, is_terminator, roots, settle, tf,
-};
-use crate::source::{Error, plural};
-use crate::split::{Wishes, form_clusters};
+use crate::outline::{Wishes, form_clusters};
 
 /// What preparing learnt, and what the ops said of their own placement.
 pub struct Prepared {

@@ -1,13 +1,14 @@
 //! What a placement that was made elsewhere costs here, or why it is illegal here.
 
+use opplace_arena::{Id, IdVec};
+use opplace_graph::source::{Span, Text, plural};
+use opplace_solver::problem::{Calls, Choice, Choices, Grouping, OpIndex, Placement};
+use opplace_solver::solve::Fact;
+
 use super::{Annotated, Placed};
-use crate::arena::{Id, IdVec};
 use crate::cost::{devices_named, show_bytes, show_time};
 use crate::device::DeviceName;
 use crate::formats::placement::{Saved, SavedOp};
-use crate::problem::{Calls, Choice, Choices, Grouping, OpIndex, Placement};
-use crate::solve::Fact;
-use crate::source::{Span, Text, plural};
 
 impl Placed {
     pub fn saved(&self) -> Saved {
@@ -146,7 +147,7 @@ impl Annotated {
                 return cited((kind.max_subgraphs_span.clone(), text));
             }
         }
-        match problem.goal.max_latency {
+        match problem.goal.max_latency() {
             Some(limit) => format!(
                 "it takes {}, over the limit of {}",
                 show_time(placement.breakdown(problem).total()),

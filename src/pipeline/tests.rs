@@ -1,10 +1,12 @@
 //! The stages together: what they make of the objective's finer points, and that their files say what they mean.
 
+use opplace_graph::mlir;
+use opplace_graph::source::{ErrorKind, SourceFile};
+use opplace_solver::solve::Stop;
+
 use super::*;
 use crate::formats::record::Record;
-use crate::formats::{Syntax, mlir, scenario};
-use crate::solve::Stop;
-use crate::source::{ErrorKind, SourceFile};
+use crate::formats::{Syntax, scenario};
 use crate::testing::{exactly, is_close, load, load_mlir, placed_text, random_scenario, seeds};
 use crate::verify::{Fingerprint, Terms, recorded_rewrites, verify};
 
@@ -37,7 +39,7 @@ fn random_placements_pass_the_verifier_again_after_printing_and_parsing() {
             model: Some(&placed.program.model),
             host: "CPU",
             constraints: &record.constraints,
-            goal: record.goal,
+            goal: record.goal.goal(),
             cost: record.cost,
             original,
         };
@@ -56,8 +58,14 @@ fn an_exported_scenario_has_the_same_optimum() {
     for seed in seeds(200) {
         let program = load(&random_scenario(seed, 8).to_string()).unwrap();
         let syntax = if seed % 2 == 0 { Syntax::Yaml } else { Syntax::Json };
-        let exported =
-            scenario::export(&program.module, &program.annotation, &program.model, &program.record.constraints, syntax);
+        let exported = scenario::export(
+            &program.module,
+            &program.annotation,
+            &program.model,
+            program.record.goal,
+            &program.record.constraints,
+            syntax,
+        );
         assert!(is_close(cost(load(&exported).unwrap()), cost(program)), "seed {seed}:\n{exported}");
     }
 }

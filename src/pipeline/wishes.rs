@@ -3,16 +3,17 @@
 //! Of a replicated cluster, the first replica is placed. The others run beside it and take as long.
 
 use foldhash::HashMap;
+use opplace_arena::{Id, IdVec};
+use opplace_graph::dialects::tf;
+use opplace_graph::ir::{Module, OpId, keys};
+use opplace_graph::ops::BOUNDARY;
+use opplace_graph::source::{Diagnostic, Fallible, Pattern, Severity};
+use opplace_solver::problem::{Choices, DeviceId, OpIndex};
+use opplace_solver::solve::ties;
 
-use crate::arena::{Id, IdVec};
 use crate::cost::{Annotation, CostModel, Named, PinRule, devices_named};
 use crate::device::{CORE_ALIAS, Cluster, DEFAULT_HOST, DeviceName, Devices, FullName};
-use crate::ir::{Module, OpId, keys};
-use crate::ops::{BOUNDARY, tf};
-use crate::problem::{Choices, DeviceId, OpIndex};
-use crate::solve::ties;
-use crate::source::{Diagnostic, Fallible, Pattern, Severity};
-use crate::split::Wishes;
+use crate::outline::Wishes;
 
 #[derive(Default)]
 pub struct Pins {

@@ -4,10 +4,10 @@ use super::plot::{Line, log_log};
 use super::{Table, units};
 use crate::analysis::bench::{Point, Series};
 use crate::cost::{show_bytes, show_time};
-use crate::problem::{Goal, Objective};
+use crate::goal::{Objective, StatedGoal};
 
 pub fn bench_table(all: &[Series], objective: Objective) -> Table {
-    let goal = Goal { objective, ..Goal::default() };
+    let goal = StatedGoal { objective, ..StatedGoal::default() };
     let mut table = Table::new("<<>>>>>><>");
     table.row(&["family", "solver", "ops", "time", "solving", "memory", "cost", "gap", "stop", "growth"]);
     for series in all {

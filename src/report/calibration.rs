@@ -1,10 +1,11 @@
 //! What `calibrate` matched and fitted, and how well.
 
+use opplace_graph::source::plural;
+
 use super::Table;
 use crate::cost::fit::{Fit, Group};
 use crate::cost::{show_rate, show_time};
 use crate::pipeline::{Calibration, Matched};
-use crate::source::plural;
 
 fn percent(share: f64) -> String {
     format!("{:.1}%", 100.0 * share)

@@ -1,10 +1,10 @@
 //! Where a module's TPU clusters run, and what TensorFlow's device names mean.
 
+use opplace_graph::source::printable;
 use serde_json::{Value, json};
 
 use super::Table;
 use crate::device::{Assignment, FullName, host_of};
-use crate::source::printable;
 
 /// Each cluster goes with what it is called.
 pub fn assignments(clusters: &[(String, Assignment)]) -> String {

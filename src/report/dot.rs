@@ -1,10 +1,11 @@
 //! A placement for Graphviz: a cluster for each subgraph, coloured by device.
 
+use opplace_arena::Id;
+use opplace_graph::source::printable;
+
 use super::plot::COLOURS;
 use super::units;
-use crate::arena::Id;
 use crate::pipeline::Placed;
-use crate::source::printable;
 
 /// Within quotes, Graphviz still reads backslashes and HTML's entities.
 fn escaped(text: &str) -> String {
@@ -29,7 +30,7 @@ pub fn dot(placed: &Placed) -> String {
         );
         for &index in ops {
             let op = &program.module[program.annotation.ops[index]];
-            let cost = units::cost(&problem.goal, placement.choices[index].cost * rates.devices[device]);
+            let cost = units::cost(&placed.program.record.goal, placement.choices[index].cost * rates.devices[device]);
             text += &format!(
                 "    op{} [label=\"{}\\n{}, {cost}\"];\n",
                 index.index(),

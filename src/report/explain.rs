@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::io::{Result, Write};
 
+use opplace_solver::problem::OpIndex;
 use serde_json::json;
 
 use super::figures::transfers;
@@ -11,8 +12,8 @@ use super::summary::{footnotes, headline, shortened, title};
 use super::{Table, notes, units};
 use crate::analysis::explain::{Alternative, Blocker, Explanation, Price, Reason};
 use crate::cost::show_bytes;
+use crate::goal::StatedGoal;
 use crate::pipeline::Placed;
-use crate::problem::{Goal, OpIndex};
 
 /// Beyond this, the ops are summed up by their reasons, and only the dearest are listed.
 const MAX_OPS: usize = 40;
@@ -29,7 +30,7 @@ pub fn explanation_notes(placed: &Placed, explanation: &Explanation) -> Vec<Stri
     notes(&placed.program).into_iter().chain(more.map(String::from)).collect()
 }
 
-pub fn price_text(goal: &Goal, price: Price) -> String {
+pub fn price_text(goal: &StatedGoal, price: Price) -> String {
     let signed = |cost: f64| format!("{}{}", if cost < 0.0 { "-" } else { "+" }, units::cost(goal, cost.abs()));
     match (signed(price.least), signed(price.most)) {
         _ if price.exact() == Some(0.0) => "no change".into(),
@@ -99,7 +100,7 @@ pub fn largest_transfers(placed: &Placed, most: usize) -> Vec<Caused<'_>> {
             tensor: program.module.value_name(program.annotation.values[hop.tensor]).to_string(),
             from: name(hop.from),
             to: name(hop.to),
-            bytes: if problem.goal.is_workload { 0 } else { tensor.bytes as u64 },
+            bytes: if placed.program.record.goal.is_workload { 0 } else { tensor.bytes as u64 },
             times: tensor.frequency,
             cost: hop.cost,
             op: program.module[program.annotation.ops[op]].name(),

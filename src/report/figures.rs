@@ -1,8 +1,9 @@
 //! The figures of a placement that several reports show.
 
-use crate::arena::IdVec;
+use opplace_arena::IdVec;
+use opplace_solver::problem::{Breakdown, DeviceId, OpIndex, Problem, Step, TensorId};
+
 use crate::pipeline::Placed;
-use crate::problem::{Breakdown, DeviceId, OpIndex, Problem, Step, TensorId};
 
 /// One hop of one tensor, over all the times that it is made.
 pub struct Transfer {
@@ -29,7 +30,8 @@ pub fn transfers(placed: &Placed) -> Vec<Transfer> {
 pub fn bytes_moved(placed: &Placed) -> Option<f64> {
     let problem = &placed.program.annotation.problem;
     let tensors = transfers(placed).into_iter().map(|each| &problem.tensors[each.tensor]);
-    (!problem.goal.is_workload).then(|| tensors.fold(0.0, |sum, tensor| sum + tensor.bytes * tensor.frequency))
+    (!placed.program.record.goal.is_workload)
+        .then(|| tensors.fold(0.0, |sum, tensor| sum + tensor.bytes * tensor.frequency))
 }
 
 /// Each op that makes a tensor, with each op that reads it, once.
@@ -75,7 +77,7 @@ pub fn usages(placed: &Placed) -> Vec<Usage> {
         subgraphs: subgraphs[id],
         weights: weights[id],
         // A workload's tensors have no real size.
-        peak_activations: if problem.goal.is_workload { 0.0 } else { peaks[id] },
+        peak_activations: if placed.program.record.goal.is_workload { 0.0 } else { peaks[id] },
         ..Usage::default()
     };
     let mut usages: IdVec<DeviceId, Usage> = problem.machine.devices.ids().map(usage).collect();

@@ -2,6 +2,9 @@
 
 use std::io::{Result, Write};
 
+use opplace_graph::ir::{Attribute, keys};
+use opplace_solver::problem::Breakdown;
+use opplace_solver::solve::{Point, Solver, Stop};
 use serde::Serialize;
 use serde_json::json;
 
@@ -9,10 +12,8 @@ use super::figures::{Usage, stages, transfers, usages};
 use super::notes;
 use crate::analysis::bench::Series;
 use crate::formats::placement::FORMAT;
-use crate::ir::{Attribute, keys};
+use crate::goal::{Objective, StatedGoal};
 use crate::pipeline::{Annotated, Placed};
-use crate::problem::{Breakdown, Goal, Objective};
-use crate::solve::{Point, Solver, Stop};
 use crate::verify::Finding;
 
 /// Writes an object with each key, and each item of a list, on a line of its own.
@@ -107,7 +108,7 @@ pub fn verdict(
     json.field("lower_bound", solution.lower_bound)?;
     json.field("optimal", solution.stop == Stop::Optimal)?;
     let given = program.has_given.then_some(("given", baselines.given));
-    let heft = Solver::Heft.suits(&program.record.goal).then_some(("heft", baselines.heft));
+    let heft = Solver::Heft.suits(program.record.goal.goal()).then_some(("heft", baselines.heft));
     let baselines = [("host", baselines.host), ("greedy", baselines.greedy)].into_iter().chain(heft).chain(given);
     json.field("baselines", baselines.collect::<serde_json::Value>())?;
     json.field("solver", json!({"method": solution.method, "stop": solution.stop.name()}))?;
@@ -158,7 +159,7 @@ fn details(placed: &Placed, json: &mut Lines<impl Write>) -> Result<()> {
         tensor: tensor(each.tensor),
         from: device(each.from),
         to: device(each.to),
-        bytes: if problem.goal.is_workload { 0 } else { problem.tensors[each.tensor].bytes as u64 },
+        bytes: if placed.program.record.goal.is_workload { 0 } else { problem.tensors[each.tensor].bytes as u64 },
         cost: each.cost * rates.links[each.from][each.to],
     });
     json.list("transfers", transfers)?;
@@ -209,7 +210,7 @@ fn details(placed: &Placed, json: &mut Lines<impl Write>) -> Result<()> {
 fn objective(placed: &Placed, json: &mut Lines<impl Write>) -> Result<()> {
     let problem = &placed.program.annotation.problem;
     let placement = &placed.solution.placement;
-    let Goal { objective, contiguous, max_latency, .. } = problem.goal;
+    let StatedGoal { objective, contiguous, max_latency, .. } = placed.program.record.goal;
     let name = |id| problem.machine.devices[id].name.as_str();
     if objective == Objective::Energy {
         json.field("latency", placement.breakdown(problem).total())?;

@@ -1,10 +1,11 @@
 //! What the numbers of a report rest on, and what they leave out.
 
-use crate::ir::DYNAMIC;
-use crate::ops::tf;
+use opplace_graph::dialects::tf;
+use opplace_graph::ir::DYNAMIC;
+use opplace_graph::source::plural;
+use opplace_solver::problem::OpIndex;
+
 use crate::pipeline::Annotated;
-use crate::problem::OpIndex;
-use crate::source::plural;
 
 pub fn notes(program: &Annotated) -> Vec<String> {
     let guessed = &program.annotation.guessed;

@@ -2,13 +2,15 @@
 
 use std::collections::BTreeMap;
 
+use opplace_graph::source::{plural, printable};
+use opplace_solver::problem::{OpIndex, SubgraphId};
+use opplace_solver::solve::{Point, Solver, Stop};
+
 use super::figures::{bytes_moved, stages, transfers, usages};
 use super::{Table, notes, units};
 use crate::cost::{show_bytes, show_energy, show_time};
+use crate::goal::Objective;
 use crate::pipeline::Placed;
-use crate::problem::{Objective, OpIndex, SubgraphId};
-use crate::solve::{Point, Solver, Stop};
-use crate::source::{plural, printable};
 
 /// A longer list of subgraphs is shown by its two ends.
 const MAX_SUBGRAPHS: usize = 24;
@@ -42,7 +44,7 @@ pub fn footnotes(notes: &[String]) -> String {
 
 /// Each baseline that applies, with its cost if it has a legal form.
 pub fn baselines(Placed { program, baselines, .. }: &Placed) -> Vec<(&'static str, Option<f64>)> {
-    let heft = Solver::Heft.suits(&program.record.goal).then_some(("HEFT", baselines.heft));
+    let heft = Solver::Heft.suits(program.record.goal.goal()).then_some(("HEFT", baselines.heft));
     let given = program.has_given.then_some(("as given", baselines.given));
     [("host only", baselines.host), ("greedy", baselines.greedy)].into_iter().chain(heft).chain(given).collect()
 }
@@ -121,7 +123,7 @@ fn subgraphs(placed: &Placed) -> Table {
     let problem = &program.annotation.problem;
     let members = placement.members();
     let count = placement.subgraphs.len();
-    let goal = &problem.goal;
+    let goal = &placed.program.record.goal;
     let rates = problem.rates();
     let schedule = placed.split.schedule.as_ref();
     let name = |op: OpIndex| shortened(program.module[program.annotation.ops[op]].name());
@@ -193,7 +195,7 @@ fn terms(placed: &Placed) -> Table {
         [("compute", breakdown.compute, ""), ("transfer", breakdown.transfer, &moved)].into_iter().chain(optional)
     {
         let share = if time > 0.0 { 100.0 * time / breakdown.total() } else { 0.0 };
-        table.row(&[name, &units::cost(&problem.goal, time), &format!("{share:.0}%"), detail]);
+        table.row(&[name, &units::cost(&placed.program.record.goal, time), &format!("{share:.0}%"), detail]);
     }
     table
 }
@@ -204,8 +206,8 @@ fn stage_loads(placed: &Placed) -> Table {
     table.row(&["stage", "compute", "transfer", "other", "load", "busy", ""]);
     for (id, load) in stages(placed) {
         let other = load.launch + load.conversion + load.spill;
-        let [compute, transfer, other, total] =
-            [load.compute, load.transfer, other, load.total()].map(|time| units::time(&problem.goal, time));
+        let [compute, transfer, other, total] = [load.compute, load.transfer, other, load.total()]
+            .map(|time| units::time(&placed.program.record.goal, time));
         let busy = 100.0 * load.total() / placed.solution.cost.max(f64::MIN_POSITIVE);
         let is_bottleneck = load.total() == placed.solution.cost;
         table.row(&[

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::source::printable;
+use opplace_graph::source::printable;
 
 pub struct Table {
     /// For each column, `<` to align it left or `>` to align it right.

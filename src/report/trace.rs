@@ -1,11 +1,11 @@
 //! A schedule in the Trace Event Format, which Perfetto and `chrome://tracing` show.
 
+use opplace_arena::Id;
+use opplace_solver::problem::Schedule;
 use serde_json::{Value, json};
 
 use super::figures::transfers;
-use crate::arena::Id;
 use crate::pipeline::Placed;
-use crate::problem::Schedule;
 
 /// Each device and each link is a process. What overlaps on one gets threads side by side.
 pub fn chrome_trace(placed: &Placed, schedule: &Schedule) -> String {

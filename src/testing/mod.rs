@@ -1,22 +1,26 @@
 //! What the unit tests share: loading text, random scenarios, and a solver too simple to be wrong.
 
-mod brute_force;
+mod goal_tests;
 mod random;
 mod scratch;
+mod shape_tests;
+mod solver_tests;
 
 use std::path::Path;
 
-pub use self::brute_force::brute_force;
+pub use opplace_arena::seeds;
+use opplace_graph::mlir::{self, PrintOptions};
+use opplace_graph::source::{Error, SourceFile};
+pub use opplace_solver::brute_force::brute_force;
+use opplace_solver::problem::Problem;
+use opplace_solver::problem::generate::{self, Family};
+use opplace_solver::solve::Options;
+
 pub use self::random::random_scenario;
 pub use self::scratch::Scratch;
-use crate::formats::mlir::{self, PrintOptions};
 use crate::formats::scenario::{self, Graph, Scenario};
 use crate::formats::{Document, ModelFile, Syntax, cost_model};
 use crate::pipeline::{Annotated, Placed, Request, parse_settings};
-use crate::problem::Problem;
-use crate::problem::generate::{self, Family};
-use crate::solve::Options;
-use crate::source::{Error, SourceFile};
 
 pub fn load(text: &str) -> Result<Annotated, Error> {
     let syntax = if text.starts_with('{') { Syntax::Json } else { Syntax::Yaml };
@@ -65,9 +69,4 @@ pub fn placed_text(placed: &Placed) -> String {
 
 pub fn is_close(a: f64, b: f64) -> bool {
     a == b || (a - b).abs() <= 1e-7 * a.abs().min(b.abs())
-}
-
-/// How many seeds a property test takes. `OPPLACE_SEEDS` multiplies it, for a longer hunt.
-pub fn seeds(count: u64) -> std::ops::Range<u64> {
-    0..count * std::env::var("OPPLACE_SEEDS").ok().and_then(|factor| factor.parse().ok()).unwrap_or(1)
 }

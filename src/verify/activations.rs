@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use opplace_arena::IdVec;
+use opplace_graph::ir::Module;
+use opplace_solver::problem::DeviceId;
+
 use super::trace::{Run, Trace};
-use crate::arena::IdVec;
-use crate::ir::Module;
-use crate::problem::DeviceId;
 
 /// Time is the position among the trace's runs.
 pub fn peaks(module: &Module, trace: &Trace) -> IdVec<DeviceId, f64> {

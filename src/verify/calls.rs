@@ -1,12 +1,12 @@
 //! Rules 1 and 2, which need no cost model: who may call whom, and what must agree.
 
 use foldhash::HashMap;
+use opplace_graph::ir::{Op, OpId, RETURN, Symbols, keys};
+use opplace_graph::ops::control;
+use opplace_graph::source::Text;
 
 use super::{Findings, Rule};
 use crate::device::DeviceName;
-use crate::ir::{Op, OpId, RETURN, Symbols, keys};
-use crate::ops::control;
-use crate::source::Text;
 
 fn is_same_device(a: &str, b: &str) -> bool {
     a == b || DeviceName::parse(a).is(DeviceName::parse(b))

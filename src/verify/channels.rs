@@ -5,11 +5,12 @@
 use std::collections::BTreeMap;
 
 use foldhash::{HashMap, HashSet};
+use opplace_graph::dialects::{hlo, tf};
+use opplace_graph::ir::{Module, OpId, Symbols, ValueId, comma_separated, keys};
+use opplace_graph::ops::named_functions;
+use opplace_graph::source::{Text, plural};
 
 use super::{Findings, Rule};
-use crate::ir::{Module, OpId, Symbols, ValueId, comma_separated, keys};
-use crate::ops::{hlo, named_functions, tf};
-use crate::source::{Text, plural};
 
 struct End {
     op: OpId,

@@ -1,14 +1,14 @@
 //! What TensorFlow's launches, clusters and replicates must keep: rules 8, 10 and 11, and rules 1 and 3 within them.
 
 use foldhash::HashSet;
+use opplace_graph::dialects::tf::{self, Replicate};
+use opplace_graph::ir::{OpId, Symbols, keys};
+use opplace_graph::ops::{is_constant, is_terminator, named_functions};
+use opplace_graph::source::Fallible;
 
 use super::{Findings, Rule, Terms};
 use crate::cost::refusal_at_any_size;
 use crate::device::{CORE_ALIAS, Cluster, DeviceName, Devices, FullName, HOST_ALIAS, host_of};
-use crate::ir::{OpId, Symbols, keys};
-use crate::ops::tf::{self, Replicate};
-use crate::ops::{is_constant, is_terminator, named_functions};
-use crate::source::Fallible;
 
 pub fn check(symbols: &Symbols, terms: &Terms, findings: &mut Findings) {
     let module = findings.module;

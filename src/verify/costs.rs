@@ -1,13 +1,14 @@
 //! Rule 6: the costs that a program states are the ones that the cost model gives.
 
+use opplace_arena::IdVec;
+use opplace_graph::ir::{Module, OpId, keys};
+use opplace_solver::problem::DeviceId;
+
 use super::calls::describe;
 use super::limits::memory_used;
 use super::trace::Trace;
 use super::{Findings, Rule, Terms, objective};
-use crate::arena::IdVec;
 use crate::cost::CostModel;
-use crate::ir::{Module, OpId, keys};
-use crate::problem::DeviceId;
 
 /// A few roundings of an f32.
 pub const PRECISION: f64 = 4.0 * f32::EPSILON as f64;

@@ -1,16 +1,16 @@
 //! Rule 4: pins, colocation, resources, memory and `max_subgraphs`.
 
 use foldhash::{HashMap, HashSet};
+use opplace_arena::{Id, IdVec};
+use opplace_graph::ir::{Attribute, Module, Type, ValueId, keys};
+use opplace_graph::source::{Text, plural};
+use opplace_solver::problem::DeviceId;
 
 use super::calls::describe;
 use super::trace::{Run, Trace};
 use super::{Findings, Rule, Terms, activations};
-use crate::arena::{Id, IdVec};
 use crate::cost::{Constraints, CostModel, Named, OpNames};
 use crate::device::DeviceName;
-use crate::ir::{Attribute, Module, Type, ValueId, keys};
-use crate::problem::DeviceId;
-use crate::source::{Text, plural};
 
 pub fn check(trace: &Trace, terms: &Terms, findings: &mut Findings) {
     let mut first_users = HashMap::default();

@@ -18,12 +18,13 @@ mod support;
 mod tests;
 mod trace;
 
+use opplace_graph::ir::{Module, OpId, Symbols};
+use opplace_graph::source::{Diagnostic, Span};
+use opplace_solver::problem::Goal;
+
 pub use self::original::{Fingerprint, RewrittenOps, recorded_rewrites};
 use self::trace::Trace;
 use crate::cost::{Constraints, CostModel};
-use crate::ir::{Module, OpId, Symbols};
-use crate::problem::Goal;
-use crate::source::{Diagnostic, Span};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Rule {
@@ -131,7 +132,7 @@ fn check_run(symbols: &Symbols, terms: &Terms, findings: &mut Findings) {
     order::check_state(&trace, findings);
     limits::check(&trace, terms, findings);
     support::check_crossings(&trace, findings);
-    if terms.goal.contiguous {
+    if terms.goal.is_contiguous() {
         objective::check_stages(&trace, &terms.goal, findings);
     }
     if let Some(model) = terms.model

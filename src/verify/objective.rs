@@ -2,15 +2,15 @@
 //! on latency.
 
 use foldhash::HashSet;
+use opplace_arena::{IdVec, Lists};
+use opplace_graph::ir::keys;
+use opplace_solver::problem::{DeviceId, Goal};
 
 use super::calls::describe;
 use super::costs::{Hop, PRECISION, Times};
 use super::trace::Trace;
 use super::{Findings, Rule};
-use crate::arena::{IdVec, Lists};
 use crate::cost::CostModel;
-use crate::ir::keys;
-use crate::problem::{DeviceId, Goal, Objective};
 
 pub fn total(trace: &Trace, times: &Times, model: &CostModel, goal: &Goal, findings: &mut Findings) -> f64 {
     let machine = &model.machine;
@@ -19,23 +19,23 @@ pub fn total(trace: &Trace, times: &Times, model: &CostModel, goal: &Goal, findi
         *busy += time;
     }
     let latency = busy.iter().sum::<f64>() + times.hops.iter().map(|hop| hop.time).sum::<f64>();
-    if let Some(limit) = goal.max_latency.filter(|limit| latency > limit * (1.0 + PRECISION)) {
+    if let Some(limit) = goal.max_latency().filter(|limit| latency > limit * (1.0 + PRECISION)) {
         findings.add(
             Rule::Objective,
             findings.module.root,
             format!("the program takes {} us, over its limit of {limit}", latency as f32),
         );
     }
-    match goal.objective {
-        _ if goal.has_schedule() => replay(trace, times, model, goal, findings),
-        Objective::Energy => {
+    match goal {
+        Goal::Makespan | Goal::Calls { .. } => replay(trace, times, model, goal, findings),
+        Goal::Energy { .. } => {
             let links = times
                 .hops
                 .iter()
                 .map(|hop| machine.link(hop.from, hop.to).and_then(|link| link.power).unwrap_or(0.0) * hop.time);
             machine.devices.entries().map(|(id, device)| device.power.unwrap_or(0.0) * busy[id]).chain(links).sum()
         }
-        Objective::Throughput => {
+        Goal::Throughput { .. } => {
             for &Hop { from, to, time, .. } in &times.hops {
                 for end in [from, to].into_iter().filter(|&end| end != machine.host) {
                     busy[end] += time;

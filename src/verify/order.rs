@@ -1,13 +1,13 @@
 //! Rule 5: definitions come before uses, calls form no cycle, and stateful ops keep their order.
 
 use foldhash::HashMap;
+use opplace_arena::IdVec;
+use opplace_graph::ir::{MAX_NESTING, OpId, Symbols, keys};
+use opplace_graph::ops::control;
 
 use super::calls::describe;
 use super::trace::Trace;
 use super::{Findings, Rule};
-use crate::arena::IdVec;
-use crate::ir::{MAX_NESTING, OpId, Symbols, keys};
-use crate::ops::control;
 
 /// Calls can make a small file stand for a run that never ends in practice.
 const MAX_RUN: u64 = 50_000_000;

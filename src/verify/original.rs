@@ -8,17 +8,17 @@ use std::hash::{BuildHasher, Hash};
 
 use foldhash::quality::FixedState;
 use foldhash::{HashMap, HashSet};
+use opplace_arena::IdVec;
+use opplace_graph::ir::{Attribute, BlockId, Dense, DenseData, Module, OpId, Scalar, Symbols, ValueId, keys};
+use opplace_graph::ops::{Flow, control, is_foldable, is_frozen_handle, roots};
+use opplace_graph::rewrite::Rewrites;
+use opplace_graph::source::Text;
+use opplace_solver::problem::InferenceType;
 
 use super::calls::describe;
 use super::trace::is_transfer;
 use super::{Findings, Rule};
-use crate::arena::IdVec;
 use crate::cost::{Rewritten, modes};
-use crate::device::InferenceType;
-use crate::ir::{Attribute, BlockId, Dense, DenseData, Module, OpId, Scalar, Symbols, ValueId, keys};
-use crate::ops::{Flow, control, is_foldable, is_frozen_handle, roots};
-use crate::rewrite::Rewrites;
-use crate::source::Text;
 
 /// By name, the ops that were rewritten, with the inference type that they had then.
 pub type RewrittenOps = HashMap<Text, (Rewrites, InferenceType)>;

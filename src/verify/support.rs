@@ -1,13 +1,14 @@
 //! Rule 3: each op is supported where it stands, and no host type crosses a link.
 
+use opplace_graph::ir::{Module, keys};
+use opplace_graph::rewrite::Rewrites;
+use opplace_graph::source::Span;
+use opplace_solver::problem::InferenceType;
+
 use super::calls::describe;
 use super::trace::{Run, Trace};
 use super::{Findings, Rule};
 use crate::cost::{CostModel, Price, Subject, converted_type, modes};
-use crate::device::InferenceType;
-use crate::ir::{Module, keys};
-use crate::rewrite::Rewrites;
-use crate::source::Span;
 
 pub fn check_crossings(trace: &Trace, findings: &mut Findings) {
     let module = findings.module;

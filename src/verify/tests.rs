@@ -1,10 +1,11 @@
 //! Breaks sound programs in each way that the rules name.
 
+use opplace_graph::mlir;
+use opplace_graph::source::SourceFile;
+
 use super::Rule::*;
 use super::*;
-use crate::formats::mlir;
 use crate::formats::record::Record;
-use crate::source::SourceFile;
 use crate::testing::{exactly, load, placed_text};
 
 /// Its one legal placement is `write` on the CPU, `a` and `b` on the GPU, then `hash` and `read` on the CPU.
@@ -34,7 +35,14 @@ fn findings(text: &str, with_model: bool) -> Vec<Finding> {
     let original = with_model.then_some((&fingerprint, &source.module));
     verify(
         &module,
-        &Terms { model, host: "CPU", constraints: &record.constraints, goal: record.goal, cost: record.cost, original },
+        &Terms {
+            model,
+            host: "CPU",
+            constraints: &record.constraints,
+            goal: record.goal.goal(),
+            cost: record.cost,
+            original,
+        },
     )
 }
 

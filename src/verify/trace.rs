@@ -1,16 +1,17 @@
 //! Follows a placed program through its calls and bodies, and notes what runs where and what it reads.
 
 use foldhash::HashMap;
+use opplace_arena::{Id, IdVec};
+use opplace_graph::dialects::tf;
+use opplace_graph::ir::{BlockId, Module, OpId, Symbols, ValueId, keys};
+use opplace_graph::ops::{self, Control, Effect, Flow};
+use opplace_graph::source::Text;
+use opplace_solver::problem::DeviceId;
 use smallvec::SmallVec;
 
 use super::calls::describe;
 use super::{Findings, Rule, Terms};
-use crate::arena::{Id, IdVec};
 use crate::device::DeviceName;
-use crate::ir::{BlockId, Module, OpId, Symbols, ValueId, keys};
-use crate::ops::{self, Control, Effect, Flow, tf};
-use crate::problem::DeviceId;
-use crate::source::Text;
 
 #[derive(Default)]
 pub struct Trace {

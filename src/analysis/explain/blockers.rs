@@ -2,15 +2,15 @@
 
 use std::collections::BTreeMap;
 
+use opplace_arena::{IdVec, Lists};
+use opplace_graph::source::Text;
+use opplace_solver::problem::{Choice, DeviceId, OpIndex, Problem};
+use opplace_solver::solve::Outcome;
 use rayon::prelude::*;
 
 use super::Again;
-use crate::arena::{IdVec, Lists};
 use crate::cost::DeviceKind;
 use crate::pipeline::Annotated;
-use crate::problem::{Choice, DeviceId, OpIndex, Problem};
-use crate::solve::Outcome;
-use crate::source::Text;
 
 pub struct Blocker {
     /// `None` stands for all the kinds that the device lacks, which can save more than the sum of each.

@@ -8,14 +8,15 @@ mod tests;
 
 use std::time::Instant;
 
+use opplace_arena::Lists;
+use opplace_graph::source::Span;
+use opplace_solver::problem::{DeviceId, OpIndex, Problem};
+use opplace_solver::solve::{Options, Outcome, Solver, solve};
+
 pub use self::blockers::Blocker;
 pub use self::prices::Price;
 pub use self::reasons::Reason;
-use crate::arena::Lists;
 use crate::pipeline::{Annotated, Placed};
-use crate::problem::{DeviceId, OpIndex, Problem};
-use crate::solve::{Options, Outcome, Solver, solve};
-use crate::source::Span;
 
 /// One op on a device that it is not on.
 pub struct Alternative {

@@ -1,11 +1,11 @@
 //! The price of forcing an op onto a device, with all else placed anew.
 
+use opplace_arena::{Id, IdVec, Lists};
+use opplace_solver::problem::{Choices, DeviceId, OpIndex, Pin, Placement, Problem};
+use opplace_solver::solve::{Outcome, Solution, forcing};
 use rayon::iter::{ParallelBridge, ParallelIterator};
 
 use super::Again;
-use crate::arena::{Id, IdVec, Lists};
-use crate::problem::{Choices, DeviceId, OpIndex, Pin, Placement, Problem};
-use crate::solve::{Outcome, Solution, forcing};
 
 /// Costing each move alone is quadratic. This many ops times questions take a few seconds.
 const MAX_ALONE: usize = 30_000_000;

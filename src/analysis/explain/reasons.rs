@@ -1,12 +1,13 @@
 //! What keeps an op off a device.
 
+use opplace_arena::{IdVec, Lists};
+use opplace_graph::source::{Span, plural};
+use opplace_solver::problem::{Choices, DeviceId, OpIndex, Problem};
+use opplace_solver::solve::{Fact, Outcome};
+
 use super::{Again, Alternative, Price};
-use crate::arena::{IdVec, Lists};
 use crate::cost::{modes, show_bytes, show_time};
 use crate::pipeline::Annotated;
-use crate::problem::{Choices, DeviceId, OpIndex, Problem};
-use crate::solve::{Fact, Outcome};
-use crate::source::{Span, plural};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Reason {
@@ -148,9 +149,9 @@ impl<'a> Causes<'a> {
             self.limit(Fact::Memory(id))
         } else if let Some(&tie) = self.facts[op].iter().find(|fact| !matches!(fact, Fact::Pin(_))) {
             (Reason::Tied, program.word(tie, &[]))
-        } else if let Some(limit) = problem.goal.max_latency {
+        } else if let Some(limit) = problem.goal.max_latency() {
             (Reason::Slower, (None, format!("no placement with it there is legal and within {}", show_time(limit))))
-        } else if problem.goal.contiguous {
+        } else if problem.goal.is_contiguous() {
             (Reason::Tied, (None, "no legal line of stages has it there".into()))
         } else if let Some(limit) =
             device.max_subgraphs.map(|_| Fact::Cap(id)).or(device.memory.map(|_| Fact::Memory(id)))

@@ -1,9 +1,9 @@
 //! Explanations against placements that are worked out anew.
 
+use opplace_solver::problem::Pin;
 use rayon::prelude::*;
 
 use super::*;
-use crate::problem::Pin;
 use crate::testing::{brute_force, exactly, load, random_scenario, seeds};
 
 #[test]

@@ -3,15 +3,15 @@
 use std::path::PathBuf;
 
 use clap::Args;
+use opplace_graph::mlir::{self, PrintOptions};
+use opplace_graph::source::{Diagnostic, Error, Severity};
 
 use super::{examples, has_extension};
 use crate::cli::flags::Input;
 use crate::cli::output::{file_of, report, write};
-use crate::formats::mlir::{self, PrintOptions};
 use crate::formats::{Syntax, scenario};
 use crate::pipeline::Annotated;
 use crate::report;
-use crate::source::{Diagnostic, Error, Severity};
 
 #[derive(Args)]
 #[command(after_help = examples(&[
@@ -34,14 +34,21 @@ pub fn run(arguments: &Annotate) -> Result<(), Error> {
     }
     let mut program = Annotated::load(&arguments.input.request())?;
     let goal = program.record.goal;
-    if syntax.is_some() && (goal.counts_calls() || goal.contiguous && !program.annotation.problem.backward.is_empty()) {
+    if syntax.is_some()
+        && (goal.goal().counts_calls() || goal.contiguous && !program.annotation.problem.backward.is_empty())
+    {
         let error = Diagnostic::new("a scenario cannot say what this objective means for a workload");
         return Err(error.help("write `.mlir`, or keep the workload file").into());
     }
     let text = match syntax {
-        Some(syntax) => {
-            scenario::export(&program.module, &program.annotation, &program.model, &program.record.constraints, syntax)
-        }
+        Some(syntax) => scenario::export(
+            &program.module,
+            &program.annotation,
+            &program.model,
+            program.record.goal,
+            &program.record.constraints,
+            syntax,
+        ),
         None => {
             program.write_costs();
             mlir::print(&program.module, PrintOptions::placed(false))

@@ -4,6 +4,9 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use clap::Args;
+use opplace_graph::source::{Diagnostic, Error, ErrorKind};
+use opplace_solver::problem::generate::Family;
+use opplace_solver::solve::{Options, Solver};
 
 use super::examples;
 use crate::analysis::bench::{Measurement, Plan};
@@ -12,10 +15,7 @@ use crate::cli::output::{print, print_with, write_all};
 use crate::cli::terminal::StatusLine;
 use crate::cli::values::{family, first_pair, op_count, solver};
 use crate::pipeline::parse_settings;
-use crate::problem::generate::Family;
 use crate::report;
-use crate::solve::{Options, Solver};
-use crate::source::{Diagnostic, Error, ErrorKind};
 
 #[derive(Args)]
 #[command(after_help = examples(&[

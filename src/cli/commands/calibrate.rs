@@ -3,13 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use clap::Args;
+use opplace_graph::source::{Diagnostic, Error};
 
 use super::examples;
 use crate::cli::flags::Input;
 use crate::cli::output::{file_of, print, report, write};
 use crate::cli::values::first_pair;
 use crate::formats::Syntax;
-use crate::source::{Diagnostic, Error};
 use crate::{pipeline, report};
 
 #[derive(Args)]

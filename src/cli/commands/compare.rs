@@ -3,6 +3,8 @@
 use std::path::PathBuf;
 
 use clap::Args;
+use opplace_graph::source::{Diagnostic, Error};
+use opplace_solver::solve::Solver;
 
 use super::examples;
 use crate::analysis::compare::{Comparison, Variant};
@@ -11,11 +13,9 @@ use crate::cli::flags::{Reading, Search};
 use crate::cli::output::{file_of, print, print_with, write_all};
 use crate::cli::values::{first_pair, latency, objective, plain, solver};
 use crate::formats::placement::Saved;
+use crate::goal::Objective;
 use crate::pipeline::Request;
-use crate::problem::Objective;
 use crate::report;
-use crate::solve::Solver;
-use crate::source::{Diagnostic, Error};
 
 #[derive(Args)]
 #[command(after_help = examples(&[

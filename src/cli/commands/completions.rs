@@ -2,10 +2,10 @@
 
 use clap::{Args, CommandFactory};
 use clap_complete::Shell;
+use opplace_graph::source::Error;
 
 use super::{Command, examples};
 use crate::cli::output::print;
-use crate::source::Error;
 
 #[derive(Args)]
 #[command(after_help = examples(&[

@@ -1,12 +1,12 @@
 //! `opplace cost-models`.
 
 use clap::Args;
+use opplace_graph::source::{Error, choose};
 
 use super::examples;
 use crate::cli::output::print;
 use crate::formats::cost_model;
 use crate::report::{self, Table};
-use crate::source::{Error, choose};
 
 #[derive(Args)]
 #[command(after_help = examples(&["opplace cost-models", "opplace cost-models phone > mine.yaml"]))]

@@ -3,13 +3,13 @@
 use std::path::PathBuf;
 
 use clap::Args;
+use opplace_graph::mlir;
+use opplace_graph::source::{Diagnostic, Error, SourceFile};
 
 use super::examples;
 use crate::cli::output::print;
 use crate::device;
-use crate::formats::mlir;
 use crate::report::devices;
-use crate::source::{Diagnostic, Error, SourceFile};
 
 #[derive(Args)]
 #[command(after_help = examples(&[

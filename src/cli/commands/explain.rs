@@ -1,17 +1,17 @@
 //! `opplace explain`.
 
 use clap::Args;
+use opplace_arena::Id;
+use opplace_graph::source::{Error, Fallible, Pattern, Position};
+use opplace_solver::problem::OpIndex;
 
 use super::examples;
 use crate::analysis::explain::Explanation;
-use crate::arena::Id;
 use crate::cli::flags::Solving;
 use crate::cli::output::{print, print_with, report};
 use crate::cost::OpNames;
 use crate::pipeline::Annotated;
-use crate::problem::OpIndex;
 use crate::report;
-use crate::source::{Error, Fallible, Pattern, Position};
 
 #[derive(Args)]
 #[command(after_help = examples(&[

@@ -3,14 +3,14 @@
 use std::path::PathBuf;
 
 use clap::Args;
+use opplace_graph::source::Error;
+use opplace_solver::problem::generate::{Family, Graph};
 
 use super::examples;
 use crate::cli::output::write;
 use crate::cli::values::{family, first_pair, op_count};
 use crate::formats::{Syntax, scenario};
 use crate::pipeline::parse_settings;
-use crate::problem::generate::{Family, Graph};
-use crate::source::Error;
 
 #[derive(Args)]
 #[command(after_help = examples(&[

@@ -19,8 +19,7 @@ mod verify;
 use std::path::Path;
 
 use clap::Parser;
-
-use crate::source::Error;
+use opplace_graph::source::Error;
 
 /// Places the ops of an ML graph on devices, with a proof of how good the answer is.
 #[derive(Parser)]

@@ -1,13 +1,13 @@
 //! `opplace opt`.
 
 use clap::Args;
+use opplace_graph::mlir::PrintOptions;
+use opplace_graph::source::{Error, Fallible, Severity, SourceFile};
 
 use super::examples;
 use crate::cli::llvm::{Files, boolean};
 use crate::cli::output::{file_of, print, report, write};
 use crate::compat::{self, Step};
-use crate::formats::mlir::PrintOptions;
-use crate::source::{Error, Fallible, Severity, SourceFile};
 
 #[derive(Args)]
 #[command(mut_args = boolean, args_override_self = true, after_help = after_help())]

@@ -3,18 +3,18 @@
 use std::path::{Path, PathBuf};
 
 use clap::Args;
+use opplace_graph::mlir::{self, PrintOptions};
+use opplace_graph::source::{Diagnostic, Error, Fallible};
 
 use super::{examples, has_extension};
 use crate::analysis::explain::Explanation;
 use crate::cli::flags::Solving;
 use crate::cli::output::{file_of, print, print_with, report, write_all};
 use crate::cli::values::plain;
-use crate::formats::mlir::{self, PrintOptions};
 use crate::formats::{Syntax, workload};
+use crate::goal::{Objective, StatedGoal};
 use crate::pipeline::{Annotated, Emit, Placed};
-use crate::problem::{Goal, Objective};
 use crate::report;
-use crate::source::{Diagnostic, Error, Fallible};
 
 #[derive(Args)]
 #[command(after_help = examples(&[
@@ -105,12 +105,12 @@ impl Place {
     }
 
     /// Refuses an output that the goal has nothing for, before any time is spent.
-    fn check_against(&self, goal: &Goal) -> Fallible<()> {
+    fn check_against(&self, goal: &StatedGoal) -> Fallible<()> {
         let files = [&self.trace, &self.split_file, &self.html, &self.dot];
         let faults = [
             (self.trade_off && goal.objective != Objective::Energy, "`--trade-off` needs `--objective energy`"),
             (
-                self.trace.is_some() && !goal.has_schedule(),
+                self.trace.is_some() && !goal.goal().has_schedule(),
                 "`--trace` shows a schedule, which needs `--objective makespan`",
             ),
             (

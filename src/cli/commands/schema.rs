@@ -3,12 +3,12 @@
 use std::path::PathBuf;
 
 use clap::Args;
+use opplace_graph::source::Error;
 
 use super::examples;
 use crate::cli::output::write;
 use crate::cli::values::plain;
 use crate::formats::schema::Subject;
-use crate::source::Error;
 
 #[derive(Args)]
 #[command(after_help = examples(&["opplace schema -o scenario.schema.json", "opplace schema cost-model"]))]

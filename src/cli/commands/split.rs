@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use clap::Args;
+use opplace_graph::source::{Error, plural, printable};
 
 use super::examples;
 use crate::cli::flags::Solving;
@@ -11,7 +12,6 @@ use crate::cli::output::{print, print_with};
 use crate::formats::manifest::RUNNER;
 use crate::pipeline::{self, PieceOptions, Pieces};
 use crate::report;
-use crate::source::{Error, plural, printable};
 
 #[derive(Args)]
 #[command(after_help = examples(&[

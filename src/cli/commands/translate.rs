@@ -4,13 +4,13 @@ use std::io::IsTerminal;
 use std::path::PathBuf;
 
 use clap::Args;
+use opplace_graph::source::{Diagnostic, Error, read_model};
 
 use super::examples;
 use crate::cli::llvm::{Files, boolean};
 use crate::cli::output::{file_of, report, write_all};
 use crate::cli::values::plain;
 use crate::compat::{Picker, Translation};
-use crate::source::{Diagnostic, Error, read_model};
 
 #[derive(Args)]
 #[command(mut_args = boolean, args_override_self = true)]

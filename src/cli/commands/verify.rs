@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 
 use clap::Args;
+use opplace_graph::source::{Diagnostic, Error, ErrorKind, printable};
 
 use super::examples;
 use crate::cli::flags::Costs;
 use crate::cli::output::{print, print_with};
-use crate::source::{Diagnostic, Error, ErrorKind, printable};
 use crate::verify::Finding;
 use crate::{pipeline, report};
 

@@ -1,10 +1,9 @@
 //! `tfl-fold-constants-to-subgraph`: a function gets its own copy of the constants that it is passed.
 
 use foldhash::{HashMap, HashSet};
-
-use crate::ir::{Attribute, Module, Op, OpId, Scalar, Type, ValueId, ValueMap, keys};
-use crate::ops::{is_variable, state_operands};
-use crate::source::Text;
+use opplace_graph::ir::{Attribute, Module, Op, OpId, Scalar, Type, ValueId, ValueMap, keys};
+use opplace_graph::ops::{is_variable, state_operands};
+use opplace_graph::source::Text;
 
 /// Without `folds_all`, only shapes, axes and biases are copied.
 pub fn fold_constants(module: &mut Module, folds_all: bool) {

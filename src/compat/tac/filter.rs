@@ -3,13 +3,13 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use opplace_graph::ir::{Attribute, Module, OpId, comma_separated, keys};
+use opplace_graph::source::{Fallible, Severity, SourceFile};
 use regex_lite::Regex;
 
 use super::compute_ops;
 use crate::compat::Context;
 use crate::formats::text_proto::{self, Field};
-use crate::ir::{Attribute, Module, OpId, comma_separated, keys};
-use crate::source::{Fallible, Severity, SourceFile};
 
 /// What TAC's own tests filter by.
 const TEST_SETTING: &str = r#"

@@ -1,13 +1,13 @@
 //! Turns a quantized function into one that computes in floats, and has the same signature.
 
 use foldhash::HashSet;
+use opplace_graph::ir::{Dense, Location, Module, OpId, Quantized, Type, ValueId};
+use opplace_graph::ops::constant_value;
+use opplace_graph::rewrite::{Replacement, constant, conversion, replace_ops};
+use opplace_solver::problem::InferenceType;
 
 use super::is_compute;
 use crate::cost::{Mode, converted_type, modes};
-use crate::device::InferenceType;
-use crate::ir::{Dense, Location, Module, OpId, Quantized, Type, ValueId};
-use crate::ops::constant_value;
-use crate::rewrite::{Replacement, constant, conversion, replace_ops};
 
 /// With `keeps_rounding`, each tensor is still rounded and clamped as its type says, and LiteRT can run the result.
 /// Without it, floats pass straight from op to op, as in TAC.

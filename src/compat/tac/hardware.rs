@@ -1,11 +1,12 @@
 //! What a device supports and what an op costs there, by the cost model, and the passes that write that down.
 
+use opplace_graph::ir::{Attribute, Module, OpId, RETURN, keys};
+use opplace_graph::ops::{Class, class_of, is_constant};
+use opplace_graph::source::{Fallible, Text};
+
 use super::{Target, compute_ops, device_of};
 use crate::compat::Context;
 use crate::cost::{CostModel, DeviceKind, Mode, Price, Subject, constant_operands, implied_type};
-use crate::ir::{Attribute, Module, OpId, RETURN, keys};
-use crate::ops::{Class, class_of, is_constant};
-use crate::source::{Fallible, Text};
 
 /// What TAC charges where its tables have no entry.
 pub const UNKNOWN_COST: f32 = 1e6;

@@ -11,6 +11,12 @@ mod raise;
 mod translate;
 mod views;
 
+use opplace_graph::ir::{Attribute, FUNCTION, Module, Op, OpId, keys};
+use opplace_graph::ops::{is_constant, is_terminator};
+use opplace_graph::rewrite::Quirks;
+use opplace_graph::source::Text;
+use opplace_solver::problem::InferenceType;
+
 pub use self::constants::fold_constants;
 pub use self::filter::Filters;
 pub use self::hardware::{annotate, cost_ops, cost_views};
@@ -18,11 +24,6 @@ pub use self::pick::{Picker, pick};
 pub use self::raise::raise;
 pub use self::translate::Translation;
 pub use self::views::{Views, transform};
-use crate::device::InferenceType;
-use crate::ir::{Attribute, FUNCTION, Module, Op, OpId, keys};
-use crate::ops::{is_constant, is_terminator};
-use crate::rewrite::Quirks;
-use crate::source::Text;
 
 pub const QUIRKS: Quirks = Quirks { tensorflow_ops: true, drops_device: true };
 

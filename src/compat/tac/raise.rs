@@ -1,16 +1,14 @@
 //! `tfl-raise-target-subgraphs`: groups the ops of each block by target, and outlines the groups.
 
 use foldhash::HashMap;
+use opplace_graph::ir::{Attribute, BlockId, Module, OpId, keys};
+use opplace_graph::source::{Fallible, Text};
+use opplace_solver::problem::OpIndex;
 
 use super::Target;
 use super::hardware::host;
-
 use crate::compat::Context;
-
-use crate::ir::{Attribute, BlockId, Module, OpId, keys};
-use crate::problem::OpIndex;
-use crate::source::{Fallible, Text};
-use crate::split::{Dependencies, Namer, Outline, outline};
+use crate::outline::{Dependencies, Namer, Outline, outline};
 
 /// Ops that differ in either of these never share a subgraph.
 const FINGERPRINT: &str = "tac.custom_options_fingerprint";

@@ -3,18 +3,18 @@
 use std::path::Path;
 
 use bytes::Bytes;
+use opplace_graph::ir::{Attribute, Module, OpId, Scalar, Signedness, keys};
+use opplace_graph::mlir::{self, PrintOptions};
+use opplace_graph::ops::{inline_calls, is_variable};
+use opplace_graph::rewrite::{Quirks, merge_equal_ops, merge_reshapes, simplify};
+use opplace_graph::source::{Diagnostic, Fallible, Severity, SourceFile};
 
 use super::hardware::{cost, supports};
 use super::views::listed_kinds;
 use super::{Filters, Picker, QUIRKS, Views, annotate, compute_ops, cost_views, fold_constants, pick, raise};
 use crate::compat::{Context, opt};
 use crate::cost::{CostModel, DeviceKind};
-use crate::formats::mlir::{self, PrintOptions};
 use crate::formats::tflite;
-use crate::ir::{Attribute, Module, OpId, Scalar, Signedness, keys};
-use crate::ops::{inline_calls, is_variable};
-use crate::rewrite::{Quirks, merge_equal_ops, merge_reshapes, simplify};
-use crate::source::{Diagnostic, Fallible, Severity, SourceFile};
 
 pub struct Translation<'a> {
     pub model: &'a CostModel,

@@ -1,17 +1,17 @@
 //! `tfl-get-alternative-subgraph` and the device transforms.
 
 use foldhash::HashSet;
+use opplace_graph::ir::{Module, OpId, ValueMap, keys};
+use opplace_graph::ops::{is_constant, is_terminator};
+use opplace_graph::rewrite::{Quirks, replace_ops, simplify};
+use opplace_graph::source::{Fallible, Severity, Text, one_of};
+use opplace_solver::problem::InferenceType::{Float, QuantizedInt8, QuantizedUint8};
 
 use super::float::to_float;
 use super::hardware::{host, supports};
 use super::{QUIRKS, Target, compute_ops};
 use crate::compat::Context;
 use crate::cost::DeviceKind;
-use crate::device::InferenceType::{Float, QuantizedInt8, QuantizedUint8};
-use crate::ir::{Module, OpId, ValueMap, keys};
-use crate::ops::{is_constant, is_terminator};
-use crate::rewrite::{Quirks, replace_ops, simplify};
-use crate::source::{Fallible, Severity, Text, one_of};
 
 /// `tfl-device-transform-gpu` and `tfl-device-transform-nnapi`.
 pub fn transform(module: &mut Module, context: &mut Context, device: &str) -> Fallible<()> {

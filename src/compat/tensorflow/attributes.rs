@@ -1,9 +1,10 @@
 //! The passes that only set, remove or look for attributes.
 
-use crate::ir::{Attribute, Module};
-use crate::ops::tf;
-use crate::source::{Fallible, Text};
-use crate::split::{clear_members, respell_markers};
+use opplace_graph::dialects::tf;
+use opplace_graph::ir::{Attribute, Module};
+use opplace_graph::source::{Fallible, Text};
+
+use crate::outline::{clear_members, respell_markers};
 
 pub fn assign_default(module: &mut Module, device: &Text) {
     for op in module.nested_ops(module.root) {

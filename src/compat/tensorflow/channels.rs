@@ -1,7 +1,7 @@
 //! The ops at the two ends of a channel between a cluster and its host.
 
-use crate::ir::{Attribute, Location, Module, Op, OpId, Scalar, Type, TypeKind, ValueId};
-use crate::ops::tf;
+use opplace_graph::dialects::tf;
+use opplace_graph::ir::{Attribute, Location, Module, Op, OpId, Scalar, Type, TypeKind, ValueId};
 
 /// What a host needs to talk to its cluster: the key of the compiled program, and among replicas its own ordinal.
 pub struct HostEnd {

@@ -1,15 +1,15 @@
 //! Explicit copies from the host to a TPU.
 
 use foldhash::HashMap;
+use opplace_graph::dialects::tf;
+use opplace_graph::ir::{Attribute, DYNAMIC, Module, Op, OpId, Scalar, Type, ValueId};
+use opplace_graph::rewrite::{Replacement, replace_ops, try_replace_ops};
+use opplace_graph::source::{Fallible, Text};
 use prost::encoding::{self, DecodeContext};
 
 use super::head_tail::split_tail;
 use crate::device::{CORE_ALIAS, Devices, FullName, HOST_ALIAS, host_of};
-use crate::ir::{Attribute, DYNAMIC, Module, Op, OpId, Scalar, Type, ValueId};
 use crate::lower::returning_block;
-use crate::ops::tf;
-use crate::rewrite::{Replacement, replace_ops, try_replace_ops};
-use crate::source::{Fallible, Text};
 
 /// The one op of a launch, if it has this name.
 fn launched(module: &Module, launch: OpId, name: &str) -> Option<OpId> {

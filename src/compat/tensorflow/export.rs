@@ -1,13 +1,13 @@
 //! Turns a compiled function's round trips into the ops that a TensorFlow graph has for them.
 
 use foldhash::HashMap;
+use opplace_graph::dialects::tf;
+use opplace_graph::ir::{Attribute, Module, OpId, Symbols, ValueMap};
+use opplace_graph::mlir;
+use opplace_graph::source::{Fallible, SourceFile, Text};
 
 use super::channels::HostEnd;
 use super::tokens::with_transfers;
-use crate::formats::mlir;
-use crate::ir::{Attribute, Module, OpId, Symbols, ValueMap};
-use crate::ops::tf;
-use crate::source::{Fallible, SourceFile, Text};
 
 pub fn export(module: &mut Module) -> Fallible<()> {
     let mut symbols = module.symbols();

@@ -1,16 +1,16 @@
 //! Moves the host work at either end of a cluster into launches, which need no channel.
 
 use foldhash::{HashMap, HashSet};
+use opplace_arena::IdVec;
+use opplace_graph::dialects::tf;
+use opplace_graph::ir::{BlockId, Module, OpId, ValueId, ValueMap};
+use opplace_graph::rewrite::{Replacement, try_replace_ops};
+use opplace_graph::source::{Fallible, Text};
+use opplace_solver::problem::OpIndex;
 
-use crate::arena::IdVec;
 use crate::device::{Cluster, Devices, HOST_ALIAS, host_of};
-use crate::ir::{BlockId, Module, OpId, ValueId, ValueMap};
 use crate::lower::returning_block;
-use crate::ops::tf;
-use crate::problem::OpIndex;
-use crate::rewrite::{Replacement, try_replace_ops};
-use crate::source::{Fallible, Text};
-use crate::split::{Dependencies, enclose};
+use crate::outline::{Dependencies, enclose};
 
 /// A formed cluster that has marked ops, with the device that its host work runs on.
 pub struct Marked {

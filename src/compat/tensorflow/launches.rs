@@ -1,11 +1,12 @@
 //! Between a device on each op, and launches that hold the ops.
 
-use crate::ir::{Attribute, FUNCTION, Module, OpId};
+use opplace_graph::dialects::tf;
+use opplace_graph::ir::{Attribute, FUNCTION, Module, OpId};
+use opplace_graph::rewrite::{Replacement, replace_ops, try_replace_ops};
+use opplace_graph::source::{Fallible, Text};
+
 use crate::lower::returning_block;
-use crate::ops::tf;
-use crate::rewrite::{Replacement, replace_ops, try_replace_ops};
-use crate::source::{Fallible, Text};
-use crate::split::{Dependencies, enclose_in_place};
+use crate::outline::{Dependencies, enclose_in_place};
 
 pub fn to_attributes(module: &mut Module) -> Fallible<()> {
     try_replace_ops(module, module.root, |module, launch| {

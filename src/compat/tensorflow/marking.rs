@@ -1,12 +1,13 @@
 //! Marks the ops of each cluster that have to run on the host. The cost model's TPU says what it supports.
 
 use foldhash::HashSet;
+use opplace_graph::dialects::tf;
+use opplace_graph::ir::{Attribute, Module, OpId, ValueId};
+use opplace_graph::ops::is_terminator;
+use opplace_graph::source::{Diagnostic, Fallible};
 
 use crate::compat::Context;
 use crate::cost::{DeviceKind, refusal_at_any_size};
-use crate::ir::{Attribute, Module, OpId, ValueId};
-use crate::ops::{is_terminator, tf};
-use crate::source::{Diagnostic, Fallible};
 
 pub fn mark(module: &mut Module, context: &mut Context) -> Fallible<()> {
     let tpu = context.model.kind_named("TPU");

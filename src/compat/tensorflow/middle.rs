@@ -1,16 +1,16 @@
 //! Moves the host work in the middle of a cluster to a launch that runs beside it, and joins the two by channels.
 
 use foldhash::{HashMap, HashSet};
+use opplace_graph::dialects::tf;
+use opplace_graph::ir::{Attribute, BlockId, Definition, Module, Op, OpId, ValueId, ValueMap};
+use opplace_graph::mlir::{self, PrintOptions};
+use opplace_graph::rewrite::{Replacement, try_replace_ops};
+use opplace_graph::source::{Fallible, Text};
 
 use super::channels::{HostEnd, host_compute};
 use super::head_tail::{Marked, marked_clusters};
 use super::outlining::used_from_outside;
-use crate::formats::mlir::{self, PrintOptions};
-use crate::ir::{Attribute, BlockId, Definition, Module, Op, OpId, ValueId, ValueMap};
-use crate::ops::tf;
-use crate::rewrite::{Replacement, try_replace_ops};
-use crate::source::{Fallible, Text};
-use crate::split::FunctionMaker;
+use crate::outline::FunctionMaker;
 
 pub fn extract(module: &mut Module) -> Fallible<()> {
     let clusters = marked_clusters(module)?;

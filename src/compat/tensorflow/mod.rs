@@ -16,10 +16,11 @@ mod resources;
 mod to_cpu;
 mod tokens;
 
+use opplace_graph::dialects::tf;
+
 use super::passes::{Pass, plain, step, tidy};
 use crate::lower::flatten_graphs;
-use crate::ops::tf;
-use crate::split::form_clusters;
+use crate::outline::form_clusters;
 
 pub const PASSES: &[Pass] = &[
     Pass::new(

@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 
 use foldhash::{HashMap, HashSet};
+use opplace_graph::dialects::tf;
+use opplace_graph::ir::{Attribute, Module, Op, OpId, Symbols, ValueId, ValueMap};
+use opplace_graph::rewrite::{Replacement, try_replace_ops};
+use opplace_graph::source::{Fallible, Text};
 
 use crate::device::FullName;
-use crate::ir::{Attribute, Module, Op, OpId, Symbols, ValueId, ValueMap};
 use crate::lower::returning_block;
-use crate::ops::tf;
-use crate::rewrite::{Replacement, try_replace_ops};
-use crate::source::{Fallible, Text};
-use crate::split::FunctionMaker;
+use crate::outline::FunctionMaker;
 
 /// What ops use but do not make, in the order in which MLIR finds it.
 pub fn used_from_outside(module: &Module, ops: &[OpId]) -> Vec<ValueId> {

@@ -1,13 +1,12 @@
 //! Reads and writes a partitioned variable shard by shard, so that its whole value is never in one place.
 
 use foldhash::HashMap;
+use opplace_graph::dialects::tf;
+use opplace_graph::ir::{Attribute, Module, Op, OpId, Type, ValueId};
+use opplace_graph::mlir::parse_type;
+use opplace_graph::rewrite::{self, Replacement, try_replace_ops};
+use opplace_graph::source::Fallible;
 use prost::Message;
-
-use crate::formats::mlir::parse_type;
-use crate::ir::{Attribute, Module, Op, OpId, Type, ValueId};
-use crate::ops::tf;
-use crate::rewrite::{self, Replacement, try_replace_ops};
-use crate::source::Fallible;
 
 const JOIN: &str = "tf.TPUPartitionedInputV2";
 const SHARDING: &str = "_XlaSharding";

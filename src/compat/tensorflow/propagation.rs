@@ -1,11 +1,11 @@
 //! Spreads TPU names to the ops of an executor graph that only forward data, so that they cause no trip to the host.
 
 use foldhash::HashMap;
+use opplace_graph::dialects::tf;
+use opplace_graph::ir::{Attribute, BlockId, Module, OpId, ValueId};
+use opplace_graph::source::Text;
 
 use crate::device::FullName;
-use crate::ir::{Attribute, BlockId, Module, OpId, ValueId};
-use crate::ops::tf;
-use crate::source::Text;
 
 type Known = HashMap<ValueId, Text>;
 

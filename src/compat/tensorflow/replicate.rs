@@ -1,10 +1,11 @@
 //! Writes out a replicate that is alone in its island, once for each replica.
 
-use crate::ir::{Attribute, Module, Op, OpId, ValueId, ValueMap};
+use opplace_graph::dialects::tf::{self, Replicate};
+use opplace_graph::ir::{Attribute, Module, Op, OpId, ValueId, ValueMap};
+use opplace_graph::rewrite::{Replacement, try_replace_ops};
+use opplace_graph::source::Fallible;
+
 use crate::lower::copy_replica;
-use crate::ops::tf::{self, Replicate};
-use crate::rewrite::{Replacement, try_replace_ops};
-use crate::source::Fallible;
 
 const IDS: &str = "_parallel_execution_ids";
 

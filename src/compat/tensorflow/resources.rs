@@ -1,14 +1,14 @@
 //! Where variables live, and the ops that read and write them.
 
 use foldhash::{HashMap, HashSet};
+use opplace_graph::dialects::tf::{self, Replicate};
+use opplace_graph::ir::{Attribute, Module, OpId, ValueId};
+use opplace_graph::ops::{control, is_constant, named_functions};
+use opplace_graph::rewrite::{self, merge_equal_ops, replace_ops};
+use opplace_graph::source::{Fallible, Text};
 
 use super::launches::launched;
 use crate::device::CORE_ALIAS;
-use crate::ir::{Attribute, Module, OpId, ValueId};
-use crate::ops::tf::{self, Replicate};
-use crate::ops::{control, is_constant, named_functions};
-use crate::rewrite::{self, merge_equal_ops, replace_ops};
-use crate::source::{Fallible, Text};
 
 /// Passes each handle's device on to its identities, and to the arguments of the bodies that it is handed to.
 pub fn infer_devices(module: &mut Module) -> Fallible<()> {

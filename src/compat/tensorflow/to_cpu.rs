@@ -1,11 +1,10 @@
 //! Removes what makes a model run on a TPU.
 
 use foldhash::HashSet;
-
-use crate::ir::{Attribute, Module, Op, OpId, ValueId};
-use crate::ops::tf;
-use crate::rewrite::{Replacement, try_replace_ops};
-use crate::source::Fallible;
+use opplace_graph::dialects::tf;
+use opplace_graph::ir::{Attribute, Module, Op, OpId, ValueId};
+use opplace_graph::rewrite::{Replacement, try_replace_ops};
+use opplace_graph::source::Fallible;
 
 pub fn convert(module: &mut Module) -> Fallible<()> {
     try_replace_ops(module, module.root, |module, op| {

@@ -1,12 +1,12 @@
 //! Turns host transfers into MHLO's sends and receives, which a token that goes from one to the next keeps in order.
 
 use foldhash::{HashMap, HashSet};
-
-use crate::ir::{
+use opplace_graph::dialects::tf;
+use opplace_graph::ir::{
     Attribute, BlockId, Dense, FUNCTION, Module, Op, OpId, Scalar, Symbols, Type, TypeKind, ValueId, ValueMap,
 };
-use crate::ops::{named_functions, tf};
-use crate::source::{Fallible, Text};
+use opplace_graph::ops::named_functions;
+use opplace_graph::source::{Fallible, Text};
 
 /// XLA's `OpSharding` for "all on device 0".
 const FIRST_DEVICE: &[u8] = b"\x08\x01\x1A\x01\x01\x22\x01\x00";

@@ -2,14 +2,15 @@
 
 mod streams;
 
+use opplace_graph::dialects::tf;
+use opplace_graph::ir::{Attribute, BlockId, Module, OpId, Scalar, Type, comma_separated};
+use opplace_graph::source::{Diagnostic, Fallible, Severity};
+
 use self::streams::{Settings, Streams};
 use super::Context;
 use super::passes::{Pass, step};
 use super::pipeline::{Options, Step};
 use crate::cost::{Price, price_resized};
-use crate::ir::{Attribute, BlockId, Module, OpId, Scalar, Type, comma_separated};
-use crate::ops::tf;
-use crate::source::{Diagnostic, Fallible, Severity};
 
 const STREAM_OPTIONS: &[&str] = &["cost-threshold=1", "merge-inter-dependent-streams=true"];
 

@@ -5,9 +5,8 @@
 //! thread.
 
 use foldhash::HashMap;
+use opplace_graph::ir::{BlockId, Module, OpId};
 use petgraph::unionfind::UnionFind;
-
-use crate::ir::{BlockId, Module, OpId};
 
 #[derive(Clone, Copy)]
 pub struct Settings {

@@ -1,13 +1,13 @@
 //! Lists the ways in which each op can run, and says why a device is not among them.
 
+use opplace_graph::ir::{Module, OpId};
+use opplace_graph::source::Span;
+use opplace_solver::problem::{Choice, DeviceId, OpIndex};
 use smallvec::SmallVec;
 
 use super::{Annotation, Annotator};
 use crate::cost::rewriting::Rewritable;
 use crate::cost::{CostModel, Mode, Price, Subject, modes};
-use crate::ir::{Module, OpId};
-use crate::problem::{Choice, DeviceId, OpIndex};
-use crate::source::Span;
 
 fn is_sized(module: &Module, op: OpId) -> bool {
     module.types(op).all(|ty| ty.elements().is_some())

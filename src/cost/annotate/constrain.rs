@@ -1,9 +1,10 @@
 //! Finds the ops and devices that pins and colocations name.
 
+use opplace_arena::Id;
+use opplace_solver::problem::{OpIndex, Pin};
+
 use super::{Annotator, Tie};
-use crate::arena::Id;
 use crate::cost::{Constraints, Named, OpNames};
-use crate::problem::{OpIndex, Pin};
 
 impl Annotator<'_> {
     pub(super) fn constrain(&mut self, constraints: &Constraints) {

@@ -1,13 +1,14 @@
 //! Finds each op's tensors, weights and predecessors, and follows values into bodies.
 
+use opplace_graph::ir::{BlockId, OpId, ValueId, keys};
+use opplace_graph::ops::{
+    Control, Effect, Flow, control, effects, is_foldable, is_frozen_handle, is_variable, reads_data, resource_name,
+};
+use opplace_solver::problem::{Conversion, OpIndex, Scope, ScopeId, Tensor};
+
 use super::state::StateOrder;
 use super::{Annotator, Source};
 use crate::cost::typing::is_quantized_form;
-use crate::ir::{BlockId, OpId, ValueId, keys};
-use crate::ops::{
-    Control, Effect, Flow, control, effects, is_foldable, is_frozen_handle, is_variable, reads_data, resource_name,
-};
-use crate::problem::{Conversion, OpIndex, Scope, ScopeId, Tensor};
 
 impl Annotator<'_> {
     pub(super) fn bind_inputs(&mut self, block: BlockId, frequency: f64) {

@@ -6,14 +6,14 @@ mod dataflow;
 mod state;
 
 use foldhash::HashMap;
+use opplace_arena::{IdVec, Lists};
+use opplace_graph::ir::{Module, OpId, Symbols, ValueId};
+use opplace_graph::ops::{Body, roots};
+use opplace_graph::source::{Diagnostics, Error, ErrorKind, Text};
+use opplace_solver::problem::{Choice, Choices, OpIndex, Problem, Scope, ScopeId, SharedWeight, Target, TensorId};
 
 pub use self::state::StateOrder;
 use super::{Constraints, CostModel, Plan};
-use crate::arena::{IdVec, Lists};
-use crate::ir::{Module, OpId, Symbols, ValueId};
-use crate::ops::{Body, roots};
-use crate::problem::{Choice, Choices, OpIndex, Problem, Scope, ScopeId, SharedWeight, Target, TensorId};
-use crate::source::{Diagnostics, Error, ErrorKind, Text};
 
 /// A problem, and the way from each of its parts back to the program.
 #[derive(Clone)]

@@ -3,9 +3,9 @@
 
 use std::collections::BTreeMap;
 
-use crate::ops::Effect;
-use crate::problem::OpIndex;
-use crate::source::Text;
+use opplace_graph::ops::Effect;
+use opplace_graph::source::Text;
+use opplace_solver::problem::OpIndex;
 
 /// The stateful ops of one scope so far. Only the latest are kept, since earlier ones are ordered through them.
 #[derive(Default)]

@@ -3,11 +3,13 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
+use opplace_graph::dialects::tf;
+use opplace_graph::ir::{Attribute, DYNAMIC, Op, Type, TypeKind, keys};
+use opplace_graph::ops::{Operands, Work, enumerator};
+use opplace_solver::problem::InferenceType;
+
 use super::variables::{Property, Variable};
 use super::{Expression, Operator};
-use crate::device::InferenceType;
-use crate::ir::{Attribute, DYNAMIC, Op, Type, TypeKind, keys};
-use crate::ops::{Operands, Work, enumerator, tf};
 
 /// An op as it would run in one inference type.
 pub struct Facts<'a> {

@@ -9,13 +9,13 @@ mod variables;
 use std::sync::Arc;
 
 use foldhash::HashMap;
+use opplace_graph::source::{Diagnostic, Fallible, Text};
 
 pub use self::evaluate::Facts;
 use self::evaluate::Value;
 pub use self::parse::is_reserved_name;
 use self::variables::Variable;
 use super::units::{self, Dimension};
-use crate::source::{Diagnostic, Fallible, Text};
 
 #[derive(Clone, Debug)]
 pub struct Formula {

@@ -2,12 +2,14 @@
 
 use std::sync::Arc;
 
+use opplace_graph::source::{Diagnostic, Fallible, did_you_mean, one_of, plural};
+use opplace_solver::problem::InferenceType;
+
 use super::Operator::{self, *};
 use super::variables::{PROPERTIES, Property, SIMPLE, Variable};
 use super::{Expression, Formula, Parameters, Sort};
 use crate::cost::units::{COMMA_HELP, Dimension, scan_literal};
-use crate::device::InferenceType;
-use crate::source::{Diagnostic, Fallible, did_you_mean, one_of, plural};
+use crate::keyword::Keyword;
 
 /// Bounds the time and the stack that evaluating takes.
 const MAX_SIZE: usize = 1000;

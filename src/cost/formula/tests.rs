@@ -1,10 +1,11 @@
 //! Formulas: their values for an op, and the faults found when they load.
 
+use opplace_graph::ir::{Attribute, Op, Scalar};
+use opplace_graph::mlir::parse_type;
+use opplace_graph::ops::{Operands, Work};
+use opplace_solver::problem::InferenceType;
+
 use super::*;
-use crate::device::InferenceType;
-use crate::formats::mlir::parse_type;
-use crate::ir::{Attribute, Op, Scalar};
-use crate::ops::{Operands, Work};
 
 #[test]
 fn formulas_see_the_op() {

@@ -1,8 +1,9 @@
 //! What a formula can ask about an op.
 
+use opplace_graph::source::Text;
+
 use super::Sort;
 use crate::cost::units::Dimension;
-use crate::source::Text;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Variable {

@@ -1,14 +1,15 @@
 //! Checks a merged cost model and builds it.
 
+use opplace_arena::IdVec;
+use opplace_graph::rewrite::Rewrites;
+use opplace_graph::source::{Diagnostic, Diagnostics, Fallible, Text};
+use opplace_solver::problem::{Device, DeviceId, InferenceType, Machine};
+
 use super::draft::{DeviceDraft, Draft, MAX_PARAMETERS, RuleDraft};
 use super::links::figure;
-use crate::arena::IdVec;
 use crate::cost::{CostModel, DeviceKind, Dimension, Formula, Matcher, Parameters, Rule, is_reserved_name};
-use crate::device::InferenceType;
 use crate::formats::document::Node;
-use crate::problem::{Device, DeviceId, Machine};
-use crate::rewrite::Rewrites;
-use crate::source::{Diagnostic, Diagnostics, Fallible, Text};
+use crate::keyword::Keyword;
 
 impl Draft<'_> {
     /// `None` only after recording a fault.

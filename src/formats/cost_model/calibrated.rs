@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use opplace_graph::source::{Error, SourceFile, Text};
+use opplace_solver::problem::Link;
 use serde_json::{Value, json};
 
 use super::write::present;
@@ -9,8 +11,6 @@ use super::{BUILT_INS, read};
 use crate::cost::CostModel;
 use crate::cost::fit::{Fit, Group, Measured, Sample};
 use crate::formats::document::{Document, Syntax, Writer};
-use crate::problem::Link;
-use crate::source::{Error, SourceFile, Text};
 
 pub struct Calibrated {
     /// A built-in's name, or a path from the working folder.

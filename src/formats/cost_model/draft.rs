@@ -2,10 +2,11 @@
 
 use std::borrow::Cow;
 
+use opplace_graph::source::Diagnostics;
+use opplace_solver::problem::Machine;
+
 use super::links::LinkDraft;
 use crate::formats::document::Node;
-use crate::problem::Machine;
-use crate::source::Diagnostics;
 
 pub const MAX_PARAMETERS: usize = 1000;
 const MODEL_KEYS: [&str; 5] = ["devices", "links", "parameters", "extends", "description"];

@@ -2,11 +2,12 @@
 
 use std::borrow::Cow;
 
+use opplace_graph::source::{Diagnostics, Fallible};
+use opplace_solver::problem::{Link, Machine};
+
 use super::draft::Draft;
 use crate::cost::{Dimension, Formula, Parameters, devices_named};
 use crate::formats::document::Node;
-use crate::problem::{Link, Machine};
-use crate::source::{Diagnostics, Fallible};
 
 /// More than one for each way between any two devices.
 const MAX_LINKS: usize = 10_000;

@@ -9,6 +9,8 @@ mod write;
 
 use std::path::{Path, PathBuf};
 
+use opplace_graph::source::{Diagnostic, Diagnostics, Error, ErrorKind, Fallible, SourceFile, Span, did_you_mean};
+
 pub use self::calibrated::{Calibrated, CalibratedDevice};
 use self::draft::Draft;
 pub use self::set::Setting;
@@ -16,7 +18,6 @@ pub use self::write::write_machine;
 use super::document::{Document, Node, Syntax};
 use super::workload;
 use crate::cost::CostModel;
-use crate::source::{Diagnostic, Diagnostics, Error, ErrorKind, Fallible, SourceFile, Span, did_you_mean};
 
 /// Also what ends a cycle.
 const MAX_EXTENDS: usize = 32;

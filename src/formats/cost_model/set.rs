@@ -1,9 +1,10 @@
 //! `--set PATH=VALUE`, which overrides one key of a cost model.
 
+use opplace_graph::source::{Diagnostic, Diagnostics, Fallible, SourceFile, did_you_mean, one_of};
+
 use super::draft::{DEVICE_KEYS, Draft, RULE_KEYS, overlay};
 use super::links::{LINK_FIGURES, LinkDraft};
 use crate::formats::document::{Document, Node, Syntax};
-use crate::source::{Diagnostic, Diagnostics, Fallible, SourceFile, did_you_mean, one_of};
 
 pub struct Setting {
     path: String,

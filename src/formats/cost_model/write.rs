@@ -1,9 +1,9 @@
 //! Writes a machine as a cost model without rules, for scenarios whose ops all have explicit costs.
 
+use opplace_solver::problem::{Device, Link, Machine};
 use serde_json::{Map, Value, json};
 
 use crate::formats::document::Writer;
-use crate::problem::{Device, Link, Machine};
 
 pub(super) fn present<const N: usize>(fields: [(&str, Option<Value>); N]) -> Map<String, Value> {
     fields.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))).collect()

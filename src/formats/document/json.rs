@@ -3,10 +3,10 @@
 use std::fmt;
 use std::sync::Arc;
 
+use opplace_graph::source::{Fallible, Position, SourceFile};
 use serde::de::{DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 
 use super::{Content, Document};
-use crate::source::{Fallible, Position, SourceFile};
 
 pub fn read(file: &Arc<SourceFile>, document: &mut Document) -> Fallible<()> {
     // Scenarios take some eight bytes of text for each entry.

@@ -11,9 +11,10 @@ mod yaml;
 use std::path::Path;
 use std::sync::Arc;
 
+use opplace_graph::source::{Diagnostic, Fallible, SourceFile};
+
 pub use self::node::Node;
 pub use self::write::Writer;
-use crate::source::{Diagnostic, Fallible, SourceFile};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Syntax {

@@ -2,11 +2,11 @@
 
 use std::borrow::Cow;
 
+use opplace_graph::source::{Diagnostic, Diagnostics, Fallible, Position, Span, one_of};
 use smallvec::SmallVec;
 
 use super::{Content, Document};
 use crate::cost::{Dimension, checked, parse_number, parse_quantity};
-use crate::source::{Diagnostic, Diagnostics, Fallible, Position, Span, one_of};
 
 #[derive(Clone, Copy)]
 pub struct Node<'a> {

@@ -14,7 +14,11 @@ pub struct Writer {
 impl Writer {
     /// Starts the outermost mapping. JSON has no place for the comment.
     pub fn new(syntax: Syntax, comment: &str) -> Self {
-        let text = if syntax == Syntax::Json { "{".into() } else { format!("# {}", crate::source::printable(comment)) };
+        let text = if syntax == Syntax::Json {
+            "{".into()
+        } else {
+            format!("# {}", opplace_graph::source::printable(comment))
+        };
         Self { syntax, text, open: vec![('}', true)] }
     }
 

@@ -3,11 +3,11 @@
 use std::fmt;
 use std::sync::Arc;
 
+use opplace_graph::source::{Diagnostic, Fallible, Position, SourceFile};
 use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_saphyr::{DuplicateKeyPolicy, Error, Location, NonFiniteFloatPolicy, Spanned};
 
 use super::{Content, Document};
-use crate::source::{Diagnostic, Fallible, Position, SourceFile};
 
 /// How many nodes aliases may add, in all.
 const MAX_ALIASED_NODES: usize = 5_000_000;

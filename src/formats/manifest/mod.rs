@@ -1,12 +1,12 @@
 //! `manifest.json`, which says how pieces fit together, and the script that runs them.
 
+use opplace_graph::ir::{FloatKind, Quantized, Scalar};
+use opplace_graph::source::Text;
 use serde_json::{Value, json};
 
 use super::document::{Syntax, Writer};
 use super::onnx::{ANNOTATED, layer_settings};
 use super::pieces::{End, File, PROBE, Piece};
-use crate::ir::{FloatKind, Quantized, Scalar};
-use crate::source::Text;
 
 pub const MANIFEST: &str = "manifest.json";
 pub const RUNNER: &str = "run.py";

@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
+use opplace_graph::dialects::onnx;
+use opplace_graph::ir::{Attribute, Dense, DenseData, Scalar, Type};
+use opplace_graph::source::{Diagnostic, Fallible};
+
 use super::external::Folder;
 use super::{proto, tensors};
-use crate::ir::{Attribute, Dense, DenseData, Scalar, Type};
-use crate::ops::onnx;
-use crate::source::{Diagnostic, Fallible};
 
 const FLOAT: i32 = 1;
 const INTEGER: i32 = 2;

@@ -5,9 +5,9 @@ use std::path::{Component, Path, PathBuf};
 
 use bytes::Bytes;
 use foldhash::HashMap;
+use opplace_graph::source::{Diagnostic, Fallible, map_file};
 
 use super::proto::Tensor;
-use crate::source::{Diagnostic, Fallible, map_file};
 
 const EXTERNAL: i32 = 1;
 

@@ -1,10 +1,10 @@
 //! Inlines a model's local functions, so that their nodes can be placed and written like any others.
 
 use foldhash::{HashMap, HashSet};
+use opplace_graph::source::{Diagnostic, Fallible};
 use prost::Message;
 
 use super::proto::{self, Attribute, Function, Graph, Model, Node, Tensor};
-use crate::source::{Diagnostic, Fallible};
 
 const MAX_DEPTH: usize = 32;
 /// Functions can make a small file stand for a huge graph.

@@ -1,15 +1,16 @@
 //! Reads a graph into a block, and those of its nodes into regions.
 
 use foldhash::HashMap;
+use opplace_graph::dialects::onnx;
+use opplace_graph::ir::{
+    Attribute, BlockId, Dense, Location, Module, Op, OpId, RETURN, Type, TypeKind, ValueId, dependency_order,
+};
+use opplace_graph::ops::Hints;
+use opplace_graph::source::{Diagnostic, Fallible, Position, Text};
 use smallvec::smallvec;
 
 use super::proto::{self, Graph, Node};
 use super::{Model, attributes, tensors};
-use crate::ir::{
-    Attribute, BlockId, Dense, Location, Module, Op, OpId, RETURN, Type, TypeKind, ValueId, dependency_order,
-};
-use crate::ops::{Hints, onnx};
-use crate::source::{Diagnostic, Fallible, Position, Text};
 
 pub fn import(model: &Model) -> Fallible<(Module, Hints)> {
     let module = Module::new(model.file.clone());

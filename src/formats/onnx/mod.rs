@@ -1,6 +1,6 @@
 //! ONNX models, read into the `onnx` dialect: `onnx.Conv`, and with its domain `onnx.com.microsoft.FastGelu`.
 //!
-//! An op's [`Position`](crate::source::Position) is the way back to its node. Only inputs and constants arrive with
+//! An op's [`Position`](opplace_graph::source::Position) is the way back to its node. Only inputs and constants arrive with
 //! shapes: the others that the file stores may be stale, so they are hints, for where inference fails.
 
 mod attributes;
@@ -20,13 +20,13 @@ use std::path::Path;
 use std::sync::Arc;
 
 use bytes::Bytes;
+use opplace_graph::ir::Module;
+use opplace_graph::ops::Hints;
+use opplace_graph::source::{Diagnostic, Fallible, Position, SourceFile};
 
 use self::external::Folder;
 pub use self::quantized::fuse_quantized;
 pub use self::write::{ANNOTATED, layer_settings};
-use crate::ir::Module;
-use crate::ops::Hints;
-use crate::source::{Diagnostic, Fallible, Position, SourceFile};
 
 /// Before this, elementwise ops broadcast by other rules.
 const OLDEST_OPSET: i64 = 7;

@@ -4,9 +4,8 @@
 //! copied stay undecoded bytes.
 
 use bytes::Bytes;
+use opplace_graph::source::{Diagnostic, Fallible, Text};
 use prost::Message;
-
-use crate::source::{Diagnostic, Fallible, Text};
 
 pub const NEWEST_IR_VERSION: i64 = 14;
 

@@ -3,10 +3,12 @@
 //! The op then reads and writes the 8-bit tensors themselves, and is priced and placed like any other quantized op.
 
 use foldhash::HashSet;
-
-use crate::arena::IdVec;
-use crate::ir::{Attribute, FloatKind, Module, OpId, Quantized, Scalar, Type, TypeKind, ValueId, ValueMap, keys};
-use crate::ops::{Class, class_of, constant_value, is_constant, onnx};
+use opplace_arena::IdVec;
+use opplace_graph::dialects::onnx;
+use opplace_graph::ir::{
+    Attribute, FloatKind, Module, OpId, Quantized, Scalar, Type, TypeKind, ValueId, ValueMap, keys,
+};
+use opplace_graph::ops::{Class, class_of, constant_value, is_constant};
 
 pub fn fuse_quantized(module: &mut Module) {
     let ops = module.nested_ops(module.root);

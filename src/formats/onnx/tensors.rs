@@ -1,12 +1,13 @@
 //! Tensors and their types.
 
 use bytes::Bytes;
+use opplace_graph::dialects::onnx;
+use opplace_graph::ir::{DYNAMIC, Dense, DenseData, Scalar, Type, TypeKind};
+use opplace_graph::ops::Stored;
+use opplace_graph::source::{Diagnostic, Fallible, Text};
 
 use super::external::Folder;
 use super::proto::{self, SparseTensor, Tensor, TypedData, ValueInfo};
-use crate::ir::{DYNAMIC, Dense, DenseData, Scalar, Type, TypeKind};
-use crate::ops::{Stored, onnx};
-use crate::source::{Diagnostic, Fallible, Text};
 
 /// An external tensor of floats is read only if it is short enough to be scales or bounds.
 const MAX_EXTERNAL_FLOATS: f64 = 8.0;

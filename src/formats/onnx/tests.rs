@@ -1,13 +1,13 @@
 //! Models that are built in code, and what reading and settling make of them.
 
+use opplace_graph::ir::OpId;
+use opplace_graph::ops::{Operands, Work};
+use opplace_graph::source::Error;
 use prost::Message;
 
 use super::builder::{Entry, Function, Model, Opset, Tensor, decode, graph, info, model, with_bodies};
 use crate::ErrorKind;
-use crate::ir::OpId;
-use crate::ops::{Operands, Work};
 use crate::pipeline::{Annotated, PieceOptions, write_pieces};
-use crate::source::Error;
 use crate::testing::{Scratch, seeds};
 
 fn load(model: &Model, flags: &[&str]) -> Result<Annotated, Error> {

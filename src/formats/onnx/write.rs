@@ -3,14 +3,14 @@
 
 use bytes::Bytes;
 use foldhash::{HashMap, HashSet};
+use opplace_graph::dialects::onnx::element_code;
+use opplace_graph::ir::{Module, Scalar, Type, comma_separated};
+use opplace_graph::source::{Diagnostic, Fallible, Position};
 use prost::Message;
 
 use super::Model;
 use super::proto::{self, Dimension, Entry, Graph, NEWEST_IR_VERSION, Node, Tensor, TensorType, ValueInfo};
 use crate::formats::pieces::{End, File, PROBE, Piece};
-use crate::ir::{Module, Scalar, Type, comma_separated};
-use crate::ops::onnx::element_code;
-use crate::source::{Diagnostic, Fallible, Position};
 
 /// The name of the annotated model.
 pub const ANNOTATED: &str = "annotated";

@@ -2,11 +2,11 @@
 
 use std::sync::{Arc, LazyLock};
 
+use opplace_graph::source::{Diagnostic, Diagnostics, Fallible, Position, SourceFile};
 use regex_lite::Regex;
 
 use super::{Kernel, amount};
 use crate::cost::checked;
-use crate::source::{Diagnostic, Diagnostics, Fallible, Position, SourceFile};
 
 /// The type, which may hold spaces and commas; a start or not; the first and the mean time; two shares; the memory; the
 /// runs; and the name.

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
+use opplace_graph::source::{Diagnostic, Diagnostics, Fallible, Position, SourceFile, choose};
+
 use super::{Kernel, amount};
-use crate::source::{Diagnostic, Diagnostics, Fallible, Position, SourceFile, choose};
 
 const COLUMNS: [&str; 6] = ["kind", "subgraph", "node", "tag", "median_us", "samples"];
 const KINDS: [&str; 3] = ["op", "delegate_op", "delegate_profiled_op"];

@@ -9,12 +9,12 @@ use std::path::Path;
 use std::sync::Arc;
 
 use foldhash::HashMap;
+use opplace_graph::ir::{Location, Module, Op, OpId, Type, ValueId};
+use opplace_graph::ops::is_constant;
+use opplace_graph::source::{Diagnostic, Diagnostics, Error, ErrorKind, Fallible, Position, SourceFile, Text};
 
 pub use self::timings::Timings;
 use crate::cost::{checked, parse_number};
-use crate::ir::{Location, Module, Op, OpId, Type, ValueId};
-use crate::ops::is_constant;
-use crate::source::{Diagnostic, Diagnostics, Error, ErrorKind, Fallible, Position, SourceFile, Text};
 
 pub struct Profile {
     pub file: Arc<SourceFile>,

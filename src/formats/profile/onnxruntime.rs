@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use foldhash::HashMap;
+use opplace_graph::dialects::onnx;
+use opplace_graph::ir::{Shape, Type};
+use opplace_graph::source::{Diagnostics, Fallible, SourceFile};
 
 use super::{Kernel, Key};
 use crate::cost::checked;
 use crate::formats::document::{Document, Node, Syntax};
-use crate::ir::{Shape, Type};
-use crate::ops::onnx;
-use crate::source::{Diagnostics, Fallible, SourceFile};
 
 /// Its names for element types, by their codes from 1.
 const ELEMENTS: &str = "float uint8 int8 uint16 int16 int32 int64 string bool float16 double uint32 uint64 complex64 \

@@ -3,10 +3,10 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use opplace_graph::source::{Fallible, SourceFile};
 use serde::Deserialize;
 
 use crate::cost::checked;
-use crate::source::{Fallible, SourceFile};
 
 const FORMAT: u32 = 1;
 

@@ -1,10 +1,11 @@
 //! Reads the bodies of a scenario's loops and branches.
 
+use opplace_graph::ir::{Attribute, BlockId, Op, keys};
+use opplace_graph::ops::{Assumptions, YIELD};
+use opplace_graph::source::plural;
+
 use super::graph::{Reader, Sections};
 use crate::formats::document::Node;
-use crate::ir::{Attribute, BlockId, Op, keys};
-use crate::ops::{Assumptions, YIELD};
-use crate::source::plural;
 
 impl<'a> Reader<'a, '_> {
     /// `control` holds the op's `body`, `condition`, `trips` and `branches`.

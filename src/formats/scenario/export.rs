@@ -1,23 +1,23 @@
 //! Writes an annotated program as a scenario that needs no other file: every op carries its own costs.
 
 use foldhash::{HashMap, HashSet};
+use opplace_arena::{IdVec, Lists};
+use opplace_graph::ir::{Attribute, BlockId, Module, OpId, Symbols, ValueId, keys};
+use opplace_graph::ops::{Flow, control, is_variable, reads_data, resource_name};
+use opplace_graph::source::{Text, UniqueNames};
+use opplace_solver::problem::{Choice, InferenceType, OpIndex, ScopeId};
 use serde_json::{Map, Value, json};
 
-use crate::arena::{IdVec, Lists};
 use crate::cost::{Annotation, Constraints, CostModel, modes};
-use crate::device::InferenceType;
 use crate::formats::cost_model::write_machine;
 use crate::formats::document::{Syntax, Writer};
-use crate::ir::{Attribute, BlockId, Module, OpId, Symbols, ValueId, keys};
-use crate::ops::{Flow, control, is_variable, reads_data, resource_name};
-use crate::problem::{Choice, Goal, Objective, OpIndex, ScopeId};
-use crate::source::Text;
-use crate::source::UniqueNames;
+use crate::goal::{Objective, StatedGoal};
 
 pub fn export(
     module: &Module,
     annotation: &Annotation,
     model: &CostModel,
+    goal: StatedGoal,
     constraints: &Constraints,
     syntax: Syntax,
 ) -> String {
@@ -33,7 +33,7 @@ pub fn export(
         syntax,
         &format!("Costs from {}{estimates}. Times are microseconds and sizes are bytes.", model.name),
     );
-    let Goal { objective, contiguous, max_latency, .. } = problem.goal;
+    let StatedGoal { objective, contiguous, max_latency, .. } = goal;
     let goal = [
         ("objective", (objective != Objective::Latency).then(|| objective.name().into())),
         ("contiguous", contiguous.then_some(true.into())),

@@ -2,13 +2,13 @@
 
 use std::path::Path;
 
+use opplace_graph::source::{Error, SourceFile};
+use opplace_solver::problem::generate::{DEVICES, Graph, Node};
 use serde_json::{Map, Value, json};
 
 use crate::cost::CostModel;
 use crate::formats::cost_model::{self, Setting, write_machine};
 use crate::formats::document::{Document, Syntax, Writer};
-use crate::problem::generate::{DEVICES, Graph, Node};
-use crate::source::{Error, SourceFile};
 
 /// The cost model of generated graphs, before any `--set`.
 fn cost_model_of(graph: &Graph, settings: &[Setting]) -> Result<CostModel, Error> {

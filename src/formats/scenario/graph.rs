@@ -6,15 +6,15 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
-
-use crate::arena::Id;
-use crate::cost::{CostModel, Dimension};
-use crate::formats::document::Node;
-use crate::formats::mlir::TypeParser;
-use crate::ir::{
+use opplace_arena::Id;
+use opplace_graph::ir::{
     BlockId, Dense, DenseData, Location, Module, Op, OpId, RETURN, Scalar, Type, TypeKind, ValueId, dependency_order,
 };
-use crate::source::{Diagnostic, Diagnostics, Fallible, SourceFile, Text, did_you_mean, plural};
+use opplace_graph::mlir::TypeParser;
+use opplace_graph::source::{Diagnostic, Diagnostics, Fallible, SourceFile, Text, did_you_mean, plural};
+
+use crate::cost::{CostModel, Dimension};
+use crate::formats::document::Node;
 
 /// `models` are those whose devices the ops' costs may name.
 pub fn read(node: Node, file: &Arc<SourceFile>, models: [Option<&CostModel>; 2], faults: &mut Diagnostics) -> Module {

@@ -8,15 +8,16 @@ mod op;
 
 use std::path::{Path, PathBuf};
 
+use opplace_graph::ir::Module;
+use opplace_graph::ops::Assumptions;
+use opplace_graph::source::{Diagnostics, Error, ErrorKind, Fallible, Pattern, Span};
+
 pub use self::export::export;
 pub use self::generated::write_generated;
 use super::cost_model::{self, Setting};
 use super::document::{Document, Node};
 use crate::cost::{Colocation, Constraints, CostModel, Dimension, Named, OpNames, PinRule};
-use crate::ir::Module;
-use crate::ops::Assumptions;
-use crate::problem::{Goal, Objective};
-use crate::source::{Diagnostics, Error, ErrorKind, Fallible, Pattern, Span};
+use crate::goal::{Objective, StatedGoal};
 
 /// The version of the format that this release writes, and the newest that it reads.
 const FORMAT: usize = 1;
@@ -24,7 +25,7 @@ const FORMAT: usize = 1;
 pub struct Scenario {
     pub graph: Graph,
     pub cost_model: CostModel,
-    pub goal: Goal,
+    pub goal: StatedGoal,
     pub constraints: Constraints,
     pub assumptions: Assumptions,
 }
@@ -83,7 +84,7 @@ pub fn from_document(
     });
     let objective =
         objective.and_then(|node| faults.keep(node.text().and_then(|name| node.locate(Objective::parse(&name)))));
-    let goal = Goal {
+    let goal = StatedGoal {
         objective: objective.unwrap_or_default(),
         contiguous: contiguous.and_then(|node| faults.keep(node.boolean())).unwrap_or_default(),
         max_latency: max_latency.and_then(|node| faults.keep(node.quantity(Dimension::TIME))),

@@ -1,15 +1,16 @@
 //! Reads one op of a scenario.
 
+use opplace_graph::ir::{Attribute, BlockId, Location, Op, Scalar, Type, keys};
+use opplace_graph::ops::is_structural;
+use opplace_graph::source::{Diagnostics, Fallible, Text};
+use opplace_solver::problem::{Device, InferenceType, Machine};
 use smallvec::SmallVec;
 
 use super::graph::Reader;
 use crate::cost::{Dimension, devices_named};
-use crate::device::{DeviceName, InferenceType};
+use crate::device::DeviceName;
 use crate::formats::document::Node;
-use crate::ir::{Attribute, BlockId, Location, Op, Scalar, Type, keys};
-use crate::ops::is_structural;
-use crate::problem::{Device, Machine};
-use crate::source::{Diagnostics, Fallible, Text};
+use crate::keyword::Keyword;
 
 const KEYS: [&str; 15] = [
     "name",

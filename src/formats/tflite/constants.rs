@@ -3,13 +3,13 @@
 use std::collections::hash_map::Entry;
 
 use bytes::Bytes;
+use opplace_graph::ir::{Attribute, Dense, DenseData, Op, Scalar, Type, TypeKind, comma_separated, keys};
+use opplace_graph::source::{Diagnostic, Fallible, Text};
 
 use super::flatbuffer::Table;
 use super::model::Model;
 use super::schema::{dimension, sparsity, tensor};
 use super::tensors::{Role, has_details, tensor_type};
-use crate::ir::{Attribute, Dense, DenseData, Op, Scalar, Type, TypeKind, comma_separated, keys};
-use crate::source::{Diagnostic, Fallible, Text};
 
 /// Marks a constant whose true scales only its file has.
 pub const STAND_IN_SCALE: Text = arcstr::literal!("opplace.stand_in_scale");

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::ops::Range;
 
-use crate::source::{Diagnostic, Fallible};
+use opplace_graph::source::{Diagnostic, Fallible};
 
 /// Tables may share their vectors, so a small file could describe a huge model. Reading stops at this many times
 /// the file's own size.

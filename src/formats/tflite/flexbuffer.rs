@@ -1,7 +1,8 @@
 //! The FlexBuffers maps in which custom and composite ops keep their options.
 
+use opplace_graph::ir::{Attribute, Dictionary, Scalar};
+
 use super::flatbuffer::{MAX_AMPLIFICATION, unsigned};
-use crate::ir::{Attribute, Dictionary, Scalar};
 
 const MAX_DEPTH: usize = 8;
 

@@ -1,13 +1,14 @@
 //! Reads one subgraph into a function.
 
+use opplace_graph::ir::{Attribute, BlockId, Location, Module, Op, OpId, RETURN, TypeKind, ValueId};
+use opplace_graph::ops::is_constant;
+use opplace_graph::source::{Diagnostic, Fallible, Position, Text};
+
 use super::flatbuffer::{Table, entry};
 use super::model::Model;
 use super::operators::Calls;
 use super::schema::{ABSENT, operator, subgraph, tensor};
 use super::tensors::{Role, tensor_type};
-use crate::ir::{Attribute, BlockId, Location, Module, Op, OpId, RETURN, TypeKind, ValueId};
-use crate::ops::is_constant;
-use crate::source::{Diagnostic, Fallible, Position, Text};
 
 pub struct Graph<'a, 'm> {
     pub model: &'a Model<'a>,

@@ -1,6 +1,6 @@
 //! `.tflite` models, read into the `tfl` dialect as LiteRT's own importer spells it, and written from it.
 //!
-//! An op's or constant's [`Position`](crate::source::Position) is the way back to its table in the file, and a
+//! An op's or constant's [`Position`](opplace_graph::source::Position) is the way back to its table in the file, and a
 //! constant's data is a view of the file's bytes.
 
 mod builder;

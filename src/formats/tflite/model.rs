@@ -5,6 +5,8 @@ use std::path::Path;
 
 use bytes::Bytes;
 use foldhash::{HashMap, HashSet};
+use opplace_graph::ir::{Attribute, DYNAMIC, Module, Op, OpId, Scalar, Shape, Type, ValueId};
+use opplace_graph::source::{Diagnostic, Fallible, Position, SourceFile, Text};
 
 use super::flatbuffer::{Buffer, Table, entry};
 use super::graph::Graph;
@@ -14,8 +16,6 @@ use super::schema::{
     KINDS, MARK, SCHEMA_VERSION, buffer, metadata, model, operator_code, signature, subgraph, tensor, tensor_map,
 };
 use super::tensors::{Role, default_shape, tensor_type};
-use crate::ir::{Attribute, DYNAMIC, Module, Op, OpId, Scalar, Shape, Type, ValueId};
-use crate::source::{Diagnostic, Fallible, Position, SourceFile, Text};
 
 /// Reads a model, and the default shapes of those inputs that have open dimensions.
 pub fn read(path: &Path, bytes: Bytes) -> Fallible<(Module, Vec<(ValueId, Shape)>)> {

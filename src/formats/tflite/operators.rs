@@ -3,6 +3,10 @@
 use std::sync::Arc;
 
 use foldhash::HashSet;
+use opplace_graph::ir::{Attribute, BlockId, Dense, Dictionary, Module, Op, OpId, Scalar, Type};
+use opplace_graph::mlir::const_bytes;
+use opplace_graph::ops::enumerator;
+use opplace_graph::source::{Diagnostic, Fallible, Text};
 
 use super::flatbuffer::{Table, entry};
 use super::graph::Graph;
@@ -11,10 +15,6 @@ use super::options::Member;
 use super::schema::{ABSENT, operator, subgraph};
 use super::tensors::{Role, tensor_type};
 use super::{flexbuffer, options, stablehlo};
-use crate::formats::mlir::const_bytes;
-use crate::ir::{Attribute, BlockId, Dense, Dictionary, Module, Op, OpId, Scalar, Type};
-use crate::ops::enumerator;
-use crate::source::{Diagnostic, Fallible, Text};
 
 /// An LSTM's intermediate tensors, in the file's order.
 pub const INTERMEDIATES: [&str; 5] = [

@@ -4,13 +4,14 @@
 
 use std::sync::Arc;
 
+use opplace_graph::dialects::hlo;
+use opplace_graph::ir::{Attribute, Dictionary, Scalar};
+use opplace_graph::source::Fallible;
+
 use self::Kind::*;
 use super::flatbuffer::{Table, entry};
 use super::schema::operator;
 use super::tensors::element_type;
-use crate::ir::{Attribute, Dictionary, Scalar};
-use crate::ops::hlo;
-use crate::source::Fallible;
 
 #[derive(Clone, Copy)]
 pub enum Kind {

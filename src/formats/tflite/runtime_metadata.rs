@@ -1,9 +1,10 @@
 //! TAC's `.rtmeta` file: the device and the costs of each operator of a model.
 
+use opplace_graph::ir::{Module, Op, keys};
+use opplace_graph::source::Text;
+
 use super::builder::{Field, Fields, bytes, finish, int, tables, vector};
 use super::write::{operators, subgraph_order};
-use crate::ir::{Module, Op, keys};
-use crate::source::Text;
 
 const HARDWARES: usize = 0;
 const SUBGRAPHS: usize = 1;

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use crate::source::Text;
+use opplace_graph::source::Text;
 
 /// Declares a table's slots.
 macro_rules! slots {

@@ -1,10 +1,9 @@
 //! StableHLO has a few structured attributes where the file has flat options. This turns each into the other.
 
 use foldhash::HashMap;
-
-use crate::ir::{Attribute, Dense, Dictionary, Op, Scalar, comma_separated};
-use crate::ops::hlo::{self, DOT_NUMBERS};
-use crate::source::{Diagnostic, Fallible};
+use opplace_graph::dialects::hlo::{self, DOT_NUMBERS};
+use opplace_graph::ir::{Attribute, Dense, Dictionary, Op, Scalar, comma_separated};
+use opplace_graph::source::{Diagnostic, Fallible};
 
 const DIMENSION_NUMBERS: &str = "dimension_numbers";
 /// The only field among the dimension numbers that is no list.

@@ -1,9 +1,10 @@
 //! The types of tensors.
 
+use opplace_graph::ir::{DYNAMIC, FloatKind, Quantized, Scalar, Shape, Type, TypeKind};
+use opplace_graph::source::{Diagnostic, Fallible};
+
 use super::flatbuffer::Table;
 use super::schema::{quantization, tensor};
-use crate::ir::{DYNAMIC, FloatKind, Quantized, Scalar, Shape, Type, TypeKind};
-use crate::source::{Diagnostic, Fallible};
 
 pub fn element_type(code: i8) -> Fallible<Type> {
     let opaque = |text: &str| TypeKind::Opaque(text.into()).into();

@@ -2,15 +2,16 @@
 
 use std::path::Path;
 
+use opplace_graph::ir::{Attribute, Module, Scalar};
+use opplace_graph::mlir::{PrintOptions, parse, print};
+use opplace_graph::source::{Error, Fallible, SourceFile};
+
 use super::builder::Field::Table;
 use super::builder::{Fields, bytes, finish, int, ints, long, tables, vector};
 use super::schema::KINDS;
 use super::{flexbuffer, read, write};
-use crate::formats::mlir::{PrintOptions, parse, print};
 use crate::formats::record::Record;
-use crate::ir::{Attribute, Module, Scalar};
 use crate::pipeline::{Annotated, Loaded};
-use crate::source::{Error, Fallible, SourceFile};
 
 const FLOAT: i32 = 0;
 const INT32: i32 = 2;
@@ -121,7 +122,7 @@ fn annotate(file: Vec<u8>) -> Result<Annotated, Error> {
     Annotated::new(Loaded {
         file: None,
         module,
-        hints: crate::ops::Hints { defaults, ..Default::default() },
+        hints: opplace_graph::ops::Hints { defaults, ..Default::default() },
         model,
         record: Record::default(),
         assumptions: Default::default(),

@@ -1,13 +1,14 @@
 //! Makes one loop of a frame's nodes, and one branch of the nodes between switches and merges.
 
 use foldhash::HashSet;
+use opplace_graph::dialects::tf;
+use opplace_graph::ir::{Attribute, BlockId, Dense, Module, Op, OpId, Scalar, ValueId, ValueMap};
+use opplace_graph::ops::{is_pure, only_reads};
+use opplace_graph::source::{Diagnostic, Fallible};
 
 use super::contexts::{ContextId, Level};
 use super::{Builder, Role};
-use crate::ir::{Attribute, BlockId, Dense, Module, Op, OpId, Scalar, ValueId, ValueMap};
 use crate::lower::bodies::as_condition;
-use crate::ops::{is_pure, only_reads, tf};
-use crate::source::{Diagnostic, Fallible};
 
 /// A value that a loop carries from trip to trip.
 struct Carried {

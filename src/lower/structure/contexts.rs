@@ -4,12 +4,12 @@
 //! Only `Enter` and `Switch` lead down the tree, and only `Exit` and `Merge` lead up.
 
 use foldhash::HashMap;
+use opplace_arena::{IdVec, id};
+use opplace_graph::dialects::tf;
+use opplace_graph::ir::{MAX_NESTING, Module, OpId, ValueId};
+use opplace_graph::source::{Fallible, Text};
 
 use super::{Node, Role};
-use crate::arena::{IdVec, id};
-use crate::ir::{MAX_NESTING, Module, OpId, ValueId};
-use crate::ops::tf;
-use crate::source::{Fallible, Text};
 
 id!(ContextId);
 

@@ -4,13 +4,13 @@ mod build;
 mod contexts;
 
 use foldhash::HashMap;
+use opplace_arena::Lists;
+use opplace_graph::ir::{Module, OpId, ValueId, ValueMap, cycle};
+use opplace_graph::rewrite::Replacement;
+use opplace_graph::source::Fallible;
 use petgraph::unionfind::UnionFind;
 
 use self::contexts::{ContextId, Contexts, Level};
-use crate::arena::Lists;
-use crate::ir::{Module, OpId, ValueId, ValueMap, cycle};
-use crate::rewrite::Replacement;
-use crate::source::Fallible;
 
 /// An op whose operands are all data, with the ops that it has control edges from.
 pub struct Node {

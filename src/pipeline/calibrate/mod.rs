@@ -7,13 +7,14 @@ mod timings;
 
 use std::path::PathBuf;
 
+use opplace_graph::source::{Diagnostic, Error, Fallible, Text};
+
 pub use self::profiles::Matched;
 use super::{Annotated, Request};
 use crate::cost::fit::Measured;
 use crate::cost::{CostModel, DeviceKind, devices_named};
 use crate::formats::cost_model::{Calibrated, CalibratedDevice};
 use crate::formats::profile::Profile;
-use crate::source::{Diagnostic, Error, Fallible, Text};
 
 pub struct Calibration {
     pub model: Calibrated,

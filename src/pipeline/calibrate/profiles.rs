@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use foldhash::HashMap;
+use opplace_graph::ir::{Attribute, Module, OpId, keys};
+use opplace_graph::ops::{Class, class_of};
+use opplace_graph::source::{Diagnostic, Fallible, Severity, SourceFile, Text, plural};
 
 use crate::cost::fit::{Sample, median};
 use crate::cost::{DeviceKind, Subject, modes};
 use crate::formats::profile::{Kernel, Key, Profile};
-use crate::ir::{Attribute, Module, OpId, keys};
-use crate::ops::{Class, class_of};
 use crate::pipeline::Annotated;
-use crate::source::{Diagnostic, Fallible, Severity, SourceFile, Text, plural};
 
 /// Below this share of a profile's time, the rates rest on too little.
 const ENOUGH: f64 = 0.8;

@@ -1,11 +1,12 @@
 //! Calibrating against a machine whose true costs are known.
 
+use opplace_graph::mlir;
+use opplace_graph::source::SourceFile;
 use serde_json::{Value, json};
 
 use super::*;
 use crate::formats::onnx::builder::{Model, model};
-use crate::formats::{mlir, tflite};
-use crate::source::SourceFile;
+use crate::formats::tflite;
 use crate::testing::Scratch;
 
 /// A product and a `Cos` for each width.

@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use foldhash::HashMap;
+use opplace_graph::source::{Diagnostic, Error, Fallible, Position, Severity, Text};
+use opplace_solver::problem::Link;
 
 use super::{Calibration, kind_named};
 use crate::cost::fit::{Point, rates, scale_and_launch};
 use crate::cost::{CostModel, DeviceKind};
 use crate::formats::profile::Timings;
 use crate::pipeline::{Annotated, Request};
-use crate::problem::Link;
-use crate::source::{Diagnostic, Error, Fallible, Position, Severity, Text};
 
 /// However dear the base thinks the copies within a run, this much of it is taken to be the ops.
 const MIN_OWN_SHARE: f64 = 0.1;

@@ -8,20 +8,20 @@ mod restrict;
 mod tests;
 
 use foldhash::{HashMap, HashSet};
+use opplace_arena::{Id, IdVec};
+use opplace_graph::dialects::onnx;
+use opplace_graph::ir::{Attribute, BlockId, Module, OpId, Type, ValueId};
+use opplace_graph::rewrite::{Quirks, replace_ops, simplify};
+use opplace_graph::source::{Error, Fallible, Text, UniqueNames, one_of};
+use opplace_solver::problem::{OpIndex, SubgraphId};
+use opplace_solver::solve::Options;
 
 use self::restrict::{Whole, restrict};
 use super::{Annotated, Placed, Request, timed};
-use crate::arena::{Id, IdVec};
 use crate::formats::manifest::Manifest;
 use crate::formats::pieces::{End, File, Piece};
 use crate::formats::{ModelFile, tflite};
-use crate::ir::{Attribute, BlockId, Module, OpId, Type, ValueId};
-use crate::ops::onnx;
-use crate::problem::{OpIndex, SubgraphId};
-use crate::rewrite::{Quirks, replace_ops, simplify};
-use crate::solve::Options;
-use crate::source::{Error, Fallible, Text, UniqueNames, one_of};
-use crate::split::{Cut, Owners, cut};
+use crate::outline::{Cut, Owners, cut};
 
 #[derive(Default)]
 pub struct PieceOptions {

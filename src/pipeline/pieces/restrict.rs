@@ -1,14 +1,14 @@
 //! What a placement has to honour, beyond the usual, to be written as separate models.
 
 use foldhash::HashMap;
+use opplace_arena::{IdVec, Lists};
+use opplace_graph::ir::{BlockId, Module, OpId, Type};
+use opplace_graph::ops::is_stateful;
+use opplace_graph::rewrite::Quirks;
+use opplace_solver::problem::{Choice, OpIndex};
 
-use crate::arena::{IdVec, Lists};
 use crate::cost::Tie;
-use crate::ir::{BlockId, Module, OpId, Type};
-use crate::ops::is_stateful;
 use crate::pipeline::Annotated;
-use crate::problem::{Choice, OpIndex};
-use crate::rewrite::Quirks;
 
 /// The ops that cannot be parted.
 pub struct Whole {

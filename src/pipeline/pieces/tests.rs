@@ -1,9 +1,11 @@
 //! What each piece holds, takes and gives.
 
+use opplace_graph::mlir;
+use opplace_graph::source::SourceFile;
+
 use super::*;
 use crate::formats::onnx::builder::{Graph, Model, decode, model, with_bodies};
-use crate::formats::{mlir, tflite};
-use crate::source::SourceFile;
+use crate::formats::tflite;
 use crate::testing::{Scratch, exactly, seeds};
 
 fn split(request: &Request) -> Result<Pieces, Error> {

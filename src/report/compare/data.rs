@@ -2,6 +2,8 @@
 
 use std::io::{Result, Write};
 
+use opplace_graph::source::Text;
+use opplace_solver::solve::Stop;
 use serde_json::{Value, json};
 
 use super::{moves_at, robust_verdict, shares};
@@ -10,8 +12,6 @@ use crate::analysis::robust::Robust;
 use crate::analysis::sweep::{Sample, Sweep};
 use crate::report::figures::{bytes_moved, usages};
 use crate::report::json::Lines;
-use crate::solve::Stop;
-use crate::source::Text;
 
 fn moves_json(moves: Vec<[Text; 3]>) -> Value {
     moves.iter().map(|[op, from, to]| json!({"op": op.as_str(), "from": from.as_str(), "to": to.as_str()})).collect()

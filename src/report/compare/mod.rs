@@ -3,6 +3,8 @@
 mod data;
 mod text;
 
+use opplace_graph::source::Text;
+
 pub use self::data::{comparison_csv, comparison_json};
 pub use self::text::comparison_text;
 use super::figures::usages;
@@ -10,7 +12,6 @@ use crate::analysis::compare::Row;
 use crate::analysis::robust::Robust;
 use crate::analysis::sweep::Sample;
 use crate::pipeline::Placed;
-use crate::source::Text;
 
 /// Each device that has ops, with its share of them.
 fn shares(placed: &Placed) -> String {

@@ -2,6 +2,9 @@
 
 use std::path::Path;
 
+use opplace_graph::source::{Text, plural, printable};
+use opplace_solver::solve::Stop;
+
 use super::{moves_at, robust_verdict, shares};
 use crate::analysis::compare::{Comparison, Row};
 use crate::analysis::sweep::Sweep;
@@ -9,8 +12,6 @@ use crate::cost::show_bytes;
 use crate::report::figures::bytes_moved;
 use crate::report::summary::{footnotes, shortened};
 use crate::report::{Table, notes, units};
-use crate::solve::Stop;
-use crate::source::{Text, plural, printable};
 
 pub fn comparison_text(comparison: &Comparison) -> String {
     let groups = comparison.rows.chunk_by(|a, b| a.variant.request.input == b.variant.request.input);

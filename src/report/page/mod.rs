@@ -1,6 +1,8 @@
 //! Pages that need no network. Each is a shell with its data as JSON, and a script that shows that data only as text.
 
 use foldhash::HashMap;
+use opplace_arena::{Id, IdVec};
+use opplace_solver::problem::{OpIndex, Step, SubgraphId};
 use serde_json::{Value, json};
 
 use super::explain::{blocker_json, detail_text, explanation_notes, largest_transfers, own_cost, price_text};
@@ -9,9 +11,8 @@ use super::summary::{baselines, proof, title};
 use super::{comparison_json, units};
 use crate::analysis::compare::Comparison;
 use crate::analysis::explain::{Alternative, Explanation};
-use crate::arena::{Id, IdVec};
+use crate::goal::Objective;
 use crate::pipeline::Placed;
-use crate::problem::{Objective, OpIndex, Step, SubgraphId};
 
 fn page(data: &str, scripts: &[&str]) -> String {
     // In JSON, `<` only occurs within strings, where this escape keeps it from ending the element.
@@ -38,7 +39,7 @@ pub fn placement_page(placed: &Placed, explanation: &Explanation) -> String {
     let program = &placed.program;
     let solution = &placed.solution;
     let problem = &placed.program.annotation.problem;
-    let goal = &problem.goal;
+    let goal = &placed.program.record.goal;
     let placement = &solution.placement;
     let rates = problem.rates();
     let mut texts = Vec::new();
@@ -110,7 +111,7 @@ fn timeline(placed: &Placed) -> Vec<(Option<usize>, f64, f64)> {
     let device = |id: SubgraphId| Some(placement.subgraphs[id].target.0.index());
     if let Some(schedule) = &placed.split.schedule {
         return placement.subgraphs.ids().map(|id| (device(id), schedule.starts[id], schedule.durations[id])).collect();
-    } else if problem.goal.objective == Objective::Throughput {
+    } else if placed.program.record.goal.objective == Objective::Throughput {
         return stages(placed).into_iter().map(|(id, load)| (Some(id.index()), 0.0, load.total())).collect();
     }
     let mut waits = IdVec::<SubgraphId, f64>::filled(0.0, placement.subgraphs.len());

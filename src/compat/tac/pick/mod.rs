@@ -6,13 +6,13 @@ mod optimal;
 mod tests;
 
 use foldhash::{HashMap, HashSet};
+use opplace_graph::ir::{Module, OpId, RETURN, Type, keys};
+use opplace_graph::source::{Fallible, Severity, Text, choose};
+use opplace_solver::problem::InferenceType::{Float, Hybrid};
 
 use super::Target;
 use super::hardware::UNKNOWN_COST;
 use crate::compat::Context;
-use crate::device::InferenceType::{Float, Hybrid};
-use crate::ir::{Module, OpId, RETURN, Type, keys};
-use crate::source::{Fallible, Severity, Text, choose};
 
 const COST_PER_TRANSFER: f64 = 10.0;
 const COST_PER_BYTE: f64 = 5.0;

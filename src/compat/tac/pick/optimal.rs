@@ -4,13 +4,14 @@
 //! times `latency + bytes / bandwidth`. So with the edge's transfer as the frequency and its conversion as frequency
 //! times bytes, a latency of one or zero turns the first on or off, and a bandwidth of one or infinity the second.
 
+use opplace_arena::{Id, IdVec, Lists};
+use opplace_graph::ir::Module;
+use opplace_graph::source::Fallible;
+use opplace_solver::problem::{Choice, Device, DeviceId, Link, Machine, OpIndex, Problem, Scope, Tensor};
+use opplace_solver::solve::{Options, Outcome, Stop, solve};
+
 use super::{Graph, Node, Picks, UNKNOWN_COST, converts};
-use crate::arena::{Id, IdVec, Lists};
 use crate::compat::tac::Target;
-use crate::ir::Module;
-use crate::problem::{Choice, Device, DeviceId, Link, Machine, OpIndex, Problem, Scope, Tensor};
-use crate::solve::{Options, Outcome, Stop, solve};
-use crate::source::Fallible;
 
 /// Gives a lower bound too if the time limit came before the proof. Calls stay as they are unless a change pays.
 pub fn pick(module: &Module, graph: &Graph) -> Fallible<(Picks, Option<f64>)> {

@@ -1,8 +1,9 @@
 //! The optimal picker against trying every combination of views.
 
+use opplace_graph::source::SourceFile;
+use opplace_solver::problem::InferenceType;
+
 use super::*;
-use crate::device::InferenceType;
-use crate::source::SourceFile;
 use crate::testing::{is_close, seeds};
 
 fn random_graph(rng: &mut fastrand::Rng) -> Graph {

@@ -1,12 +1,12 @@
 //! Copies tables of the source model field by field, so that what the dialect does not show is kept.
 
 use bytes::Bytes;
+use opplace_graph::source::{Diagnostic, Fallible};
 
 use self::Layout::*;
 use crate::formats::tflite::builder::{Field, Fields, tables};
 use crate::formats::tflite::flatbuffer::{self, entry};
 use crate::formats::tflite::schema::{model, operator, subgraph};
-use crate::source::{Diagnostic, Fallible};
 
 /// What one slot holds. Widths are in bytes.
 #[derive(Clone, Copy)]

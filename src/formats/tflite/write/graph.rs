@@ -1,18 +1,18 @@
 //! Writes one block as a subgraph, and finds the source's tensor for each value that still has one.
 
 use foldhash::{HashMap, HashSet};
+use opplace_arena::Id;
+use opplace_graph::ir::{Op, OpId, Type, ValueId};
+use opplace_graph::ops::{is_constant, is_variable, state_operands};
+use opplace_graph::source::{Diagnostic, Fallible, Position, Text};
 
 use super::copy::{self, copy};
 use super::source::{Origin, Source};
 use super::{Subgraph, Writer, operators, tensors};
-use crate::arena::Id;
 use crate::formats::tflite::builder::{Field, Fields, bytes, int, ints, set, tables};
 use crate::formats::tflite::constants::STAND_IN_SCALE;
 use crate::formats::tflite::schema::{ABSENT, quantization, subgraph, tensor};
 use crate::formats::tflite::tensors::{Role, tensor_type};
-use crate::ir::{Op, OpId, Type, ValueId};
-use crate::ops::{is_constant, is_variable, state_operands};
-use crate::source::{Diagnostic, Fallible, Position, Text};
 
 pub struct Graph<'w, 'a> {
     pub writer: &'w mut Writer<'a>,

@@ -17,6 +17,10 @@ use std::ops::Range;
 
 use bytes::Bytes;
 use foldhash::HashMap;
+use opplace_graph::ir::{Attribute, BlockId, Module, OpId, Region, Symbols, ValueId};
+use opplace_graph::mlir::Resources;
+use opplace_graph::ops::{is_constant, wrapped_call};
+use opplace_graph::source::{Diagnostic, Fallible, Position, Severity, Text};
 
 use self::graph::{Graph, Written};
 pub use self::pieces::write_pieces;
@@ -25,10 +29,6 @@ use super::builder::{ALIGNMENT, Field, Fields, bytes, finish, int, ints, long, s
 use super::flatbuffer::Buffer;
 use super::model::{Code, Model};
 use super::schema::{KINDS, MARK, SCHEMA_VERSION, buffer, metadata, model, operator_code};
-use crate::formats::mlir::Resources;
-use crate::ir::{Attribute, BlockId, Module, OpId, Region, Symbols, ValueId};
-use crate::ops::{is_constant, wrapped_call};
-use crate::source::{Diagnostic, Fallible, Position, Severity, Text};
 
 /// Offsets within a flatbuffer end at 2 GiB, so more data than this goes after it.
 const MAX_INLINE_DATA: usize = 3 << 29;

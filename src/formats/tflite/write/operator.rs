@@ -1,19 +1,20 @@
 //! Writes one op as an operator, undoing what the dialect spells differently.
 
+use opplace_graph::ir::{Attribute, Dictionary, Op, OpId, Scalar, ValueId};
+use opplace_graph::mlir::bytes_of;
+use opplace_graph::ops::is_constant;
+use opplace_graph::source::{Diagnostic, Fallible, Text};
+
 use super::copy::{self, copy};
 use super::graph::Graph;
 use super::source::Operator;
 use super::{options, tensors};
-use crate::formats::mlir::bytes_of;
 use crate::formats::tflite::builder::{Field, Fields, bytes, int, ints};
 use crate::formats::tflite::flatbuffer::entry;
 use crate::formats::tflite::operators::INTERMEDIATES;
 use crate::formats::tflite::options::Member;
 use crate::formats::tflite::schema::{ABSENT, KINDS, operator, tensor};
 use crate::formats::tflite::{flexbuffer, stablehlo};
-use crate::ir::{Attribute, Dictionary, Op, OpId, Scalar, ValueId};
-use crate::ops::is_constant;
-use crate::source::{Diagnostic, Fallible, Text};
 
 /// Each attribute that names a function, with the option that holds its subgraph.
 const FUNCTIONS: [(&str, &str); 6] = [

@@ -1,13 +1,14 @@
 //! Writes an op's options from its attributes, and from the source's table where it has no attribute for one.
 
+use opplace_graph::ir::{Attribute, Dictionary};
+use opplace_graph::ops::enumerator;
+use opplace_graph::source::{Diagnostic, Fallible};
+
 use super::copy::{self, Layout};
 use super::tensors::type_code;
 use crate::formats::tflite::builder::{Field, Fields, bytes, int, long, vector};
 use crate::formats::tflite::flatbuffer::Table;
 use crate::formats::tflite::options::{self, Kind};
-use crate::ir::{Attribute, Dictionary};
-use crate::ops::enumerator;
-use crate::source::{Diagnostic, Fallible};
 
 pub fn write(fields: options::Fields, values: &Dictionary, source: Option<&Table>) -> Fallible<Fields> {
     source.map(|table| copy::check_known(table, fields.len())).transpose()?;

@@ -2,19 +2,19 @@
 
 use bytes::Bytes;
 use foldhash::HashMap;
+use opplace_graph::ir::{Module, OpId, ValueId};
+use opplace_graph::mlir;
+use opplace_graph::ops::is_constant;
+use opplace_graph::source::{Fallible, SourceFile, Text};
 
 use super::graph::Graph;
 use super::source::{Origin, Source};
 use super::{MAX_INLINE_DATA, Subgraph, Writer, write};
-use crate::formats::mlir;
 use crate::formats::pieces::{End, File, PROBE, Piece};
 use crate::formats::tflite::builder::{bytes, int, ints, set};
 use crate::formats::tflite::flatbuffer::Buffer;
 use crate::formats::tflite::model::Model;
 use crate::formats::tflite::schema::{model, subgraph, tensor};
-use crate::ir::{Module, OpId, ValueId};
-use crate::ops::is_constant;
-use crate::source::{Fallible, SourceFile, Text};
 
 /// These bear on how a runtime treats any part of the model. The others describe the whole.
 const KEPT_METADATA: [&str; 2] = ["min_runtime_version", "reduced_precision_support"];

@@ -1,6 +1,8 @@
 //! Writes a model's signatures: the source's if there is one, and else those that the functions' attributes describe.
 
 use foldhash::HashMap;
+use opplace_graph::ir::{Attribute, Op};
+use opplace_graph::source::{Diagnostic, Fallible};
 
 use super::Writer;
 use super::graph::Written;
@@ -8,8 +10,6 @@ use crate::formats::tflite::builder::{Fields, bytes, int, tables};
 use crate::formats::tflite::flatbuffer::Table;
 use crate::formats::tflite::model::Model;
 use crate::formats::tflite::schema::{model, signature, subgraph, tensor_map};
-use crate::ir::{Attribute, Op};
-use crate::source::{Diagnostic, Fallible};
 
 /// For inputs and then outputs: the slot in a signature, the slot in a subgraph, and the function's attribute.
 const ENDS: [(usize, usize, &str); 2] =

@@ -1,11 +1,11 @@
 //! The file that a program was read from, indexed once so that the writer never searches it.
 
 use foldhash::{HashMap, HashSet};
+use opplace_graph::source::{Fallible, Position, Text};
 
 use crate::formats::tflite::flatbuffer::{Table, entry};
 use crate::formats::tflite::model::{Code, Model};
 use crate::formats::tflite::schema::{operator, subgraph, tensor};
-use crate::source::{Fallible, Position, Text};
 
 /// A tensor of the source: its subgraph, and its number there.
 pub type Origin = (usize, i32);

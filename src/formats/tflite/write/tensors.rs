@@ -1,14 +1,14 @@
 //! Describes the tensors that the source model does not have, and encodes their data.
 
 use bytes::Bytes;
+use opplace_graph::ir::{Attribute, DYNAMIC, DenseData, Op, Quantized, Scalar, Signedness, Type, TypeKind};
+use opplace_graph::mlir::Resources;
+use opplace_graph::source::{Diagnostic, Fallible};
 
-use crate::formats::mlir::Resources;
 use crate::formats::tflite::builder::{Field, Fields, bytes, int, ints, tables, vector};
 use crate::formats::tflite::constants::packed_bits;
 use crate::formats::tflite::schema::{dimension, quantization, sparsity, tensor};
 use crate::formats::tflite::tensors::element_type;
-use crate::ir::{Attribute, DYNAMIC, DenseData, Op, Quantized, Scalar, Signedness, Type, TypeKind};
-use crate::source::{Diagnostic, Fallible};
 
 /// One number in the text can stand for any amount of data.
 const MAX_REPEATED_BYTES: f64 = (1u64 << 30) as f64;

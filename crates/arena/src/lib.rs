@@ -1,0 +1,259 @@
+//! Dense tables addressed by typed indices, so that one kind of index cannot stand for another.
+
+mod seeds;
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::marker::PhantomData;
+use std::ops::{Deref, DerefMut, Index, IndexMut, Range};
+
+pub use self::seeds::seeds;
+
+/// A typed position in a table.
+pub trait Id: Copy {
+    fn new(index: usize) -> Self;
+    fn index(self) -> usize;
+}
+
+impl Id for usize {
+    fn new(index: usize) -> Self {
+        index
+    }
+
+    fn index(self) -> usize {
+        self
+    }
+}
+
+/// Declares a 32-bit [`Id`]. The readers' size limits keep every table well below that.
+#[macro_export]
+macro_rules! id {
+    ($(#[$doc:meta])* $name:ident) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub struct $name(u32);
+
+        impl $crate::Id for $name {
+            fn new(index: usize) -> Self {
+                debug_assert!(u32::try_from(index).is_ok());
+                Self(index as u32)
+            }
+
+            fn index(self) -> usize {
+                self.0 as usize
+            }
+        }
+    };
+}
+
+/// The ids of a range of positions.
+pub fn ids<I: Id>(range: Range<usize>) -> impl DoubleEndedIterator<Item = I> + ExactSizeIterator + Clone {
+    range.map(I::new)
+}
+
+/// A vector indexed by `I`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct IdVec<I, T>(Vec<T>, PhantomData<I>);
+
+impl<I: Id, T> IdVec<I, T> {
+    pub fn filled(value: T, len: usize) -> Self
+    where
+        T: Clone,
+    {
+        Self(vec![value; len], PhantomData)
+    }
+
+    pub fn push(&mut self, value: T) -> I {
+        self.0.push(value);
+        I::new(self.0.len() - 1)
+    }
+
+    pub fn next_id(&self) -> I {
+        I::new(self.0.len())
+    }
+
+    pub fn reserve(&mut self, additional: usize) {
+        self.0.reserve(additional);
+    }
+
+    pub fn ids(&self) -> impl DoubleEndedIterator<Item = I> + ExactSizeIterator + Clone + use<I, T> {
+        ids(0..self.0.len())
+    }
+
+    pub fn entries(&self) -> impl DoubleEndedIterator<Item = (I, &T)> + Clone {
+        self.ids().zip(&self.0)
+    }
+}
+
+impl<I, T> Default for IdVec<I, T> {
+    fn default() -> Self {
+        Self(Vec::new(), PhantomData)
+    }
+}
+
+impl<I, T> FromIterator<T> for IdVec<I, T> {
+    fn from_iter<It: IntoIterator<Item = T>>(items: It) -> Self {
+        Self(items.into_iter().collect(), PhantomData)
+    }
+}
+
+impl<'a, I, T> IntoIterator for &'a IdVec<I, T> {
+    type Item = &'a T;
+    type IntoIter = std::slice::Iter<'a, T>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.0.iter()
+    }
+}
+
+impl<I, T> Deref for IdVec<I, T> {
+    type Target = [T];
+
+    fn deref(&self) -> &[T] {
+        &self.0
+    }
+}
+
+impl<I, T> DerefMut for IdVec<I, T> {
+    fn deref_mut(&mut self) -> &mut [T] {
+        &mut self.0
+    }
+}
+
+impl<I: Id, T> Index<I> for IdVec<I, T> {
+    type Output = T;
+
+    fn index(&self, id: I) -> &T {
+        &self.0[id.index()]
+    }
+}
+
+impl<I: Id, T> IndexMut<I> for IdVec<I, T> {
+    fn index_mut(&mut self, id: I) -> &mut T {
+        &mut self.0[id.index()]
+    }
+}
+
+/// One list per id, all in a single allocation.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Lists<I, T> {
+    starts: Vec<u32>,
+    items: Vec<T>,
+    id: PhantomData<I>,
+}
+
+impl<I: Id, T> Lists<I, T> {
+    pub fn with_capacity(lists: usize, items: usize) -> Self {
+        let mut empty = Self::default();
+        empty.starts.reserve(lists);
+        empty.items.reserve(items);
+        empty
+    }
+
+    /// Sorts `(owner, item)` pairs into `len` lists, each in the order given.
+    pub fn from_pairs(len: usize, pairs: impl Iterator<Item = (I, T)> + Clone) -> Self
+    where
+        T: Copy + Default,
+    {
+        // Shifted by one, so that filling a list moves its cursor to the start of the next.
+        let mut starts = vec![0u32; len + 2];
+        for (owner, _) in pairs.clone() {
+            starts[owner.index() + 2] += 1;
+        }
+        for position in 2..starts.len() {
+            starts[position] += starts[position - 1];
+        }
+        let mut items = vec![T::default(); starts[len + 1] as usize];
+        for (owner, item) in pairs {
+            let cursor = &mut starts[owner.index() + 1];
+            items[*cursor as usize] = item;
+            *cursor += 1;
+        }
+        starts.pop();
+        Self { starts, items, id: PhantomData }
+    }
+
+    pub fn push(&mut self, list: impl IntoIterator<Item = T>) -> I {
+        self.items.extend(list);
+        self.starts.push(self.items.len() as u32);
+        I::new(self.starts.len() - 2)
+    }
+
+    pub fn len(&self) -> usize {
+        self.starts.len() - 1
+    }
+
+    pub fn ids(&self) -> impl DoubleEndedIterator<Item = I> + ExactSizeIterator + Clone + use<I, T> {
+        ids(0..self.len())
+    }
+
+    pub fn entries(&self) -> impl DoubleEndedIterator<Item = (I, &[T])> + Clone {
+        self.ids().map(|id| (id, &self[id]))
+    }
+
+    /// Every `(owner, item)`, list by list.
+    pub fn pairs(&self) -> impl Iterator<Item = (I, &T)> + Clone {
+        self.entries().flat_map(|(id, list)| list.iter().map(move |item| (id, item)))
+    }
+
+    /// Where a list lies in [`Self::items`], for tables that run parallel to it.
+    pub fn range(&self, id: I) -> Range<usize> {
+        self.starts[id.index()] as usize..self.starts[id.index() + 1] as usize
+    }
+
+    pub fn items(&self) -> &[T] {
+        &self.items
+    }
+}
+
+impl<I: Id + Ord + Default> Lists<I, I> {
+    /// Each id after those in its list, and the lowest first where there is a choice. Ids behind a cycle are left out.
+    pub fn topological_order(&self) -> Vec<I> {
+        let followers = Self::from_pairs(self.len(), self.pairs().map(|(id, &before)| (before, id)));
+        let mut waits: IdVec<I, usize> = self.entries().map(|(_, before)| before.len()).collect();
+        let mut ready: BinaryHeap<_> = self.ids().filter(|&id| waits[id] == 0).map(Reverse).collect();
+        let mut order = Vec::with_capacity(self.len());
+        while let Some(Reverse(next)) = ready.pop() {
+            order.push(next);
+            for &follower in &followers[next] {
+                waits[follower] -= 1;
+                if waits[follower] == 0 {
+                    ready.push(Reverse(follower));
+                }
+            }
+        }
+        order
+    }
+}
+
+impl<I, T> Default for Lists<I, T> {
+    fn default() -> Self {
+        Self { starts: vec![0], items: Vec::new(), id: PhantomData }
+    }
+}
+
+impl<I: Id, T, L: IntoIterator<Item = T>> FromIterator<L> for Lists<I, T> {
+    fn from_iter<It: IntoIterator<Item = L>>(lists: It) -> Self {
+        let lists = lists.into_iter();
+        let mut all = Self::with_capacity(lists.size_hint().0, 3 * lists.size_hint().0);
+        for list in lists {
+            all.push(list);
+        }
+        all
+    }
+}
+
+impl<I: Id, T> Index<I> for Lists<I, T> {
+    type Output = [T];
+
+    fn index(&self, id: I) -> &[T] {
+        &self.items[self.range(id)]
+    }
+}
+
+impl<I: Id, T> IndexMut<I> for Lists<I, T> {
+    fn index_mut(&mut self, id: I) -> &mut [T] {
+        let range = self.range(id);
+        &mut self.items[range]
+    }
+}

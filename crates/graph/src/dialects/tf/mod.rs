@@ -1,0 +1,189 @@
+//! What is particular to TensorFlow's dialects: the names of their ops and markers, and their types.
+//!
+//! A *cluster* is compiled as one accelerator program. Before it is formed its *members* carry its name, and those of
+//! them that are to run on the host carry the *host marker*. A *launch* runs its ops on one device.
+
+mod classes;
+mod replicate;
+mod types;
+mod work;
+
+use std::sync::Arc;
+
+use arcstr::literal;
+
+pub(crate) use self::classes::{CLASSES, READERS};
+pub use self::replicate::{MAX_REPLICAS, Replicate, replica_count};
+pub use self::types::{
+    are_compatible, control_type, held_shape, held_text, holds_strings, is_control, is_variant, shape_attribute,
+    shape_in, unranked,
+};
+pub(crate) use self::work::flops;
+use crate::ir::{Attribute, Dense, Module, Op, OpId, Scalar, ValueId};
+use crate::source::Text;
+
+pub const CLUSTER: Text = literal!("tf_device.cluster");
+pub const CLUSTER_FUNC: Text = literal!("tf_device.cluster_func");
+pub const LAUNCH: Text = literal!("tf_device.launch");
+pub const LAUNCH_FUNC: Text = literal!("tf_device.launch_func");
+pub const REPLICATE: Text = literal!("tf_device.replicate");
+pub const PARALLEL_EXECUTE: Text = literal!("tf_device.parallel_execute");
+/// Ends the region of each of the above.
+pub const RETURN: Text = literal!("tf_device.return");
+pub const REMOTE_RUN: Text = literal!("tf_device.remote_run");
+
+pub const GRAPH: Text = literal!("tf_executor.graph");
+pub const FETCH: Text = literal!("tf_executor.fetch");
+pub const ISLAND: Text = literal!("tf_executor.island");
+pub const ISLAND_YIELD: Text = literal!("tf_executor.yield");
+pub const TFG_GRAPH: Text = literal!("tfg.graph");
+pub const TFG_FUNCTION: Text = literal!("tfg.func");
+
+pub const CONST: Text = literal!("tf.Const");
+pub const IDENTITY: Text = literal!("tf.Identity");
+pub const READ: Text = literal!("tf.ReadVariableOp");
+pub const ASSIGN: Text = literal!("tf.AssignVariableOp");
+pub const IF: Text = literal!("tf.IfRegion");
+pub const CASE: Text = literal!("tf.CaseRegion");
+pub const WHILE: Text = literal!("tf.WhileRegion");
+/// Ends the regions of these three.
+pub const YIELD: Text = literal!("tf.Yield");
+
+/// Holds the attributes of the cluster that it names.
+pub const METADATA: Text = literal!("tf.TPUReplicateMetadata");
+pub const REPLICATED_INPUT: Text = literal!("tf.TPUReplicatedInput");
+pub const REPLICATED_OUTPUT: Text = literal!("tf.TPUReplicatedOutput");
+/// A device's end of a round trip to the host.
+pub const HOST_COMPUTE: Text = literal!("tf._XlaHostComputeMlir");
+
+/// The device of an op.
+pub const DEVICE: Text = literal!("device");
+/// The device of a function's argument or result.
+pub const VALUE_DEVICE: Text = literal!("tf.device");
+/// The devices that exist, on the module.
+pub const DEVICES: Text = literal!("tf.devices");
+pub const SOFT_PLACEMENT: Text = literal!("allow_soft_placement");
+pub const HOST_MARKER: Text = literal!("_xla_outside_compilation");
+pub const CLUSTER_NAME: Text = literal!("_replication_info");
+pub const COMPILE_TYPE: Text = literal!("_xla_compile_device_type");
+/// What exported graphs have in place of the last two.
+pub const OLD_CLUSTER_NAME: Text = literal!("_tpu_replicate");
+pub const SEGMENTS: Text = literal!("operandSegmentSizes");
+
+/// The positions of a replicate's arguments that are copies of one variable.
+pub const MIRRORED: &str = "_mirrored_variable_indices";
+
+/// Whether an op only says where other ops run.
+pub fn only_places_others(op: &Op) -> bool {
+    [CLUSTER, CLUSTER_FUNC, LAUNCH, LAUNCH_FUNC, REPLICATE, PARALLEL_EXECUTE, REMOTE_RUN].contains(&op.kind)
+}
+
+/// The metadata of a TPU cluster that has the default devices.
+pub fn metadata(name: Text, replicas: usize) -> Op {
+    Op::new(METADATA, [])
+        .with_attribute(&CLUSTER_NAME, Attribute::String(name))
+        .with_attribute(&COMPILE_TYPE, Attribute::string("TPU"))
+        .with_property("num_replicas", Attribute::i64(replicas as i64))
+        .with_property("num_cores_per_replica", Attribute::i64(1))
+        .with_property("topology", Attribute::string(""))
+        .with_property("device_assignment", Attribute::array([]))
+}
+
+/// An op's name within the `tf` dialect.
+pub fn name_of(op: &Op) -> Option<&str> {
+    op.kind.strip_prefix("tf.")
+}
+
+/// Whether an op sends or receives between a cluster and its host.
+pub fn is_channel_end(op: &Op) -> bool {
+    let is_end = |name: &str| {
+        ["XlaHostCompute", "XlaSend", "XlaRecv"].iter().any(|start| name.starts_with(start)) && name.contains("Host")
+    };
+    name_of(op).is_some_and(|name| is_end(name.trim_start_matches('_')))
+}
+
+pub fn is_marked(op: &Op) -> bool {
+    op.has(&HOST_MARKER)
+}
+
+/// The cluster that an op names, in either spelling.
+pub fn cluster_name(op: &Op) -> Option<&Text> {
+    op.stated(&CLUSTER_NAME).or_else(|| op.stated(&OLD_CLUSTER_NAME))
+}
+
+/// Gives ops that take the place of `outer` the device, cluster and marker that they had through it.
+pub fn hand_down(module: &mut Module, outer: OpId, ops: &[OpId]) {
+    for key in [DEVICE, CLUSTER_NAME, OLD_CLUSTER_NAME, COMPILE_TYPE, HOST_MARKER] {
+        let Some(text) = module[outer].stated(&key).cloned() else { continue };
+        for &op in ops {
+            if module[op].stated(&key).is_none() {
+                module[op].set(key.clone(), Attribute::String(text.clone()));
+            }
+        }
+    }
+}
+
+/// The value that a chain of `Identity` ops hands on.
+pub fn behind_identities(module: &Module, value: ValueId) -> ValueId {
+    let operand = |&value: &ValueId| module[module.made_by(value, &IDENTITY)?].operands.first().copied();
+    // A graph's identities could form a cycle.
+    std::iter::successors(Some(value), operand).take(module.value_count()).last().unwrap_or(value)
+}
+
+/// The value of [`SEGMENTS`].
+pub fn segments(counts: [usize; 2]) -> Attribute {
+    Attribute::DenseArray(
+        Scalar::I32,
+        Arc::new(counts.map(|count| Attribute::Integer(count as i64, Scalar::I32)).into()),
+    )
+}
+
+/// The one op of an island that yields just that op's results.
+pub fn wrapped(module: &Module, island: &Op) -> Option<OpId> {
+    let block = island.only_block().filter(|_| island.kind == ISLAND)?;
+    let &[only] = module.inner_ops(block) else { return None };
+    module[only].results().eq(module.returned(block).iter().copied()).then_some(only)
+}
+
+/// A launch that has no ops yet.
+pub fn launch(device: Text) -> Op {
+    Op::new(LAUNCH, []).with_property(&DEVICE, Attribute::String(device))
+}
+
+/// Makes a launch or a cluster that holds `ops` and gives `results`. It is in no block.
+pub fn holding(module: &mut Module, op: Op, ops: Vec<OpId>, results: &[ValueId]) -> OpId {
+    let block = module.block_of(ops, RETURN, results.iter().copied());
+    module.add_op(op.with_blocks([block]), module.types_of(results))
+}
+
+/// A `tf.Const` in no block.
+pub fn constant(module: &mut Module, value: Dense, beside: OpId) -> OpId {
+    let ty = value.ty.clone();
+    module.add_op(
+        Op::new(CONST, []).with_property("value", value.into()).located(module[beside].location.unnamed()),
+        [ty],
+    )
+}
+
+/// The device of a function's argument or result. `list` is `arg_attrs` or `res_attrs`.
+pub fn value_device<'a>(function: &'a Op, list: &str, index: usize) -> Option<&'a Text> {
+    let attributes = function.get(list)?.items().get(index)?.as_dictionary()?;
+    attributes.get(&VALUE_DEVICE)?.as_text().filter(|name| !name.is_empty())
+}
+
+/// Sets the [`value_device`] of some of a function's arguments or results.
+pub fn set_value_devices(function: &mut Op, list: &str, devices: impl IntoIterator<Item = (usize, Text)>) {
+    let (inputs, results) = function.signature().unwrap_or_default();
+    let mut all = function.get(list).map_or(Vec::new(), |all| all.items().to_vec());
+    all.resize(if list == "arg_attrs" { inputs.len() } else { results.len() }, Attribute::dictionary([]));
+    let mut is_changed = function.has(list);
+    for (index, device) in devices {
+        let Some(attributes) = all.get_mut(index) else { continue };
+        let others = attributes.as_dictionary().cloned().unwrap_or_default().entries();
+        *attributes = Attribute::dictionary(others.chain([(VALUE_DEVICE, Attribute::String(device))]));
+        is_changed = true;
+    }
+    if is_changed {
+        function.properties.set(list.into(), Attribute::array(all));
+    }
+}

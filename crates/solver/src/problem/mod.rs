@@ -1,0 +1,246 @@
+//! A placement problem as plain numbers, and what a placement of it costs. Nothing here knows of files or the IR.
+//!
+//! Times are microseconds and sizes are bytes. Ops are numbered so that each follows its predecessors and the op whose
+//! body it is in.
+
+mod calls;
+pub mod generate;
+mod goal;
+mod grouping;
+mod inference_type;
+mod liveness;
+mod machine;
+mod placement;
+mod rates;
+mod routing;
+mod schedule;
+mod stages;
+
+pub use calls::Calls;
+pub use goal::Goal;
+pub use grouping::{Grouping, first_fit};
+pub use inference_type::InferenceType;
+pub use liveness::Timeline;
+pub use machine::{Device, DeviceId, Link, Machine};
+use opplace_arena::{IdVec, Lists, id};
+pub use placement::{Breakdown, Choices, Placement, SubgraphId};
+pub use rates::Rates;
+pub use routing::{Site, Step};
+pub use schedule::Schedule;
+
+id!(
+    /// A compute op. Constants and folded ops are no part of a problem.
+    OpIndex
+);
+id!(TensorId);
+id!(ScopeId);
+
+#[derive(Clone, Debug, Default)]
+pub struct Problem {
+    pub goal: Goal,
+    pub machine: Machine,
+    /// The ways in which each op can run, by device in the cost model's order, its own inference type first.
+    pub choices: Lists<OpIndex, Choice>,
+    /// The ops of the same scope that must run before each op, through data or through state.
+    pub predecessors: Lists<OpIndex, OpIndex>,
+    pub scope_of: IdVec<OpIndex, ScopeId>,
+    pub scopes: IdVec<ScopeId, Scope>,
+    pub tensors: IdVec<TensorId, Tensor>,
+    pub readers: Lists<TensorId, OpIndex>,
+    /// The bytes of the weights that each op alone reads.
+    pub own_weights: IdVec<OpIndex, f64>,
+    pub shared_weights: Vec<SharedWeight>,
+    pub pins: Vec<Pin>,
+    /// Ops that must share a device.
+    pub colocations: Vec<Vec<OpIndex>>,
+    /// The placement that the input came with, to compare with.
+    pub given: Option<Choices>,
+    /// The ops of a training workload's gradient half, in order.
+    pub backward: Vec<OpIndex>,
+}
+
+/// One way to run an op.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Choice {
+    pub device: DeviceId,
+    pub inference_type: InferenceType,
+    /// Whether the op's tensors are converted to suit the inference type.
+    pub converts: bool,
+    /// Whether other ops run in its place. Such a choice follows the plain one, if there is one, and is cheaper.
+    pub rewritten: bool,
+    /// Over all the times that the op runs.
+    pub cost: f64,
+}
+
+/// What the ops of one subgraph have in common.
+pub type Target = (DeviceId, InferenceType);
+
+impl Choice {
+    pub fn target(&self) -> Target {
+        (self.device, self.inference_type)
+    }
+}
+
+/// A function that is run from outside, or one body of a loop, branch or call. No subgraph spans two scopes.
+#[derive(Clone, Copy, Debug)]
+pub struct Scope {
+    /// The op whose body this is. Unless that is on the host, the whole scope goes with it.
+    pub parent: Option<OpIndex>,
+    /// How often the scope runs in one inference.
+    pub frequency: f64,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Tensor {
+    /// `None` for an input, which starts on the host.
+    pub producer: Option<OpIndex>,
+    /// An output ends on the host.
+    pub is_output: bool,
+    pub bytes: f64,
+    /// How often it is produced in one inference.
+    pub frequency: f64,
+    /// It cannot cross a link: it has a host type, or an unknown size.
+    pub stays: bool,
+    pub conversion: Option<Conversion>,
+    /// Something that is no reader needs it in its declared type, such as a loop that hands it to its body.
+    pub is_handed_on: bool,
+}
+
+impl Tensor {
+    /// Its size in the form that a site holds.
+    pub fn bytes_at(&self, site: Site) -> f64 {
+        site.converted.and(self.conversion).map_or(self.bytes, Conversion::bytes)
+    }
+
+    pub fn largest_bytes(&self) -> f64 {
+        self.conversion.map_or(0.0, Conversion::bytes).max(self.bytes)
+    }
+}
+
+/// A tensor that can be quantized or dequantized.
+#[derive(Clone, Copy, Debug)]
+pub struct Conversion {
+    pub elements: f64,
+    /// Whether its declared type is the quantized one.
+    pub is_quantized: bool,
+}
+
+impl Conversion {
+    /// The size of the converted form, which is of floats or of bytes.
+    fn bytes(self) -> f64 {
+        if self.is_quantized { 4.0 * self.elements } else { self.elements }
+    }
+}
+
+/// A weight that counts once on each device where one of its readers runs.
+#[derive(Clone, Debug)]
+pub struct SharedWeight {
+    pub bytes: f64,
+    pub readers: Vec<OpIndex>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Pin {
+    pub op: OpIndex,
+    pub devices: Vec<DeviceId>,
+}
+
+impl Problem {
+    pub fn ops(&self) -> impl DoubleEndedIterator<Item = OpIndex> + ExactSizeIterator + Clone + use<> {
+        self.scope_of.ids()
+    }
+
+    pub fn op_count(&self) -> usize {
+        self.scope_of.len()
+    }
+
+    /// An op's choices, less each plain one that a rewritten one beats.
+    pub fn cheapest_choices(&self, op: OpIndex) -> impl Iterator<Item = &Choice> {
+        self.choices[op]
+            .chunk_by(|plain, next| next.rewritten && plain.target() == next.target())
+            .filter_map(<[_]>::last)
+    }
+
+    pub fn can_run(&self, op: OpIndex, device: DeviceId) -> bool {
+        self.choices[op].iter().any(|choice| choice.device == device)
+    }
+
+    /// The cost of an op's cheapest choice on a device, if it has one.
+    pub fn least_cost(&self, op: OpIndex, device: DeviceId) -> Option<f64> {
+        self.choices[op].iter().filter(|choice| choice.device == device).map(|choice| choice.cost).reduce(f64::min)
+    }
+
+    pub fn parent(&self, op: OpIndex) -> Option<OpIndex> {
+        self.scopes[self.scope_of[op]].parent
+    }
+
+    /// The op itself, or the one outside all bodies that it runs within.
+    pub fn outermost(&self, op: OpIndex) -> OpIndex {
+        std::iter::successors(Some(op), |&op| self.parent(op)).last().unwrap_or(op)
+    }
+
+    /// For each outermost op, itself and all the ops in its bodies.
+    pub fn within(&self) -> Lists<OpIndex, OpIndex> {
+        Lists::from_pairs(self.op_count(), self.ops().map(|op| (self.outermost(op), op)))
+    }
+
+    pub fn has_bodies(&self) -> bool {
+        self.scopes.iter().any(|scope| scope.parent.is_some())
+    }
+
+    /// How often an op runs in one inference.
+    pub fn frequency(&self, op: OpIndex) -> f64 {
+        self.scopes[self.scope_of[op]].frequency
+    }
+
+    /// The op that takes `op` into its own subgraph, by holding it in a body on an accelerator.
+    pub fn holder(&self, op: OpIndex, choices: &Choices) -> Option<OpIndex> {
+        self.parent(op).filter(|&parent| choices[parent].device != self.machine.host)
+    }
+
+    /// The first op whose choice parts it from its holder, which no placement may do.
+    pub fn torn_op(&self, choices: &Choices) -> Option<OpIndex> {
+        self.ops()
+            .find(|&op| self.holder(op, choices).is_some_and(|holder| choices[holder].target() != choices[op].target()))
+    }
+
+    /// The bytes of all the weights that each op reads, shared or not.
+    pub fn weights_read(&self) -> IdVec<OpIndex, f64> {
+        let mut bytes = self.own_weights.clone();
+        for weight in &self.shared_weights {
+            for &op in &weight.readers {
+                bytes[op] += weight.bytes;
+            }
+        }
+        bytes
+    }
+
+    /// What counts against each device's `memory`.
+    pub fn memory_used(&self, choices: &Choices) -> IdVec<DeviceId, f64> {
+        let mut used = self.weights_held(choices);
+        if self.machine.counts_activations() {
+            let peaks = Timeline::new(self, self.ops()).peaks(self, choices, |_| true);
+            for (id, _) in self.machine.devices.entries().filter(|(_, device)| device.counts_activations) {
+                used[id] += peaks[id];
+            }
+        }
+        used
+    }
+
+    /// The bytes of weights on each device.
+    pub fn weights_held(&self, choices: &Choices) -> IdVec<DeviceId, f64> {
+        let mut held = self.machine.per_device(0.0);
+        for (op, bytes) in self.own_weights.entries() {
+            held[choices[op].device] += bytes;
+        }
+        let mut last_counted = self.machine.per_device(usize::MAX);
+        for (index, weight) in self.shared_weights.iter().enumerate() {
+            for device in weight.readers.iter().map(|&reader| choices[reader].device) {
+                if std::mem::replace(&mut last_counted[device], index) != index {
+                    held[device] += weight.bytes;
+                }
+            }
+        }
+        held
+    }
+}

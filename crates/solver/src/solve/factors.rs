@@ -1,0 +1,246 @@
+//! The cost of a placement without its limits, as a sum of small tables.
+//!
+//! There is a variable for each op, whose labels are its candidates. A tensor with few readers is one table over its
+//! producer and readers. One with more would join them all in a clique, so it gets a variable of its own, the set of
+//! sites that hold it, and each of its ops meets only that.
+
+use std::ops::Range;
+
+use opplace_arena::{Id, Lists, id};
+use smallvec::{SmallVec, smallvec};
+
+use super::candidates::Candidates;
+use crate::problem::{Choice, OpIndex, Problem, Site, Tensor, TensorId};
+
+id!(
+    /// An op's variable has the op's own number.
+    Variable
+);
+id!(
+    /// The first factors are the ops' own costs, by the op's number.
+    Factor
+);
+
+/// A tensor is a plain table up to this many readers that have a choice.
+const MAX_TABLE_READERS: usize = 3;
+/// The labels of a tensor's variable are sets of sites, and must fit a byte.
+const MAX_SITES: usize = 8;
+const MAX_TABLE: usize = 1024;
+
+#[derive(Default)]
+pub struct FactorGraph {
+    /// How many labels each variable has.
+    pub domains: Vec<u32>,
+    /// Each factor's variables, less those with a single label.
+    pub scopes: Lists<Factor, Variable>,
+    /// Each factor's table, with its last variable running fastest. Infinity forbids. Solvers add prices to these in
+    /// place, and elimination keeps its messages after them.
+    pub values: Vec<f64>,
+    /// Whether some tensor's tables only bound its cost from below.
+    pub is_loose: bool,
+    /// Where each table ends.
+    ends: Vec<u32>,
+}
+
+type Sites = SmallVec<[Site; 8]>;
+
+impl FactorGraph {
+    pub fn new(problem: &Problem, candidates: &Candidates) -> Self {
+        let mut graph =
+            Self { domains: problem.ops().map(|op| candidates[op].len() as u32).collect(), ..Self::default() };
+        // Most tensors have one or two readers with three choices each. Growing a large table means copying it.
+        graph.values.reserve(32 * problem.op_count());
+        for op in problem.ops() {
+            graph.add([variable(op)], candidates[op].iter().map(|choice| choice.cost));
+        }
+        for id in problem.tensors.ids() {
+            TensorTerm::new(problem, candidates, id).add_to(&mut graph);
+        }
+        let forbid = |is_legal: bool| if is_legal { 0.0 } else { f64::INFINITY };
+        for [a, b] in problem.colocations.iter().flat_map(|group| group.array_windows()) {
+            graph.add_pair(candidates, *a, *b, |a, b| forbid(a.device == b.device));
+        }
+        for (op, parent) in problem.ops().filter_map(|op| Some((op, problem.parent(op)?))) {
+            let is_legal = |outer: &Choice, inner: &Choice| {
+                outer.device == problem.machine.host || outer.target() == inner.target()
+            };
+            graph.add_pair(candidates, parent, op, |outer, inner| forbid(is_legal(outer, inner)));
+        }
+        graph
+    }
+
+    pub fn domain(&self, variable: Variable) -> usize {
+        self.domains[variable.index()] as usize
+    }
+
+    /// Where a factor's table lies among the values.
+    pub fn range(&self, factor: Factor) -> Range<usize> {
+        factor.index().checked_sub(1).map_or(0, |before| self.ends[before] as usize)..self.ends[factor.index()] as usize
+    }
+
+    pub fn add(&mut self, scope: impl IntoIterator<Item = Variable>, table: impl IntoIterator<Item = f64>) -> Factor {
+        self.values.extend(table);
+        self.ends.push(self.values.len() as u32);
+        self.scopes.push(scope.into_iter().filter(|variable| self.domains[variable.index()] > 1))
+    }
+
+    pub fn add_pair(
+        &mut self,
+        candidates: &Candidates,
+        a: OpIndex,
+        b: OpIndex,
+        cost: impl Fn(&Choice, &Choice) -> f64,
+    ) -> Factor {
+        let cost = &cost;
+        self.add(
+            [variable(a), variable(b)],
+            candidates[a].iter().flat_map(|first| candidates[b].iter().map(move |second| cost(first, second))),
+        )
+    }
+}
+
+fn variable(op: OpIndex) -> Variable {
+    Variable::new(op.index())
+}
+
+/// One tensor's share of the cost.
+struct TensorTerm<'a> {
+    problem: &'a Problem,
+    candidates: &'a Candidates,
+    tensor: &'a Tensor,
+    /// For each label of the producer.
+    sources: Sites,
+    /// The sites that want the tensor whatever is chosen.
+    certain: Sites,
+    /// The readers whose site depends on their label.
+    readers: SmallVec<[OpIndex; 4]>,
+}
+
+fn insert(sites: &mut Sites, site: Site) {
+    if !sites.contains(&site) {
+        sites.push(site);
+    }
+}
+
+impl<'a> TensorTerm<'a> {
+    fn new(problem: &'a Problem, candidates: &'a Candidates, id: TensorId) -> Self {
+        let tensor = &problem.tensors[id];
+        let certain = tensor.is_output.then(|| problem.host_site()).into_iter().collect();
+        let mut term = Self {
+            problem,
+            candidates,
+            tensor,
+            sources: smallvec![problem.host_site()],
+            certain,
+            readers: SmallVec::new(),
+        };
+        if let Some(producer) = tensor.producer {
+            term.sources = term.sites(producer).collect();
+        }
+        for &reader in &problem.readers[id] {
+            match candidates[reader] {
+                [ref only] => {
+                    let site = term.site(reader, only);
+                    insert(&mut term.certain, site);
+                }
+                _ => term.readers.push(reader),
+            }
+        }
+        term.readers.sort_unstable();
+        term.readers.dedup();
+        term
+    }
+
+    fn site(&self, op: OpIndex, choice: &Choice) -> Site {
+        let site = self.problem.site(self.tensor, op, choice);
+        // Where converting is free, the form makes no difference.
+        Site { converted: site.converted.filter(|_| self.problem.machine.devices[site.device].convert > 0.0), ..site }
+    }
+
+    fn sites(&self, op: OpIndex) -> impl Iterator<Item = Site> {
+        self.candidates[op].iter().map(move |choice| self.site(op, choice))
+    }
+
+    fn producer(&self) -> Option<Variable> {
+        self.tensor.producer.map(variable)
+    }
+
+    fn add_to(&self, graph: &mut FactorGraph) {
+        // A loop both makes its arguments and may read them back, and a table cannot name a variable twice.
+        let readers: SmallVec<[OpIndex; 4]> =
+            self.readers.iter().copied().filter(|&reader| Some(reader) != self.tensor.producer).collect();
+        let entries = readers
+            .iter()
+            .fold(self.sources.len(), |product, &reader| product.saturating_mul(self.candidates[reader].len()));
+        if readers.len() <= 1 || readers.len() <= MAX_TABLE_READERS && entries <= MAX_TABLE {
+            return self.add_table(graph, &readers, 1.0);
+        }
+        let mut sites = Sites::new();
+        for site in readers.iter().flat_map(|&reader| self.sites(reader)).filter(|site| !self.certain.contains(site)) {
+            insert(&mut sites, site);
+        }
+        if sites.len() <= MAX_SITES && entries > self.sources.len() << sites.len() {
+            self.add_holders(graph, &readers, &sites);
+        } else if entries <= MAX_TABLE {
+            self.add_table(graph, &readers, 1.0);
+        } else {
+            // Reaching all readers costs no less than reaching the average one. The search closes the difference.
+            graph.is_loose = true;
+            for &reader in readers.iter() {
+                self.add_table(graph, &[reader], 1.0 / readers.len() as f64);
+            }
+        }
+    }
+
+    fn add_table(&self, graph: &mut FactorGraph, readers: &[OpIndex], share: f64) {
+        let mut table = SmallVec::<[f64; 96]>::new();
+        let mut targets = Sites::from_slice(&self.certain);
+        for &source in &self.sources {
+            self.fill(source, readers, &mut targets, &mut table);
+        }
+        graph.add(
+            self.producer().into_iter().chain(readers.iter().copied().map(variable)),
+            table.iter().map(|cost| cost * share),
+        );
+    }
+
+    fn fill(&self, source: Site, readers: &[OpIndex], targets: &mut Sites, table: &mut SmallVec<[f64; 96]>) {
+        let Some((&first, rest)) = readers.split_first() else {
+            return table.push(self.problem.route_cost(self.tensor, source, targets));
+        };
+        let known = targets.len();
+        for site in self.sites(first) {
+            insert(targets, site);
+            self.fill(source, rest, targets, table);
+            targets.truncate(known);
+        }
+    }
+
+    fn add_holders(&self, graph: &mut FactorGraph, readers: &[OpIndex], sites: &[Site]) {
+        let width = self.sources.len();
+        let mut costs = SmallVec::<[f64; 32]>::new();
+        for set in 0..1usize << sites.len() {
+            let mut targets = Sites::from_slice(&self.certain);
+            targets.extend((0..sites.len()).filter(|bit| set >> bit & 1 == 1).map(|bit| sites[bit]));
+            costs.extend(self.sources.iter().map(|&source| self.problem.route_cost(self.tensor, source, &targets)));
+        }
+        // A set is of no use if it serves nobody, or if it can grow for nothing.
+        let row = |set: usize| &costs[set * width..][..width];
+        let can_grow = |set: usize| (0..sites.len()).any(|bit| set >> bit & 1 == 0 && row(set | 1 << bit) == row(set));
+        let sets: SmallVec<[usize; 8]> =
+            (usize::from(self.certain.is_empty())..1 << sites.len()).filter(|&set| !can_grow(set)).collect();
+        let holders = Variable::new(graph.domains.len());
+        graph.domains.push(sets.len() as u32);
+        graph.add([holders].into_iter().chain(self.producer()), sets.iter().flat_map(|&set| row(set)).copied());
+        for &reader in readers {
+            let needs: SmallVec<[usize; 8]> = self
+                .sites(reader)
+                .map(|site| sites.iter().position(|&each| each == site).map_or(0, |bit| 1 << bit))
+                .collect();
+            let table = sets
+                .iter()
+                .flat_map(|&set| needs.iter().map(move |&need| if set & need == need { 0.0 } else { f64::INFINITY }));
+            graph.add([holders, variable(reader)], table);
+        }
+    }
+}
