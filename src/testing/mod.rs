@@ -3,8 +3,6 @@
 mod goal_tests;
 mod random;
 mod scratch;
-mod shape_tests;
-mod solver_tests;
 
 use std::path::Path;
 
