@@ -6,3 +6,5 @@
 pub mod brute_force;
 pub mod problem;
 pub mod solve;
+#[cfg(test)]
+mod testing;

@@ -1,5 +1,6 @@
 //! What a placement is to minimise. `docs/objectives.md` defines each goal.
 
+use super::legality::check_latency;
 use super::{Calls, Placement, Problem, Rates, Schedule};
 
 /// What to minimise, with the conditions that belong to it.
@@ -63,21 +64,40 @@ impl Goal {
 }
 
 impl Problem {
-    /// What a placement costs under the goal. Infinite where it breaks a limit.
+    /// What a placement costs under the goal. Infinite where it breaks a limit of a device or of the goal. Pins and the
+    /// other rules that change no cost are for [`Self::check`] to tell.
     pub fn cost_of(&self, placement: &Placement) -> f64 {
         let latency = placement.breakdown(self).total();
-        // Sums in different orders differ by rounding, and a limit is often a figure that was printed before.
-        if latency.is_infinite() || self.goal.max_latency().is_some_and(|limit| latency > limit * (1.0 + 1e-9)) {
+        if latency.is_infinite() {
             return f64::INFINITY;
         }
+        let cost = match self.goal {
+            Goal::Latency => Some(latency),
+            Goal::Energy { max_latency } => match max_latency {
+                Some(limit) if check_latency(latency, limit).is_err() => None,
+                _ => Some(Rates::power(&self.machine).breakdown(self, placement).total()),
+            },
+            Goal::Makespan => Some(Schedule::of(self, placement).end),
+            Goal::Throughput { contiguous } => self.bottleneck(placement, contiguous),
+            Goal::Calls { .. } => Calls::new(self).schedule(placement).map(|schedule| schedule.end),
+        };
+        cost.unwrap_or(f64::INFINITY)
+    }
+
+    /// The load of the busiest device. `None` if the devices must form a line of stages, and do not.
+    fn bottleneck(&self, placement: &Placement, contiguous: bool) -> Option<f64> {
+        if contiguous && self.stage_order(&placement.choices).is_none() {
+            return None;
+        }
+        Some(placement.loads(self).iter().fold(0.0, |most, load| load.total().max(most)))
+    }
+
+    /// The placement with the subgraphs that the goal prescribes. Only a workload's latency prescribes any: its calls,
+    /// which do not exist if they would wait for each other.
+    pub(crate) fn regrouped(&self, placement: Placement) -> Option<Placement> {
         match self.goal {
-            Goal::Latency => latency,
-            Goal::Energy { .. } => Rates::power(&self.machine).breakdown(self, placement).total(),
-            Goal::Makespan | Goal::Calls { .. } => {
-                self.schedule(placement).map_or(f64::INFINITY, |schedule| schedule.end)
-            }
-            Goal::Throughput { contiguous: true } if self.stage_order(&placement.choices).is_none() => f64::INFINITY,
-            Goal::Throughput { .. } => placement.loads(self).iter().fold(0.0, |most, load| load.total().max(most)),
+            Goal::Calls { .. } => Calls::new(self).placement(placement.choices),
+            _ => Some(placement),
         }
     }
 

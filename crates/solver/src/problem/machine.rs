@@ -36,6 +36,11 @@ impl Device {
         }
     }
 
+    /// The memory that the device must keep within, since it cannot spill.
+    pub(crate) fn hard_memory(&self) -> Option<f64> {
+        if self.spill.is_none() { self.memory } else { None }
+    }
+
     /// Whether the number of subgraphs on this device matters.
     pub fn counts_subgraphs(&self) -> bool {
         self.launch > 0.0 || self.max_subgraphs.is_some()

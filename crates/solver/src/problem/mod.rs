@@ -3,11 +3,11 @@
 //! Times are microseconds and sizes are bytes. Ops are numbered so that each follows its predecessors and the op whose
 //! body it is in.
 
-mod calls;
 pub mod generate;
 mod goal;
 mod grouping;
 mod inference_type;
+mod legality;
 mod liveness;
 mod machine;
 mod placement;
@@ -15,11 +15,12 @@ mod rates;
 mod routing;
 mod schedule;
 mod stages;
+mod workload;
 
-pub use calls::Calls;
 pub use goal::Goal;
 pub use grouping::{Grouping, first_fit};
 pub use inference_type::InferenceType;
+pub use legality::Violation;
 pub use liveness::Timeline;
 pub use machine::{Device, DeviceId, Link, Machine};
 use opplace_arena::{IdVec, Lists, id};
@@ -27,6 +28,7 @@ pub use placement::{Breakdown, Choices, Placement, SubgraphId};
 pub use rates::Rates;
 pub use routing::{Site, Step};
 pub use schedule::Schedule;
+pub use workload::Calls;
 
 id!(
     /// A compute op. Constants and folded ops are no part of a problem.
@@ -196,12 +198,6 @@ impl Problem {
     /// The op that takes `op` into its own subgraph, by holding it in a body on an accelerator.
     pub fn holder(&self, op: OpIndex, choices: &Choices) -> Option<OpIndex> {
         self.parent(op).filter(|&parent| choices[parent].device != self.machine.host)
-    }
-
-    /// The first op whose choice parts it from its holder, which no placement may do.
-    pub fn torn_op(&self, choices: &Choices) -> Option<OpIndex> {
-        self.ops()
-            .find(|&op| self.holder(op, choices).is_some_and(|holder| choices[holder].target() != choices[op].target()))
     }
 
     /// The bytes of all the weights that each op reads, shared or not.

@@ -1,21 +1,23 @@
 //! Finds a placement and proves how good it is. `docs/solvers.md` explains the methods.
 
-pub mod ascent;
+mod ascent;
 mod baselines;
 mod calls;
-pub mod candidates;
-pub mod conflict;
-pub mod elimination;
+mod candidates;
+mod conflict;
+mod elimination;
 mod energy;
-pub mod factors;
+mod factors;
 mod forcing;
 mod makespan;
 mod milp;
 mod part;
-pub mod progress;
+mod progress;
 mod search;
 mod sequence;
 mod spread;
+#[cfg(test)]
+mod tests;
 mod throughput;
 
 use std::time::Duration;
@@ -28,7 +30,7 @@ pub use self::energy::{Point, trade_off};
 pub use self::forcing::forcing;
 use self::progress::Progress;
 pub use self::progress::{Observer, Stop};
-use crate::problem::{Calls, Choice, Goal, Placement, Problem, Rates};
+use crate::problem::{Choice, Goal, Placement, Problem, Rates};
 
 /// Sums in different orders differ by rounding, so costs this close, relative to their size, count as equal.
 const TOLERANCE: f64 = 1e-9;
@@ -189,8 +191,7 @@ struct Simple {
 impl Simple {
     fn of(problem: &Problem, candidates: &Candidates) -> Self {
         let costed = |placement: Placement| {
-            let placement =
-                if problem.goal.counts_calls() { Calls::new(problem).placement(placement.choices)? } else { placement };
+            let placement = problem.regrouped(placement)?;
             Some(problem.cost_of(&placement)).filter(|cost| cost.is_finite()).map(|cost| (placement, cost))
         };
         let heft = Solver::Heft.suits(problem.goal).then(|| costed(makespan::heft(problem, candidates)?)).flatten();

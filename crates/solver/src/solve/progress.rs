@@ -106,13 +106,20 @@ impl<'a> Progress<'a> {
     pub fn prefer(&mut self, placement: Placement) {
         let cost = self.problem.cost_of(&placement);
         if cost <= self.cost * (1.0 + TOLERANCE / 1e3) {
-            self.best = Some(Arc::new(placement));
-            self.cost = cost;
+            self.keep_if_legal(placement, cost);
         }
     }
 
+    /// Like [`Self::offer`], for a solver that has already worked out the cost.
     pub fn offer_costed(&mut self, placement: Placement, cost: f64) {
         if cost < self.cost {
+            self.keep_if_legal(placement, cost);
+        }
+    }
+
+    /// The only way for a placement to become the best. Few offers get this far, so the check costs little.
+    fn keep_if_legal(&mut self, placement: Placement, cost: f64) {
+        if self.problem.check(&placement).is_ok() {
             self.best = Some(Arc::new(placement));
             self.cost = cost;
         }

@@ -5,7 +5,7 @@
 
 use opplace_arena::{Id, IdVec, Lists};
 
-use super::{Choices, DeviceId, Grouping, OpIndex, Placement, Problem, Schedule};
+use crate::problem::{Choices, DeviceId, Grouping, OpIndex, Placement, Problem, Schedule};
 
 const NONE: u32 = u32::MAX;
 
