@@ -13,28 +13,98 @@
 //! The input is a scenario (`.yaml`, `.json`) or a model (`.tflite`, `.onnx`, `.mlir`). The built-in cost models
 //! `phone`, `coral`, `server` and `cloud-tpu` are estimates, and a proof holds under the cost model alone.
 //!
+//! # The stages
+//!
+//! A job takes three steps, which can also be taken one at a time. Each gives a value that never changes, and that can
+//! be shared between threads.
+//!
+//! | Step | Settings | Gives | From which |
+//! |---|---|---|---|
+//! | [`Model::open`], [`Model::from_bytes`] | | [`Model`] | [`Model::split`] |
+//! | [`Model::price`] | [`Pricing`] | [`Priced`] | [`Priced::to_scenario`] |
+//! | [`Priced::place`] | [`Search`] | [`Plan`] | [`Plan::explain`], [`Plan::export`], [`Plan::to_json`] |
+//!
+//! [`compare`], [`verify()`] and [`calibrate`] do what the commands of their names do, and [`compat`] has TAC's and
+//! TensorFlow's passes. The `opplace` command uses nothing but what is shown here.
+//!
+//! # Progress and cancelling
+//!
+//! Whatever takes a [`Search`] tells its [`Observer`] how far it has got, and ends with the best answer so far once the
+//! observer's flag is set, from any thread:
+//!
+//! ```
+//! use std::sync::Arc;
+//! use std::sync::atomic::Ordering;
+//!
+//! use opplace::{Model, Pricing, Search};
+//!
+//! let mut search = Search::default();
+//! let interrupt = Arc::clone(&search.observer.interrupt);
+//! search.observer.on_progress = Some(Arc::new(move |cost, bound| {
+//!     if bound > 0.95 * cost {
+//!         interrupt.store(true, Ordering::Relaxed);
+//!     }
+//! }));
+//! let plan = Model::open("scenarios/two_gpus.yaml")?.price(&Pricing::default())?.place(&search)?;
+//! assert!(plan.lower_bound() > 0.95 * plan.cost());
+//! # Ok::<(), opplace::Error>(())
+//! ```
+//!
 //! The package's `docs/` folder describes the formats, and `docs/architecture.md` has a map of the code.
 
 mod analysis;
 mod api;
-#[doc(hidden)]
-pub mod cli;
-mod compat;
+pub mod compat;
 mod cost;
 mod device;
+mod export;
 mod formats;
 #[cfg(any(test, feature = "fuzzing"))]
 #[doc(hidden)]
 pub mod fuzzing;
 mod goal;
+mod import;
+mod input;
 mod keyword;
 mod lower;
+mod measure;
+mod message;
 mod outline;
-mod pipeline;
+mod output;
+mod pieces;
 mod report;
+mod settings;
+mod stages;
+mod table;
+mod tensorflow;
 #[cfg(test)]
 mod testing;
 mod verify;
 
-pub use api::{Job, Placed};
-pub use opplace_graph::source::{Error, ErrorKind};
+pub use opplace_graph::source::{Error, ErrorKind, Setting, protect_inputs, word_settings};
+pub use opplace_solver::problem::generate::Family;
+pub use opplace_solver::solve::{Observer, Options as Search, Solver, Stop};
+
+pub use self::analysis::bench::{Benchmark, Growth, Timing};
+pub use self::analysis::compare::Comparison;
+pub use self::analysis::explain::Explanation;
+pub use self::analysis::sweep::SweepRange;
+pub use self::analysis::variants::Variants;
+pub use self::api::{
+    Extra, Generated, Job, Placed, Verdict, Violation, built_in_cost_model, calibrate, compare, describe_cost_models,
+    device_names_json, parse_time, tpu_clusters, verify,
+};
+pub use self::cost::parse_number;
+pub use self::export::{ExportOptions, Form};
+pub use self::formats::Syntax;
+pub use self::formats::schema::Schema;
+pub use self::goal::Objective;
+pub use self::input::Input;
+pub use self::keyword::Keyword;
+pub use self::measure::{Calibration, DeviceProfile, Measurements};
+pub use self::message::Message;
+pub use self::output::write_files;
+pub use self::pieces::{Pieces, SplitOptions};
+pub use self::report::PlacedOp;
+pub use self::settings::{Assumption, AssumptionKind, Costs, Override, Pricing};
+pub use self::stages::{Checks, Model, Plan, Priced};

@@ -1,166 +1,192 @@
 //! Places inputs under several cost models, objectives and solvers, and lays each answer on the other variants.
 
-use std::sync::Mutex;
+use opplace_graph::source::{Diagnostic, Error, ErrorKind, setting};
+use opplace_solver::solve::Options as Search;
 
-use opplace_graph::source::{Diagnostic, Error, ErrorKind, Text};
-use opplace_solver::solve::{Options, Solver};
-
+use super::parallel::in_parallel;
 use super::robust::{Robust, least_regret};
-use super::sweep::{Range, Sweep};
+use super::sweep::{Sweep, SweepRange};
+use super::variants::{Variant, Variants, distinct};
 use crate::formats::placement::Saved;
-use crate::pipeline::{Annotated, Placed, Request};
+use crate::input::Input;
+use crate::stages::{Model, Move, Plan, Priced};
 
-pub struct Variant {
-    /// What tells it from the other variants of its input.
-    pub label: String,
-    pub request: Request,
-    pub solver: Solver,
-    pub sweep: Option<Range>,
+/// Inputs placed side by side, with what each answer costs under the other variants. It prints as tables.
+pub struct Comparison {
+    pub(crate) inputs: Vec<Compared>,
+}
+
+/// All that was found for one input.
+pub struct Compared {
+    pub name: String,
+    /// One for each variant. There is at least one.
+    pub rows: Vec<Row>,
+    /// Placement by placement.
+    pub regrets: Vec<Regret>,
+    /// For each objective, if they were asked for.
+    pub robust: Vec<RobustAnswer>,
 }
 
 pub struct Row {
     pub variant: Variant,
-    /// As it was before it was split.
-    pub program: Annotated,
-    /// The placement, or why there is none.
-    pub outcome: Result<Placed, String>,
+    pub priced: Priced,
+    /// The plan, or why there is none.
+    pub outcome: Result<Plan, String>,
     pub sweep: Option<Sweep>,
 }
 
 /// What one placement costs under one variant, or why it is illegal there.
 pub struct Regret {
     /// The label of the variant that it was made under, or the name of its file.
-    pub plan: String,
+    pub placement: String,
     /// By its place among the rows.
     pub under: usize,
     pub cost: Result<f64, String>,
 }
 
-pub struct Comparison {
-    pub rows: Vec<Row>,
-    /// Input by input, and plan by plan.
+/// The placement of least regret under one objective.
+pub struct RobustAnswer {
+    /// The first row of that objective.
+    pub row: usize,
+    pub found: Robust,
+    /// Under every row.
     pub regrets: Vec<Regret>,
-    /// For each input and objective, with its first row, once they have been asked for.
-    pub robust: Vec<(usize, Robust)>,
 }
 
-impl Comparison {
-    /// Bad input in any variant ends the run before a search has begun. The variants of an input stand together.
-    pub fn run(variants: Vec<Variant>, saved: &[(String, Saved)], options: &Options) -> Result<Self, Error> {
-        let load = |variant: Variant| Ok((Annotated::load(&variant.request)?, variant));
-        let loaded = in_parallel(variants, load).into_iter().collect::<Result<Vec<_>, Error>>()?;
-        let rows = in_parallel(loaded, |(program, variant)| Row::place(program, variant, options));
-        let rows = rows.into_iter().collect::<Result<Vec<Row>, Error>>()?;
+/// Bad input in any variant ends the run before a search has begun.
+pub fn compare(inputs: &[Input], variants: &Variants, search: &Search) -> Result<Comparison, Error> {
+    if variants.robust && distinct(&variants.cost_models).len() < 2 {
+        let error = Diagnostic::new(format!("`{}` needs two or more cost models", setting("robust")));
+        return Err(error.help(format!("give each with `{}`", setting("cost_model"))).into());
+    }
+    let mut saved = Vec::new();
+    for file in &variants.placements {
+        saved.push((file.name(), Saved::read(file)?));
+    }
+    let inputs = distinct(inputs);
+    let each = variants.each(search.solver);
+    let models = all(in_parallel(inputs.clone(), |input| Model::read(&input, Some(&each[0].pricing))))?;
+    let pairs = models.iter().flat_map(|model| each.iter().map(move |variant| (model, variant)));
+    let priced =
+        all(in_parallel(pairs.collect(), |(model, variant)| Ok((model, variant, model.price(&variant.pricing)?))))?;
+    let rows = all(in_parallel(priced, |(model, variant, priced)| {
+        Row::place(model, variant, priced, variants.sweep.as_ref(), search)
+    }))?;
+
+    let mut rows = rows.into_iter();
+    let mut comparison = Comparison { inputs: Vec::new() };
+    for input in &inputs {
+        let rows = rows.by_ref().take(each.len()).collect();
+        let mut compared = Compared { name: input.name(), rows, regrets: Vec::new(), robust: Vec::new() };
+        compared.regrets = compared.all_regrets(&saved);
+        if variants.robust {
+            compared.robust = compared.robust_answers(search);
+        }
+        comparison.inputs.push(compared);
+    }
+    Ok(comparison)
+}
+
+/// The values, or the first error.
+fn all<T>(results: Vec<Result<T, Error>>) -> Result<Vec<T>, Error> {
+    results.into_iter().collect()
+}
+
+impl Compared {
+    /// Those of each row's own placement, and then those of the `saved` ones.
+    fn all_regrets(&self, saved: &[(String, Saved)]) -> Vec<Regret> {
         let mut regrets = Vec::new();
-        let numbered: Vec<(usize, &Row)> = rows.iter().enumerate().collect();
-        for group in numbered.chunk_by(|a, b| a.1.variant.request.input == b.1.variant.request.input) {
-            let own = group
-                .iter()
-                .filter_map(|(_, row)| Some((row.variant.label.clone(), row.outcome.as_ref().ok()?.saved())));
-            for (plan, placement) in own.collect::<Vec<_>>().iter().chain(saved) {
-                regrets.extend(group.iter().map(|&(under, row)| Regret {
-                    plan: plan.clone(),
-                    under,
-                    cost: row.program.score(placement),
-                }));
+        for row in &self.rows {
+            if let Some(plan) = row.plan() {
+                regrets.extend(self.regrets_of(&row.variant.label, &plan.saved()));
             }
         }
-        Ok(Self { rows, regrets, robust: Vec::new() })
+        for (name, placement) in saved {
+            regrets.extend(self.regrets_of(name, placement));
+        }
+        regrets
     }
 
-    /// Each such placement also becomes a plan, scored under the variants of its input.
-    pub fn add_robust(&mut self, options: &Options) {
-        let numbered: Vec<(usize, &Row)> = self.rows.iter().enumerate().collect();
-        let key = |row: &Row| (row.variant.request.input.clone(), row.variant.request.objective);
-        for group in numbered.chunk_by(|a, b| key(a.1) == key(b.1)) {
-            let best = |rows: &[(usize, &Row)]| {
-                rows.iter().filter_map(|(_, row)| Some(row.outcome.as_ref().ok()?.solution.cost)).reduce(f64::min)
-            };
-            let models = group.chunk_by(|a, b| a.1.variant.request.cost_model == b.1.variant.request.cost_model);
-            let variants: Vec<_> = models.filter_map(|rows| Some((&rows[0].1.program, best(rows)?))).collect();
-            let (first, row) = group[0];
-            let Some(robust) = (!variants.is_empty()).then(|| least_regret(&variants, options)) else { continue };
-            let label = format!("least regret in {}", row.program.record.goal.objective.name());
-            for (plan, _) in robust.best.iter() {
-                let same_input =
-                    numbered.iter().filter(|(_, other)| other.variant.request.input == row.variant.request.input);
-                self.regrets.extend(same_input.map(|&(under, other)| Regret {
-                    plan: label.clone(),
-                    under,
-                    cost: other.program.score(plan),
-                }));
+    fn regrets_of(&self, name: &str, placement: &Saved) -> Vec<Regret> {
+        let regret = |(under, row): (usize, &Row)| Regret {
+            placement: name.to_owned(),
+            under,
+            cost: row.priced.score(placement),
+        };
+        self.rows.iter().enumerate().map(regret).collect()
+    }
+
+    fn robust_answers(&self, search: &Search) -> Vec<RobustAnswer> {
+        let mut answers = Vec::new();
+        let mut first_row = 0;
+        for rows in self.rows.chunk_by(|a, b| a.variant.pricing.objective == b.variant.pricing.objective) {
+            // Each cost model, with the least that any solver found under it.
+            let mut bests = Vec::new();
+            for alike in rows.chunk_by(|a, b| a.variant.pricing.cost_model == b.variant.pricing.cost_model) {
+                let costs = alike.iter().filter_map(Row::plan).map(|plan| plan.solution.cost);
+                if let Some(best) = costs.reduce(f64::min) {
+                    bests.push((&alike[0].priced, best));
+                }
             }
-            self.robust.push((first, robust));
+            if !bests.is_empty() {
+                let found = least_regret(&bests, search);
+                let name = format!("least regret in {}", rows[0].priced.record.goal.objective.name());
+                let regrets = found.best.as_ref().map(|(placement, _)| self.regrets_of(&name, placement));
+                answers.push(RobustAnswer { row: first_row, found, regrets: regrets.unwrap_or_default() });
+            }
+            first_row += rows.len();
         }
+        answers
     }
 
     /// How much more a placement costs than the variant's own answer, where both exist.
     pub fn excess(&self, regret: &Regret) -> Option<f64> {
-        Some(regret.cost.as_ref().ok()? - self.rows[regret.under].outcome.as_ref().ok()?.solution.cost)
+        Some(regret.cost.as_ref().ok()? - self.rows[regret.under].plan()?.solution.cost)
     }
 
-    fn answers_for(&self, row: &Row) -> impl Iterator<Item = (&Row, &Placed)> {
-        let same_input = self.rows.iter().filter(|other| other.variant.request.input == row.variant.request.input);
-        same_input.filter_map(|other| Some((other, other.outcome.as_ref().ok()?)))
-    }
-
-    /// Against the first answer for the same input and objective.
+    /// Against the first answer for the same goal.
     pub fn speed_up(&self, row: &Row) -> Option<f64> {
-        let (_, first) =
-            self.answers_for(row).find(|(other, _)| other.program.record.goal == row.program.record.goal)?;
-        Some(first.solution.cost / row.outcome.as_ref().ok()?.solution.cost).filter(|ratio| ratio.is_finite())
+        let mut plans = self.rows.iter().filter_map(Row::plan);
+        let first = plans.find(|plan| plan.priced.record.goal == row.priced.record.goal)?;
+        Some(first.solution.cost / row.plan()?.solution.cost).filter(|ratio| ratio.is_finite())
     }
 
-    /// Each op that is on another device than in the first answer for the same input: its name, and the two devices.
-    pub fn moves(&self, row: &Row) -> Vec<[Text; 3]> {
-        let (Some((_, first)), Ok(own)) = (self.answers_for(row).next(), &row.outcome) else { return Vec::new() };
-        row.program.moves([&first.saved(), &own.saved()])
+    /// Each op that is on another device than in the first answer.
+    pub fn moves(&self, row: &Row) -> Vec<Move> {
+        match (self.rows.iter().find_map(Row::plan), row.plan()) {
+            (Some(first), Some(own)) => row.priced.moves(&first.saved(), &own.saved()),
+            _ => Vec::new(),
+        }
     }
 }
 
 impl Row {
-    fn place(mut program: Annotated, variant: Variant, options: &Options) -> Result<Self, Error> {
-        let options = Options { solver: variant.solver, ..options.clone() };
-        let range = variant.sweep.as_ref().filter(|_| variant.solver.suits(program.record.goal.goal()));
-        let sweep = range.map(|range| Sweep::run(range, &variant.request, &options)).transpose()?;
-        let outcome = match program.clone().place(&options) {
-            Err(error) if error.kind() == ErrorKind::BadInput && variant.solver.suits(program.record.goal.goal()) => {
-                return Err(error);
-            }
-            outcome => outcome
-                .map_err(|error| error.into_diagnostics().first().map(Diagnostic::in_one_line).unwrap_or_default()),
+    /// A solver that does not suit the goal only leaves its own row without a plan.
+    fn place(
+        model: &Model,
+        variant: &Variant,
+        priced: Priced,
+        range: Option<&SweepRange>,
+        search: &Search,
+    ) -> Result<Self, Error> {
+        let search = Search { solver: variant.solver, ..search.clone() };
+        let is_suited = variant.solver.suits(priced.problem().goal);
+        let sweep = match range {
+            Some(range) if is_suited => Some(Sweep::run(range, model, &variant.pricing, &search)?),
+            _ => None,
         };
-        for placed in outcome.iter() {
-            program.keep_pins_of(placed);
+        let variant = variant.clone();
+        match priced.place(&search) {
+            Ok(plan) => Ok(Self { variant, priced: plan.priced.clone(), outcome: Ok(plan), sweep }),
+            Err(error) if error.kind() == ErrorKind::BadInput && is_suited => Err(error),
+            Err(error) => {
+                let reason = error.into_diagnostics().first().map(Diagnostic::in_one_line).unwrap_or_default();
+                Ok(Self { variant, priced, outcome: Err(reason), sweep })
+            }
         }
-        Ok(Self { variant, program, outcome, sweep })
     }
-}
 
-/// Each job gets a pool of its own. In a shared one, a search that waits would take up another job while its clock
-/// runs.
-fn in_parallel<T: Send, R: Send>(jobs: Vec<T>, run: impl Fn(T) -> R + Sync) -> Vec<R> {
-    let workers = rayon::current_num_threads().min(jobs.len()).max(1);
-    let threads = rayon::current_num_threads() / workers;
-    let jobs = Mutex::new(jobs.into_iter().enumerate());
-    let results = Mutex::new(Vec::new());
-    let work = || {
-        let pool = rayon::ThreadPoolBuilder::new()
-            .num_threads(threads)
-            .stack_size(8 << 20)
-            .build()
-            .expect("a thread can be started");
-        for (position, job) in std::iter::from_fn(|| jobs.lock().ok()?.next()) {
-            let result = pool.install(|| run(job));
-            results.lock().expect("no job has panicked").push((position, result));
-        }
-    };
-    std::thread::scope(|scope| {
-        for _ in 0..workers {
-            _ = scope.spawn(work);
-        }
-    });
-    let mut results = results.into_inner().expect("no job has panicked");
-    results.sort_by_key(|(position, _)| *position);
-    results.into_iter().map(|(_, result)| result).collect()
+    pub fn plan(&self) -> Option<&Plan> {
+        self.outcome.as_ref().ok()
+    }
 }

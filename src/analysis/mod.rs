@@ -3,5 +3,16 @@
 pub mod bench;
 pub mod compare;
 pub mod explain;
+mod parallel;
 pub mod robust;
 pub mod sweep;
+pub mod variants;
+
+use std::sync::atomic::Ordering;
+
+use opplace_solver::solve::Options as Search;
+
+/// Whether the caller wants the work to end with what has been found so far.
+fn is_cancelled(search: &Search) -> bool {
+    search.observer.interrupt.load(Ordering::Relaxed)
+}

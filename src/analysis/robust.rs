@@ -8,12 +8,13 @@ use std::time::Instant;
 
 use opplace_graph::source::Text;
 use opplace_solver::problem::{Choice, OpIndex, Problem};
-use opplace_solver::solve::{Observer, Options, Outcome, Solver, solve};
+use opplace_solver::solve::{Observer, Options as Search, Outcome, Solver, solve};
 use ordered_float::OrderedFloat;
 
+use super::is_cancelled;
 use crate::device::DeviceName;
 use crate::formats::placement::Saved;
-use crate::pipeline::Annotated;
+use crate::stages::Priced;
 
 const MAX_NODES: usize = 5000;
 
@@ -28,47 +29,48 @@ pub struct Robust {
 type Decision = (Text, Text, bool);
 
 /// Each variant is a program with its own best cost.
-pub fn least_regret(variants: &[(&Annotated, f64)], options: &Options) -> Robust {
+pub fn least_regret(variants: &[(&Priced, f64)], search: &Search) -> Robust {
     let started = Instant::now();
     let mut floor = f64::INFINITY;
     let mut created = 0;
-    let shared: Vec<Problem> = variants.iter().map(|(program, _)| shared_choices(program, variants)).collect();
+    let shared: Vec<Problem> = variants.iter().map(|(priced, _)| shared_choices(priced, variants)).collect();
     let regret = |cost: f64, best: f64| if cost <= best * (1.0 + 1e-9) { 0.0 } else { cost / best - 1.0 };
-    let worst = |plan: &Saved| {
+    let worst = |saved: &Saved| {
         variants
             .iter()
-            .map(|&(program, best)| program.score(plan).map_or(f64::INFINITY, |cost| regret(cost, best)))
+            .map(|&(priced, best)| priced.score(saved).map_or(f64::INFINITY, |cost| regret(cost, best)))
             .fold(0.0, f64::max)
     };
     let mut open = BTreeMap::from([((OrderedFloat(0.0), 0i64), Vec::<Decision>::new())]);
     let mut best = None::<(Saved, f64)>;
     for _ in 0..MAX_NODES {
-        let time_limit = options.time_limit.saturating_sub(started.elapsed());
+        let time_limit = search.time_limit.saturating_sub(started.elapsed());
         let ceiling = best.as_ref().map_or(f64::INFINITY, |best| best.1);
-        let Some(node) =
-            open.first_entry().filter(|node| node.key().0.0 < ceiling - options.gap && !time_limit.is_zero())
+        let Some(node) = open
+            .first_entry()
+            .filter(|node| node.key().0.0 < ceiling - search.gap && !time_limit.is_zero() && !is_cancelled(search))
         else {
             break;
         };
         let ((OrderedFloat(mut bound), _), decisions) = node.remove_entry();
-        let options = Options {
+        let search = Search {
             solver: Solver::Auto,
             time_limit: time_limit / 4,
-            observer: Observer::default(),
-            ..options.clone()
+            observer: Observer { on_progress: None, ..search.observer.clone() },
+            ..search.clone()
         };
-        let mut plans = Vec::new();
-        for (&(program, own_best), problem) in variants.iter().zip(&shared) {
-            match solve(&decided(program, problem, &decisions), &options).0 {
+        let mut placements = Vec::new();
+        for (&(priced, own_best), problem) in variants.iter().zip(&shared) {
+            match solve(&decided(priced, problem, &decisions), &search).0 {
                 Outcome::Found(found) => {
                     bound = bound.max(regret(found.lower_bound, own_best));
-                    plans.push(program.saved(&found.placement));
+                    placements.push(priced.saved(&found.placement));
                 }
                 Outcome::Infeasible => bound = f64::INFINITY,
                 Outcome::Unknown(_) => {}
             }
         }
-        match disputed(variants[0].0, &plans).filter(|_| bound < ceiling) {
+        match disputed(variants[0].0, &placements).filter(|_| bound < ceiling) {
             Some((op, device)) => {
                 for is_there in [false, true] {
                     created -= 1;
@@ -80,8 +82,8 @@ pub fn least_regret(variants: &[(&Annotated, f64)], options: &Options) -> Robust
             }
             None => floor = floor.min(bound),
         }
-        let scored = plans.into_iter().map(|plan| (worst(&plan), plan)).filter(|(regret, _)| *regret < ceiling);
-        best = scored.min_by(|a, b| a.0.total_cmp(&b.0)).map(|(regret, plan)| (plan, regret)).or(best);
+        let scored = placements.into_iter().map(|saved| (worst(&saved), saved)).filter(|(regret, _)| *regret < ceiling);
+        best = scored.min_by(|a, b| a.0.total_cmp(&b.0)).map(|(regret, saved)| (saved, regret)).or(best);
     }
     let lower_bound = open.keys().map(|key| key.0.0).chain(best.as_ref().map(|best| best.1)).fold(floor, f64::min);
     Robust { best, lower_bound }
@@ -91,8 +93,8 @@ fn is_same(a: &str, b: &str) -> bool {
     DeviceName::parse(a).is(DeviceName::parse(b))
 }
 
-fn name(program: &Annotated, op: OpIndex) -> &Text {
-    program.module[program.annotation.ops[op]].name()
+fn name(priced: &Priced, op: OpIndex) -> &Text {
+    priced.op(op).name()
 }
 
 fn keeping(problem: &Problem, keep: impl Fn(OpIndex, &Text, &Choice) -> bool) -> Problem {
@@ -107,8 +109,8 @@ fn keeping(problem: &Problem, keep: impl Fn(OpIndex, &Text, &Choice) -> bool) ->
 }
 
 /// The variants are of one input, so they have the same ops in the same order.
-fn shared_choices(program: &Annotated, variants: &[(&Annotated, f64)]) -> Problem {
-    keeping(&program.annotation.problem, |op, device, choice| {
+fn shared_choices(priced: &Priced, variants: &[(&Priced, f64)]) -> Problem {
+    keeping(priced.problem(), |op, device, choice| {
         variants.iter().map(|(other, _)| &other.annotation.problem).all(|other| {
             other.choices[op].iter().any(|theirs| {
                 theirs.inference_type == choice.inference_type
@@ -118,22 +120,23 @@ fn shared_choices(program: &Annotated, variants: &[(&Annotated, f64)]) -> Proble
     })
 }
 
-fn decided(program: &Annotated, problem: &Problem, decisions: &[Decision]) -> Problem {
+fn decided(priced: &Priced, problem: &Problem, decisions: &[Decision]) -> Problem {
     keeping(problem, |op, own, _| {
         decisions
             .iter()
-            .all(|(decided, device, is_there)| decided != name(program, op) || is_same(own, device) == *is_there)
+            .all(|(decided, device, is_there)| decided != name(priced, op) || is_same(own, device) == *is_there)
     })
 }
 
 /// An op to split on, with one of its devices. Where the plans agree and still differ in cost, none is left.
-fn disputed(program: &Annotated, plans: &[Saved]) -> Option<(Text, Text)> {
-    let problem = &program.annotation.problem;
-    let device = |plan: &'_ Saved, op| plan.ops[name(program, op)].device.clone();
-    let differs = |&op: &OpIndex| plans.iter().any(|plan| !is_same(&device(plan, op), &device(&plans[0], op)));
+fn disputed(priced: &Priced, placements: &[Saved]) -> Option<(Text, Text)> {
+    let problem = priced.problem();
+    let device = |saved: &'_ Saved, op| saved.ops[name(priced, op)].device.clone();
+    let differs =
+        |&op: &OpIndex| placements.iter().any(|saved| !is_same(&device(saved, op), &device(&placements[0], op)));
     let op = problem
         .ops()
         .filter(differs)
         .max_by_key(|&op| OrderedFloat(problem.choices[op].iter().fold(0.0, |most, choice| choice.cost.max(most))))?;
-    Some((name(program, op).clone(), device(&plans[0], op)))
+    Some((name(priced, op).clone(), device(&placements[0], op)))
 }

@@ -2,182 +2,212 @@
 
 use std::sync::Arc;
 
-use opplace_graph::source::{Diagnostic, Error, ErrorKind, Fallible};
-use opplace_solver::solve::Options;
+use opplace_graph::source::{Diagnostic, Error, ErrorKind};
+use opplace_solver::solve::Options as Search;
 
-use crate::cost::{Dimension, parse_quantity, scan_literal, scan_number};
+use super::is_cancelled;
+use crate::cost::{parse_quantity, scan_literal, scan_number};
 use crate::formats::placement::Saved;
-use crate::pipeline::{Annotated, Request};
+use crate::settings::{Override, Pricing};
+use crate::stages::{Model, Priced};
 
+/// The range is first sampled at the ends of this many equal steps.
 const STEPS: usize = 16;
 /// Of a break point, as a share of its value.
 const PRECISION: f64 = 1e-5;
-/// How often the figure is halved in on, which bounds the number of break points.
-const MAX_SEARCHES: usize = 100;
+/// The most intervals that are searched for a break point.
+const MAX_INTERVALS: usize = 100;
+/// Steps are by ratio once the range's ends are further apart than this ratio.
+const LOGARITHMIC_RATIO: f64 = 16.0;
 
-#[derive(Clone)]
-pub struct Range {
-    pub path: String,
+/// One figure of a cost model, and the range over which a comparison varies it.
+#[derive(Clone, Debug)]
+pub struct SweepRange {
+    pub(crate) path: String,
     /// The ends are in this unit, which may be empty.
-    pub unit: String,
-    ends: [f64; 2],
+    pub(crate) unit: String,
+    low: f64,
+    high: f64,
     is_whole: bool,
 }
 
-impl Range {
-    /// An end without a unit has that of the other.
-    pub fn parse(path: &str, text: &str) -> Fallible<Self> {
-        let (from, to) = text
-            .split_once("..")
-            .ok_or_else(|| Diagnostic::new("expected PATH=FROM..TO, as in links.CPU.GPU.bandwidth=1GB/s..16GB/s"))?;
-        let split = |end| scan_number(end).map(|(number, unit)| (number, unit.trim().to_owned()));
-        let ends = [split(from.trim())?, split(to.trim())?];
-        let unit = ends.iter().map(|(_, unit)| unit).find(|unit| !unit.is_empty()).cloned().unwrap_or_default();
-        let (scale, dimension): (f64, Dimension) =
-            scan_literal(&format!("1 {unit}")).map(|one| (one.value, one.dimension))?;
-        let value = |(number, own): &(f64, String)| {
-            parse_quantity(&format!("{number} {}", if own.is_empty() { &unit } else { own }), dimension)
-                .map(|value| value / scale)
+impl SweepRange {
+    /// Takes a key's path, as an [`Override`] has it, and two ends such as `1..16 GB/s`. An end without a unit has that
+    /// of the other.
+    pub fn new(path: &str, ends: &str) -> Result<Self, Error> {
+        let Some((from, to)) = ends.split_once("..") else {
+            return Err(Diagnostic::new("expected PATH=FROM..TO, as in links.CPU.GPU.bandwidth=1GB/s..16GB/s").into());
         };
-        let from = value(&ends[0])?;
-        let to = value(&ends[1])?;
+        let (from, from_unit) = scan_number(from.trim())?;
+        let (to, to_unit) = scan_number(to.trim())?;
+        let unit = if from_unit.trim().is_empty() { to_unit.trim() } else { from_unit.trim() };
+        let one_unit = format!("1 {unit}");
+        let one = scan_literal(&one_unit)?;
+        let in_unit = |number: f64, own_unit: &str| {
+            let own_unit = if own_unit.is_empty() { unit } else { own_unit };
+            parse_quantity(&format!("{number} {own_unit}"), one.dimension).map(|value| value / one.value)
+        };
+        let from = in_unit(from, from_unit.trim())?;
+        let to = in_unit(to, to_unit.trim())?;
         if from == to {
-            return Err(Diagnostic::new("the two ends of the range are the same"));
+            return Err(Diagnostic::new("the two ends of the range are the same").into());
         }
         let is_whole = [".count", ".max_subgraphs"].iter().any(|key| path.ends_with(key));
-        Ok(Self { path: path.to_owned(), unit, ends: [from.min(to), from.max(to)], is_whole })
+        Ok(Self { path: path.to_owned(), unit: unit.to_owned(), low: from.min(to), high: from.max(to), is_whole })
     }
 
-    pub fn is_logarithmic(&self) -> bool {
-        self.ends[0] > 0.0 && self.ends[1] > 16.0 * self.ends[0]
+    pub(crate) fn is_logarithmic(&self) -> bool {
+        self.low > 0.0 && self.high > LOGARITHMIC_RATIO * self.low
     }
 
-    fn between(&self, [low, high]: [f64; 2], share: f64) -> f64 {
+    /// The value that lies `share` of the way from `low` to `high`.
+    fn between(&self, low: f64, high: f64, share: f64) -> f64 {
         let value = if self.is_logarithmic() { low * (high / low).powf(share) } else { low + (high - low) * share };
         if self.is_whole { value.round() } else { value }
     }
 
     /// `None` where the two are as close as is worth telling.
-    fn middle(&self, ends @ [low, high]: [f64; 2]) -> Option<f64> {
-        let least = if self.is_whole { 1.0 } else { PRECISION * high.max(PRECISION * self.ends[1]) };
-        (high - low > least).then(|| self.between(ends, 0.5))
+    fn middle(&self, low: f64, high: f64) -> Option<f64> {
+        let least = if self.is_whole { 1.0 } else { PRECISION * high.max(PRECISION * self.high) };
+        (high - low > least).then(|| self.between(low, high, 0.5))
     }
 
-    pub fn request(&self, base: &Request, value: f64) -> Request {
-        let mut request = base.clone();
-        request.settings.push([self.path.clone(), format!("{value} {}", self.unit)]);
-        request
+    fn price_at(&self, value: f64, model: &Model, base: &Pricing) -> Result<Priced, Error> {
+        let mut pricing = base.clone();
+        pricing.set.push(Override::new(&self.path, format!("{value} {}", self.unit)));
+        model.price(&pricing)
     }
 }
 
+/// The best that was found at one value.
 #[derive(Clone)]
 pub struct Sample {
     pub value: f64,
     /// Infinite where no placement was found.
     pub cost: f64,
     pub host: Option<f64>,
-    pub plan: Option<Arc<Saved>>,
+    /// Neighbours that have the same placement share it.
+    pub placement: Option<Arc<Saved>>,
 }
 
 impl Sample {
-    fn has_plan_of(&self, other: &Self) -> bool {
-        self.plan.as_ref().map(Arc::as_ptr) == other.plan.as_ref().map(Arc::as_ptr)
+    fn has_placement_of(&self, other: &Self) -> bool {
+        self.placement.as_ref().map(Arc::as_ptr) == other.placement.as_ref().map(Arc::as_ptr)
+    }
+
+    /// What its placement costs at another value. Infinite if it has none, or that is illegal there.
+    fn cost_under(&self, priced: &Priced) -> f64 {
+        self.placement.as_ref().and_then(|placement| priced.score(placement).ok()).unwrap_or(f64::INFINITY)
     }
 }
 
+/// The samples just below and just above a change of the best placement.
+pub struct BreakPoint {
+    pub below: Sample,
+    pub above: Sample,
+}
+
 pub struct Sweep {
-    pub range: Range,
+    pub range: SweepRange,
     /// By rising value.
     pub curve: Vec<Sample>,
-    /// The samples just below and just above each change.
-    pub breaks: Vec<[Sample; 2]>,
-    /// Whether there were more changes than were looked for.
+    pub breaks: Vec<BreakPoint>,
+    /// Whether some changes were not looked for.
     pub is_cut_short: bool,
 }
 
 impl Sweep {
-    pub fn run(range: &Range, base: &Request, options: &Options) -> Result<Self, Error> {
-        let sweep = Self { range: range.clone(), curve: Vec::new(), breaks: Vec::new(), is_cut_short: false };
-        let mut search = Search { sweep, base, options, searches: 0 };
-        let mut values: Vec<f64> =
-            (1..STEPS).map(|step| range.between(range.ends, step as f64 / STEPS as f64)).chain(range.ends).collect();
+    pub fn run(range: &SweepRange, model: &Model, base: &Pricing, search: &Search) -> Result<Self, Error> {
+        let mut values = vec![range.low, range.high];
+        values.extend((1..STEPS).map(|step| range.between(range.low, range.high, step as f64 / STEPS as f64)));
         values.sort_by(f64::total_cmp);
         values.dedup();
-        let mut low = search.sample(values[0], None)?;
+        let sweep = Self { range: range.clone(), curve: Vec::new(), breaks: Vec::new(), is_cut_short: false };
+        let mut sweeper = Sweeper { sweep, model, base, search, intervals: 0 };
+        let mut low = sweeper.sample(values[0], None)?;
         for &value in &values[1..] {
-            let high = search.sample(value, Some(&low))?;
-            search.refine(&low, &high)?;
+            if is_cancelled(search) {
+                sweeper.sweep.is_cut_short = true;
+                break;
+            }
+            let high = sweeper.sample(value, Some(&low))?;
+            sweeper.find_breaks(&low, &high)?;
             low = high;
         }
-        search.sweep.curve.sort_by(|a, b| a.value.total_cmp(&b.value));
-        search.sweep.curve.dedup_by_key(|sample| sample.value);
-        Ok(search.sweep)
+        let mut sweep = sweeper.sweep;
+        sweep.curve.sort_by(|a, b| a.value.total_cmp(&b.value));
+        sweep.curve.dedup_by_key(|sample| sample.value);
+        Ok(sweep)
     }
 }
 
-struct Search<'a> {
+struct Sweeper<'a> {
     sweep: Sweep,
-    base: &'a Request,
-    options: &'a Options,
-    searches: usize,
+    model: &'a Model,
+    base: &'a Pricing,
+    search: &'a Search,
+    intervals: usize,
 }
 
-fn score(program: &Annotated, sample: &Sample) -> f64 {
-    sample.plan.as_ref().and_then(|plan| program.score(plan).ok()).unwrap_or(f64::INFINITY)
-}
-
-impl Search<'_> {
-    /// A neighbour's plan stays while it is within the gap, so that a tie is no change.
+impl Sweeper<'_> {
+    /// A neighbour's placement stays while it is within the gap, so that a tie is no change.
     fn sample(&mut self, value: f64, neighbour: Option<&Sample>) -> Result<Sample, Error> {
-        let program = Annotated::load(&self.sweep.range.request(self.base, value))?;
-        let kept = neighbour.map(|neighbour| (score(&program, neighbour), neighbour));
-        let mut sample = match program.place(self.options) {
-            Ok(placed) => Sample {
+        let priced = self.sweep.range.price_at(value, self.model, self.base)?;
+        let mut sample = match priced.place(self.search) {
+            Ok(plan) => Sample {
                 value,
-                cost: placed.solution.cost,
-                host: placed.baselines.host,
-                plan: Some(Arc::new(placed.saved())),
+                cost: plan.solution.cost,
+                host: plan.baselines.host,
+                placement: Some(Arc::new(plan.saved())),
             },
             Err(error) if error.kind() == ErrorKind::BadInput => return Err(error),
-            Err(_) => Sample { value, cost: f64::INFINITY, host: None, plan: None },
+            Err(_) => Sample { value, cost: f64::INFINITY, host: None, placement: None },
         };
-        if let Some((cost, neighbour)) =
-            kept.filter(|(cost, _)| cost.is_finite() && *cost <= sample.cost * (1.0 + self.options.gap + 1e-9))
-        {
-            sample.cost = cost;
-            sample.plan = neighbour.plan.clone();
+        if let Some(neighbour) = neighbour {
+            let cost = neighbour.cost_under(&priced);
+            if cost.is_finite() && cost <= sample.cost * (1.0 + self.search.gap + 1e-9) {
+                sample.cost = cost;
+                sample.placement = neighbour.placement.clone();
+            }
         }
-        Ok(self.sweep.curve.push_mut(sample).clone())
+        self.sweep.curve.push(sample.clone());
+        Ok(sample)
     }
 
-    /// Finds where the two plans cost the same, which needs no solver, and then looks there for one that beats both.
-    fn refine(&mut self, low: &Sample, high: &Sample) -> Result<(), Error> {
-        if low.has_plan_of(high) {
+    /// Finds where the two placements cost the same, which needs no solver, and then looks there for one that beats both.
+    fn find_breaks(&mut self, low: &Sample, high: &Sample) -> Result<(), Error> {
+        if low.has_placement_of(high) {
             return Ok(());
-        } else if self.searches == MAX_SEARCHES {
+        }
+        if self.intervals == MAX_INTERVALS || is_cancelled(self.search) {
             self.sweep.is_cut_short = true;
             return Ok(());
         }
-        self.searches += 1;
-        let mut ends = [low.value, high.value];
-        while let Some(middle) = self.sweep.range.middle(ends) {
-            let program = Annotated::load(&self.sweep.range.request(self.base, middle))?;
-            let old = score(&program, low);
-            let new = score(&program, high);
-            ends[usize::from(new < old || old.is_infinite() && low.plan.is_some())] = middle;
-        }
-        let [below, above] = [(ends[0], low), (ends[1], high)]
-            .map(|(value, side)| if value == side.value { Ok(side.clone()) } else { self.sample(value, Some(side)) });
-        let below = below?;
-        let above = above?;
-        let third = [&below, &above].into_iter().zip([low, high]).find(|(near, far)| !near.has_plan_of(far));
-        match third {
-            Some((third, _)) => self.refine(low, third).and_then(|()| self.refine(third, high)),
-            None => {
-                self.sweep.breaks.push([below, above]);
-                Ok(())
+        self.intervals += 1;
+        let mut below = low.value;
+        let mut above = high.value;
+        while let Some(middle) = self.sweep.range.middle(below, above) {
+            let priced = self.sweep.range.price_at(middle, self.model, self.base)?;
+            let old = low.cost_under(&priced);
+            let old_has_become_illegal = old.is_infinite() && low.placement.is_some();
+            if high.cost_under(&priced) < old || old_has_become_illegal {
+                above = middle;
+            } else {
+                below = middle;
             }
         }
+        let below = if below == low.value { low.clone() } else { self.sample(below, Some(low))? };
+        let above = if above == high.value { high.clone() } else { self.sample(above, Some(high))? };
+        let third = if !below.has_placement_of(low) {
+            below
+        } else if !above.has_placement_of(high) {
+            above
+        } else {
+            self.sweep.breaks.push(BreakPoint { below, above });
+            return Ok(());
+        };
+        self.find_breaks(low, &third)?;
+        self.find_breaks(&third, high)
     }
 }
 
@@ -186,38 +216,33 @@ mod tests {
     use rayon::prelude::*;
 
     use super::*;
-    use crate::testing::{Scratch, brute_force, exactly, is_close, random_scenario, seeds};
+    use crate::testing::{brute_force, exactly, is_close, random_scenario, seeds};
 
     #[test]
     fn each_break_point_is_confirmed_on_both_sides() {
         let ranges = [
-            ["links.CPU.GPU.bandwidth", "1..5000MB/s"],
-            ["devices.TPU.launch", "0..0.3ms"],
-            ["devices.GPU.memory", "0..2kB"],
-            ["devices.TPU.max_subgraphs", "0..3"],
+            ("links.CPU.GPU.bandwidth", "1..5000MB/s"),
+            ("devices.TPU.launch", "0..0.3ms"),
+            ("devices.GPU.memory", "0..2kB"),
+            ("devices.TPU.max_subgraphs", "0..3"),
         ];
         let check = |seed: u64| {
-            let scratch = Scratch::new();
-            let [path, text] = ranges[seed as usize % 4];
-            let range = Range::parse(path, text).unwrap();
-            let base =
-                Request { input: scratch.write("s.json", random_scenario(seed, 5).to_string()), ..Request::default() };
-            let sweep = Sweep::run(&range, &base, &exactly()).unwrap();
-            for sides @ [below, above] in &sweep.breaks {
-                assert!(below.value < above.value && range.middle([below.value, above.value]).is_none(), "seed {seed}");
-                let [left, right] =
-                    sides.each_ref().map(|side| Annotated::load(&range.request(&base, side.value)).unwrap());
-                for (program, own, other) in [(&left, below, above), (&right, above, below)] {
-                    let best = brute_force(&program.annotation.problem);
-                    assert!(
-                        is_close(score(program, own), best) && score(program, other) >= best * (1.0 - 1e-9),
-                        "seed {seed}"
-                    );
+            let (path, ends) = ranges[seed as usize % 4];
+            let range = SweepRange::new(path, ends).unwrap();
+            let model = Model::from_bytes("s.json", random_scenario(seed, 5).to_string()).unwrap();
+            let base = Pricing::default();
+            let sweep = Sweep::run(&range, &model, &base, &exactly()).unwrap();
+            for BreakPoint { below, above } in &sweep.breaks {
+                assert!(below.value < above.value && range.middle(below.value, above.value).is_none(), "seed {seed}");
+                let left = range.price_at(below.value, &model, &base).unwrap();
+                let right = range.price_at(above.value, &model, &base).unwrap();
+                for (priced, own, other) in [(&left, below, above), (&right, above, below)] {
+                    let best = brute_force(priced.problem());
+                    assert!(is_close(own.cost_under(priced), best), "seed {seed}");
+                    assert!(other.cost_under(priced) >= best * (1.0 - 1e-9), "seed {seed}");
                 }
-                assert!(
-                    score(&left, above) != below.cost || score(&right, below) != above.cost,
-                    "seed {seed}: nothing changes"
-                );
+                let changes = above.cost_under(&left) != below.cost || below.cost_under(&right) != above.cost;
+                assert!(changes, "seed {seed}: nothing changes");
             }
             sweep.breaks.len()
         };

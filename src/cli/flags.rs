@@ -1,55 +1,69 @@
 //! The groups of flags that several commands share.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::Args;
-use opplace_solver::solve::{Options, Solver};
+use opplace::{
+    Assumption, AssumptionKind, Costs, Error, Input, Model, Objective, Override, Priced, Pricing, Search, Solver,
+};
 
 use super::terminal;
-use super::values::{count, duration, first_pair, last_pair, latency, objective, share, solver};
-use crate::goal::Objective;
-use crate::pipeline::Request;
+use super::values::{Pair, change, count, duration, keyword, last_pair, latency, share};
 
 #[derive(Args)]
-pub struct Input {
+pub struct InputFlags {
     /// A scenario (.yaml, .json), a model (.tflite, .onnx, .mlir) or a workload (.json)
-    pub input: PathBuf,
+    input: PathBuf,
     #[command(flatten)]
-    pub costs: Costs,
+    costs: CostFlags,
     #[command(flatten)]
-    pub goal: Goal,
+    goal: GoalFlags,
     #[command(flatten)]
-    reading: Reading,
+    reading: ReadingFlags,
 }
 
-impl Input {
-    pub fn request(&self) -> Request {
-        let Request { input, objective, contiguous, max_latency, .. } = self.goal.request(&self.input);
-        let cost_model = self.costs.cost_model.clone();
-        let settings = self.costs.set.clone();
-        Request { input, objective, contiguous, max_latency, cost_model, settings, ..self.reading.request() }
+impl InputFlags {
+    pub fn file(&self) -> Input {
+        Input::file(&self.input)
+    }
+
+    pub fn pricing(&self) -> Pricing {
+        let pricing = Pricing {
+            cost_model: self.costs.cost_model.clone(),
+            set: self.costs.set.clone(),
+            ..self.reading.pricing()
+        };
+        self.goal.added_to(pricing)
+    }
+
+    pub fn model(&self) -> Result<Model, Error> {
+        Model::read(&self.file(), Some(&self.pricing()))
+    }
+
+    pub fn priced(&self) -> Result<Priced, Error> {
+        self.model()?.into_priced(&self.pricing())
     }
 }
 
 /// How to take what an input leaves open, or says of its own placement.
 #[derive(Args)]
-pub struct Reading {
+pub struct ReadingFlags {
     /// Bind an open dimension: its name, `batch`, or INPUT:AXIS
     #[arg(long, value_name = "NAME=N", value_parser = last_pair)]
-    dim: Vec<[String; 2]>,
+    dim: Vec<Pair>,
     /// Give the shape of an input, or of a tensor whose size depends on the data
     #[arg(long, value_name = "TENSOR=AxBxC", value_parser = last_pair)]
-    shape: Vec<[String; 2]>,
+    shape: Vec<Pair>,
     /// Take open and data-dependent shapes from one of ONNX Runtime's profiles
     #[arg(long, value_name = "PROFILE")]
     shapes_from: Option<PathBuf>,
     /// Say how many trips a loop makes
     #[arg(long, value_name = "OP=N", value_parser = last_pair)]
-    trips: Vec<[String; 2]>,
+    trips: Vec<Pair>,
     /// Say how likely the first branch is, or each with commas between
     #[arg(long, value_name = "OP=P", value_parser = last_pair)]
-    probability: Vec<[String; 2]>,
+    probability: Vec<Pair>,
     /// Keep each op on the `tac.device` that the input gives it
     #[arg(long)]
     pin_given: bool,
@@ -58,27 +72,31 @@ pub struct Reading {
     soft_placement: bool,
 }
 
-impl Reading {
-    pub fn request(&self) -> Request {
-        let kinds =
-            [("dim", &self.dim), ("shape", &self.shape), ("trips", &self.trips), ("probability", &self.probability)];
-        let assumptions = kinds
-            .into_iter()
-            .flat_map(|(kind, pairs)| pairs.iter().cloned().map(move |[name, value]| [kind.into(), name, value]));
-        Request {
-            assumptions: assumptions.collect(),
+impl ReadingFlags {
+    pub fn pricing(&self) -> Pricing {
+        let mut assume = Vec::new();
+        for (kind, pairs) in [
+            (AssumptionKind::Dim, &self.dim),
+            (AssumptionKind::Shape, &self.shape),
+            (AssumptionKind::Trips, &self.trips),
+            (AssumptionKind::Probability, &self.probability),
+        ] {
+            assume.extend(pairs.iter().map(|pair| Assumption::new(kind, &pair.name, &pair.value)));
+        }
+        Pricing {
+            assume,
             pin_given: self.pin_given,
             soft_placement: self.soft_placement,
             shapes_from: self.shapes_from.clone(),
-            ..Request::default()
+            ..Pricing::default()
         }
     }
 }
 
 #[derive(Args)]
-pub struct Goal {
+pub struct GoalFlags {
     /// latency, energy, makespan or throughput [default: the scenario's own, or latency; for a workload, throughput]
-    #[arg(long, value_parser = objective)]
+    #[arg(long, value_parser = keyword::<Objective>)]
     pub objective: Option<Objective>,
     /// Under throughput, ask for stages in a line
     #[arg(long)]
@@ -88,25 +106,24 @@ pub struct Goal {
     pub max_latency: Option<f64>,
 }
 
-impl Goal {
-    pub fn request(&self, input: &Path) -> Request {
-        let Self { objective, contiguous, max_latency } = *self;
-        Request { input: input.into(), objective, contiguous, max_latency, ..Request::default() }
+impl GoalFlags {
+    pub fn added_to(&self, pricing: Pricing) -> Pricing {
+        Pricing { objective: self.objective, contiguous: self.contiguous, max_latency: self.max_latency, ..pricing }
     }
 }
 
 #[derive(Args)]
-pub struct Costs {
+pub struct CostFlags {
     /// A built-in's name or a file; it takes the place of a scenario's own
     #[arg(short, long, value_name = "COST_MODEL")]
-    pub cost_model: Option<String>,
+    pub cost_model: Option<Costs>,
     /// Override a key of the cost model, as in devices.GPU.memory=2GiB
-    #[arg(long, value_name = "PATH=VALUE", value_parser = first_pair)]
-    pub set: Vec<[String; 2]>,
+    #[arg(long, value_name = "PATH=VALUE", value_parser = change)]
+    pub set: Vec<Override>,
 }
 
 #[derive(Args)]
-pub struct Search {
+pub struct SearchFlags {
     /// Stop once the answer is proved this close to the optimum
     #[arg(long, default_value = "0.1%", value_parser = share)]
     gap: f64,
@@ -118,34 +135,29 @@ pub struct Search {
     work_limit: Option<u64>,
 }
 
-impl Search {
-    pub fn options(&self, solver: Solver) -> Options {
-        Options {
-            solver,
-            gap: self.gap,
-            time_limit: self.time_limit,
-            work_limit: self.work_limit,
-            ..Options::default()
-        }
+impl SearchFlags {
+    pub fn with(&self, solver: Solver) -> Search {
+        Search { solver, gap: self.gap, time_limit: self.time_limit, work_limit: self.work_limit, ..Search::default() }
     }
 }
 
 #[derive(Args)]
-pub struct Solving {
+pub struct SolvingFlags {
     #[command(flatten)]
-    pub input: Input,
+    pub input: InputFlags,
     /// auto, greedy (what runtimes do), milp (for latency and energy) or heft (for makespan)
-    #[arg(long, default_value = "auto", value_parser = solver)]
-    pub solver: Solver,
+    #[arg(long, default_value = "auto", value_parser = keyword::<Solver>)]
+    solver: Solver,
     #[command(flatten)]
-    pub search: Search,
+    search: SearchFlags,
     /// Print the whole placement as JSON
     #[arg(long)]
     pub json: bool,
 }
 
-impl Solving {
-    pub fn options(&self) -> Options {
-        Options { observer: terminal::observer(), ..self.search.options(self.solver) }
+impl SolvingFlags {
+    /// It shows its progress until it is dropped, which has to happen before anything is printed.
+    pub fn search(&self) -> Search {
+        Search { observer: terminal::observer(), ..self.search.with(self.solver) }
     }
 }

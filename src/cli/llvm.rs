@@ -5,14 +5,11 @@ use std::path::PathBuf;
 
 use clap::builder::BoolishValueParser;
 use clap::{Arg, ArgAction, Args, CommandFactory};
-use opplace_graph::source::Error;
+use opplace::{Costs, Input, Override};
 
 use super::commands::Command;
-use super::values::first_pair;
-use crate::compat::{self, Step};
-use crate::cost::CostModel;
-use crate::formats::cost_model;
-use crate::pipeline::parse_settings;
+use super::output::is_standard;
+use super::values::change;
 
 /// Makes each boolean flag take `=true` or `=false` too.
 pub fn boolean(flag: Arg) -> Arg {
@@ -58,21 +55,20 @@ pub fn respelled(mut arguments: Vec<OsString>) -> Vec<OsString> {
 pub struct Files {
     /// `-` is standard input
     #[arg(default_value = "-")]
-    pub input: PathBuf,
+    input: PathBuf,
     /// `-` is standard output
     #[arg(short, long, value_name = "FILE", default_value = "-")]
     pub output: PathBuf,
     /// The hardware: a built-in's name or a file [default: tac, cloud-tpu or tfrt, to suit the passes]
     #[arg(short, long)]
-    cost_model: Option<String>,
+    pub cost_model: Option<Costs>,
     /// Override a key of the cost model
-    #[arg(long, value_name = "PATH=VALUE", value_parser = first_pair)]
-    set: Vec<[String; 2]>,
+    #[arg(long, value_name = "PATH=VALUE", value_parser = change)]
+    pub set: Vec<Override>,
 }
 
 impl Files {
-    pub fn cost_model(&self, steps: &[Step]) -> Result<CostModel, Error> {
-        let name = self.cost_model.as_deref().map_or_else(|| compat::default_cost_model(steps), Ok)?;
-        cost_model::load(name, &parse_settings(&self.set)?)
+    pub fn input(&self) -> Input {
+        if is_standard(&self.input) { Input::stdin() } else { Input::file(&self.input) }
     }
 }

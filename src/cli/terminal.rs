@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use opplace_solver::solve::Observer;
+use opplace::Observer;
 
 /// A search that ends sooner shows nothing.
 const PAUSE: Duration = Duration::from_millis(200);

@@ -2,49 +2,45 @@
 
 use std::time::Duration;
 
-use opplace_graph::source::Fallible;
-use opplace_solver::problem::generate::Family;
-use opplace_solver::solve::Solver;
+use opplace::{Error, Generated, Keyword, Override, parse_number, parse_time};
 
-use crate::cost::{Dimension, parse_number, parse_quantity};
-use crate::goal::Objective;
-use crate::keyword::Keyword;
+/// The two sides of `NAME=VALUE`.
+#[derive(Clone)]
+pub struct Pair {
+    pub name: String,
+    pub value: String,
+}
 
 /// clap adds its own `error:`.
-pub fn plain<T>(result: Fallible<T>) -> Result<T, String> {
+pub fn plain<T>(result: Result<T, Error>) -> Result<T, String> {
     result.map_err(|error| error.to_string().replacen("error: ", "", 1))
 }
 
-pub fn objective(text: &str) -> Result<Objective, String> {
-    plain(Objective::parse(text))
+pub fn keyword<K: Keyword>(text: &str) -> Result<K, String> {
+    plain(K::parse(text))
 }
 
 pub fn latency(text: &str) -> Result<f64, String> {
-    plain(parse_quantity(text, Dimension::TIME))
+    plain(parse_time(text))
 }
 
-pub fn solver(text: &str) -> Result<Solver, String> {
-    plain(Solver::parse(text))
+fn pair(parts: Option<(&str, &str)>) -> Result<Pair, String> {
+    let (name, value) = parts.ok_or("expected a name, `=` and a value")?;
+    Ok(Pair { name: name.trim().to_owned(), value: value.trim().to_owned() })
 }
 
-pub fn family(text: &str) -> Result<Family, String> {
-    plain(Family::parse(text))
-}
-
-fn pair(parts: Option<(&str, &str)>) -> Result<[String; 2], String> {
-    parts
-        .map(|(name, value)| [name.trim().to_owned(), value.trim().to_owned()])
-        .ok_or_else(|| "expected a name, `=` and a value".into())
-}
-
-/// A formula may hold `=`.
-pub fn first_pair(text: &str) -> Result<[String; 2], String> {
+/// Splits at the first `=`, since a formula may hold one.
+pub fn first_pair(text: &str) -> Result<Pair, String> {
     pair(text.split_once('='))
 }
 
-/// A tensor's name may hold `=`.
-pub fn last_pair(text: &str) -> Result<[String; 2], String> {
+/// Splits at the last `=`, since a tensor's name may hold one.
+pub fn last_pair(text: &str) -> Result<Pair, String> {
     pair(text.rsplit_once('='))
+}
+
+pub fn change(text: &str) -> Result<Override, String> {
+    first_pair(text).map(|pair| Override::new(pair.name, pair.value))
 }
 
 pub fn share(text: &str) -> Result<f64, String> {
@@ -60,7 +56,7 @@ pub fn duration(text: &str) -> Result<Duration, String> {
     let minutes = text.strip_suffix("min").or(text.strip_suffix('m')).and_then(|minutes| parse_number(minutes.trim()));
     let seconds = match parse_number(text).or(minutes.map(|minutes| 60.0 * minutes)) {
         Some(seconds) => seconds,
-        None => plain(parse_quantity(text, Dimension::TIME))? / 1e6,
+        None => latency(text)? / 1e6,
     };
     /// Some thirty years, which a clock can still add.
     const LONGEST: f64 = 1e9;
@@ -73,7 +69,7 @@ pub fn count(text: &str) -> Result<u64, String> {
 }
 
 pub fn op_count(text: &str) -> Result<usize, String> {
-    const MOST: u64 = 4_000_000;
+    const MOST: u64 = Generated::MAX_OPS as u64;
     let count = count(text).ok().filter(|count| (1..=MOST).contains(count));
     count.map(|count| count as usize).ok_or_else(|| format!("expected a whole number from 1 to {MOST}"))
 }

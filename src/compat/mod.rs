@@ -11,14 +11,13 @@ mod tfrt;
 use opplace_graph::ir::{Module, OpId};
 use opplace_graph::source::{Diagnostic, Severity};
 
-pub use self::opt::Opt;
+pub use self::opt::{Opt, OptOutput, Passes};
 pub use self::passes::pass_help;
-pub use self::pipeline::{Step, default_cost_model, parse_pass, parse_pipeline};
-pub use self::tac::{Picker, Translation};
+pub use self::tac::{Picker, Translated, Translation};
 use crate::cost::CostModel;
 
 /// What a pass has besides its module.
-pub struct Context<'a> {
+pub(crate) struct Context<'a> {
     /// The hardware.
     pub model: &'a CostModel,
     /// What passes have said without stopping. An error among these still fails the run.

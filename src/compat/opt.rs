@@ -7,50 +7,124 @@ use opplace_graph::dialects::tf::{self, Replicate};
 use opplace_graph::ir::{FUNCTION, Module};
 use opplace_graph::mlir::{self, PrintOptions};
 use opplace_graph::ops::check_call;
-use opplace_graph::source::{Diagnostic, ErrorKind, Fallible, Severity, SourceFile};
+use opplace_graph::source::{Diagnostic, Error, ErrorKind, Fallible, Severity, SourceFile};
 
-use super::{Context, Step, expectations};
-use crate::cost::CostModel;
+use super::pipeline::{Step, default_cost_model, parse_pass, parse_pipeline};
+use super::{Context, expectations};
+use crate::formats::cost_model;
+use crate::input::Input;
+use crate::message::Message;
+use crate::settings::{Costs, Override};
 
-pub struct Opt<'a> {
-    pub model: &'a CostModel,
-    pub steps: Vec<Step>,
+/// A run of TAC's and TensorFlow's passes over MLIR text, as `mlir-opt` would make it.
+///
+/// ```
+/// use opplace::Input;
+/// use opplace::compat::{Opt, Passes};
+///
+/// let text = r#"func.func @main(%x: tensor<4xf32>) -> tensor<4xf32> {
+///   %0 = tfl.add %x, %x {fused_activation_function = "NONE"} : tensor<4xf32>
+///   return %0 : tensor<4xf32>
+/// }"#;
+/// let opt = Opt { passes: Passes::Each(vec!["tfl-target-annotation=device-specs=GPU".into()]), ..Opt::default() };
+/// assert!(opt.run(&Input::bytes("add.mlir", text))?.text.contains(r#"tac.device = "GPU""#));
+/// # Ok::<(), opplace::Error>(())
+/// ```
+#[derive(Clone, Debug, Default)]
+pub struct Opt {
+    /// What to run. [`pass_help`](super::pass_help) lists the passes.
+    pub passes: Passes,
+    /// The hardware, if not the built-in that suits the passes.
+    pub cost_model: Option<Costs>,
+    /// Changes to the cost model.
+    pub set: Vec<Override>,
     /// The line that parts independent inputs.
-    pub split_marker: Option<&'a str>,
+    pub split_marker: Option<String>,
+    /// Succeeds only if the diagnostics are those that `expected-*` comments ask for.
     pub verifies_diagnostics: bool,
-    pub print: PrintOptions,
+    /// Prints every op in generic form.
+    pub prints_generic: bool,
+    /// Prints the names of ops as locations.
+    pub prints_names: bool,
+    /// Leaves out the data of constants with more elements than this.
+    pub elide_over: Option<usize>,
 }
 
-#[derive(Default)]
-pub struct Outcome {
+/// Passes in one of `mlir-opt`'s two spellings.
+#[derive(Clone, Debug)]
+pub enum Passes {
+    /// Each as `NAME`, or as `NAME=key=value key=value`.
+    Each(Vec<String>),
+    /// As `builtin.module(func.func(PASS{key=value}), PASS)`.
+    Pipeline(String),
+}
+
+impl Default for Passes {
+    fn default() -> Self {
+        Self::Each(Vec::new())
+    }
+}
+
+impl Passes {
+    fn steps(&self) -> Fallible<Vec<Step>> {
+        let step = |pass: &String| {
+            let (name, options) = pass.split_once('=').unwrap_or((pass, ""));
+            parse_pass(name, options)
+        };
+        match self {
+            Self::Each(passes) => passes.iter().map(step).collect(),
+            Self::Pipeline(pipeline) => parse_pipeline(pipeline),
+        }
+    }
+}
+
+/// What an [`Opt`] made.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct OptOutput {
     /// A part that failed has no text, and does not stop the others.
     pub text: String,
-    pub said: Vec<Diagnostic>,
-    pub failure: Option<ErrorKind>,
+    /// All that was said, but for the errors.
+    pub messages: Vec<Message>,
+    /// The errors, if any part had one.
+    pub failure: Option<Error>,
 }
 
-impl Opt<'_> {
-    pub fn run(&self, file: &Arc<SourceFile>) -> Fallible<Outcome> {
-        let mut outcome = Outcome::default();
+impl Opt {
+    /// Fails only if no part can be run. The faults of the parts are in the output.
+    pub fn run(&self, input: &Input) -> Result<OptOutput, Error> {
+        let steps = self.passes.steps()?;
+        let model = match &self.cost_model {
+            Some(costs) => cost_model::load(costs, &self.set)?,
+            None => cost_model::load(&default_cost_model(&steps)?.into(), &self.set)?,
+        };
+        let file = input.read_text()?;
         let mut texts = Vec::new();
+        let mut said = Vec::new();
         for part in self.parts(&file.text) {
-            let mut context = Context::new(self.model);
-            let text = self.run_part(file, part.clone(), &mut context).map_err(|error| context.said.push(error));
-            texts.push(text.unwrap_or_default());
-            outcome.said.extend(context.take_notices());
-            let (said, kind) = if self.verifies_diagnostics {
-                (expectations::mismatches(file, part, &context.said)?, ErrorKind::Illegal)
+            let mut context = Context::new(&model);
+            let mut text = self.run_part(&steps, &file, part.clone(), &mut context).unwrap_or_else(|error| {
+                context.said.push(error);
+                String::new()
+            });
+            said.extend(context.take_notices());
+            if self.verifies_diagnostics {
+                said.extend(expectations::mismatches(&file, part, &context.said)?);
             } else {
-                (context.said, ErrorKind::BadInput)
-            };
-            if said.iter().any(|each| each.severity() == Severity::Error) {
-                outcome.failure = Some(kind);
-                texts.last_mut().filter(|_| !self.verifies_diagnostics).into_iter().for_each(String::clear);
+                if context.said.iter().any(is_error) {
+                    text.clear();
+                }
+                said.append(&mut context.said);
             }
-            outcome.said.extend(said);
+            texts.push(text);
         }
-        outcome.text = texts.join(&format!("{}\n", self.split_marker.unwrap_or_default()));
-        Ok(outcome)
+        let (errors, others): (Vec<_>, Vec<_>) = said.into_iter().partition(is_error);
+        let kind = if self.verifies_diagnostics { ErrorKind::Illegal } else { ErrorKind::BadInput };
+        Ok(OptOutput {
+            text: texts.join(&format!("{}\n", self.split_marker.as_deref().unwrap_or_default())),
+            messages: Message::all(&others),
+            failure: if errors.is_empty() { None } else { Some(Error::new(kind, errors)) },
+        })
     }
 
     fn parts(&self, text: &str) -> Vec<Range<usize>> {
@@ -58,7 +132,7 @@ impl Opt<'_> {
         let mut start = 0;
         let mut end = 0;
         for line in text.split_inclusive('\n') {
-            if self.split_marker == Some(line.trim()) {
+            if self.split_marker.as_deref() == Some(line.trim()) {
                 parts.push(std::mem::replace(&mut start, end + line.len())..end);
             }
             end += line.len();
@@ -67,12 +141,26 @@ impl Opt<'_> {
         parts
     }
 
-    fn run_part(&self, file: &Arc<SourceFile>, part: Range<usize>, context: &mut Context) -> Fallible<String> {
+    fn run_part(
+        &self,
+        steps: &[Step],
+        file: &Arc<SourceFile>,
+        part: Range<usize>,
+        context: &mut Context,
+    ) -> Fallible<String> {
         let mut module = mlir::parse_part(file, part)?;
-        check(&module, !self.steps.is_empty())?;
-        self.steps.iter().try_for_each(|step| (step.run)(&mut module, context))?;
-        Ok(mlir::print(&module, self.print) + "\n")
+        check(&module, !steps.is_empty())?;
+        for step in steps {
+            (step.run)(&mut module, context)?;
+        }
+        let options =
+            PrintOptions { names: self.prints_names, elide_over: self.elide_over, generic: self.prints_generic };
+        Ok(mlir::print(&module, options) + "\n")
     }
+}
+
+fn is_error(diagnostic: &Diagnostic) -> bool {
+    diagnostic.severity() == Severity::Error
 }
 
 /// What MLIR's verifier would refuse, as far as passes rely on it. Without passes, an unknown op's regions may be

@@ -8,6 +8,7 @@ use opplace_graph::source::Fallible;
 use super::pipeline::{Options, Step};
 use super::tac::{self, Picker};
 use super::{Context, tensorflow, tfrt};
+use crate::keyword::keyword;
 
 pub struct Pass {
     pub name: &'static str,
@@ -113,7 +114,7 @@ const TAC: &[Pass] = &[
         .with_cost_model("tac"),
     Pass::new("tfl-compute-cost", "Set `tac.cost` on each view", |_| step(tac::cost_views)).with_cost_model("tac"),
     Pass::new("tfl-pick-subgraphs", "Make each call use the view that gives the least total cost", |options| {
-        let picker = Picker::parse(options.text("picker").unwrap_or("optimal"))?;
+        let picker = keyword::<Picker>(options.text("picker").unwrap_or("optimal"))?;
         let reports = options.flag("report")?;
         step(move |module, context| tac::pick(module, context, picker, reports))
     })
@@ -143,7 +144,7 @@ pub fn all() -> impl Iterator<Item = &'static Pass> {
     [TAC, tensorflow::PASSES, tfrt::PASSES, GENERAL].into_iter().flatten()
 }
 
-/// The list for `--help`.
+/// The passes that [`Opt`](super::Opt) knows, with a line for each.
 pub fn pass_help() -> String {
     let describe = |pass: &Pass| {
         let options = if pass.options.is_empty() { String::new() } else { format!("[='{}']", pass.options.join(" ")) };

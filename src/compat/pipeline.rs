@@ -1,7 +1,7 @@
 //! Passes as mlir-opt's command line spells them: `-PASS='key=value'` and `--pass-pipeline`.
 
 use opplace_graph::ir::Module;
-use opplace_graph::source::{Diagnostic, Fallible, choose, did_you_mean, one_of};
+use opplace_graph::source::{Diagnostic, Fallible, choose, did_you_mean, one_of, setting};
 
 use super::{Context, passes};
 
@@ -79,7 +79,7 @@ pub fn parse_pass(name: &str, options: &str) -> Fallible<Step> {
     let Some(pass) = passes::all().find(|pass| pass.name == name) else {
         let help = did_you_mean(name, passes::all().map(|pass| pass.name));
         let error = Diagnostic::new(format!("unknown pass or flag `{name:.60}`"));
-        return Err(error.help(help.unwrap_or_else(|| "`opplace opt --help` lists them".into())));
+        return Err(error.help(help.unwrap_or_else(|| format!("`{}` lists them", setting("pass_help")))));
     };
     let known: Vec<&str> = pass.options.iter().filter_map(|option| option.split('=').next()).collect();
     let mut given = Vec::new();

@@ -3,7 +3,7 @@
 pub mod cost_model;
 mod document;
 pub mod manifest;
-mod model_file;
+
 pub mod onnx;
 pub mod pieces;
 pub mod placement;
@@ -11,9 +11,9 @@ pub mod profile;
 pub mod record;
 pub mod scenario;
 pub mod schema;
+pub mod stated;
 pub mod text_proto;
 pub mod tflite;
 pub mod workload;
 
 pub use document::{Document, Syntax};
-pub use model_file::ModelFile;

@@ -1,8 +1,34 @@
-//! What the writers of pieces are given, and what they give back.
+//! A model cut into pieces, and what a runtime must say for its pieces to be written.
 
 use bytes::Bytes;
-use opplace_graph::ir::{OpId, Type, ValueId};
-use opplace_graph::source::Text;
+use opplace_graph::ir::{Module, Op, OpId, Type, ValueId};
+use opplace_graph::source::{Fallible, Text};
+
+/// The runtime that runs a model's file, and that can therefore run pieces of it.
+pub trait Runtime: Send + Sync {
+    /// That of the pieces' files.
+    fn extension(&self) -> &'static str;
+
+    /// Makes one op of those that the runtime always runs as one. Pricing does this to its own copy of the program.
+    fn fuse(&self, _program: &mut Module) {}
+
+    /// Whether [`Self::fuse`] may make such an op part of the one that makes its first operand.
+    fn fuses_into_producer(&self, _op: &Op) -> bool {
+        false
+    }
+
+    /// The pieces' files, and any others that they need. `source` is the program as the file has it.
+    fn write_pieces(&self, source: &Module, entry: OpId, pieces: &[Piece]) -> Fallible<Vec<File>>;
+
+    /// How to get the same placement from the runtime's own partitioning, if there is a way.
+    fn lever(&self, pieces: &[Piece]) -> Option<Lever>;
+}
+
+/// An entry of the manifest that is meant for one tool.
+pub struct Lever {
+    pub tool: &'static str,
+    pub settings: serde_json::Value,
+}
 
 /// A file to be written. Its parts are often views of the model's own file.
 pub struct File {

@@ -1,13 +1,12 @@
 //! A placement by the names of its ops and devices, as `place --json` saves it. It can be laid on another cost model.
 
-use std::path::Path;
-
 use foldhash::{HashMap, HashSet};
-use opplace_graph::source::{Fallible, SourceFile, Text};
+use opplace_graph::source::{Fallible, Text, setting};
 use opplace_solver::problem::InferenceType;
 
 use super::document::{Document, Node, Syntax};
-use crate::keyword::Keyword;
+use crate::input::Input;
+use crate::keyword::keyword;
 
 /// The version of `place --json` that this release writes, and the newest that it reads.
 pub const FORMAT: usize = 1;
@@ -25,12 +24,15 @@ pub struct SavedOp {
 }
 
 impl Saved {
-    pub fn read(path: &Path) -> Fallible<Self> {
-        let document = Document::parse(&SourceFile::read(path)?, Syntax::Json)?;
+    pub fn read(input: &Input) -> Fallible<Self> {
+        let document = Document::parse(&input.read_text()?, Syntax::Json)?;
         let root = document.root();
         let (Some(format), Some(ops), Some(subgraphs)) = (root.get("format"), root.get("ops"), root.get("subgraphs"))
         else {
-            return Err(document.file.error("this is not a saved placement").help("`opplace place --json` writes one"));
+            return Err(document
+                .file
+                .error("this is not a saved placement")
+                .help(format!("`{}` writes one", setting("to_json"))));
         };
         if format.whole_number(1..=FORMAT).is_err() {
             return Err(format.error(format!("this version of opplace reads placements of format {FORMAT}")));
@@ -46,7 +48,7 @@ impl Saved {
             let subgraph = text(op, "subgraph")?;
             let entry = SavedOp {
                 device: text(op, "device")?,
-                inference_type: op.locate(InferenceType::parse(&text(op, "inference_type")?))?,
+                inference_type: op.locate(keyword::<InferenceType>(&text(op, "inference_type")?))?,
                 is_rewritten: rewritten.contains(&name),
                 subgraph: *ranks
                     .get(&subgraph)

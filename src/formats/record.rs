@@ -6,6 +6,8 @@ use opplace_graph::source::{Fallible, Pattern, Text};
 
 use crate::cost::{Colocation, Constraints, Named, PinRule};
 use crate::goal::{Objective, StatedGoal};
+use crate::keyword::keyword;
+use crate::settings::{Assumption, Override};
 
 const FORMAT: i64 = 1;
 const PREFIX: &str = "opplace.";
@@ -16,10 +18,9 @@ pub struct Record {
     pub host: Option<Text>,
     pub cost: Option<f64>,
     pub constraints: Constraints,
-    /// Each `--set`, as its path and value.
-    pub settings: Vec<[String; 2]>,
-    /// Each assumption, as its kind, name and value. Their effects are already in the program.
-    pub assumptions: Vec<[String; 3]>,
+    pub overrides: Vec<Override>,
+    /// Their effects are already in the program.
+    pub assumptions: Vec<Assumption>,
 }
 
 fn table<R: IntoIterator<Item: AsRef<str>>>(rows: impl IntoIterator<Item = R>) -> Option<Attribute> {
@@ -43,8 +44,8 @@ impl Record {
                 "colocate",
                 table(colocations.iter().map(|group| group.members.iter().map(|member| member.pattern.text()))),
             ),
-            ("set", table(&self.settings)),
-            ("assume", table(&self.assumptions)),
+            ("set", table(self.overrides.iter().map(|change| [&change.path, &change.value]))),
+            ("assume", table(self.assumptions.iter().map(Assumption::to_row))),
         ];
         let root = module.root;
         module[root].attributes.retain(|key| !key.starts_with(PREFIX));
@@ -70,14 +71,19 @@ impl Record {
                 .collect::<Option<_>>()
                 .ok_or_else(|| malformed(key))
         };
-        fn sized<const N: usize>(rows: Vec<Vec<String>>) -> Option<Vec<[String; N]>> {
-            rows.into_iter().map(|row| row.try_into().ok()).collect()
-        }
         let named = |name: &String| Named { pattern: Pattern::new(name), span: span.clone() };
-        let pin = |[ops, device]: [String; 2]| PinRule { ops: named(&ops), device, device_span: span.clone() };
+        let pin = |row: Vec<String>| match &row[..] {
+            [ops, device] => Ok(PinRule { ops: named(ops), device: device.clone(), device_span: span.clone() }),
+            _ => Err(malformed("pin")),
+        };
+        let change = |row: Vec<String>| match &row[..] {
+            [path, value] => Ok(Override::new(path, value)),
+            _ => Err(malformed("set")),
+        };
+        let assumption = |row: Vec<String>| Assumption::from_row(&row).ok_or_else(|| malformed("assume"));
         let colocation =
             |members: Vec<String>| Colocation { members: members.iter().map(named).collect(), span: span.clone() };
-        let objective = get("objective").and_then(Attribute::as_text).map(|name| Objective::parse(name));
+        let objective = get("objective").and_then(Attribute::as_text).map(|name| keyword::<Objective>(name));
         let number = |key| get(key).map(|value| value.as_number().ok_or_else(|| malformed(key))).transpose();
         Ok(Self {
             goal: StatedGoal {
@@ -89,11 +95,11 @@ impl Record {
             host: get("host").and_then(Attribute::as_text).cloned(),
             cost: number("cost")?,
             constraints: Constraints {
-                pins: sized(rows("pin")?).ok_or_else(|| malformed("pin"))?.into_iter().map(pin).collect(),
+                pins: rows("pin")?.into_iter().map(pin).collect::<Fallible<_>>()?,
                 colocations: rows("colocate")?.into_iter().map(colocation).collect(),
             },
-            settings: sized(rows("set")?).ok_or_else(|| malformed("set"))?,
-            assumptions: sized(rows("assume")?).ok_or_else(|| malformed("assume"))?,
+            overrides: rows("set")?.into_iter().map(change).collect::<Fallible<_>>()?,
+            assumptions: rows("assume")?.into_iter().map(assumption).collect::<Fallible<_>>()?,
         })
     }
 }

@@ -4,26 +4,50 @@
 
 use opplace_graph::ops::Class;
 use opplace_graph::rewrite::Rewrites;
-use opplace_graph::source::{Fallible, choose};
+use opplace_graph::source::Error;
 use opplace_solver::problem::{InferenceType, Machine};
 use serde_json::{Map, Value, json};
 
 use super::cost_model::BUILT_INS;
 use crate::goal::Objective;
+use crate::keyword::{Keyword, keyword};
 
-#[derive(Clone, Copy)]
-pub enum Subject {
+/// A kind of file that has a JSON Schema, with which an editor checks and completes it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Schema {
+    /// A graph with its cost model and constraints.
     Scenario,
+    /// Devices, their rules and their links.
     CostModel,
 }
 
-impl Subject {
-    pub fn parse(text: &str) -> Fallible<Self> {
-        let all = [("scenario", Self::Scenario), ("cost-model", Self::CostModel)];
-        choose("schema", &text.replace('_', "-"), all, |(name, _)| name).map(|(_, subject)| subject)
+impl Keyword for Schema {
+    const WHAT: &str = "schema";
+
+    fn all() -> Vec<Self> {
+        vec![Self::Scenario, Self::CostModel]
     }
 
-    pub fn schema(self) -> Value {
+    fn word(self) -> &'static str {
+        match self {
+            Self::Scenario => "scenario",
+            Self::CostModel => "cost-model",
+        }
+    }
+
+    /// A scenario's own key is `cost_model`, so that is taken too.
+    fn parse(text: &str) -> Result<Self, Error> {
+        Ok(keyword(&text.replace('_', "-"))?)
+    }
+}
+
+impl Schema {
+    /// The schema's text.
+    pub fn to_json(self) -> String {
+        format!("{:#}\n", self.schema())
+    }
+
+    fn schema(self) -> Value {
         let (title, mut schema) = match self {
             Self::Scenario => ("An opplace scenario", scenario()),
             Self::CostModel => ("An opplace cost model", cost_model()),
@@ -114,7 +138,7 @@ fn inference_type() -> Value {
 }
 
 fn cost_model_name() -> Value {
-    suggested(BUILT_INS.map(|(name, _)| name))
+    suggested(BUILT_INS.iter().map(|(name, _)| *name))
 }
 
 fn scenario() -> Value {
@@ -133,7 +157,11 @@ fn scenario() -> Value {
     let fields = [
         ("graph", "The ops, or the path of a .tflite, .onnx or .mlir file.", graph),
         ("cost_model", "A built-in's name, a path, or a cost model in place.", either(cost_model_name(), cost_model())),
-        ("objective", "What is minimised. The default is latency.", word(Objective::ALL.map(Objective::name))),
+        (
+            "objective",
+            "What is minimised. The default is latency.",
+            word(Objective::all().into_iter().map(Objective::name)),
+        ),
         ("contiguous", "Under throughput, asks for stages in a line.", flag()),
         ("max_latency", "Under energy, the most that an inference may take.", quantity()),
         ("constraints", "Where ops must run.", mapping(&[], constraints)),

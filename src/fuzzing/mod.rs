@@ -6,24 +6,24 @@
 #[cfg(test)]
 mod tests;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
 use opplace_graph::mlir::{self, PrintOptions};
-use opplace_graph::source::{Error, SourceFile};
-use opplace_solver::solve::Options;
+use opplace_graph::source::SourceFile;
 
-use crate::analysis::explain::Explanation;
-use crate::compat::{self, Opt};
-use crate::cost::{CostModel, Dimension, Formula, checked, parse_quantity};
+use crate::compat::{Opt, Passes};
+use crate::cost::{Dimension, Formula, checked, parse_quantity};
 use crate::device::{FullName, Topology};
 use crate::formats::profile::Profile;
-use crate::formats::{self, Syntax, cost_model, text_proto};
-use crate::goal::Objective;
-use crate::pipeline::{self, Annotated, Emit, FAILED_CHECK, PieceOptions, Request};
-use crate::report;
+use crate::formats::{self, cost_model, text_proto};
+use crate::stages::FAILED_CHECK;
+use crate::{
+    Checks, Costs, DeviceProfile, Error, ExportOptions, Form, Input, Keyword, Measurements, Model, Objective, Override,
+    Pricing, Search, SplitOptions,
+};
 
 /// Gives `None` if the bytes were refused on the way, and panics if they show a fault in opplace.
 pub type Reader = fn(&[u8]) -> Option<()>;
@@ -62,11 +62,9 @@ const PROGRAM: &str = r#"func.func @main(%x: tensor<1x8x8x3xf32>) -> tensor<1x8x
 
 thread_local! {
     static FOLDER: tempfile::TempDir = tempfile::tempdir().expect("there is room for a folder");
-    static TAC: CostModel = cost_model::load("tac", &[]).expect("a built-in loads");
-    static CLOUD_TPU: CostModel = cost_model::load("cloud-tpu", &[]).expect("a built-in loads");
 }
 
-fn saved(name: &str, contents: impl AsRef<[u8]>) -> PathBuf {
+fn saved(name: &str, contents: impl AsRef<[u8]>) -> std::path::PathBuf {
     let path = FOLDER.with(|folder| folder.path().join(name));
     // A file that is still mapped must not change under its reader.
     let _ = std::fs::remove_file(&path);
@@ -88,12 +86,17 @@ fn accepted<T>(result: Result<T, impl Into<Error>>) -> Option<T> {
     result.map_err(|error| message(error.into())).ok()
 }
 
-fn brief_search() -> Options {
-    Options { work_limit: Some(20_000), time_limit: Duration::from_millis(200), ..Options::default() }
+fn brief_search() -> Search {
+    Search { work_limit: Some(20_000), time_limit: Duration::from_millis(200), ..Search::default() }
 }
 
-fn under_costs(input: PathBuf) -> Request {
-    Request { input, cost_model: Some(saved("costs.json", COSTS).display().to_string()), ..Request::default() }
+fn under_costs() -> Pricing {
+    Pricing { cost_model: Some(Costs::Text(COSTS.into())), ..Pricing::default() }
+}
+
+/// The folder is empty but for what is saved, so a path in the input leads to no other file by chance.
+fn input(name: &str, bytes: impl Into<Vec<u8>>) -> Input {
+    Input::bytes(FOLDER.with(|folder| folder.path().join(name)), bytes)
 }
 
 /// An input's length picks among things to try, so that no byte of a real file is set aside for it.
@@ -102,24 +105,22 @@ fn picked<T>(bytes: &[u8], all: impl IntoIterator<Item = T>) -> T {
     all.swap_remove(bytes.len() % all.len())
 }
 
-fn place(request: &Request, emit: Emit) -> Option<()> {
-    let mut program = accepted(Annotated::load(request))?;
-    let placed = accepted(program.clone().place_as(&brief_search(), emit))?;
-    report::summary(&placed);
-    report::placement_json(&placed, &mut Vec::new()).expect("writing to memory cannot fail");
-    program.keep_pins_of(&placed);
-    let some_ops = program.annotation.ops.ids().take(2).collect();
-    report::placement_page(&placed, &Explanation::of(&program, &placed, some_ops, &brief_search()));
-    let written = saved("placed.mlir", mlir::print(&placed.program.module, PrintOptions::placed(false)));
-    let findings = pipeline::check(&written, None, &[], None).unwrap_or_else(|error| panic!("{error}"));
-    assert!(findings.is_empty(), "{}", findings[0].diagnostic());
+fn place(model: &Model, pricing: &Pricing, form: Form) -> Option<()> {
+    let plan = accepted(accepted(model.price(pricing))?.place(&brief_search()))?;
+    let exported = accepted(plan.export(form, ExportOptions::default()))?;
+    assert!(!exported.is_empty() && !plan.to_string().is_empty() && !plan.to_json().is_empty());
+    let some_ops: Vec<String> = plan.ops().take(2).map(|op| op.name.to_owned()).collect();
+    plan.explain(&some_ops, &brief_search()).unwrap_or_else(|error| panic!("{error}")).to_html();
+    let verdict = crate::verify(&input("placed.mlir", plan.to_mlir()), &Checks::default());
+    verdict.and_then(|verdict| verdict.approval()).unwrap_or_else(|error| panic!("{error}"));
     Some(())
 }
 
 fn place_and_split(name: &str, bytes: &[u8]) -> Option<()> {
-    let request = Request { objective: Some(picked(bytes, Objective::ALL)), ..under_costs(saved(name, bytes)) };
-    place(&request, Emit::Functions)?;
-    accepted(pipeline::write_pieces(&request, &PieceOptions::default(), &brief_search())).map(drop)
+    let pricing = Pricing { objective: Some(picked(bytes, Objective::all())), ..under_costs() };
+    let model = accepted(Model::read(&input(name, bytes), Some(&pricing)))?;
+    place(&model, &pricing, Form::default())?;
+    accepted(model.split(&pricing, &SplitOptions::default(), &brief_search())).map(drop)
 }
 
 /// What is printed must read back as itself.
@@ -127,20 +128,18 @@ fn mlir(bytes: &[u8]) -> Option<()> {
     let printed = mlir::print(&accepted(mlir::parse(&text(bytes)?))?, PrintOptions::default());
     let again = mlir::parse(&SourceFile::new("printed", &*printed)).unwrap_or_else(|error| panic!("{error}"));
     assert_eq!(printed, mlir::print(&again, PrintOptions::default()));
-    let request = under_costs(saved("model.mlir", bytes));
-    accepted(pipeline::check(&request.input, request.cost_model.as_deref(), &[], None));
-    place(&request, picked(bytes, [Emit::Functions, Emit::Transfers, Emit::TensorFlow]))
+    let input = input("model.mlir", bytes);
+    accepted(crate::verify(&input, &Checks { cost_model: under_costs().cost_model, ..Checks::default() }));
+    place(&accepted(Model::read(&input, None))?, &under_costs(), picked(bytes, Form::all()))
 }
 
 /// MLIR text whose first line is `// pipeline: ` and a pipeline for `opt`.
 fn passes(bytes: &[u8]) -> Option<()> {
     let file = text(bytes)?;
-    let steps = accepted(compat::parse_pipeline(file.text.lines().next()?.strip_prefix("// pipeline: ")?))?;
-    let model = if compat::default_cost_model(&steps).is_ok_and(|name| name == "tac") { &TAC } else { &CLOUD_TPU };
-    let split_marker = Some("// -----");
-    let print = PrintOptions::default();
-    let outcome = model.with(|model| Opt { model, steps, split_marker, verifies_diagnostics: false, print }.run(&file));
-    accepted(outcome)?.failure.is_none().then_some(())
+    let pipeline = file.text.lines().next()?.strip_prefix("// pipeline: ")?;
+    let opt =
+        Opt { passes: Passes::Pipeline(pipeline.into()), split_marker: Some("// -----".into()), ..Opt::default() };
+    accepted(accepted(opt.run(&input("input", bytes)))?.failure.map_or(Ok(()), Err))
 }
 
 fn tflite(bytes: &[u8]) -> Option<()> {
@@ -151,15 +150,14 @@ fn tflite(bytes: &[u8]) -> Option<()> {
 }
 
 fn onnx(bytes: &[u8]) -> Option<()> {
-    let path = FOLDER.with(|folder| folder.path().join("model.onnx"));
-    accepted(accepted(formats::onnx::Model::open(&path, Bytes::copy_from_slice(bytes)))?.read())?;
     place_and_split("model.onnx", bytes)
 }
 
 /// A scenario with its cost model, or a workload, as YAML or JSON.
 fn scenario(bytes: &[u8]) -> Option<()> {
     let name = if bytes.starts_with(b"{") { "input.json" } else { "input.yaml" };
-    place(&Request { input: saved(name, bytes), ..Request::default() }, Emit::Functions)
+    let pricing = Pricing::default();
+    place(&accepted(Model::read(&input(name, bytes), Some(&pricing)))?, &pricing, Form::default())
 }
 
 /// As a rule's cost, and as its condition.
@@ -167,9 +165,11 @@ fn formula(bytes: &[u8]) -> Option<()> {
     let file = text(bytes)?;
     accepted(Formula::parse(&file.text, &Default::default()))?;
     let place_with = |key| {
-        let setting = [format!("devices.TPU.ops.1.{key}"), serde_json::Value::from(&*file.text).to_string()];
-        let request = Request { settings: vec![setting], ..under_costs(saved("model.mlir", PROGRAM)) };
-        accepted(Annotated::load(&request).and_then(|program| program.place(&brief_search()))).map(drop)
+        let change =
+            Override::new(format!("devices.TPU.ops.1.{key}"), serde_json::Value::from(&*file.text).to_string());
+        let priced = Model::from_bytes("model.mlir", PROGRAM)
+            .and_then(|model| model.price(&Pricing { set: vec![change], ..under_costs() }));
+        accepted(accepted(priced)?.place(&brief_search())).map(drop)
     };
     place_with("cost").or(place_with("when"))
 }
@@ -184,15 +184,18 @@ fn units(bytes: &[u8]) -> Option<()> {
 /// A profile of either runtime, or the timings of pieces.
 fn profile(bytes: &[u8]) -> Option<()> {
     let path = saved("profile", bytes);
-    let request = || under_costs(saved("model.mlir", PROGRAM));
-    let calibration = accepted(match accepted(Profile::read(&path)) {
-        Some(_) => pipeline::calibrate(&request(), &[["CPU".into(), path.display().to_string()]], &[]),
-        None => pipeline::calibrate(&request(), &[], &[path]),
-    })?;
-    report::calibration(&calibration);
-    let folder = FOLDER.with(|folder| folder.path().to_owned());
-    let written = saved("calibrated.yaml", calibration.model.text(&folder, Syntax::Yaml));
-    cost_model::load(&written.display().to_string(), &[]).unwrap_or_else(|error| panic!("{error}"));
+    let measurements = match accepted(Profile::read(&path)) {
+        Some(_) => {
+            Measurements { profiles: vec![DeviceProfile { device: "CPU".into(), file: path }], timings: Vec::new() }
+        }
+        None => Measurements { profiles: Vec::new(), timings: vec![path] },
+    };
+    let base = saved("costs.json", COSTS);
+    let pricing = Pricing { cost_model: Some(base.display().to_string().into()), ..Pricing::default() };
+    let calibration = accepted(crate::calibrate(&input("model.mlir", PROGRAM), &pricing, &measurements))?;
+    calibration.to_string();
+    let written = saved("calibrated.yaml", calibration.cost_model_for(&base.with_file_name("calibrated.yaml")));
+    cost_model::load(&written.display().to_string().into(), &[]).unwrap_or_else(|error| panic!("{error}"));
     Some(())
 }
 

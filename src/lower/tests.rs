@@ -186,7 +186,7 @@ fn a_graph_in_any_order_computes_what_its_loops_and_branches_did() {
 fn a_frame_is_priced_for_each_of_its_counted_trips() {
     let double = Expression::Add([Expression::Value(2), Expression::Value(2)].into());
     let text = Graph::text(&Expression::Repeat(37, [Expression::Value(0), double].into()), &mut Rng::with_seed(0));
-    let problem = load_mlir(&text, &[]).unwrap().annotation.problem;
+    let problem = load_mlir(&text).unwrap().problem().clone();
     assert_eq!(problem.scopes.iter().map(|scope| scope.frequency).collect::<Vec<_>>(), [1.0, 38.0, 37.0]);
 }
 
@@ -203,7 +203,7 @@ fn a_graph_with_no_structure_is_refused_by_name() {
     ];
     for (nodes, expected) in cases {
         let text = format!("tfg.graph #v.v {{ %x, %p = Placeholder : () -> (T)  {nodes} }}").replace('T', NUMBER);
-        let error = load_mlir(&text, &[]).err().unwrap().to_string();
+        let error = load_mlir(&text).err().unwrap().to_string();
         assert!(error.contains(expected), "{error}");
     }
 }

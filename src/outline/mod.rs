@@ -1,11 +1,8 @@
-//! Splits a program as a placement says: one function for each subgraph, called from the host.
+//! Makes the program that a placement stands for: one function for each subgraph, called from the host.
 
-mod cluster;
 mod convert;
-mod cut;
 mod dependencies;
-mod for_tensorflow;
-mod outline;
+mod functions;
 mod rewrite;
 mod transfers;
 mod weights;
@@ -15,105 +12,160 @@ use opplace_graph::ir::{Attribute, BlockId, Module, Op, OpId, keys};
 use opplace_graph::source::Text;
 use opplace_solver::problem::{Machine, OpIndex, Placement, Schedule, ScopeId, SubgraphId, Target};
 
-pub use self::cluster::{clear_members, form_clusters, respell_markers};
 use self::convert::Converter;
 pub use self::convert::Inserted;
-pub use self::cut::{Cut, Owners, cut};
 pub use self::dependencies::Dependencies;
-pub use self::for_tensorflow::{Wishes, assume_devices, for_tensorflow};
-pub use self::outline::{FunctionMaker, Namer, Outline, enclose, enclose_in_place, outline};
-use self::weights::Weights;
+pub use self::functions::{FunctionMaker, Group, Namer, NewFunction, move_to_functions, others, replace_groups};
+pub use self::weights::Weights;
 use crate::cost::Annotation;
 
 /// Each scope's ops in running order.
 type Contents = IdVec<ScopeId, Vec<(SubgraphId, OpId)>>;
 
-/// What splitting made.
-pub struct Split {
+/// A program with a function for each subgraph.
+pub struct Outlined {
+    pub program: Module,
     /// `func_N_KIND_TYPE`.
     pub names: IdVec<SubgraphId, Text>,
     /// Each subgraph's launches, ops and conversions.
     pub costs: IdVec<SubgraphId, f64>,
     pub conversions: Vec<Inserted>,
-    /// Where the objective has one.
+    /// Where the goal has one.
     pub schedule: Option<Schedule>,
 }
 
-pub fn split(module: &mut Module, annotation: &Annotation, placement: &Placement, shows_transfers: bool) -> Split {
+/// Whether an outlined program has an op for each hop of a tensor.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Transfers {
+    Implied,
+    Shown,
+}
+
+/// `program` is a copy of the one that was annotated, and becomes the new program.
+pub fn outline(mut program: Module, annotation: &Annotation, placement: &Placement, transfers: Transfers) -> Outlined {
     let problem = &annotation.problem;
     let mut costs: IdVec<SubgraphId, f64> =
         placement.subgraphs.ids().map(|id| placement.launch_cost(problem, id)).collect();
     for (index, &op) in annotation.ops.entries() {
         let choice = placement.choices[index];
-        label(&mut module[op], &problem.machine, choice.target(), Some(choice.cost));
+        label(&mut program[op], &problem.machine, choice.target(), Some(choice.cost));
         costs[placement.subgraph_of[index]] += choice.cost;
     }
     // Outer scopes go first, since their conversions change what the inner ones read.
-    let members = placement.members();
-    let running = Lists::<ScopeId, OpIndex>::from_pairs(
-        problem.scopes.len(),
-        members.items().iter().map(|&op| (problem.scope_of[op], op)),
-    );
     let mut converter = Converter::new(annotation, placement);
-    let mut contents: Contents = running.entries().map(|(scope, ops)| converter.scope(module, scope, ops)).collect();
+    let mut contents = Contents::default();
+    for (scope, ops) in running_order(annotation, placement).entries() {
+        contents.push(converter.scope(&mut program, scope, ops));
+    }
     for conversion in &converter.inserted {
         costs[conversion.subgraph] += conversion.cost;
     }
-    if shows_transfers {
-        transfers::insert(module, annotation, placement, &converter, &mut contents);
+    if transfers == Transfers::Shown {
+        transfers::insert(&mut program, annotation, placement, &converter, &mut contents);
     }
-    let contents = rewrite::apply(module, annotation, placement, contents);
-    let mut namer = Namer::new(module);
-    let mut interfaces = IdVec::<SubgraphId, Text>::default();
+    let contents = rewrite::apply(&mut program, annotation, placement, contents);
+
+    let mut namer = Namer::new(&program);
+    let mut interfaces = IdVec::default();
     let mut names = IdVec::default();
-    for (device, inference_type) in placement.subgraphs.iter().map(|subgraph| subgraph.target) {
+    for subgraph in &placement.subgraphs {
+        let (device, inference_type) = subgraph.target;
         let (interface, name) = namer.next(&problem.machine.devices[device].kind, inference_type.name());
         interfaces.push(interface);
         names.push(name);
     }
-    let weights = Weights::new(module, &annotation.folded);
-    let schedule = problem.schedule(placement);
-    let mut functions = IdVec::<SubgraphId, OpId>::filled(OpId::default(), names.len());
+    let mut outliner = Outliner {
+        annotation,
+        placement,
+        weights: Weights::new(&program, &annotation.folded),
+        interfaces,
+        functions: IdVec::filled(OpId::default(), names.len()),
+        made: Outlined {
+            program,
+            names,
+            costs,
+            conversions: converter.inserted,
+            schedule: problem.schedule(placement),
+        },
+    };
     // Inner scopes go first, so that an outer function takes in finished bodies.
     for (scope, contents) in contents.entries().rev() {
-        let body = annotation.bodies[scope];
-        if let Some(parent) =
-            problem.scopes[scope].parent.filter(|&parent| placement.choices[parent].device != problem.machine.host)
-        {
-            if let Some(function) = body.function {
-                label(&mut module[function], &problem.machine, placement.choices[parent].target(), None)
+        match problem.scopes[scope].parent {
+            Some(holder) if placement.choices[holder].device != problem.machine.host => {
+                outliner.leave_with_holder(scope, holder, contents);
             }
-            let ops = contents.iter().map(|each| each.1);
-            module[body.block].ops = outline::others(module, body.block, ops.clone());
-            insert_before_terminator(module, body.block, ops);
-            continue;
-        }
-        let groups = contents.chunk_by(|a, b| a.0 == b.0);
-        let planned = |group: &[(SubgraphId, OpId)]| Outline {
-            name: names[group[0].0].clone(),
-            ops: weights.with_copies(module, group.iter().map(|each| each.1)),
-        };
-        let outlines: Vec<Outline> = groups.clone().map(planned).collect();
-        let outlined = outline(module, body.block, &outlines);
-        insert_before_terminator(module, body.block, outlined.iter().map(|(_, call)| *call));
-        for (group, (function, call)) in groups.zip(outlined) {
-            let id = group[0].0;
-            for (op, cost) in [(function, Some(costs[id])), (call, None)] {
-                module[op].attributes.set(keys::INTERFACE_NAME, Attribute::String(interfaces[id].clone()));
-                label(&mut module[op], &problem.machine, placement.subgraphs[id].target, cost);
-            }
-            let start = schedule
-                .as_ref()
-                .filter(|_| problem.scopes[scope].parent.is_none())
-                .map(|schedule| schedule.starts[id]);
-            module[function].attributes.extend(start.map(|start| (keys::START, Attribute::f64(start))));
-            functions[id] = function;
+            _ => outliner.make_functions(scope, contents),
         }
     }
-    let top = module.body();
-    module[top].ops.extend(functions.iter());
-    weights.drop_unused(module);
-    Split { names, costs, conversions: converter.inserted, schedule }
+    outliner.finish()
+}
+
+/// Each scope's ops, subgraph after subgraph.
+pub fn running_order(annotation: &Annotation, placement: &Placement) -> Lists<ScopeId, OpIndex> {
+    let problem = &annotation.problem;
+    let members = placement.members();
+    Lists::from_pairs(problem.scopes.len(), members.items().iter().map(|&op| (problem.scope_of[op], op)))
+}
+
+struct Outliner<'a> {
+    annotation: &'a Annotation,
+    placement: &'a Placement,
+    weights: Weights<'a>,
+    /// `func_N`.
+    interfaces: IdVec<SubgraphId, Text>,
+    functions: IdVec<SubgraphId, OpId>,
+    made: Outlined,
+}
+
+impl Outliner<'_> {
+    /// The body of an op on an accelerator has no subgraphs of its own.
+    fn leave_with_holder(&mut self, scope: ScopeId, holder: OpIndex, contents: &[(SubgraphId, OpId)]) {
+        let program = &mut self.made.program;
+        let body = self.annotation.bodies[scope];
+        if let Some(function) = body.function {
+            let target = self.placement.choices[holder].target();
+            label(&mut program[function], &self.annotation.problem.machine, target, None);
+        }
+        let ops = contents.iter().map(|&(_, op)| op);
+        program[body.block].ops = others(program, body.block, ops.clone());
+        insert_before_terminator(program, body.block, ops);
+    }
+
+    fn make_functions(&mut self, scope: ScopeId, contents: &[(SubgraphId, OpId)]) {
+        let problem = &self.annotation.problem;
+        let program = &mut self.made.program;
+        let block = self.annotation.bodies[scope].block;
+        let mut subgraphs = Vec::new();
+        let mut wanted = Vec::new();
+        for group in contents.chunk_by(|a, b| a.0 == b.0) {
+            let (id, _) = group[0];
+            let ops = self.weights.with_copies(program, group.iter().map(|&(_, op)| op));
+            subgraphs.push(id);
+            wanted.push(NewFunction { name: self.made.names[id].clone(), ops });
+        }
+        let made = move_to_functions(program, block, &wanted);
+        insert_before_terminator(program, block, made.iter().map(|&(_, call)| call));
+        for (id, (function, call)) in subgraphs.into_iter().zip(made) {
+            for (op, cost) in [(function, Some(self.made.costs[id])), (call, None)] {
+                program[op].attributes.set(keys::INTERFACE_NAME, Attribute::String(self.interfaces[id].clone()));
+                label(&mut program[op], &problem.machine, self.placement.subgraphs[id].target, cost);
+            }
+            if let Some(schedule) = &self.made.schedule
+                && problem.scopes[scope].parent.is_none()
+            {
+                program[function].attributes.set(keys::START, Attribute::f64(schedule.starts[id]));
+            }
+            self.functions[id] = function;
+        }
+    }
+
+    fn finish(mut self) -> Outlined {
+        let program = &mut self.made.program;
+        let top = program.body();
+        program[top].ops.extend(self.functions.iter());
+        self.weights.drop_unused(program);
+        self.made
+    }
 }
 
 fn label(op: &mut Op, machine: &Machine, (device, inference_type): Target, cost: Option<f64>) {

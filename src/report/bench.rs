@@ -1,17 +1,18 @@
 //! The scaling benchmark as a table, CSV and a plot.
 
+use super::Table;
 use super::plot::{Line, log_log};
-use super::{Table, units};
+use super::units::Units;
 use crate::analysis::bench::{Point, Series};
 use crate::cost::{show_bytes, show_time};
-use crate::goal::{Objective, StatedGoal};
+use crate::goal::Objective;
 
 pub fn bench_table(all: &[Series], objective: Objective) -> Table {
-    let goal = StatedGoal { objective, ..StatedGoal::default() };
+    let units = Units::physical(objective);
     let mut table = Table::new("<<>>>>>><>");
     table.row(&["family", "solver", "ops", "time", "solving", "memory", "cost", "gap", "stop", "growth"]);
     for series in all {
-        for (position, Point { ops, measurement: each }) in series.points.iter().enumerate() {
+        for (position, Point { ops, timing: each }) in series.points.iter().enumerate() {
             let shown = |value: Option<f64>, show: &dyn Fn(f64) -> String| value.map_or("-".into(), show);
             let exponent = series.exponent.filter(|_| position + 1 == series.points.len());
             table.row(&[
@@ -21,7 +22,7 @@ pub fn bench_table(all: &[Series], objective: Objective) -> Table {
                 &show_time(each.seconds * 1e6),
                 &shown(each.solve_seconds, &|seconds| show_time(seconds * 1e6)),
                 &shown(each.peak_memory.map(|bytes| bytes as f64), &show_bytes),
-                &shown(each.cost, &|cost| units::cost(&goal, cost)),
+                &shown(each.cost, &|cost| units.cost(cost)),
                 &shown(each.gap, &|gap| format!("{:.2}%", 100.0 * gap)),
                 &each.stop,
                 &exponent.map(|exponent| format!("n^{exponent:.2}")).unwrap_or_default(),
@@ -34,7 +35,7 @@ pub fn bench_table(all: &[Series], objective: Objective) -> Table {
 /// No cell holds a user's text, so none needs quotes.
 pub fn bench_csv(all: &[Series]) -> String {
     let mut text = "family,solver,ops,seconds,solve_seconds,peak_memory,cost,gap,stop,exponent\n".to_owned();
-    for (series, Point { ops, measurement: each }) in
+    for (series, Point { ops, timing: each }) in
         all.iter().flat_map(|series| series.points.iter().map(move |point| (series, point)))
     {
         let cell = |value: Option<f64>| value.map(|value| value.to_string()).unwrap_or_default();
@@ -76,7 +77,7 @@ pub fn bench_svg(all: &[Series]) -> String {
         points: series
             .points
             .iter()
-            .map(|point| (point.ops as f64, point.measurement.seconds, point.measurement.is_finished()))
+            .map(|point| (point.ops as f64, point.timing.seconds, point.timing.is_finished()))
             .collect(),
     };
     log_log("Time to load, place, split and verify", ["ops", "seconds"], &all.iter().map(line).collect::<Vec<_>>())

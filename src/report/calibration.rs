@@ -5,7 +5,7 @@ use opplace_graph::source::plural;
 use super::Table;
 use crate::cost::fit::{Fit, Group};
 use crate::cost::{show_rate, show_time};
-use crate::pipeline::{Calibration, Matched};
+use crate::measure::{Calibration, Matched};
 
 fn percent(share: f64) -> String {
     format!("{:.1}%", 100.0 * share)
@@ -63,16 +63,16 @@ pub fn calibration(calibration: &Calibration) -> String {
         if device.measured.is_some() {
             row("all", sums.0, sums.1, ["", ""], sums.2);
         }
-        for (_, count, error) in calibration.piece_errors.iter().filter(|each| each.0 == device.kind) {
+        for fit in calibration.piece_fits.iter().filter(|fit| fit.kind == device.kind) {
             let scale = format!("{:.3}", device.scale.unwrap_or(1.0));
             let launch = show_time(device.launch.unwrap_or(0.0));
-            pieces.row(&[&device.kind, &plural(*count, "piece"), &scale, &launch, &percent(*error)]);
+            pieces.row(&[&device.kind, &plural(fit.pieces, "piece"), &scale, &launch, &percent(fit.error)]);
         }
     }
     links.row(&["link", "latency", "bandwidth"]);
     for ([from, to], link) in &calibration.model.links {
         links.row(&[&format!("{from} to {to}"), &show_time(link.latency), &rate(link.bandwidth.recip(), "B")]);
     }
-    let filled = [profiles, classes, pieces, links].into_iter().filter(|table| table.len() > 1);
+    let filled = [profiles, classes, pieces, links].into_iter().filter(Table::has_body);
     filled.map(|table| table.to_string()).collect::<Vec<_>>().join("\n")
 }

@@ -4,33 +4,32 @@ use opplace_arena::Id;
 use opplace_graph::source::printable;
 
 use super::plot::COLOURS;
-use super::units;
-use crate::pipeline::Placed;
+use crate::stages::Plan;
 
 /// Within quotes, Graphviz still reads backslashes and HTML's entities.
 fn escaped(text: &str) -> String {
     printable(text).replace('\\', "\\\\").replace('"', "\\\"").replace('&', "&amp;")
 }
 
-pub fn dot(placed: &Placed) -> String {
-    let program = &placed.program;
-    let placement = &placed.solution.placement;
-    let problem = &placed.program.annotation.problem;
+pub fn dot(plan: &Plan) -> String {
+    let priced = &plan.priced;
+    let placement = plan.placement();
+    let problem = plan.problem();
     let rates = problem.rates();
     let mut text =
         "digraph placement {\n  node [shape=box, style=\"rounded,filled\", fillcolor=white, fontname=Helvetica];\n"
             .to_owned();
     for (id, ops) in placement.members().entries() {
         let device = placement.subgraphs[id].target.0;
-        let label = escaped(&format!("{} on {}", placed.split.names[id], problem.machine.devices[device].name));
+        let label = escaped(&format!("{} on {}", plan.outlined.names[id], problem.machine.devices[device].name));
         let colour = COLOURS[device.index() % COLOURS.len()];
         text += &format!(
             "  subgraph cluster_{} {{\n    label=\"{label}\"; fontname=Helvetica; color=\"{colour}\"; bgcolor=\"{colour}30\";\n",
             id.index()
         );
         for &index in ops {
-            let op = &program.module[program.annotation.ops[index]];
-            let cost = units::cost(&placed.program.record.goal, placement.choices[index].cost * rates.devices[device]);
+            let op = priced.op(index);
+            let cost = plan.priced.units().cost(placement.choices[index].cost * rates.devices[device]);
             text += &format!(
                 "    op{} [label=\"{}\\n{}, {cost}\"];\n",
                 index.index(),

@@ -3,17 +3,18 @@
 use std::collections::BTreeMap;
 use std::io::{Result, Write};
 
+use opplace_graph::source::setting;
 use opplace_solver::problem::OpIndex;
 use serde_json::json;
 
 use super::figures::transfers;
 use super::json::Lines;
 use super::summary::{footnotes, headline, shortened, title};
-use super::{Table, notes, units};
-use crate::analysis::explain::{Alternative, Blocker, Explanation, Price, Reason};
+use super::units::Units;
+use super::{Table, notes};
+use crate::analysis::explain::{Alternative, Blocker, Explanation, Penalty, Reason};
 use crate::cost::show_bytes;
-use crate::goal::StatedGoal;
-use crate::pipeline::Placed;
+use crate::stages::Plan;
 
 /// Beyond this, the ops are summed up by their reasons, and only the dearest are listed.
 const MAX_OPS: usize = 40;
@@ -22,22 +23,29 @@ const MAX_TRANSFERS: usize = 8;
 pub const BLOCKER_NOTE: &str =
     "a blocker's saving assumes that its ops would gain as much on the device as those that it supports";
 
-pub fn explanation_notes(placed: &Placed, explanation: &Explanation) -> Vec<String> {
-    let cut_short = explanation.is_cut_short.then_some(
-        "time ran out, so the cheaper ops' prices are only bounds; raise `--time-limit`, or ask with `--op`",
-    );
-    let more = (!explanation.blockers.is_empty()).then_some(BLOCKER_NOTE).into_iter().chain(cut_short);
-    notes(&placed.program).into_iter().chain(more.map(String::from)).collect()
+pub fn explanation_notes(explanation: &Explanation) -> Vec<String> {
+    let mut notes = notes(&explanation.plan.priced);
+    if !explanation.blockers.is_empty() {
+        notes.push(BLOCKER_NOTE.into());
+    }
+    if explanation.is_cut_short {
+        notes.push(format!(
+            "time ran out, so the cheaper ops' prices are only bounds; raise `{}`, or ask with `{}`",
+            setting("time_limit"),
+            setting("ops")
+        ));
+    }
+    notes
 }
 
-pub fn price_text(goal: &StatedGoal, price: Price) -> String {
-    let signed = |cost: f64| format!("{}{}", if cost < 0.0 { "-" } else { "+" }, units::cost(goal, cost.abs()));
-    match (signed(price.least), signed(price.most)) {
-        _ if price.exact() == Some(0.0) => "no change".into(),
-        _ if price.most.is_infinite() && price.least <= 0.0 => "not worked out".into(),
-        (least, _) if price.most.is_infinite() => format!("at least {least}"),
+pub fn penalty_text(units: Units, penalty: Penalty) -> String {
+    let signed = |cost: f64| format!("{}{}", if cost < 0.0 { "-" } else { "+" }, units.cost(cost.abs()));
+    match (signed(penalty.least), signed(penalty.most)) {
+        _ if penalty.exact() == Some(0.0) => "no change".into(),
+        _ if penalty.most.is_infinite() && penalty.least <= 0.0 => "not worked out".into(),
+        (least, _) if penalty.most.is_infinite() => format!("at least {least}"),
         (least, most) if least == most => most,
-        (_, most) if price.least <= 0.0 => format!("at most {most}"),
+        (_, most) if penalty.least <= 0.0 => format!("at most {most}"),
         (least, most) => format!("{least} to {most}"),
     }
 }
@@ -47,8 +55,8 @@ pub fn detail_text(alternative: &Alternative) -> String {
 }
 
 /// What the op itself would cost on a device.
-pub fn own_cost(placed: &Placed, op: OpIndex, alternative: &Alternative, rate: f64) -> Option<f64> {
-    placed.program.annotation.problem.least_cost(op, alternative.device).map(|cost| cost * rate)
+pub fn own_cost(plan: &Plan, op: OpIndex, alternative: &Alternative, rate: f64) -> Option<f64> {
+    plan.problem().least_cost(op, alternative.device).map(|cost| cost * rate)
 }
 
 /// One hop, with the op that it is made for.
@@ -66,13 +74,13 @@ pub struct Caused<'a> {
 }
 
 /// The dearest first. The cause is an end that cannot be on the other's device, or else the reader.
-pub fn largest_transfers(placed: &Placed, most: usize) -> Vec<Caused<'_>> {
-    let program = &placed.program;
-    let choices = &placed.solution.placement.choices;
-    let problem = &placed.program.annotation.problem;
+pub fn largest_transfers(plan: &Plan, most: usize) -> Vec<Caused<'_>> {
+    let priced = &plan.priced;
+    let choices = &plan.placement().choices;
+    let problem = plan.problem();
     let rates = problem.rates();
     let name = |id| problem.machine.devices[id].name.as_str();
-    let mut hops = transfers(placed);
+    let mut hops = transfers(plan);
     for hop in hops.iter_mut() {
         hop.cost *= rates.links[hop.from][hop.to];
     }
@@ -97,40 +105,39 @@ pub fn largest_transfers(placed: &Placed, most: usize) -> Vec<Caused<'_>> {
             (maker, None) => (maker?, "makes this output".into()),
         };
         Some(Caused {
-            tensor: program.module.value_name(program.annotation.values[hop.tensor]).to_string(),
+            tensor: priced.program.value_name(priced.annotation.values[hop.tensor]).to_string(),
             from: name(hop.from),
             to: name(hop.to),
-            bytes: if placed.program.record.goal.is_workload { 0 } else { tensor.bytes as u64 },
+            bytes: plan.priced.units().tensor_bytes(tensor.bytes).unwrap_or(0.0) as u64,
             times: tensor.frequency,
             cost: hop.cost,
-            op: program.module[program.annotation.ops[op]].name(),
+            op: priced.op(op).name(),
             cause,
         })
     };
     hops.into_iter().take(most).filter_map(caused).collect()
 }
 
-pub fn explanation_text(placed: &Placed, explanation: &Explanation) -> String {
-    let is_about_all = explanation.ops.len() == placed.program.annotation.ops.len();
-    let mut tables = vec![headline(placed)];
+pub fn explanation_text(explanation: &Explanation) -> String {
+    let plan = &explanation.plan;
+    let is_about_all = explanation.ops.len() == plan.priced.annotation.ops.len();
+    let mut tables = vec![headline(plan)];
     if explanation.ops.len() > MAX_OPS {
-        tables.push(by_reason(placed, explanation));
+        tables.push(by_reason(plan, explanation));
     }
-    tables.push(by_op(placed, explanation));
-    tables
-        .extend([blockers(placed, &explanation.blockers), transfer_table(placed)].into_iter().filter(|_| is_about_all));
-    let tables: String = tables.iter().filter(|table| table.len() > 1).map(|table| format!("\n{table}")).collect();
-    format!("{}\n{tables}{}", title(placed), footnotes(&explanation_notes(placed, explanation)))
+    tables.push(by_op(plan, explanation));
+    tables.extend([blockers(plan, &explanation.blockers), transfer_table(plan)].into_iter().filter(|_| is_about_all));
+    let tables: String = tables.iter().filter(|table| table.has_body()).map(|table| format!("\n{table}")).collect();
+    format!("{}\n{tables}{}", title(plan), footnotes(&explanation_notes(explanation)))
 }
 
-fn by_reason(placed: &Placed, explanation: &Explanation) -> Table {
-    let devices = &placed.program.model.machine.devices;
+fn by_reason(plan: &Plan, explanation: &Explanation) -> Table {
+    let devices = &plan.priced.cost_model.machine.devices;
     let mut counts = BTreeMap::<_, usize>::new();
     for (op, each) in explanation.alternatives.pairs() {
         let detail =
             if matches!(each.reason, Reason::Pinned | Reason::Tied) { String::new() } else { detail_text(each) };
-        *counts.entry((placed.solution.placement.choices[op].device, each.device, each.reason, detail)).or_default() +=
-            1;
+        *counts.entry((plan.placement().choices[op].device, each.device, each.reason, detail)).or_default() += 1;
     }
     let mut table = Table::new("><<<<");
     table.row(&["ops", "on", "not on", "because", ""]);
@@ -140,56 +147,49 @@ fn by_reason(placed: &Placed, explanation: &Explanation) -> Table {
     table
 }
 
-fn by_op(placed: &Placed, explanation: &Explanation) -> Table {
-    let program = &placed.program;
-    let choices = &placed.solution.placement.choices;
+fn by_op(plan: &Plan, explanation: &Explanation) -> Table {
+    let priced = &plan.priced;
+    let choices = &plan.placement().choices;
     let mut ops = explanation.ops.clone();
-    let goal = &program.record.goal;
-    let devices = &program.model.machine.devices;
-    let rates = program.annotation.problem.rates();
+    let units = plan.priced.units();
+    let devices = &priced.cost_model.machine.devices;
+    let rates = priced.problem().rates();
     let mut table = Table::new("<<<><<<");
-    table.row(&[
-        if ops.len() > MAX_OPS { "the dearest ops (`--op` or `--json` for others)" } else { "op" },
-        "",
-        "device",
-        "cost",
-        "",
-        "if forced",
-        "",
-    ]);
+    let dearest = format!("the dearest ops (`{}` or `{}` for others)", setting("ops"), setting("json"));
+    table.row(&[if ops.len() > MAX_OPS { &dearest } else { "op" }, "", "device", "cost", "", "if forced", ""]);
     if ops.len() > MAX_OPS {
         ops.sort_by(|&a, &b| choices[b].cost.total_cmp(&choices[a].cost));
         ops.truncate(MAX_OPS / 4);
     }
     for index in ops {
-        let op = &program.module[program.annotation.ops[index]];
+        let op = priced.op(index);
         let own = choices[index];
         table.row(&[
             &shortened(op.name()),
             op.written_kind(),
             &devices[own.device].name,
-            &units::cost(goal, own.cost * rates.devices[own.device]),
+            &units.cost(own.cost * rates.devices[own.device]),
             "placed",
         ]);
         for each in &explanation.alternatives[index] {
-            let cost = own_cost(placed, index, each, rates.devices[each.device])
-                .map_or("-".into(), |cost| units::cost(goal, cost));
-            let price = each.price.map(|price| price_text(goal, price)).unwrap_or_default();
-            table.row(&["", "", &devices[each.device].name, &cost, each.reason.name(), &price, &detail_text(each)]);
+            let cost =
+                own_cost(plan, index, each, rates.devices[each.device]).map_or("-".into(), |cost| units.cost(cost));
+            let penalty = each.penalty.map(|penalty| penalty_text(units, penalty)).unwrap_or_default();
+            table.row(&["", "", &devices[each.device].name, &cost, each.reason.name(), &penalty, &detail_text(each)]);
         }
     }
     table
 }
 
-fn blockers(placed: &Placed, blockers: &[Blocker]) -> Table {
+fn blockers(plan: &Plan, blockers: &[Blocker]) -> Table {
     let mut table = Table::new("<<>>>");
     table.row(&["blocker", "on", "ops", "would save", ""]);
     for Blocker { kind, device, ops, saving } in blockers {
-        let saved = units::cost(&placed.program.record.goal, *saving);
-        let share = format!("{:.0}%", 100.0 * saving / placed.solution.cost);
+        let saved = plan.priced.units().cost(*saving);
+        let share = format!("{:.0}%", 100.0 * saving / plan.solution.cost);
         table.row(&[
             kind.as_deref().unwrap_or("all that it lacks"),
-            &placed.program.model.kind(*device).name,
+            &plan.priced.cost_model.kind(*device).name,
             &ops.len().to_string(),
             &saved,
             &share,
@@ -198,50 +198,51 @@ fn blockers(placed: &Placed, blockers: &[Blocker]) -> Table {
     table
 }
 
-fn transfer_table(placed: &Placed) -> Table {
-    let goal = &placed.program.record.goal;
+fn transfer_table(plan: &Plan) -> Table {
+    let units = plan.priced.units();
     let mut table = Table::new("<<>><");
     table.row(&["largest transfers", "", "size", "cost", "cause"]);
-    for Caused { tensor, from, to, bytes, times, cost, op, cause } in largest_transfers(placed, MAX_TRANSFERS) {
-        let size = if goal.is_workload { "-".into() } else { show_bytes(bytes as f64) }
+    for Caused { tensor, from, to, bytes, times, cost, op, cause } in largest_transfers(plan, MAX_TRANSFERS) {
+        let size = units.tensor_bytes(bytes as f64).map_or("-".into(), show_bytes)
             + &if times == 1.0 { String::new() } else { format!(" x{}", times as f32) };
         table.row(&[
             &shortened(&tensor),
             &format!("{from} to {to}"),
             &size,
-            &units::cost(goal, cost),
+            &units.cost(cost),
             &format!("`{}` {cause}", shortened(op)),
         ]);
     }
     table
 }
 
-pub fn blocker_json(placed: &Placed, Blocker { kind, device, ops, saving }: &Blocker) -> serde_json::Value {
-    let program = &placed.program;
-    let device = placed.program.model.kind(*device).name.as_str();
+pub fn blocker_json(plan: &Plan, Blocker { kind, device, ops, saving }: &Blocker) -> serde_json::Value {
+    let priced = &plan.priced;
+    let device = plan.priced.cost_model.kind(*device).name.as_str();
     json!({
         "op": kind.as_deref(), "device": device, "ops": ops.len(),
-        "first": program.module[program.annotation.ops[ops[0]]].name().as_str(), "saving": saving,
+        "first": priced.op(ops[0]).name().as_str(), "saving": saving,
     })
 }
 
-pub fn explanation_json(placed: &Placed, explanation: &Explanation, out: &mut impl Write) -> Result<()> {
-    let program = &placed.program;
-    let solution = &placed.solution;
-    let rates = placed.program.annotation.problem.rates();
-    let name = |id| program.model.machine.devices[id].name.as_str();
+pub fn explanation_json(explanation: &Explanation, out: &mut impl Write) -> Result<()> {
+    let plan = &explanation.plan;
+    let priced = &plan.priced;
+    let solution = &plan.solution;
+    let rates = plan.problem().rates();
+    let name = |id| priced.cost_model.machine.devices[id].name.as_str();
     let entry = |&index: &OpIndex| {
-        let op = &program.module[program.annotation.ops[index]];
+        let op = priced.op(index);
         let own = solution.placement.choices[index];
         let alternative = |each: &Alternative| {
             json!({
                 "device": name(each.device),
-                "cost": own_cost(placed, index, each, rates.devices[each.device]),
+                "cost": own_cost(plan, index, each, rates.devices[each.device]),
                 "reason": each.reason.name(),
                 "detail": each.detail,
                 "location": each.span.as_ref().map(ToString::to_string),
-                "price": each.price.and_then(Price::exact),
-                "price_range": each.price.map(|price| [price.least, price.most]),
+                "price": each.penalty.and_then(Penalty::exact),
+                "price_range": each.penalty.map(|penalty| [penalty.least, penalty.most]),
             })
         };
         let reason = explanation.main_reason(index).map(|each| each.reason.name());
@@ -253,9 +254,9 @@ pub fn explanation_json(placed: &Placed, explanation: &Explanation, out: &mut im
         })
     };
     let mut json = Lines::start(out)?;
-    super::json::verdict(placed, &explanation_notes(placed, explanation), &mut json)?;
+    super::json::verdict(plan, &explanation_notes(explanation), &mut json)?;
     json.list("ops", explanation.ops.iter().map(entry))?;
-    json.list("blockers", explanation.blockers.iter().map(|blocker| blocker_json(placed, blocker)))?;
-    json.list("transfers", largest_transfers(placed, usize::MAX))?;
+    json.list("blockers", explanation.blockers.iter().map(|blocker| blocker_json(plan, blocker)))?;
+    json.list("transfers", largest_transfers(plan, usize::MAX))?;
     json.finish()
 }

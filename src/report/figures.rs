@@ -3,7 +3,7 @@
 use opplace_arena::IdVec;
 use opplace_solver::problem::{Breakdown, DeviceId, OpIndex, Problem, Step, TensorId};
 
-use crate::pipeline::Placed;
+use crate::stages::Plan;
 
 /// One hop of one tensor, over all the times that it is made.
 pub struct Transfer {
@@ -13,25 +13,29 @@ pub struct Transfer {
     pub cost: f64,
 }
 
-pub fn transfers(placed: &Placed) -> Vec<Transfer> {
+pub fn transfers(plan: &Plan) -> Vec<Transfer> {
     let mut transfers = Vec::new();
-    placed.program.annotation.problem.steps(&placed.solution.placement.choices, |tensor, step, cost| {
+    plan.problem().steps(&plan.placement().choices, |tensor, step, cost| {
         if let Step::Hop(from, to) = step {
             transfers.push(Transfer { tensor, from, to, cost });
         }
     });
     // A tensor leaves for the host before it goes on from there.
-    let host = placed.program.model.machine.host;
+    let host = plan.priced.cost_model.machine.host;
     transfers.sort_by_key(|transfer| (transfer.tensor, transfer.from == host));
     transfers
 }
 
 /// Over all hops of one inference. A workload's tensors have no size.
-pub fn bytes_moved(placed: &Placed) -> Option<f64> {
-    let problem = &placed.program.annotation.problem;
-    let tensors = transfers(placed).into_iter().map(|each| &problem.tensors[each.tensor]);
-    (!placed.program.record.goal.is_workload)
-        .then(|| tensors.fold(0.0, |sum, tensor| sum + tensor.bytes * tensor.frequency))
+pub fn bytes_moved(plan: &Plan) -> Option<f64> {
+    let problem = plan.problem();
+    let tensors = transfers(plan).into_iter().map(|each| &problem.tensors[each.tensor]);
+    plan.priced.units().tensor_bytes(tensors.fold(0.0, |sum, tensor| sum + tensor.bytes * tensor.frequency))
+}
+
+/// How far the answer can at most be from the optimum. It is rounded up, since it is a promise.
+pub fn gap_percent(plan: &Plan) -> f64 {
+    (1e4 * plan.solution.gap()).ceil() / 100.0
 }
 
 /// Each op that makes a tensor, with each op that reads it, once.
@@ -48,9 +52,9 @@ pub fn edges(problem: &Problem) -> Vec<(OpIndex, OpIndex)> {
 }
 
 /// The devices that have ops, with their loads. A pipeline's are in the order of its stages.
-pub fn stages(placed: &Placed) -> Vec<(DeviceId, Breakdown)> {
-    let problem = &placed.program.annotation.problem;
-    let placement = &placed.solution.placement;
+pub fn stages(plan: &Plan) -> Vec<(DeviceId, Breakdown)> {
+    let problem = plan.problem();
+    let placement = plan.placement();
     let loads = placement.loads(problem);
     let counts = placement.subgraph_counts(problem);
     let order = problem.stage_order(&placement.choices).unwrap_or_else(|| loads.ids().collect());
@@ -67,17 +71,16 @@ pub struct Usage {
     pub peak_activations: f64,
 }
 
-pub fn usages(placed: &Placed) -> Vec<Usage> {
-    let problem = &placed.program.annotation.problem;
-    let placement = &placed.solution.placement;
+pub fn usages(plan: &Plan) -> Vec<Usage> {
+    let problem = plan.problem();
+    let placement = plan.placement();
     let weights = problem.weights_held(&placement.choices);
     let subgraphs = placement.subgraph_counts(problem);
     let peaks = placement.peak_activations(problem);
     let usage = |id: DeviceId| Usage {
         subgraphs: subgraphs[id],
         weights: weights[id],
-        // A workload's tensors have no real size.
-        peak_activations: if placed.program.record.goal.is_workload { 0.0 } else { peaks[id] },
+        peak_activations: plan.priced.units().tensor_bytes(peaks[id]).unwrap_or(0.0),
         ..Usage::default()
     };
     let mut usages: IdVec<DeviceId, Usage> = problem.machine.devices.ids().map(usage).collect();

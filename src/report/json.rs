@@ -13,7 +13,7 @@ use super::notes;
 use crate::analysis::bench::Series;
 use crate::formats::placement::FORMAT;
 use crate::goal::{Objective, StatedGoal};
-use crate::pipeline::{Annotated, Placed};
+use crate::stages::{Plan, Priced};
 use crate::verify::Finding;
 
 /// Writes an object with each key, and each item of a list, on a line of its own.
@@ -46,16 +46,25 @@ impl<'a, W: Write> Lines<'a, W> {
     }
 }
 
-#[derive(Serialize)]
-struct OpEntry<'a> {
-    name: &'a str,
-    op: &'a str,
-    device: &'a str,
-    inference_type: &'a str,
-    subgraph: &'a str,
-    cost: f64,
+/// One compute op of a [`Plan`].
+#[derive(Clone, Copy, Debug, Serialize)]
+#[non_exhaustive]
+pub struct PlacedOp<'a> {
+    /// No other op has it.
+    pub name: &'a str,
+    /// Its kind, such as `tfl.conv_2d`.
+    pub op: &'a str,
+    /// The instance that it runs on, such as `GPU:1`.
+    pub device: &'a str,
+    /// `FLOAT`, `QUANTIZED_INT8`, `QUANTIZED_UINT8` or `HYBRID`.
+    pub inference_type: &'a str,
+    /// The name of the function that it is in.
+    pub subgraph: &'a str,
+    /// In microseconds, or under energy in microjoules, over all the times that it runs in one inference.
+    pub cost: f64,
+    /// When it starts, where the goal has a schedule.
     #[serde(skip_serializing_if = "Option::is_none")]
-    start: Option<f64>,
+    pub start: Option<f64>,
 }
 
 #[derive(Serialize)]
@@ -86,131 +95,131 @@ struct DeviceEntry<'a> {
     load: Usage,
 }
 
-pub fn placement_json(placed: &Placed, out: &mut (impl Write + Send)) -> Result<()> {
+pub fn placement_json(plan: &Plan, out: &mut (impl Write + Send)) -> Result<()> {
     // The first lists go straight out, while another core prepares the rest.
     let mut json = Lines::start(out)?;
     let mut rest = Vec::new();
     let (first, second) = rayon::join(
-        || verdict(placed, &notes(&placed.program), &mut json).and_then(|()| ops(placed, &mut json)),
-        || details(placed, &mut Lines { out: &mut rest }),
+        || verdict(plan, &notes(&plan.priced), &mut json).and_then(|()| ops(plan, &mut json)),
+        || details(plan, &mut Lines { out: &mut rest }),
     );
     first.and(second).and_then(|()| json.out.write_all(&rest))?;
     json.finish()
 }
 
 pub fn verdict(
-    Placed { program, solution, baselines, .. }: &Placed,
+    Plan { priced, solution, baselines, .. }: &Plan,
     notes: &[String],
     json: &mut Lines<impl Write>,
 ) -> Result<()> {
-    json.field("objective", program.record.goal.objective.name())?;
+    json.field("objective", priced.record.goal.objective.name())?;
     json.field("cost", solution.cost)?;
     json.field("lower_bound", solution.lower_bound)?;
     json.field("optimal", solution.stop == Stop::Optimal)?;
-    let given = program.has_given.then_some(("given", baselines.given));
-    let heft = Solver::Heft.suits(program.record.goal.goal()).then_some(("heft", baselines.heft));
+    let given = priced.has_given.then_some(("given", baselines.given));
+    let heft = Solver::Heft.suits(priced.record.goal.goal()).then_some(("heft", baselines.heft));
     let baselines = [("host", baselines.host), ("greedy", baselines.greedy)].into_iter().chain(heft).chain(given);
     json.field("baselines", baselines.collect::<serde_json::Value>())?;
     json.field("solver", json!({"method": solution.method, "stop": solution.stop.name()}))?;
-    json.field("estimated", program.model.is_estimate)?;
+    json.field("estimated", priced.cost_model.is_estimate)?;
     json.list("notes", notes)
 }
 
-fn ops(Placed { program, solution, split, .. }: &Placed, json: &mut Lines<impl Write>) -> Result<()> {
-    let module = &program.module;
-    let placement = &solution.placement;
-    let devices = &program.model.machine.devices;
-    let problem = &program.annotation.problem;
-    let schedule = split.schedule.as_ref();
-    let rates = problem.rates();
-    let starts = schedule.map(|schedule| schedule.op_starts(problem, placement));
-    let ops = program.annotation.ops.entries().zip(placement.choices.iter()).map(|((index, &op), choice)| OpEntry {
-        name: module[op].name(),
-        op: module[op].written_kind(),
-        device: &devices[choice.device].name,
+/// In the program's order.
+pub fn placed_ops(plan: &Plan) -> impl Iterator<Item = PlacedOp<'_>> {
+    let placement = plan.placement();
+    let rates = plan.problem().rates();
+    let starts = plan.outlined.schedule.as_ref().map(|schedule| schedule.op_starts(plan.problem(), placement));
+    placement.choices.entries().map(move |(index, choice)| PlacedOp {
+        name: plan.priced.op(index).name(),
+        op: plan.priced.op(index).written_kind(),
+        device: &plan.problem().machine.devices[choice.device].name,
         inference_type: choice.inference_type.name(),
-        subgraph: &split.names[placement.subgraph_of[index]],
+        subgraph: &plan.outlined.names[placement.subgraph_of[index]],
         cost: choice.cost * rates.devices[choice.device],
         start: starts.as_ref().map(|starts| starts[index]),
-    });
-    json.list("ops", ops)?;
+    })
+}
+
+fn ops(plan: &Plan, json: &mut Lines<impl Write>) -> Result<()> {
+    json.list("ops", placed_ops(plan))?;
+    let placement = plan.placement();
+    let outlined = &plan.outlined;
+    let devices = &plan.problem().machine.devices;
+    let schedule = outlined.schedule.as_ref();
+    let rates = plan.problem().rates();
     let subgraphs = placement.subgraphs.entries().map(|(id, subgraph)| SubgraphEntry {
-        name: &split.names[id],
+        name: &outlined.names[id],
         device: &devices[subgraph.target.0].name,
         inference_type: subgraph.target.1.name(),
-        cost: split.costs[id] * rates.devices[subgraph.target.0],
+        cost: outlined.costs[id] * rates.devices[subgraph.target.0],
         start: schedule.map(|schedule| schedule.starts[id]),
         end: schedule.map(|schedule| schedule.end_of(id)),
     });
     json.list("subgraphs", subgraphs)
 }
 
-fn details(placed: &Placed, json: &mut Lines<impl Write>) -> Result<()> {
-    let Annotated { module, annotation, seconds, .. } = &placed.program;
-    let placement = &placed.solution.placement;
-    let split = &placed.split;
+fn details(plan: &Plan, json: &mut Lines<impl Write>) -> Result<()> {
+    let Priced { program, annotation, .. } = &plan.priced;
+    let placement = plan.placement();
+    let outlined = &plan.outlined;
     let problem = &annotation.problem;
     let rates = annotation.problem.rates();
     let terms = rates.breakdown(problem, placement);
-    objective(placed, json)?;
+    objective(plan, json)?;
     let device = |id| problem.machine.devices[id].name.as_str();
-    let tensor = |id| module.value_name(annotation.values[id]).to_string();
-    let transfers = transfers(placed).into_iter().map(|each| TransferEntry {
+    let tensor = |id| program.value_name(annotation.values[id]).to_string();
+    let transfers = transfers(plan).into_iter().map(|each| TransferEntry {
         tensor: tensor(each.tensor),
         from: device(each.from),
         to: device(each.to),
-        bytes: if placed.program.record.goal.is_workload { 0 } else { problem.tensors[each.tensor].bytes as u64 },
+        bytes: plan.priced.units().tensor_bytes(problem.tensors[each.tensor].bytes).unwrap_or(0.0) as u64,
         cost: each.cost * rates.links[each.from][each.to],
     });
     json.list("transfers", transfers)?;
-    let conversions = split.conversions.iter().map(|each| {
-        let op = module[each.op].kind.as_str();
+    let conversions = outlined.conversions.iter().map(|each| {
+        let op = outlined.program[each.op].kind.as_str();
         let id = placement.subgraphs[each.subgraph].target.0;
         let cost = each.cost * rates.devices[id];
         let device = device(id);
         json!({
             "tensor": tensor(each.tensor), "op": op, "device": device,
-            "subgraph": split.names[each.subgraph].as_str(), "cost": cost,
+            "subgraph": outlined.names[each.subgraph].as_str(), "cost": cost,
         })
     });
     json.list("conversions", conversions)?;
-    let rewrites = annotation.chosen_plans(&placement.choices).map(|(index, plan)| {
-        let op = &module[annotation.ops[index]];
-        let names = plan.rewrites.names().collect::<Vec<_>>();
+    let rewrites = annotation.chosen_plans(&placement.choices).map(|(index, rewrite)| {
+        let op = &program[annotation.ops[index]];
+        let names = rewrite.rewrites.names().collect::<Vec<_>>();
         json!({"name": op.name().as_str(), "op": op.kind.as_str(), "rewrites": names})
     });
     json.list("rewritten", rewrites)?;
-    let folded = annotation.folded.iter().map(|&op| &module[op]);
+    let folded = annotation.folded.iter().map(|&op| &program[op]);
     json.list("folded", folded.map(|op| json!({"name": op.name().as_str(), "op": op.written_kind().as_str()})))?;
     let absorbed = annotation.ops.iter().flat_map(|&op| {
         let names =
-            module[op].get(&keys::ABSORBED).into_iter().flat_map(Attribute::items).filter_map(Attribute::as_text);
-        names.map(move |name| json!({"name": name.as_str(), "by": module[op].name().as_str()}))
+            program[op].get(&keys::ABSORBED).into_iter().flat_map(Attribute::items).filter_map(Attribute::as_text);
+        names.map(move |name| json!({"name": name.as_str(), "by": program[op].name().as_str()}))
     });
     json.list("absorbed", absorbed)?;
-    json.list("unpriced", annotation.unpriced.iter().map(|&op| module[annotation.ops[op]].name().as_str()))?;
+    json.list("unpriced", annotation.unpriced.iter().map(|&op| program[annotation.ops[op]].name().as_str()))?;
     json.list(
         "devices",
-        problem
-            .machine
-            .devices
-            .iter()
-            .zip(usages(placed))
-            .map(|(device, load)| DeviceEntry { name: &device.name, load }),
+        problem.machine.devices.iter().zip(usages(plan)).map(|(device, load)| DeviceEntry { name: &device.name, load }),
     )?;
     let Breakdown { compute, transfer, conversion, launch, spill } = terms;
     json.field(
         "breakdown",
         json!({"compute": compute, "transfer": transfer, "launch": launch, "conversion": conversion, "spill": spill}),
     )?;
-    json.field("seconds", seconds.iter().copied().collect::<serde_json::Value>())
+    json.field("seconds", plan.seconds)
 }
 
 /// What only some objectives have.
-fn objective(placed: &Placed, json: &mut Lines<impl Write>) -> Result<()> {
-    let problem = &placed.program.annotation.problem;
-    let placement = &placed.solution.placement;
-    let StatedGoal { objective, contiguous, max_latency, .. } = placed.program.record.goal;
+fn objective(plan: &Plan, json: &mut Lines<impl Write>) -> Result<()> {
+    let problem = plan.problem();
+    let placement = plan.placement();
+    let StatedGoal { objective, contiguous, max_latency, .. } = plan.priced.record.goal;
     let name = |id| problem.machine.devices[id].name.as_str();
     if objective == Objective::Energy {
         json.field("latency", placement.breakdown(problem).total())?;
@@ -220,7 +229,7 @@ fn objective(placed: &Placed, json: &mut Lines<impl Write>) -> Result<()> {
         json.field("contiguous", contiguous)?;
     }
     if objective == Objective::Throughput {
-        let stages = stages(placed);
+        let stages = stages(plan);
         json.list(
             "stages",
             stages.iter().map(|(id, load)| {
@@ -231,14 +240,17 @@ fn objective(placed: &Placed, json: &mut Lines<impl Write>) -> Result<()> {
         )?;
         json.field(
             "bottleneck",
-            stages.iter().find(|(_, load)| load.total() == placed.solution.cost).map(|(id, _)| name(*id)),
+            stages.iter().find(|(_, load)| load.total() == plan.solution.cost).map(|(id, _)| name(*id)),
         )?;
     }
     let point = |point: &Point| {
         let devices: Vec<&str> = point.placement.choices.iter().map(|choice| name(choice.device)).collect();
         json!({"latency": point.latency, "energy": point.energy, "devices": devices})
     };
-    placed.trade_off.iter().try_for_each(|points| json.list("trade_off", points.iter().map(point)))
+    if let Some(points) = &plan.trade_off {
+        json.list("trade_off", points.iter().map(point))?;
+    }
+    Ok(())
 }
 
 pub fn bench_json(series: &[Series], out: &mut impl Write) -> Result<()> {

@@ -2,36 +2,39 @@
 
 use std::collections::BTreeMap;
 
-use opplace_graph::source::{plural, printable};
+use opplace_graph::source::{plural, printable, setting};
 use opplace_solver::problem::{OpIndex, SubgraphId};
 use opplace_solver::solve::{Point, Solver, Stop};
 
-use super::figures::{bytes_moved, stages, transfers, usages};
-use super::{Table, notes, units};
+use super::figures::{bytes_moved, gap_percent, stages, transfers, usages};
+use super::{Table, notes};
 use crate::cost::{show_bytes, show_energy, show_time};
 use crate::goal::Objective;
-use crate::pipeline::Placed;
+use crate::stages::Plan;
 
 /// A longer list of subgraphs is shown by its two ends.
 const MAX_SUBGRAPHS: usize = 24;
 const MAX_NAME: usize = 34;
 
-pub fn title(placed: &Placed) -> String {
-    let program = &placed.program;
-    let estimates = if program.model.is_estimate { " (built-in costs are estimates)" } else { "" };
-    let ops = plural(program.annotation.ops.len(), "op");
-    printable(&format!("{}: {ops} on {}{estimates}", program.module.source.name, program.model.name))
+pub fn title(plan: &Plan) -> String {
+    let priced = &plan.priced;
+    let estimates = if priced.cost_model.is_estimate { " (built-in costs are estimates)" } else { "" };
+    let ops = plural(priced.annotation.ops.len(), "op");
+    printable(&format!("{}: {ops} on {}{estimates}", priced.program.source.name, priced.cost_model.name))
 }
 
-pub fn summary(placed: &Placed) -> String {
-    let program = &placed.program;
-    let title = title(placed);
-    let costs =
-        if program.record.goal.objective == Objective::Throughput { stage_loads(placed) } else { terms(placed) };
-    let mut text = format!("{title}\n\n{}\n{}\n{costs}\n{}", headline(placed), subgraphs(placed), devices(placed));
-    let curve = placed.trade_off.as_ref().map(|points| trade_off(placed, points));
-    text.extend(rewrites(placed).into_iter().chain(curve).map(|table| format!("\n{table}")));
-    text + &footnotes(&notes(program))
+pub fn summary(plan: &Plan) -> String {
+    let priced = &plan.priced;
+    let title = title(plan);
+    let costs = if priced.record.goal.objective == Objective::Throughput { stage_loads(plan) } else { terms(plan) };
+    let mut text = format!("{title}\n\n{}\n{}\n{costs}\n{}", headline(plan), subgraphs(plan), devices(plan));
+    if let Some(table) = rewrites(plan) {
+        text += &format!("\n{table}");
+    }
+    if let Some(points) = &plan.trade_off {
+        text += &format!("\n{}", trade_off(plan, points));
+    }
+    text + &footnotes(&notes(priced))
 }
 
 pub fn footnotes(notes: &[String]) -> String {
@@ -43,17 +46,16 @@ pub fn footnotes(notes: &[String]) -> String {
 }
 
 /// Each baseline that applies, with its cost if it has a legal form.
-pub fn baselines(Placed { program, baselines, .. }: &Placed) -> Vec<(&'static str, Option<f64>)> {
-    let heft = Solver::Heft.suits(program.record.goal.goal()).then_some(("HEFT", baselines.heft));
-    let given = program.has_given.then_some(("as given", baselines.given));
+pub fn baselines(Plan { priced, baselines, .. }: &Plan) -> Vec<(&'static str, Option<f64>)> {
+    let heft = Solver::Heft.suits(priced.record.goal.goal()).then_some(("HEFT", baselines.heft));
+    let given = priced.has_given.then_some(("as given", baselines.given));
     [("host only", baselines.host), ("greedy", baselines.greedy)].into_iter().chain(heft).chain(given).collect()
 }
 
-pub fn proof(placed: &Placed) -> String {
-    let solution = &placed.solution;
-    let show = |cost| units::cost(&placed.program.record.goal, cost);
-    // Rounded up, since it is a promise.
-    let gap = (1e4 * solution.gap()).ceil() / 100.0;
+pub fn proof(plan: &Plan) -> String {
+    let solution = &plan.solution;
+    let show = |cost| plan.priced.units().cost(cost);
+    let gap = gap_percent(plan);
     let proof = match solution.stop {
         Stop::Optimal => "proved optimal".to_owned(),
         Stop::Gap => format!("proved within {gap}% of the optimum"),
@@ -62,18 +64,19 @@ pub fn proof(placed: &Placed) -> String {
         Stop::WorkLimit => format!("proved within {gap}% of the optimum at the work limit"),
         Stop::Interrupted => format!("proved within {gap}% of the optimum when interrupted"),
     };
-    let unpriced = if placed.program.annotation.unpriced.is_empty() { "" } else { "; some ops are not priced" };
+    let unpriced = if plan.priced.annotation.unpriced.is_empty() { "" } else { "; some ops are not priced" };
     format!("{proof}, verified{unpriced}")
 }
 
-pub fn headline(placed: &Placed) -> Table {
-    let solution = &placed.solution;
+pub fn headline(plan: &Plan) -> Table {
+    let solution = &plan.solution;
     let mut table = Table::new("<><");
-    let goal = &placed.program.record.goal;
-    let problem = &placed.program.annotation.problem;
-    let show = |cost| units::cost(goal, cost);
+    let goal = &plan.priced.record.goal;
+    let units = plan.priced.units();
+    let problem = plan.problem();
+    let show = |cost| units.cost(cost);
     let among = if goal.contiguous { " (contiguous)" } else { "" };
-    table.row(&[&format!("{}{among}", goal.objective.name()), &show(solution.cost), &proof(placed)]);
+    table.row(&[&format!("{}{among}", goal.objective.name()), &show(solution.cost), &proof(plan)]);
     match goal.objective {
         Objective::Energy => {
             let limit = goal.max_latency.map(|limit| format!("of at most {}", show_time(limit)));
@@ -83,7 +86,7 @@ pub fn headline(placed: &Placed) -> Table {
                 &limit.unwrap_or_default(),
             ]);
         }
-        Objective::Throughput if !goal.is_workload && solution.cost > 0.0 => {
+        Objective::Throughput if units.is_physical() && solution.cost > 0.0 => {
             table.row(&[
                 "which is",
                 &format!("{:.*}", if solution.cost > 1e4 { 2 } else { 0 }, 1e6 / solution.cost),
@@ -94,7 +97,7 @@ pub fn headline(placed: &Placed) -> Table {
     }
 
     let more = if goal.objective == Objective::Energy { "as much" } else { "as long" };
-    for (name, baseline) in baselines(placed) {
+    for (name, baseline) in baselines(plan) {
         let comparison = match baseline.map(|cost| cost / solution.cost) {
             None => "has no legal form".to_owned(),
             Some(ratio) if ratio.is_infinite() => "worse".to_owned(),
@@ -104,7 +107,7 @@ pub fn headline(placed: &Placed) -> Table {
         };
         table.row(&[name, &baseline.map_or("-".into(), show), &comparison]);
     }
-    table.row(&["solved in", &show_time(placed.solve_seconds() * 1e6), &format!("by {}", solution.method)]);
+    table.row(&["solved in", &show_time(plan.seconds.solve * 1e6), &format!("by {}", solution.method)]);
     table
 }
 
@@ -117,16 +120,17 @@ pub fn shortened(name: &str) -> String {
         .map_or(name.into(), |(start, _)| format!("...{}", &name[start..]))
 }
 
-fn subgraphs(placed: &Placed) -> Table {
-    let program = &placed.program;
-    let placement = &placed.solution.placement;
-    let problem = &program.annotation.problem;
+fn subgraphs(plan: &Plan) -> Table {
+    let priced = &plan.priced;
+    let placement = plan.placement();
+    let problem = priced.problem();
     let members = placement.members();
     let count = placement.subgraphs.len();
-    let goal = &placed.program.record.goal;
+    let goal = &plan.priced.record.goal;
+    let units = plan.priced.units();
     let rates = problem.rates();
-    let schedule = placed.split.schedule.as_ref();
-    let name = |op: OpIndex| shortened(program.module[program.annotation.ops[op]].name());
+    let schedule = plan.outlined.schedule.as_ref();
+    let name = |op: OpIndex| shortened(priced.op(op).name());
     let row = |table: &mut Table, id: SubgraphId| {
         let ops = &members[id];
         let device = &problem.machine.devices[placement.subgraphs[id].target.0];
@@ -138,9 +142,9 @@ fn subgraphs(placed: &Placed) -> Table {
             .unwrap_or_default();
         let range =
             if let [first, .., last] = *ops { format!("{} to {}", name(first), name(last)) } else { name(ops[0]) };
-        let title = format!("{}{}{instance}{runs}", "  ".repeat(depth), placed.split.names[id]);
-        let cost = units::cost(goal, placed.split.costs[id] * rates.devices[placement.subgraphs[id].target.0]);
-        let start = schedule.map(|schedule| units::time(goal, schedule.starts[id])).unwrap_or_default();
+        let title = format!("{}{}{instance}{runs}", "  ".repeat(depth), plan.outlined.names[id]);
+        let cost = units.cost(plan.outlined.costs[id] * rates.devices[placement.subgraphs[id].target.0]);
+        let start = schedule.map(|schedule| units.time(schedule.starts[id])).unwrap_or_default();
         table.row(&[&title, &ops.len().to_string(), &start, &cost, &range]);
     };
     let mut table = Table::new("<>>><");
@@ -156,7 +160,7 @@ fn subgraphs(placed: &Placed) -> Table {
         row(&mut table, id);
     }
     if !hidden.is_empty() {
-        table.row(&[&format!("({} more)", hidden.len()), "", "", "", "`--json` lists them all"]);
+        table.row(&[&format!("({} more)", hidden.len()), "", "", "", &format!("`{}` lists them all", setting("json"))]);
     }
     for id in placement.subgraphs.ids().skip(hidden.end) {
         row(&mut table, id);
@@ -164,29 +168,29 @@ fn subgraphs(placed: &Placed) -> Table {
     table
 }
 
-fn rewrites(placed: &Placed) -> Option<Table> {
-    let program = &placed.program;
+fn rewrites(plan: &Plan) -> Option<Table> {
+    let priced = &plan.priced;
     let mut ops_by_rewrite = BTreeMap::<&str, Vec<OpIndex>>::new();
-    for (op, plan) in program.annotation.chosen_plans(&placed.solution.placement.choices) {
-        for name in plan.rewrites.names() {
+    for (op, rewrite) in priced.annotation.chosen_plans(&plan.placement().choices) {
+        for name in rewrite.rewrites.names() {
             ops_by_rewrite.entry(name).or_default().push(op);
         }
     }
     let mut table = Table::new("<><");
     table.row(&["rewrite", "ops", ""]);
     for (name, ops) in &ops_by_rewrite {
-        let first = shortened(program.module[program.annotation.ops[ops[0]]].name());
+        let first = shortened(priced.op(ops[0]).name());
         table.row(&[name, &ops.len().to_string(), &format!("{first}{}", if ops.len() > 1 { ", ..." } else { "" })]);
     }
     (!ops_by_rewrite.is_empty()).then_some(table)
 }
 
-fn terms(placed: &Placed) -> Table {
-    let problem = &placed.program.annotation.problem;
+fn terms(plan: &Plan) -> Table {
+    let problem = plan.problem();
     let mut table = Table::new("<>><");
-    let breakdown = problem.rates().breakdown(problem, &placed.solution.placement);
-    let transfers = transfers(placed);
-    let bytes = bytes_moved(placed).filter(|_| !transfers.is_empty());
+    let breakdown = problem.rates().breakdown(problem, plan.placement());
+    let transfers = transfers(plan);
+    let bytes = bytes_moved(plan).filter(|_| !transfers.is_empty());
     let moved =
         bytes.map(|bytes| format!("{} in {}", show_bytes(bytes), plural(transfers.len(), "hop"))).unwrap_or_default();
     let optional = [("launch", breakdown.launch), ("conversion", breakdown.conversion), ("spill", breakdown.spill)];
@@ -195,21 +199,21 @@ fn terms(placed: &Placed) -> Table {
         [("compute", breakdown.compute, ""), ("transfer", breakdown.transfer, &moved)].into_iter().chain(optional)
     {
         let share = if time > 0.0 { 100.0 * time / breakdown.total() } else { 0.0 };
-        table.row(&[name, &units::cost(&placed.program.record.goal, time), &format!("{share:.0}%"), detail]);
+        table.row(&[name, &plan.priced.units().cost(time), &format!("{share:.0}%"), detail]);
     }
     table
 }
 
-fn stage_loads(placed: &Placed) -> Table {
-    let problem = &placed.program.annotation.problem;
+fn stage_loads(plan: &Plan) -> Table {
+    let problem = plan.problem();
     let mut table = Table::new("<>>>>><");
     table.row(&["stage", "compute", "transfer", "other", "load", "busy", ""]);
-    for (id, load) in stages(placed) {
+    for (id, load) in stages(plan) {
         let other = load.launch + load.conversion + load.spill;
-        let [compute, transfer, other, total] = [load.compute, load.transfer, other, load.total()]
-            .map(|time| units::time(&placed.program.record.goal, time));
-        let busy = 100.0 * load.total() / placed.solution.cost.max(f64::MIN_POSITIVE);
-        let is_bottleneck = load.total() == placed.solution.cost;
+        let [compute, transfer, other, total] =
+            [load.compute, load.transfer, other, load.total()].map(|time| plan.priced.units().time(time));
+        let busy = 100.0 * load.total() / plan.solution.cost.max(f64::MIN_POSITIVE);
+        let is_bottleneck = load.total() == plan.solution.cost;
         table.row(&[
             &problem.machine.devices[id].name,
             &compute,
@@ -223,8 +227,8 @@ fn stage_loads(placed: &Placed) -> Table {
     table
 }
 
-fn trade_off(placed: &Placed, points: &[Point]) -> Table {
-    let machine = &placed.program.model.machine;
+fn trade_off(plan: &Plan, points: &[Point]) -> Table {
+    let machine = &plan.priced.cost_model.machine;
     let mut table = Table::new(">><");
     table.row(&["latency", "energy", "ops"]);
     for Point { latency, energy, placement } in points {
@@ -241,12 +245,12 @@ fn trade_off(placed: &Placed, points: &[Point]) -> Table {
     table
 }
 
-fn devices(placed: &Placed) -> Table {
-    let goal = &placed.program.record.goal;
+fn devices(plan: &Plan) -> Table {
+    let units = plan.priced.units();
     let mut table = Table::new("<>>>><");
-    let if_sized = |text: &str| if goal.is_workload { String::new() } else { text.to_owned() };
+    let if_sized = |text: &str| if units.is_physical() { text.to_owned() } else { String::new() };
     table.row(&["device", "ops", "compute", &if_sized("peak activations"), "weights", ""]);
-    for (device, load) in placed.program.model.machine.devices.iter().zip(usages(placed)) {
+    for (device, load) in plan.priced.cost_model.machine.devices.iter().zip(usages(plan)) {
         let room = device
             .memory
             .filter(|_| load.ops > 0)
@@ -255,7 +259,7 @@ fn devices(placed: &Placed) -> Table {
         table.row(&[
             &device.name,
             &load.ops.to_string(),
-            &units::time(goal, load.compute),
+            &units.time(load.compute),
             &if_sized(&show_bytes(load.peak_activations)),
             &show_bytes(load.weights),
             &room,

@@ -15,8 +15,9 @@ impl Table {
         Self { alignment, rows: Vec::new() }
     }
 
-    pub fn len(&self) -> usize {
-        self.rows.len()
+    /// Whether there is more than a row of headings.
+    pub fn has_body(&self) -> bool {
+        self.rows.len() > 1
     }
 
     pub fn row(&mut self, cells: &[&str]) {

@@ -5,15 +5,15 @@ use opplace_solver::problem::Schedule;
 use serde_json::{Value, json};
 
 use super::figures::transfers;
-use crate::pipeline::Placed;
+use crate::stages::Plan;
 
 /// Each device and each link is a process. What overlaps on one gets threads side by side.
-pub fn chrome_trace(placed: &Placed, schedule: &Schedule) -> String {
-    let program = &placed.program;
-    let placement = &placed.solution.placement;
-    let problem = &program.annotation.problem;
+pub fn chrome_trace(plan: &Plan, schedule: &Schedule) -> String {
+    let priced = &plan.priced;
+    let placement = plan.placement();
+    let problem = priced.problem();
     let members = placement.members();
-    let op_starts = schedule.op_starts(&program.annotation.problem, placement);
+    let op_starts = schedule.op_starts(priced.problem(), placement);
     let name = |id| problem.machine.devices[id].name.as_str();
     let mut trace = Trace::default();
     for device in &problem.machine.devices {
@@ -25,19 +25,13 @@ pub fn chrome_trace(placed: &Placed, schedule: &Schedule) -> String {
         let track = subgraph.target.0.index();
         let start = schedule.starts[id];
         let lane = trace.lane(track, start, schedule.end_of(id));
-        trace.add(&placed.split.names[id], "subgraph", (track, lane), start, schedule.durations[id]);
+        trace.add(&plan.outlined.names[id], "subgraph", (track, lane), start, schedule.durations[id]);
         for &op in members[id].iter().filter(|&&op| problem.parent(op).is_none()) {
-            trace.add(
-                program.module[program.annotation.ops[op]].name(),
-                "op",
-                (track, lane),
-                op_starts[op],
-                placement.choices[op].cost,
-            );
+            trace.add(priced.op(op).name(), "op", (track, lane), op_starts[op], placement.choices[op].cost);
         }
     }
     // A workload's transfers are within its calls.
-    let mut hops: Vec<_> = transfers(placed)
+    let mut hops: Vec<_> = transfers(plan)
         .into_iter()
         .filter(|_| !problem.goal.counts_calls())
         .map(|hop| {
@@ -56,7 +50,7 @@ pub fn chrome_trace(placed: &Placed, schedule: &Schedule) -> String {
         trace.tracks.resize(trace.tracks.len().max(track + 1), (title, Vec::new()));
         let lane = trace.lane(track, start, start + hop.cost);
         trace.add(
-            &program.module.value_name(program.annotation.values[hop.tensor]),
+            &priced.program.value_name(priced.annotation.values[hop.tensor]),
             "transfer",
             (track, lane),
             start,

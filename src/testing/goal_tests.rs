@@ -10,8 +10,9 @@ use rayon::prelude::*;
 use serde_json::{Value, json};
 
 use crate::goal::{Objective, StatedGoal};
-use crate::pipeline::{Annotated, Request};
-use crate::testing::{Scratch, brute_force, exactly, generated, is_close, load, random_scenario, seeds};
+use crate::stages::Priced;
+use crate::testing::{Case, brute_force, exactly, generated, is_close, load, random_scenario, seeds};
+use crate::{Input, Pricing};
 
 /// The searches plan their work by the time limit.
 fn briefly() -> Options {
@@ -36,9 +37,9 @@ fn scenario(seed: u64, ops: usize, goal: &Value) -> Value {
 }
 
 /// Places and verifies. Says whether the optimum was proved, which a search may fail to do but never claim wrongly.
-fn check(program: Annotated, seed: u64) -> bool {
-    let problem = program.annotation.problem.clone();
-    let expected = brute_force(&program.annotation.problem);
+fn check(priced: Priced, seed: u64) -> bool {
+    let problem = priced.annotation.problem.clone();
+    let expected = brute_force(&priced.annotation.problem);
     for (solver, work_limit) in
         [(Solver::Auto, 0), (Solver::Auto, 30_000), (Solver::Greedy, 0), (Solver::Heft, 0), (Solver::Milp, 1)]
     {
@@ -52,11 +53,11 @@ fn check(program: Annotated, seed: u64) -> bool {
             _ => {}
         }
     }
-    match program.place(&briefly()) {
+    match priced.place(&briefly()) {
         Ok(placed) => {
-            let Solution { cost, lower_bound, stop, .. } = placed.solution;
+            let Solution { cost, lower_bound, stop, .. } = *placed.solution;
             assert!(
-                placed.program.score(&placed.saved()).is_ok_and(|again| is_close(again, cost)),
+                placed.priced.score(&placed.saved()).is_ok_and(|again| is_close(again, cost)),
                 "seed {seed}: it has regrets of its own"
             );
             assert!(is_close(cost, expected) && lower_bound <= cost, "seed {seed}: {cost}, not {expected} ({stop:?})");
@@ -73,13 +74,18 @@ fn check(program: Annotated, seed: u64) -> bool {
 }
 
 /// A few go unproved, such as those with a body on the host whose subgraphs count and are of two types.
-fn equals_brute_force(count: u64, program: impl Fn(u64) -> Annotated + Sync) {
-    let unproved: Vec<u64> = seeds(count).into_par_iter().filter(|&seed| !check(program(seed), seed)).collect();
+fn equals_brute_force(count: u64, priced: impl Fn(u64) -> Priced + Sync) {
+    let unproved: Vec<u64> = seeds(count).into_par_iter().filter(|&seed| !check(priced(seed), seed)).collect();
     assert!(unproved.len() as u64 * 40 <= seeds(count).end, "not proved: {unproved:?}");
 }
 
-fn random(goal: Value) -> impl Fn(u64) -> Annotated + Sync {
+fn random(goal: Value) -> impl Fn(u64) -> Priced + Sync {
     move |seed| load(&scenario(seed, 2 + seed as usize % 4, &goal).to_string()).unwrap()
+}
+
+#[test]
+fn latency_equals_brute_force() {
+    equals_brute_force(300, random(json!({})));
 }
 
 #[test]
@@ -134,10 +140,10 @@ fn random_workload(seed: u64, training: bool) -> Value {
 #[test]
 fn workloads_equal_brute_force() {
     equals_brute_force(400, |seed| {
-        let scratch = Scratch::new();
         let objective = if seed % 2 == 0 { Objective::Latency } else { Objective::Throughput };
-        let input = scratch.write("workload.json", random_workload(seed, seed % 8 > 4 && seed % 2 == 1).to_string());
-        Annotated::load(&Request { input, objective: Some(objective), contiguous: seed % 4 >= 2, ..Request::default() })
+        let input = Input::bytes("workload.json", random_workload(seed, seed % 8 > 4 && seed % 2 == 1).to_string());
+        Case { input, pricing: Pricing { objective: Some(objective), contiguous: seed % 4 >= 2, ..Pricing::default() } }
+            .price()
             .unwrap()
     });
 }
@@ -147,7 +153,7 @@ fn each_point_of_the_trade_off_is_the_least_energy_at_its_latency() {
     let mut inner_points = 0;
     for seed in seeds(60) {
         let mut problem =
-            load(&scenario(seed, 5, &json!({"objective": "energy"})).to_string()).unwrap().annotation.problem;
+            load(&scenario(seed, 5, &json!({"objective": "energy"})).to_string()).unwrap().problem().clone();
         let (points, is_whole) = trade_off(&problem, &briefly());
         let least = brute_force(&problem);
         assert!(
@@ -171,8 +177,8 @@ fn larger_answers_pass_the_verifier_and_beat_their_baselines() {
         json!({"objective": "throughput", "contiguous": true}),
     ];
     seeds(60).into_par_iter().for_each(|seed| {
-        let program = load(&scenario(seed, 50, &goals[seed as usize % 3]).to_string()).unwrap();
-        match program.place(&Options { work_limit: Some(3_000_000), ..exactly() }) {
+        let priced = load(&scenario(seed, 50, &goals[seed as usize % 3]).to_string()).unwrap();
+        match priced.place(&Options { work_limit: Some(3_000_000), ..exactly() }) {
             Ok(placed) => {
                 let Baselines { host, greedy, heft, .. } = placed.baselines;
                 assert!(

@@ -4,8 +4,9 @@ use std::path::PathBuf;
 
 use prost::Message;
 
-use crate::formats::onnx::builder::Model;
-use crate::pipeline::Request;
+use super::exactly;
+use crate::formats::onnx::builder;
+use crate::{Assumption, Error, Input, Model, Pieces, Priced, Pricing, SplitOptions};
 
 /// The GPU is quick at `Sin` and `Gemm`, and has nothing else.
 const COSTS: &str = "
@@ -31,17 +32,35 @@ impl Scratch {
         path
     }
 
-    /// Each flag is `KIND NAME VALUE`.
-    pub fn request(&self, input: PathBuf, flags: &[&str]) -> Request {
-        let assumptions = flags
-            .iter()
-            .map(|flag| flag.split(' ').map(String::from).collect::<Vec<_>>().try_into().unwrap())
-            .collect();
-        let cost_model = Some(self.0.path().join("costs.yaml").display().to_string());
-        Request { input, cost_model, assumptions, ..Request::default() }
+    /// Each assumption is `KIND NAME VALUE`.
+    pub fn case(&self, input: PathBuf, assume: &[&str]) -> Case {
+        let assume =
+            assume.iter().map(|row| Assumption::from_row(&row.split(' ').collect::<Vec<_>>()).unwrap()).collect();
+        let cost_model = Some(self.0.path().join("costs.yaml").display().to_string().into());
+        Case { input: Input::file(input), pricing: Pricing { cost_model, assume, ..Pricing::default() } }
     }
 
-    pub fn onnx(&self, model: &Model, flags: &[&str]) -> Request {
-        self.request(self.write("model.onnx", model.encode_to_vec()), flags)
+    pub fn onnx(&self, model: &builder::Model, assume: &[&str]) -> Case {
+        self.case(self.write("model.onnx", model.encode_to_vec()), assume)
+    }
+}
+
+/// An input, and how to price it.
+pub struct Case {
+    pub input: Input,
+    pub pricing: Pricing,
+}
+
+impl Case {
+    pub fn model(&self) -> Result<Model, Error> {
+        Model::read(&self.input, Some(&self.pricing))
+    }
+
+    pub fn price(&self) -> Result<Priced, Error> {
+        self.model()?.into_priced(&self.pricing)
+    }
+
+    pub fn split(&self) -> Result<Pieces, Error> {
+        self.model()?.split(&self.pricing, &SplitOptions::default(), &exactly())
     }
 }

@@ -6,7 +6,7 @@ use opplace_graph::source::SourceFile;
 use super::Rule::*;
 use super::*;
 use crate::formats::record::Record;
-use crate::testing::{exactly, load, placed_text};
+use crate::testing::{exactly, load};
 
 /// Its one legal placement is `write` on the CPU, `a` and `b` on the GPU, then `hash` and `read` on the CPU.
 const SCENARIO: &str = "cost_model:
@@ -30,9 +30,9 @@ fn findings(text: &str, with_model: bool) -> Vec<Finding> {
     let module = mlir::parse(&SourceFile::new("placed", text)).unwrap();
     let source = load(SCENARIO).unwrap();
     let record = Record::read(&module).unwrap();
-    let fingerprint = Fingerprint::of(&source.module, &recorded_rewrites(&module));
-    let model = with_model.then_some(&source.model);
-    let original = with_model.then_some((&fingerprint, &source.module));
+    let fingerprint = Fingerprint::of(&source.program, &recorded_rewrites(&module));
+    let model = with_model.then_some(&*source.cost_model);
+    let original = with_model.then_some((&fingerprint, &*source.program));
     verify(
         &module,
         &Terms {
@@ -69,7 +69,7 @@ fn assert_finds(findings: &[Finding], rule: Rule, words: &str) {
 
 #[test]
 fn each_way_of_breaking_a_placement_is_found_under_its_rule() {
-    let sound = placed_text(&load(SCENARIO).unwrap().place(&exactly()).unwrap());
+    let sound = load(SCENARIO).unwrap().place(&exactly()).unwrap().to_mlir();
     assert!(findings(&sound, true).is_empty());
     let to = |mark, old, new| [mark, old, new];
     let cpu = "\"CPU\"";
@@ -128,7 +128,7 @@ fn each_way_of_breaking_a_placement_is_found_under_its_rule() {
 
 #[test]
 fn only_the_host_calls_or_encloses_another_device_at_any_depth() {
-    let program = r#"
+    let priced = r#"
       func.func @main() { call @outer() : () -> ()  return }
       func.func private @outer() attributes {tac.device = "CPU"} { // outer
         "test.region"() ({ // region
@@ -144,22 +144,22 @@ fn only_the_host_calls_or_encloses_another_device_at_any_depth() {
       func.func private @middle() attributes {tac.device = "GPU"} { call @inner() : () -> ()  return }
       func.func private @inner() attributes {tac.device = "gpu"} { return } // inner
     "#;
-    assert!(findings(program, false).is_empty());
-    let on_gpu = edit(program, &[["// outer", "CPU", "GPU"], ["// region", "CPU", "GPU"]]);
+    assert!(findings(priced, false).is_empty());
+    let on_gpu = edit(priced, &[["// outer", "CPU", "GPU"], ["// region", "CPU", "GPU"]]);
     assert_finds(&findings(&on_gpu, false), HostCalls, "on GPU encloses `test.op` on TPU");
     assert_finds(
-        &findings(&edit(program, &[["// region", "CPU", "TPU"]]), false),
+        &findings(&edit(priced, &[["// region", "CPU", "TPU"]]), false),
         HostCalls,
         "on TPU calls `@middle` on GPU",
     );
     assert_finds(
-        &findings(&edit(program, &[["// inner", "attributes {tac.device = \"gpu\"}", ""]]), false),
+        &findings(&edit(priced, &[["// inner", "attributes {tac.device = \"gpu\"}", ""]]), false),
         HostCalls,
         "calls `@inner` on CPU",
     );
-    assert_finds(&findings(&edit(program, &[["// inner", "\"gpu\"", "\"GPU:1\""]]), false), HostCalls, "on GPU:1");
+    assert_finds(&findings(&edit(priced, &[["// inner", "\"gpu\"", "\"GPU:1\""]]), false), HostCalls, "on GPU:1");
     assert_finds(
-        &findings(&edit(program, &[["// inner", "{ return", "{ call @middle() : () -> () return"]]), false),
+        &findings(&edit(priced, &[["// inner", "{ return", "{ call @middle() : () -> () return"]]), false),
         Order,
         "cycle of calls",
     );

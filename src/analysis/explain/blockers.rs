@@ -10,7 +10,7 @@ use rayon::prelude::*;
 
 use super::Again;
 use crate::cost::DeviceKind;
-use crate::pipeline::Annotated;
+use crate::stages::Priced;
 
 pub struct Blocker {
     /// `None` stands for all the kinds that the device lacks, which can save more than the sum of each.
@@ -22,11 +22,11 @@ pub struct Blocker {
 }
 
 /// Only those that save something, the most first.
-pub fn rank(program: &Annotated, cost: f64, again: &Again) -> Vec<Blocker> {
-    let annotation = &program.annotation;
-    let problem = &program.annotation.problem;
+pub fn rank(priced: &Priced, cost: f64, again: &Again) -> Vec<Blocker> {
+    let annotation = &priced.annotation;
+    let problem = priced.problem();
     let mut blockers = Vec::new();
-    for device in program.model.kinds.iter().filter(|device| !device.instances.contains(&problem.machine.host)) {
+    for device in priced.cost_model.kinds.iter().filter(|device| !device.instances.contains(&problem.machine.host)) {
         // Support for an op would not give a device another inference type, nor a size to an op that has none.
         let is_lacking = |&op: &OpIndex| {
             let choices = &problem.choices[op];
@@ -37,7 +37,7 @@ pub fn rank(program: &Annotated, cost: f64, again: &Again) -> Vec<Blocker> {
         let all: Vec<OpIndex> = problem.ops().filter(is_lacking).collect();
         let mut by_kind: BTreeMap<Text, Vec<OpIndex>> = BTreeMap::new();
         for &op in all.iter() {
-            by_kind.entry(program.module[annotation.ops[op]].written_kind().clone()).or_default().push(op)
+            by_kind.entry(priced.program[annotation.ops[op]].written_kind().clone()).or_default().push(op)
         }
         let together = (by_kind.len() > 1).then_some((None, all));
         let groups = by_kind.into_iter().map(|(kind, ops)| (Some(kind), ops)).chain(together);
@@ -45,7 +45,7 @@ pub fn rank(program: &Annotated, cost: f64, again: &Again) -> Vec<Blocker> {
     }
     blockers.par_iter_mut().for_each(|blocker| {
         if let Some(Outcome::Found(better)) =
-            again.solve(|| supporting(problem, program.model.kind(blocker.device), &blocker.ops))
+            again.solve(|| supporting(problem, priced.cost_model.kind(blocker.device), &blocker.ops))
         {
             blocker.saving = cost - better.cost;
         }

@@ -5,9 +5,9 @@ use opplace_graph::source::{Span, plural};
 use opplace_solver::problem::{Choices, DeviceId, OpIndex, Problem};
 use opplace_solver::solve::{Fact, Outcome};
 
-use super::{Again, Alternative, Price};
+use super::{Again, Alternative, Penalty};
 use crate::cost::{modes, show_bytes, show_time};
-use crate::pipeline::Annotated;
+use crate::stages::Priced;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Reason {
@@ -54,7 +54,7 @@ pub fn lifted_limits(problem: &Problem, cost: f64, again: &Again) -> Vec<Lifted>
 }
 
 pub struct Causes<'a> {
-    program: &'a Annotated,
+    priced: &'a Priced,
     lifted: Vec<Lifted>,
     /// The pins, colocations and host types that each op has a part in.
     facts: Lists<OpIndex, Fact>,
@@ -63,8 +63,8 @@ pub struct Causes<'a> {
 }
 
 impl<'a> Causes<'a> {
-    pub fn new(program: &'a Annotated, lifted: Vec<Lifted>) -> Self {
-        let problem = &program.annotation.problem;
+    pub fn new(priced: &'a Priced, lifted: Vec<Lifted>) -> Self {
+        let problem = priced.problem();
         let mut facts: IdVec<OpIndex, Vec<Fact>> = problem.ops().map(|_| Vec::new()).collect();
         for (position, pin) in problem.pins.iter().enumerate() {
             facts[pin.op].push(Fact::Pin(position));
@@ -84,26 +84,26 @@ impl<'a> Causes<'a> {
         });
         let facts = facts.iter().cloned().collect();
         let within = Lists::from_pairs(problem.op_count(), inner);
-        Self { program, lifted, facts, within, weights: problem.weights_read() }
+        Self { priced, lifted, facts, within, weights: problem.weights_read() }
     }
 
-    pub fn alternative(&self, op: OpIndex, device: DeviceId, price: Option<Price>) -> Alternative {
+    pub fn alternative(&self, op: OpIndex, device: DeviceId, penalty: Option<Penalty>) -> Alternative {
         let limit = self.lifted.iter().find(|(limit, choices)| {
             [Fact::Cap(device), Fact::Memory(device)].contains(limit) && choices[op].device == device
         });
-        let (reason, (span, detail)) = match (price, limit) {
-            (Some(price), Some((limit, _))) if price.most > 0.0 => self.limit(*limit),
+        let (reason, (span, detail)) = match (penalty, limit) {
+            (Some(penalty), Some((limit, _))) if penalty.most > 0.0 => self.limit(*limit),
             (Some(_), _) => (Reason::Slower, self.fallback(op, device).unwrap_or_default()),
             (None, _) => self.obstacle(op, device),
         };
-        Alternative { device, reason, detail, span, price }
+        Alternative { device, reason, detail, span, penalty }
     }
 
     /// Why an op could run on a device only in another inference type than its own, if that is so.
     fn fallback(&self, op: OpIndex, device: DeviceId) -> Option<(Option<Span>, String)> {
-        let problem = &self.program.annotation.problem;
-        let kind = self.program.model.kind(device);
-        let own = modes(&self.program.module, self.program.annotation.ops[op])[0].inference_type;
+        let problem = &self.priced.problem();
+        let kind = self.priced.cost_model.kind(device);
+        let own = modes(&self.priced.program, self.priced.annotation.ops[op])[0].inference_type;
         let there =
             || problem.choices[op].iter().filter(|choice| choice.device == device).map(|choice| choice.inference_type);
         let other = there().next().filter(|_| there().all(|each| each != own))?;
@@ -112,7 +112,7 @@ impl<'a> Causes<'a> {
     }
 
     fn limit(&self, limit: Fact) -> (Reason, (Option<Span>, String)) {
-        let model = &self.program.model;
+        let model = &self.priced.cost_model;
         match limit {
             Fact::Memory(id) => {
                 let text = format!(
@@ -121,21 +121,21 @@ impl<'a> Causes<'a> {
                 );
                 (Reason::OutOfMemory, (model.kind(id).memory_span.clone(), text))
             }
-            _ => (Reason::OverCap, self.program.word(limit, &[])),
+            _ => (Reason::OverCap, self.priced.word(limit, &[])),
         }
     }
 
     fn obstacle(&self, op: OpIndex, id: DeviceId) -> (Reason, (Option<Span>, String)) {
-        let program = self.program;
-        let problem = &self.program.annotation.problem;
+        let priced = self.priced;
+        let problem = &self.priced.problem();
         let device = &problem.machine.devices[id];
         let is_unsupported = |op: &OpIndex| !problem.can_run(*op, id);
-        let refusal = |op| program.annotation.refusal(&program.module, &program.model, op, id);
+        let refusal = |op| priced.annotation.refusal(&priced.program, &priced.cost_model, op, id);
         let pin = self.facts[op]
             .iter()
             .find(|fact| matches!(fact, Fact::Pin(pin) if !problem.pins[*pin].devices.contains(&id)));
         if let Some(&pin) = pin {
-            (Reason::Pinned, program.word(pin, &[]))
+            (Reason::Pinned, priced.word(pin, &[]))
         } else if let Some(refused) = [op]
             .iter()
             .chain(self.within[op].iter().filter(|_| id != problem.machine.host))
@@ -143,12 +143,12 @@ impl<'a> Causes<'a> {
             .find(is_unsupported)
         {
             let (span, why) = refusal(refused);
-            let inner = format!("its body has {}: ", program.describe(refused));
+            let inner = format!("its body has {}: ", priced.describe(refused));
             (Reason::Unsupported, (Some(span), if refused == op { why } else { inner + &why }))
         } else if device.spill_cost(self.weights[op]).is_infinite() {
             self.limit(Fact::Memory(id))
         } else if let Some(&tie) = self.facts[op].iter().find(|fact| !matches!(fact, Fact::Pin(_))) {
-            (Reason::Tied, program.word(tie, &[]))
+            (Reason::Tied, priced.word(tie, &[]))
         } else if let Some(limit) = problem.goal.max_latency() {
             (Reason::Slower, (None, format!("no placement with it there is legal and within {}", show_time(limit))))
         } else if problem.goal.is_contiguous() {

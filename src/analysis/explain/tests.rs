@@ -19,21 +19,21 @@ fn each_price_equals_solving_again_with_that_pin() {
                 .unwrap()
                 .retain(|key, _| ["host", "count", "convert", "inference_types"].contains(&key.as_str()));
         }
-        let program = load(&scenario.to_string()).unwrap();
-        let (problem, Ok(placed)) = (&program.annotation.problem, program.clone().place(&exactly())) else { return 0 };
-        let explanation = Explanation::of(&program, &placed, problem.ops().collect(), &exactly());
-        for (op, Alternative { device, price, reason, .. }) in explanation.alternatives.pairs() {
+        let priced = load(&scenario.to_string()).unwrap();
+        let (problem, Ok(plan)) = (priced.problem(), priced.place(&exactly())) else { return 0 };
+        let explanation = Explanation::of(&plan, problem.ops().collect(), &exactly());
+        for (op, Alternative { device, penalty, reason, .. }) in explanation.alternatives.pairs() {
             let mut pinned = problem.clone();
             pinned.pins.push(Pin { op, devices: vec![*device] });
-            let expected = brute_force(&pinned) - placed.solution.cost;
-            let stated = price.map_or(Some(f64::INFINITY), Price::exact);
+            let expected = brute_force(&pinned) - plan.solution.cost;
+            let stated = penalty.map_or(Some(f64::INFINITY), Penalty::exact);
             assert!(
                 stated.is_some_and(|stated| stated == expected || (stated - expected).abs() < 1e-6),
-                "seed {seed}: {price:?}, not {expected}"
+                "seed {seed}: {penalty:?}, not {expected}"
             );
             assert!(expected.is_infinite() || *reason <= Reason::Slower && *reason != Reason::Pinned, "seed {seed}");
         }
-        explanation.alternatives.items().iter().filter(|each| each.price.is_some()).count()
+        explanation.alternatives.items().iter().filter(|each| each.penalty.is_some()).count()
     };
     assert!(seeds(150).into_par_iter().map(check).sum::<usize>() > 400);
 }

@@ -4,18 +4,14 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use clap::Args;
-use opplace_graph::source::{Diagnostic, Error, ErrorKind};
-use opplace_solver::problem::generate::Family;
-use opplace_solver::solve::{Options, Solver};
+use opplace::{Benchmark, Error, ErrorKind, Family, Override, Pricing, Search, Solver, Timing};
 
 use super::examples;
-use crate::analysis::bench::{Measurement, Plan};
-use crate::cli::flags::{Goal, Search};
+use crate::cli::flags::{GoalFlags, SearchFlags};
 use crate::cli::output::{print, print_with, write_all};
 use crate::cli::terminal::StatusLine;
-use crate::cli::values::{family, first_pair, op_count, solver};
-use crate::pipeline::parse_settings;
-use crate::report;
+use crate::cli::usage;
+use crate::cli::values::{change, keyword, op_count};
 
 #[derive(Args)]
 #[command(after_help = examples(&[
@@ -23,10 +19,10 @@ use crate::report;
 ]))]
 pub struct Bench {
     /// Any of auto, greedy, milp and heft
-    #[arg(long, alias = "solver", value_delimiter = ',', default_value = "auto,greedy", value_parser = solver)]
+    #[arg(long, alias = "solver", value_delimiter = ',', default_value = "auto,greedy", value_parser = keyword::<Solver>)]
     solvers: Vec<Solver>,
     /// Any of the families of `generate`
-    #[arg(long, alias = "family", value_delimiter = ',', default_value = "transformer,nas,training,tangle", value_parser = family)]
+    #[arg(long, alias = "family", value_delimiter = ',', default_value = "transformer,nas,training,tangle", value_parser = keyword::<Family>)]
     families: Vec<Family>,
     /// Numbers of ops
     #[arg(long, alias = "ops", value_delimiter = ',', default_value = "1000,10000,100000", value_parser = op_count)]
@@ -35,12 +31,12 @@ pub struct Bench {
     #[arg(long, default_value_t = 0)]
     seed: u64,
     /// Override a key of the cost model, as for `generate`
-    #[arg(long, value_name = "PATH=VALUE", value_parser = first_pair)]
-    set: Vec<[String; 2]>,
+    #[arg(long, value_name = "PATH=VALUE", value_parser = change)]
+    set: Vec<Override>,
     #[command(flatten)]
-    search: Search,
+    search: SearchFlags,
     #[command(flatten)]
-    goal: Goal,
+    goal: GoalFlags,
     /// Print JSON in place of the table
     #[arg(long)]
     json: bool,
@@ -56,61 +52,72 @@ pub struct Bench {
 pub struct Measure {
     scenario: PathBuf,
     #[command(flatten)]
-    goal: Goal,
-    #[arg(value_parser = solver)]
+    goal: GoalFlags,
+    #[arg(value_parser = keyword::<Solver>)]
     solver: Solver,
     #[command(flatten)]
-    search: Search,
+    search: SearchFlags,
 }
 
 pub fn run(arguments: &Bench) -> Result<(), Error> {
-    let Bench { solvers, families, sizes, seed, set, search, goal, json, csv, svg } = arguments;
-    let plan = Plan { solvers, families, sizes, seed: *seed, settings: &parse_settings(set)? };
+    let benchmark = Benchmark {
+        solvers: arguments.solvers.clone(),
+        families: arguments.families.clone(),
+        sizes: arguments.sizes.clone(),
+        seed: arguments.seed,
+        set: arguments.set.clone(),
+    };
+    let most = benchmark.solvers.len() * benchmark.families.len() * benchmark.sizes.len();
     let line = StatusLine::new();
-    let mut done = 0;
-    let series = plan.run(|scenario, solver| {
-        done += 1;
-        line.show(|| format!("case {done} of at most {}", solvers.len() * families.len() * sizes.len()));
-        in_new_process(scenario, goal, &search.options(solver))
-    });
+    let mut begun = 0;
+    let growth = benchmark.run(|scenario, solver| {
+        begun += 1;
+        line.show(|| format!("case {begun} of at most {most}"));
+        in_new_process(scenario, &arguments.goal, &arguments.search.with(solver))
+    })?;
     drop(line);
-    let series = series?;
-    let outputs = [(csv, report::bench_csv as fn(&[_]) -> String), (svg, report::bench_svg)];
-    write_all(outputs.into_iter().filter_map(|(path, render)| Some((path.as_deref()?, render(&series)))))?;
-    Ok(if *json {
-        print_with(|out| report::bench_json(&series, out))
-    } else {
-        print(report::bench_table(&series, goal.objective.unwrap_or_default()).to_string())
-    }?)
+    let mut outputs = Vec::new();
+    if let Some(path) = &arguments.csv {
+        outputs.push((path.as_path(), growth.to_csv()));
+    }
+    if let Some(path) = &arguments.svg {
+        outputs.push((path.as_path(), growth.to_svg()));
+    }
+    write_all(outputs)?;
+    print(if arguments.json { growth.to_json() } else { growth.to_table(arguments.goal.objective.unwrap_or_default()) })
 }
 
-fn in_new_process(scenario: &Path, goal: &Goal, options: &Options) -> Result<Measurement, Error> {
-    let failed = |cause: String| {
-        Error::new(ErrorKind::NoVerdict, vec![Diagnostic::new(format!("a case of the benchmark failed: {cause}"))])
-    };
+fn in_new_process(scenario: &Path, goal: &GoalFlags, search: &Search) -> Result<Timing, Error> {
+    let failed =
+        |cause: String| Error::custom(ErrorKind::NoVerdict, format!("a case of the benchmark failed: {cause}"), None);
     let mut command = Command::new(std::env::current_exe().map_err(|cause| failed(cause.to_string()))?);
-    command.arg("measure").arg(scenario).arg(Solver::name(options.solver));
-    command.args([format!("--gap={}", options.gap), format!("--time-limit={}", options.time_limit.as_secs_f64())]);
-    command.args(goal.objective.map(|objective| format!("--objective={}", objective.name())));
-    command
-        .args(goal.contiguous.then_some("--contiguous"))
-        .args(goal.max_latency.map(|limit| format!("--max-latency={limit}")));
-    let output = command
-        .args(options.work_limit.map(|limit| format!("--work-limit={limit}")))
-        .output()
-        .map_err(|cause| failed(cause.to_string()))?;
+    command.arg("measure").arg(scenario).arg(search.solver.name());
+    command.arg(format!("--gap={}", search.gap));
+    command.arg(format!("--time-limit={}", search.time_limit.as_secs_f64()));
+    if let Some(limit) = search.work_limit {
+        command.arg(format!("--work-limit={limit}"));
+    }
+    if let Some(objective) = goal.objective {
+        command.arg(format!("--objective={}", objective.name()));
+    }
+    if goal.contiguous {
+        command.arg("--contiguous");
+    }
+    if let Some(limit) = goal.max_latency {
+        command.arg(format!("--max-latency={limit}"));
+    }
+    let output = command.output().map_err(|cause| failed(cause.to_string()))?;
     let message = String::from_utf8_lossy(&output.stderr);
     if output.status.code() == Some(2) {
-        return Err(Diagnostic::new(
-            message.replacen("error: ", "", 1).replace(&format!("{}: ", scenario.display()), "").trim_end(),
-        )
-        .into());
+        // The fault is in the flags, so the scratch file's name would only confuse.
+        let message = message.replacen("error: ", "", 1).replace(&format!("{}: ", scenario.display()), "");
+        return Err(usage(message.trim_end(), None));
     }
     serde_json::from_slice(&output.stdout).map_err(|_| failed(format!("{} {message}", output.status)))
 }
 
 pub fn measure(arguments: &Measure) -> Result<(), Error> {
-    let measurement =
-        Measurement::take(&arguments.goal.request(&arguments.scenario), &arguments.search.options(arguments.solver))?;
-    Ok(print_with(|out| Ok(serde_json::to_writer(out, &measurement)?))?)
+    let pricing = arguments.goal.added_to(Pricing::default());
+    let timing = Timing::take(&arguments.scenario, &pricing, &arguments.search.with(arguments.solver))?;
+    print_with(|out| Ok(serde_json::to_writer(out, &timing)?))
 }

@@ -1,16 +1,14 @@
 //! `opplace calibrate`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::Args;
-use opplace_graph::source::{Diagnostic, Error};
+use opplace::{DeviceProfile, Error, Measurements};
 
 use super::examples;
-use crate::cli::flags::Input;
-use crate::cli::output::{file_of, print, report, write};
-use crate::cli::values::first_pair;
-use crate::formats::Syntax;
-use crate::{pipeline, report};
+use crate::cli::flags::InputFlags;
+use crate::cli::output::{is_standard, print, report, write};
+use crate::cli::values::{Pair, first_pair};
 
 #[derive(Args)]
 #[command(after_help = examples(&[
@@ -18,10 +16,10 @@ use crate::{pipeline, report};
 ]))]
 pub struct Calibrate {
     #[command(flatten)]
-    input: Input,
+    input: InputFlags,
     /// A profile of the model on a device: ONNX Runtime's JSON, or LiteRT's table. A device may have several
     #[arg(long, value_name = "DEVICE=FILE", value_parser = first_pair, required_unless_present = "timings")]
-    profile: Vec<[String; 2]>,
+    profile: Vec<Pair>,
     /// What `run.py --timings` wrote for pieces of the model
     #[arg(long, value_name = "FILE")]
     timings: Vec<PathBuf>,
@@ -30,19 +28,12 @@ pub struct Calibrate {
     output: PathBuf,
 }
 
-pub fn run(arguments: &Calibrate) -> Result<(), Error> {
-    let request = arguments.input.request();
-    let output = file_of(&arguments.output);
-    if !request.settings.is_empty() {
-        let error = Diagnostic::new("`--set` would be lost, since the new cost model extends the base as it is");
-        return Err(error.help("put the change in a file that extends the base, and pass that with `-c`").into());
-    }
-    let calibration = pipeline::calibrate(&request, &arguments.profile, &arguments.timings)?;
-    report(&calibration.warnings);
-    let text = calibration.model.text(
-        output.and_then(Path::parent).unwrap_or(Path::new("")),
-        output.and_then(Syntax::of).unwrap_or(Syntax::Yaml),
-    );
-    write(&arguments.output, text)?;
-    Ok(output.map_or(Ok(()), |_| print(report::calibration(&calibration)))?)
+pub fn run(Calibrate { input, profile, timings, output }: &Calibrate) -> Result<(), Error> {
+    let profiles =
+        profile.iter().map(|pair| DeviceProfile { device: pair.name.clone(), file: PathBuf::from(&pair.value) });
+    let measurements = Measurements { profiles: profiles.collect(), timings: timings.clone() };
+    let calibration = opplace::calibrate(&input.file(), &input.pricing(), &measurements)?;
+    report(&calibration.warnings());
+    write(output, calibration.cost_model_for(output))?;
+    if is_standard(output) { Ok(()) } else { print(calibration.to_string()) }
 }

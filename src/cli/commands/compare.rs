@@ -1,21 +1,15 @@
-//! `opplace compare`, and the variants that its flags stand for.
+//! `opplace compare`.
 
 use std::path::PathBuf;
 
 use clap::Args;
-use opplace_graph::source::{Diagnostic, Error};
-use opplace_solver::solve::Solver;
+use opplace::{Costs, Error, Input, Objective, Override, Pricing, Solver, SweepRange, Variants};
 
 use super::examples;
-use crate::analysis::compare::{Comparison, Variant};
-use crate::analysis::sweep::Range;
-use crate::cli::flags::{Reading, Search};
-use crate::cli::output::{file_of, print, print_with, write_all};
-use crate::cli::values::{first_pair, latency, objective, plain, solver};
-use crate::formats::placement::Saved;
-use crate::goal::Objective;
-use crate::pipeline::Request;
-use crate::report;
+use crate::cli::flags::{ReadingFlags, SearchFlags};
+use crate::cli::output::{is_standard, print, write_all};
+use crate::cli::usage;
+use crate::cli::values::{change, first_pair, keyword, latency, plain};
 
 #[derive(Args)]
 #[command(after_help = examples(&[
@@ -28,12 +22,12 @@ pub struct Compare {
     inputs: Vec<PathBuf>,
     /// A built-in's name or a file, once for each [default: each scenario's own]
     #[arg(short, long = "cost-model", value_name = "COST_MODEL")]
-    cost_models: Vec<String>,
+    cost_models: Vec<Costs>,
     /// Override a key of every cost model
-    #[arg(long, value_name = "PATH=VALUE", value_parser = first_pair)]
-    set: Vec<[String; 2]>,
+    #[arg(long, value_name = "PATH=VALUE", value_parser = change)]
+    set: Vec<Override>,
     /// Any of latency, energy, makespan and throughput [default: each input's own]
-    #[arg(long = "objective", alias = "objectives", value_delimiter = ',', value_parser = objective)]
+    #[arg(long = "objective", alias = "objectives", value_delimiter = ',', value_parser = keyword::<Objective>)]
     objectives: Vec<Objective>,
     /// Under throughput, ask for stages in a line
     #[arg(long)]
@@ -42,21 +36,21 @@ pub struct Compare {
     #[arg(long, value_name = "TIME", value_parser = latency)]
     max_latency: Option<f64>,
     /// Any of auto, greedy, milp and heft
-    #[arg(long = "solver", alias = "solvers", value_delimiter = ',', default_value = "auto", value_parser = solver)]
+    #[arg(long = "solver", alias = "solvers", value_delimiter = ',', default_value = "auto", value_parser = keyword::<Solver>)]
     solvers: Vec<Solver>,
     /// Also score what `place --json` saved, under every variant
     #[arg(long = "placement", value_name = "FILE")]
     placements: Vec<PathBuf>,
     /// Also vary one figure of the cost model, and find where the best placement changes
     #[arg(long, value_name = "PATH=FROM..TO", value_parser = range)]
-    sweep: Option<Range>,
+    sweep: Option<SweepRange>,
     /// Also find the one placement with the least worst-case regret over the cost models
     #[arg(long)]
     robust: bool,
     #[command(flatten)]
-    reading: Reading,
+    reading: ReadingFlags,
     #[command(flatten)]
-    search: Search,
+    search: SearchFlags,
     /// Print JSON in place of the tables
     #[arg(long)]
     json: bool,
@@ -68,84 +62,44 @@ pub struct Compare {
     html: Option<PathBuf>,
 }
 
-fn range(text: &str) -> Result<Range, String> {
-    first_pair(text).and_then(|[path, ends]| plain(Range::parse(&path, &ends)))
-}
-
-/// Each of the distinct values, or else one `None`.
-fn each<T: PartialEq>(values: &[T]) -> Vec<Option<&T>> {
-    let distinct = values.iter().enumerate().filter(|(position, value)| !values[..*position].contains(value));
-    distinct.map(|(_, value)| Some(value)).chain(values.is_empty().then_some(None)).collect()
-}
-
-impl Compare {
-    fn variants(&self) -> Vec<Variant> {
-        let models = each(&self.cost_models);
-        let objectives = each(&self.objectives);
-        let solvers = each(&self.solvers);
-        let mut variants = Vec::new();
-        for input in each(&self.inputs).into_iter().flatten() {
-            for (model, objective) in
-                objectives.iter().flat_map(|objective| models.iter().map(move |model| (*model, objective.copied())))
-            {
-                // A condition goes to its own objective. Without that one it goes to all, which refuse it.
-                let takes = |owner: Objective| objective == Some(owner) || !self.objectives.contains(&owner);
-                let request = Request {
-                    input: input.clone(),
-                    cost_model: model.cloned(),
-                    settings: self.set.clone(),
-                    objective,
-                    contiguous: self.contiguous && takes(Objective::Throughput),
-                    max_latency: self.max_latency.filter(|_| takes(Objective::Energy)),
-                    ..self.reading.request()
-                };
-                for &solver in solvers.iter().copied().flatten() {
-                    let parts = [
-                        (models.len(), model.map(String::as_str)),
-                        (objectives.len(), objective.map(Objective::name)),
-                        (solvers.len(), Some(solver.name())),
-                    ];
-                    let differing: Vec<&str> =
-                        parts.into_iter().filter_map(|(count, name)| name.filter(|_| count > 1)).collect();
-                    let label = if differing.is_empty() {
-                        model.map_or(solver.name(), String::as_str).into()
-                    } else {
-                        differing.join(", ")
-                    };
-                    variants.push(Variant { label, request: request.clone(), solver, sweep: self.sweep.clone() });
-                }
-            }
-        }
-        variants
-    }
+fn range(text: &str) -> Result<SweepRange, String> {
+    let pair = first_pair(text)?;
+    plain(SweepRange::new(&pair.name, &pair.value))
 }
 
 pub fn run(arguments: &Compare) -> Result<(), Error> {
-    let printed =
-        [&arguments.csv, &arguments.html].into_iter().flatten().filter(|path| file_of(path).is_none()).count();
+    let printed = [&arguments.csv, &arguments.html].into_iter().flatten().filter(|path| is_standard(path)).count();
     if printed + usize::from(arguments.json) > 1 {
-        return Err(Diagnostic::new("only one of the CSV, the page and the JSON can be printed")
-            .help("name a file")
-            .into());
-    } else if arguments.robust && each(&arguments.cost_models).len() < 2 {
-        return Err(Diagnostic::new("`--robust` needs two or more cost models").help("give each with `-c`").into());
+        return Err(usage("only one of the CSV, the page and the JSON can be printed", Some("name a file")));
     }
-    let read = |path: &PathBuf| Ok::<_, Error>((path.display().to_string(), Saved::read(path)?));
-    let saved = arguments.placements.iter().map(read).collect::<Result<Vec<_>, _>>()?;
-    let options = arguments.search.options(Solver::Auto);
-    let mut comparison = Comparison::run(arguments.variants(), &saved, &options)?;
-    if arguments.robust {
-        comparison.add_robust(&options);
+    let variants = Variants {
+        pricing: Pricing {
+            set: arguments.set.clone(),
+            contiguous: arguments.contiguous,
+            max_latency: arguments.max_latency,
+            ..arguments.reading.pricing()
+        },
+        cost_models: arguments.cost_models.clone(),
+        objectives: arguments.objectives.clone(),
+        solvers: arguments.solvers.clone(),
+        placements: arguments.placements.iter().map(Input::file).collect(),
+        sweep: arguments.sweep.clone(),
+        robust: arguments.robust,
+    };
+    let inputs: Vec<Input> = arguments.inputs.iter().map(Input::file).collect();
+    let comparison = opplace::compare(&inputs, &variants, &arguments.search.with(Solver::Auto))?;
+    let mut outputs = Vec::new();
+    if let Some(path) = &arguments.csv {
+        outputs.push((path.as_path(), comparison.to_csv()));
     }
-    let outputs = [
-        (&arguments.csv, report::comparison_csv as fn(&Comparison) -> String),
-        (&arguments.html, report::comparison_page),
-    ];
-    write_all(outputs.into_iter().filter_map(|(path, render)| Some((path.as_deref()?, render(&comparison)))))?;
+    if let Some(path) = &arguments.html {
+        outputs.push((path.as_path(), comparison.to_html()));
+    }
+    write_all(outputs)?;
     if arguments.json {
-        print_with(|out| report::comparison_json(&comparison, out))?;
+        print(comparison.to_json())?;
     } else if printed == 0 {
-        print(report::comparison_text(&comparison))?;
+        print(comparison.to_string())?;
     }
     Ok(())
 }

@@ -2,7 +2,7 @@
 
 use clap::{Args, CommandFactory};
 use clap_complete::Shell;
-use opplace_graph::source::Error;
+use opplace::Error;
 
 use super::{Command, examples};
 use crate::cli::output::print;
@@ -22,5 +22,5 @@ pub fn run(Completions { shell }: &Completions) -> Result<(), Error> {
     // The generator panics if it cannot write, so it is kept away from a pipe.
     let mut script = Vec::new();
     clap_complete::generate(*shell, &mut Command::command(), "opplace", &mut script);
-    Ok(print(script)?)
+    print(script)
 }

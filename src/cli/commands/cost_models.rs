@@ -1,12 +1,10 @@
 //! `opplace cost-models`.
 
 use clap::Args;
-use opplace_graph::source::{Error, choose};
+use opplace::Error;
 
 use super::examples;
 use crate::cli::output::print;
-use crate::formats::cost_model;
-use crate::report::{self, Table};
 
 #[derive(Args)]
 #[command(after_help = examples(&["opplace cost-models", "opplace cost-models phone > mine.yaml"]))]
@@ -16,16 +14,11 @@ pub struct CostModels {
 }
 
 pub fn run(CostModels { name }: &CostModels) -> Result<(), Error> {
-    if let Some(name) = name {
-        return Ok(print(choose("built-in cost model", name, cost_model::BUILT_INS, |(name, _)| name)?.1)?);
+    match name {
+        Some(name) => print(opplace::built_in_cost_model(name)?),
+        None => print(format!(
+            "{}\nAll built-in costs are estimates. `opplace cost-models NAME` prints one, with the source of each figure.\n",
+            opplace::describe_cost_models()
+        )),
     }
-    let mut table = Table::new("<<<");
-    for (name, _) in cost_model::BUILT_INS {
-        let model = cost_model::load(name, &[])?;
-        table.row(&[name, &report::describe_machine(&model), model.description.as_deref().unwrap_or_default()]);
-    }
-    Ok(print(format!(
-        "{table}\nAll built-in costs are estimates. `opplace cost-models NAME` prints one, with the source of each \
-         figure.\n"
-    ))?)
 }

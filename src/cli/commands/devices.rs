@@ -3,13 +3,10 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use opplace_graph::mlir;
-use opplace_graph::source::{Diagnostic, Error, SourceFile};
+use opplace::{Error, Input};
 
 use super::examples;
 use crate::cli::output::print;
-use crate::device;
-use crate::report::devices;
 
 #[derive(Args)]
 #[command(after_help = examples(&[
@@ -28,18 +25,9 @@ pub struct Devices {
     json: bool,
 }
 
-pub fn run(arguments: &Devices) -> Result<(), Error> {
-    let Some(path) = &arguments.file else {
-        if arguments.name.len() > 2 {
-            return Err(Diagnostic::new("`--name` can be given once or twice").into());
-        }
-        return Ok(print(format!("{:#}\n", devices::names_json(&arguments.name)))?);
-    };
-    let module = mlir::parse(&SourceFile::read(path)?)?;
-    let clusters = device::assignments(&module)?;
-    Ok(print(if arguments.json {
-        format!("{:#}\n", devices::assignments_json(&clusters))
-    } else {
-        devices::assignments(&clusters)
-    })?)
+pub fn run(Devices { file, name, json }: &Devices) -> Result<(), Error> {
+    match file {
+        Some(path) => print(opplace::tpu_clusters(&Input::file(path), *json)?),
+        None => print(opplace::device_names_json(name)?),
+    }
 }

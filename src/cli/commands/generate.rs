@@ -3,14 +3,11 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use opplace_graph::source::Error;
-use opplace_solver::problem::generate::{Family, Graph};
+use opplace::{Error, Family, Generated, Override, Syntax};
 
 use super::examples;
 use crate::cli::output::write;
-use crate::cli::values::{family, first_pair, op_count};
-use crate::formats::{Syntax, scenario};
-use crate::pipeline::parse_settings;
+use crate::cli::values::{change, keyword, op_count};
 
 #[derive(Args)]
 #[command(after_help = examples(&[
@@ -19,7 +16,7 @@ use crate::pipeline::parse_settings;
 ]))]
 pub struct Generate {
     /// chain, residual, transformer, moe, nas, training or tangle
-    #[arg(value_parser = family)]
+    #[arg(value_parser = keyword::<Family>)]
     kind: Family,
     /// How many ops
     #[arg(long, default_value = "100", value_parser = op_count)]
@@ -28,16 +25,14 @@ pub struct Generate {
     #[arg(long, default_value_t = 0)]
     seed: u64,
     /// Override a key of the cost model; `total_weights` is the bytes of all weights
-    #[arg(long, value_name = "PATH=VALUE", value_parser = first_pair)]
-    set: Vec<[String; 2]>,
+    #[arg(long, value_name = "PATH=VALUE", value_parser = change)]
+    set: Vec<Override>,
     /// A .yaml or .json file [default: JSON, which is also YAML, on standard output]
     #[arg(short, long, value_name = "FILE", default_value = "-", hide_default_value = true)]
     output: PathBuf,
 }
 
 pub fn run(Generate { kind, ops, seed, set, output }: &Generate) -> Result<(), Error> {
-    let graph = Graph::generate(*kind, *ops, *seed);
-    let comment = format!("opplace generate {} --ops {ops} --seed {seed}", kind.name());
-    let syntax = Syntax::of(output).unwrap_or(Syntax::Json);
-    Ok(write(output, scenario::write_generated(&graph, &parse_settings(set)?, syntax, &comment)?)?)
+    let graph = Generated { family: *kind, ops: *ops, seed: *seed, set: set.clone() };
+    write(output, graph.to_scenario(Syntax::of(output).unwrap_or(Syntax::Json))?)
 }

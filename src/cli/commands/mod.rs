@@ -16,10 +16,8 @@ mod split;
 mod translate;
 mod verify;
 
-use std::path::Path;
-
 use clap::Parser;
-use opplace_graph::source::Error;
+use opplace::Error;
 
 /// Places the ops of an ML graph on devices, with a proof of how good the answer is.
 #[derive(Parser)]
@@ -94,10 +92,6 @@ fn after_help() -> String {
 
 fn examples(lines: &[&str]) -> String {
     format!("Examples:\n  {}", lines.join("\n  "))
-}
-
-fn has_extension(path: &Path, wanted: &str) -> bool {
-    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(wanted))
 }
 
 #[cfg(test)]

@@ -1,13 +1,12 @@
 //! `opplace opt`.
 
 use clap::Args;
-use opplace_graph::mlir::PrintOptions;
-use opplace_graph::source::{Error, Fallible, Severity, SourceFile};
+use opplace::Error;
+use opplace::compat::{self, Passes};
 
 use super::examples;
 use crate::cli::llvm::{Files, boolean};
-use crate::cli::output::{file_of, print, report, write};
-use crate::compat::{self, Step};
+use crate::cli::output::{is_standard, report, write};
 
 #[derive(Args)]
 #[command(mut_args = boolean, args_override_self = true, after_help = after_help())]
@@ -48,39 +47,25 @@ fn after_help() -> String {
 }
 
 pub fn run(arguments: &Opt) -> Result<(), Error> {
-    let pass = |flag: &String| {
-        let (name, options) = flag.split_once('=').unwrap_or((flag, ""));
-        compat::parse_pass(name, options)
-    };
-    let steps: Fallible<Vec<Step>> = match &arguments.pass_pipeline {
-        Some(pipeline) => compat::parse_pipeline(pipeline),
-        None => arguments.pass.iter().map(pass).collect(),
-    };
     let files = &arguments.files;
-    let elide_over = arguments.mlir_elide_elementsattrs_if_larger;
-    let steps = steps?;
     let opt = compat::Opt {
-        model: &files.cost_model(&steps)?,
-        steps,
-        split_marker: arguments.split_input_file.as_deref(),
-        verifies_diagnostics: arguments.verify_diagnostics,
-        print: PrintOptions {
-            names: arguments.mlir_print_debuginfo,
-            elide_over,
-            generic: arguments.mlir_print_op_generic,
+        passes: match &arguments.pass_pipeline {
+            Some(pipeline) => Passes::Pipeline(pipeline.clone()),
+            None => Passes::Each(arguments.pass.clone()),
         },
+        cost_model: files.cost_model.clone(),
+        set: files.set.clone(),
+        split_marker: arguments.split_input_file.clone(),
+        verifies_diagnostics: arguments.verify_diagnostics,
+        prints_generic: arguments.mlir_print_op_generic,
+        prints_names: arguments.mlir_print_debuginfo,
+        elide_over: arguments.mlir_elide_elementsattrs_if_larger,
     };
-    let outcome = opt.run(&file_of(&files.input).map_or_else(SourceFile::read_stdin, SourceFile::read)?)?;
-    let Some(kind) = outcome.failure else {
-        report(&outcome.said);
-        return Ok(write(&files.output, outcome.text)?);
-    };
+    let output = opt.run(&files.input())?;
+    report(&output.messages);
     // The parts that worked are shown, but a file is not left with some of them missing.
-    if file_of(&files.output).is_none() {
-        print(&outcome.text)?;
+    if output.failure.is_none() || is_standard(&files.output) {
+        write(&files.output, output.text)?;
     }
-    let (errors, others): (Vec<_>, Vec<_>) =
-        outcome.said.into_iter().partition(|each| each.severity() == Severity::Error);
-    report(&others);
-    Err(Error::new(kind, errors))
+    output.failure.map_or(Ok(()), Err)
 }

@@ -3,15 +3,11 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use opplace_graph::source::{Error, plural, printable};
+use opplace::{Error, SplitOptions};
 
 use super::examples;
-use crate::cli::flags::Solving;
-use crate::cli::folder::write_folder;
+use crate::cli::flags::SolvingFlags;
 use crate::cli::output::{print, print_with};
-use crate::formats::manifest::RUNNER;
-use crate::pipeline::{self, PieceOptions, Pieces};
-use crate::report;
 
 #[derive(Args)]
 #[command(after_help = examples(&[
@@ -19,7 +15,7 @@ use crate::report;
 ]))]
 pub struct Split {
     #[command(flatten)]
-    solving: Solving,
+    solving: SolvingFlags,
     /// The folder for the pieces, their manifest and their runner
     #[arg(short, long, value_name = "DIR")]
     output: PathBuf,
@@ -31,19 +27,9 @@ pub struct Split {
     fixed_shapes: bool,
 }
 
-pub fn run(arguments: &Split) -> Result<(), Error> {
-    let options = PieceOptions { signature: arguments.signature.clone(), fixes_shapes: arguments.fixed_shapes };
-    let solving = &arguments.solving;
-    let Pieces { placed, pieces, files } =
-        pipeline::write_pieces(&solving.input.request(), &options, &solving.options())?;
-    write_folder(&arguments.output, &files)?;
-    if solving.json {
-        return Ok(print_with(|out| report::placement_json(&placed, out))?);
-    }
-    let runner = printable(&arguments.output.join(RUNNER).display().to_string());
-    Ok(print(format!(
-        "{}\nwrote {}; run them with `python {runner}`\n",
-        report::summary(&placed),
-        plural(pieces.len(), "piece")
-    ))?)
+pub fn run(Split { solving, output, signature, fixed_shapes }: &Split) -> Result<(), Error> {
+    let options = SplitOptions { signature: signature.clone(), fixed_shapes: *fixed_shapes };
+    let pieces = solving.input.model()?.split(&solving.input.pricing(), &options, &solving.search())?;
+    pieces.write(output)?;
+    if solving.json { print_with(|out| pieces.plan().write_json(out)) } else { print(pieces.summary(output)) }
 }

@@ -4,13 +4,14 @@ use std::io::IsTerminal;
 use std::path::PathBuf;
 
 use clap::Args;
-use opplace_graph::source::{Diagnostic, Error, read_model};
+use opplace::Error;
+use opplace::compat::{Picker, Translation};
 
 use super::examples;
 use crate::cli::llvm::{Files, boolean};
-use crate::cli::output::{file_of, report, write_all};
-use crate::cli::values::plain;
-use crate::compat::{Picker, Translation};
+use crate::cli::output::{is_standard, report, write_all};
+use crate::cli::usage;
+use crate::cli::values::keyword;
 
 #[derive(Args)]
 #[command(mut_args = boolean, args_override_self = true)]
@@ -40,7 +41,7 @@ pub struct Translate {
     #[arg(long, value_name = "FILE")]
     filter: Option<PathBuf>,
     /// optimal, or tac for TAC's own
-    #[arg(long, default_value = "optimal", value_parser = |text: &str| plain(Picker::parse(text)))]
+    #[arg(long, default_value = "optimal", value_parser = keyword::<Picker>)]
     picker: Picker,
     /// Print the total cost under each picker
     #[arg(long)]
@@ -49,38 +50,31 @@ pub struct Translate {
 
 pub fn run(arguments: &Translate) -> Result<(), Error> {
     let files = &arguments.files;
-    let metadata_path =
-        file_of(&files.output).map(|path| path.with_extension("rtmeta")).filter(|path| *path != files.output);
-    if arguments.export_runtime_metadata && metadata_path.is_none() {
-        return Err(Diagnostic::new("the runtime metadata needs a path of its own")
-            .help("name the model's file with `-o`")
-            .into());
-    } else if !arguments.output_mlir && file_of(&files.output).is_none() && std::io::stdout().is_terminal() {
-        return Err(Diagnostic::new("a .tflite is not written to a terminal")
-            .help("pass `-o FILE` or `-output-mlir`")
-            .into());
+    let metadata_path = files.output.with_extension("rtmeta");
+    if arguments.export_runtime_metadata && (is_standard(&files.output) || metadata_path == files.output) {
+        return Err(usage("the runtime metadata needs a path of its own", Some("name the model's file with `-o`")));
     }
+    if !arguments.output_mlir && is_standard(&files.output) && std::io::stdout().is_terminal() {
+        return Err(usage("a .tflite is not written to a terminal", Some("pass `-o FILE` or `-output-mlir`")));
+    }
+    let devices = arguments.device_specs.iter().map(|name| name.trim().to_owned()).filter(|name| !name.is_empty());
     let translation = Translation {
-        model: &files.cost_model(&[])?,
-        devices: arguments
-            .device_specs
-            .iter()
-            .map(|name| name.trim().to_owned())
-            .filter(|name| !name.is_empty())
-            .collect(),
+        cost_model: files.cost_model.clone(),
+        set: files.set.clone(),
+        devices: devices.collect(),
         reads_mlir: arguments.input_mlir,
         writes_mlir: arguments.output_mlir,
-        inlines: arguments.inline_subgraphs,
+        keeps_calls: !arguments.inline_subgraphs,
         writes_runtime_metadata: arguments.export_runtime_metadata,
-        filter: arguments.filter.as_deref(),
+        filter: arguments.filter.clone(),
         picker: arguments.picker,
         reports: arguments.report,
     };
-    let (name, bytes) = read_model(file_of(&files.input))?;
-    let help =
-        (name.ends_with(".mlir") && !arguments.input_mlir).then(|| "for MLIR text, pass `-input-mlir`".to_owned());
-    let translated = translation.run(&name, bytes).map_err(|error| error.maybe_help(help))?;
-    report(&translated.said);
-    let metadata = metadata_path.as_deref().zip(translated.runtime_metadata);
-    Ok(write_all([(&*files.output, translated.model)].into_iter().chain(metadata))?)
+    let translated = translation.run(&files.input())?;
+    report(&translated.messages);
+    let mut outputs = vec![(files.output.as_path(), translated.model)];
+    if let Some(metadata) = translated.runtime_metadata {
+        outputs.push((&metadata_path, metadata));
+    }
+    write_all(outputs)
 }

@@ -3,13 +3,11 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use opplace_graph::source::{Diagnostic, Error, ErrorKind, printable};
+use opplace::{Checks, Error, Input};
 
 use super::examples;
-use crate::cli::flags::Costs;
-use crate::cli::output::{print, print_with};
-use crate::verify::Finding;
-use crate::{pipeline, report};
+use crate::cli::flags::CostFlags;
+use crate::cli::output::print;
 
 #[derive(Args)]
 #[command(after_help = examples(&[
@@ -21,7 +19,7 @@ pub struct Verify {
     #[arg(value_name = "PLACED.mlir")]
     placed: PathBuf,
     #[command(flatten)]
-    costs: Costs,
+    costs: CostFlags,
     /// Also check that the program computes what this input does
     #[arg(long, value_name = "INPUT")]
     original: Option<PathBuf>,
@@ -30,23 +28,16 @@ pub struct Verify {
     json: bool,
 }
 
-pub fn run(arguments: &Verify) -> Result<(), Error> {
-    let costs = &arguments.costs;
-    let original = arguments.original.as_deref();
-    if costs.cost_model.is_none() && !costs.set.is_empty() {
-        return Err(Diagnostic::new("`--set` needs a cost model to change").help("pass one with `-c`").into());
+pub fn run(Verify { placed, costs, original, json }: &Verify) -> Result<(), Error> {
+    let checks = Checks {
+        cost_model: costs.cost_model.clone(),
+        set: costs.set.clone(),
+        original: original.as_ref().map(Input::file),
+    };
+    let verdict = opplace::verify(&Input::file(placed), &checks)?;
+    if *json {
+        print(verdict.to_json())?;
     }
-    let findings = pipeline::check(&arguments.placed, costs.cost_model.as_deref(), &costs.set, original)?;
-    if arguments.json {
-        print_with(|out| report::findings_json(&findings, out))?;
-    } else if findings.is_empty() {
-        let unchecked =
-            if costs.cost_model.is_none() { "; pass `-c` to check support, limits and costs as well" } else { "" };
-        print(format!("{}: ok{unchecked}\n", printable(&arguments.placed.display().to_string())))?;
-    }
-    if findings.is_empty() {
-        Ok(())
-    } else {
-        Err(Error::new(ErrorKind::Illegal, findings.iter().map(Finding::diagnostic).collect()))
-    }
+    let approval = verdict.approval()?;
+    if *json { Ok(()) } else { print(approval + "\n") }
 }

@@ -22,7 +22,7 @@ pub use self::filter::Filters;
 pub use self::hardware::{annotate, cost_ops, cost_views};
 pub use self::pick::{Picker, pick};
 pub use self::raise::raise;
-pub use self::translate::Translation;
+pub use self::translate::{Translated, Translation};
 pub use self::views::{Views, transform};
 
 pub const QUIRKS: Quirks = Quirks { tensorflow_ops: true, drops_device: true };

@@ -8,7 +8,7 @@ use opplace_solver::problem::OpIndex;
 use super::Target;
 use super::hardware::host;
 use crate::compat::Context;
-use crate::outline::{Dependencies, Namer, Outline, outline};
+use crate::outline::{Dependencies, Namer, NewFunction, move_to_functions};
 
 /// Ops that differ in either of these never share a subgraph.
 const FINGERPRINT: &str = "tac.custom_options_fingerprint";
@@ -57,9 +57,9 @@ impl Raiser<'_> {
     fn block(&mut self, block: BlockId, skips_host: bool) -> Fallible<()> {
         let dependencies = Dependencies::of(self.module, block);
         let groups = self.groups(&dependencies, skips_host)?;
-        let planned = |group: &Vec<OpIndex>| Outline { name: Text::new(), ops: dependencies.ops_of(group) };
-        let outlines: Vec<Outline> = groups.iter().map(planned).collect();
-        let outlined = outline(self.module, block, &outlines);
+        let planned = |group: &Vec<OpIndex>| NewFunction { name: Text::new(), ops: dependencies.ops_of(group) };
+        let outlines: Vec<NewFunction> = groups.iter().map(planned).collect();
+        let outlined = move_to_functions(self.module, block, &outlines);
         let staying = self.module[block].ops.clone();
         let calls = outlined.iter().map(|(_, call)| *call);
         self.module[block].ops =

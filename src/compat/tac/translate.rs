@@ -1,49 +1,81 @@
 //! `opplace translate`: TAC's whole pipeline, from a model to a model.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
 use opplace_graph::ir::{Attribute, Module, OpId, Scalar, Signedness, keys};
 use opplace_graph::mlir::{self, PrintOptions};
 use opplace_graph::ops::{inline_calls, is_variable};
 use opplace_graph::rewrite::{Quirks, merge_equal_ops, merge_reshapes, simplify};
-use opplace_graph::source::{Diagnostic, Fallible, Severity, SourceFile};
+use opplace_graph::source::{Error, Fallible, Severity, SourceFile, setting};
 
 use super::hardware::{cost, supports};
 use super::views::listed_kinds;
 use super::{Filters, Picker, QUIRKS, Views, annotate, compute_ops, cost_views, fold_constants, pick, raise};
 use crate::compat::{Context, opt};
 use crate::cost::{CostModel, DeviceKind};
-use crate::formats::tflite;
+use crate::formats::{cost_model, tflite};
+use crate::input::{Input, has_extension};
+use crate::message::Message;
+use crate::settings::{Costs, Override};
 
-pub struct Translation<'a> {
-    pub model: &'a CostModel,
+/// A run of TAC's whole pipeline, as `tac-translate` would make it.
+#[derive(Clone, Debug, Default)]
+pub struct Translation {
+    /// The hardware, if not the built-in `tac`.
+    pub cost_model: Option<Costs>,
+    /// Changes to the cost model.
+    pub set: Vec<Override>,
     /// In order of preference.
     pub devices: Vec<String>,
+    /// Reads MLIR text and not a `.tflite`.
     pub reads_mlir: bool,
+    /// Writes MLIR text and not a `.tflite`.
     pub writes_mlir: bool,
-    /// A `.tflite` has no calls, so it is inlined regardless.
-    pub inlines: bool,
+    /// Leaves the calls and all their views in the MLIR. A `.tflite` has no calls.
+    pub keeps_calls: bool,
+    /// Also gives each op's device and costs, as TAC's `.rtmeta`.
     pub writes_runtime_metadata: bool,
-    pub filter: Option<&'a Path>,
+    /// A file of TAC's filters.
+    pub filter: Option<PathBuf>,
+    /// How each subgraph's device is chosen.
     pub picker: Picker,
+    /// Adds a message with the total cost under each picker.
     pub reports: bool,
 }
 
+/// What a [`Translation`] made.
+#[derive(Debug)]
+#[non_exhaustive]
 pub struct Translated {
+    /// A `.tflite`, or MLIR text.
     pub model: Vec<u8>,
+    /// If it was asked for.
     pub runtime_metadata: Option<Vec<u8>>,
-    pub said: Vec<Diagnostic>,
+    /// Warnings and remarks.
+    pub messages: Vec<Message>,
 }
 
-impl Translation<'_> {
-    pub fn run(&self, name: &str, input: Bytes) -> Fallible<Translated> {
+impl Translation {
+    /// Places a model in TAC's way.
+    pub fn run(&self, input: &Input) -> Result<Translated, Error> {
+        let model = cost_model::load(self.cost_model.as_ref().unwrap_or(&"tac".into()), &self.set)?;
+        let bytes = input.read_bytes()?;
+        match self.translate(&model, &input.name(), bytes) {
+            Err(error) if has_extension(input.path(), "mlir") && !self.reads_mlir => {
+                Err(error.help(format!("for MLIR text, pass `{}`", setting("reads_mlir"))).into())
+            }
+            result => Ok(result?),
+        }
+    }
+
+    fn translate(&self, model: &CostModel, name: &str, input: Bytes) -> Fallible<Translated> {
         let (mut module, source) = if self.reads_mlir {
             (mlir::parse(&SourceFile::decode(name, &input)?)?, None)
         } else {
             (tflite::read(Path::new(name), input.clone())?.0, Some(&input))
         };
-        let mut context = Context::new(self.model);
+        let mut context = Context::new(model);
         opt::check(&module, true)?;
         let kinds = listed_kinds(&module, &context, &self.devices)?;
         self.place(&mut module, &mut context)?;
@@ -70,14 +102,14 @@ impl Translation<'_> {
             said.extend(warnings);
             bytes
         };
-        Ok(Translated { model, runtime_metadata, said })
+        Ok(Translated { model, runtime_metadata, messages: Message::all(&said) })
     }
 
     fn place(&self, module: &mut Module, context: &mut Context) -> Fallible<()> {
         // TAC's text has no device on a rewritten op. In a model's metadata that would lose the placement.
         let quirks = Quirks { drops_device: self.writes_mlir, ..QUIRKS };
         let devices: Vec<String> = self.devices.iter().map(|device| device.to_uppercase()).collect();
-        Filters::load(self.filter, false)?.apply(module, context);
+        Filters::load(self.filter.as_deref(), false)?.apply(module, context);
         annotate(module, context, &devices)?;
         raise(module, context, false, false)?;
         fold_constants(module, false);
@@ -85,7 +117,7 @@ impl Translation<'_> {
         legalize(module, quirks);
         cost_views(module, context)?;
         pick(module, context, self.picker, self.reports)?;
-        if self.inlines || !self.writes_mlir {
+        if !self.keeps_calls || !self.writes_mlir {
             inline_calls(module, !self.writes_mlir)?;
             legalize(module, quirks);
             merge_equal_ops(module, module.root, |_| true);

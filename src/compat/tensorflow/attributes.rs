@@ -4,7 +4,7 @@ use opplace_graph::dialects::tf;
 use opplace_graph::ir::{Attribute, Module};
 use opplace_graph::source::{Fallible, Text};
 
-use crate::outline::{clear_members, respell_markers};
+use crate::tensorflow::{clear_members, respell_markers};
 
 pub fn assign_default(module: &mut Module, device: &Text) {
     for op in module.nested_ops(module.root) {

@@ -20,7 +20,7 @@ use opplace_graph::dialects::tf;
 
 use super::passes::{Pass, plain, step, tidy};
 use crate::lower::flatten_graphs;
-use crate::outline::form_clusters;
+use crate::tensorflow::form_clusters;
 
 pub const PASSES: &[Pass] = &[
     Pass::new(

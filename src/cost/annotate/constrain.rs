@@ -1,43 +1,79 @@
 //! Finds the ops and devices that pins and colocations name.
 
 use opplace_arena::Id;
+use opplace_graph::ir::Module;
+use opplace_graph::source::{Diagnostics, Error, ErrorKind};
 use opplace_solver::problem::{OpIndex, Pin};
 
-use super::{Annotator, Tie};
-use crate::cost::{Constraints, Named, OpNames};
+use super::{Annotation, Tie};
+use crate::cost::{Colocation, Constraints, Named, OpNames, PinRule};
 
-impl Annotator<'_> {
-    pub(super) fn constrain(&mut self, constraints: &Constraints) {
+impl Annotation {
+    pub fn op_names<'m>(&self, module: &'m Module) -> OpNames<'m> {
+        OpNames::new(self.ops.iter().map(|&op| module[op].name().as_str()).collect())
+    }
+
+    pub(super) fn constrain(&mut self, module: &Module, constraints: &Constraints, faults: &mut Diagnostics) {
         if constraints.is_empty() {
             return;
         }
-        let names = OpNames::new(self.out.ops.iter().map(|&op| self.module[op].name().as_str()).collect());
-        for (position, rule) in constraints.pins.iter().enumerate() {
-            let devices = self.faults.keep(rule.devices(&self.model.machine)).unwrap_or_default();
-            for op in self.select(&names, &rule.ops) {
-                self.out.problem.pins.push(Pin { op, devices: devices.clone() });
-                self.out.pin_rules.push(position);
-            }
+        let mut finder = Finder { module, names: self.op_names(module), annotation: self, faults };
+        finder.add_pins(&constraints.pins, 0);
+        finder.add_colocations(&constraints.colocations);
+    }
+
+    /// Adds the pins of `rules[first..]`, which could only be made once the ops were known.
+    pub fn add_pins(&mut self, module: &Module, rules: &[PinRule], first: usize) -> Result<(), Error> {
+        let mut faults = Diagnostics::default();
+        if first < rules.len() {
+            Finder { module, names: self.op_names(module), annotation: self, faults: &mut faults }
+                .add_pins(rules, first);
         }
-        for (position, colocation) in constraints.colocations.iter().enumerate() {
-            let mut members: Vec<OpIndex> =
-                colocation.members.iter().flat_map(|member| self.select(&names, member)).collect();
-            members.sort_unstable();
-            members.dedup();
-            self.out.problem.colocations.push(members);
-            self.out.ties.push(Tie::Colocation(position));
+        faults.check(ErrorKind::BadInput)
+    }
+}
+
+struct Finder<'a> {
+    module: &'a Module,
+    names: OpNames<'a>,
+    annotation: &'a mut Annotation,
+    faults: &'a mut Diagnostics,
+}
+
+impl Finder<'_> {
+    fn add_pins(&mut self, rules: &[PinRule], first: usize) {
+        for (position, rule) in rules.iter().enumerate().skip(first) {
+            let devices = self.faults.keep(rule.devices(&self.annotation.problem.machine)).unwrap_or_default();
+            for op in self.find(&rule.ops) {
+                self.annotation.problem.pins.push(Pin { op, devices: devices.clone() });
+                self.annotation.pin_rules.push(position);
+            }
         }
     }
 
-    fn select(&mut self, names: &OpNames, wanted: &Named) -> Vec<OpIndex> {
+    fn add_colocations(&mut self, colocations: &[Colocation]) {
+        for (position, colocation) in colocations.iter().enumerate() {
+            let mut members: Vec<OpIndex> = colocation.members.iter().flat_map(|member| self.find(member)).collect();
+            members.sort_unstable();
+            members.dedup();
+            self.annotation.add_tie(members, Tie::Colocation(position));
+        }
+    }
+
+    fn find(&mut self, wanted: &Named) -> Vec<OpIndex> {
         if self.faults.is_full() {
             return Vec::new();
         }
-        let selected = names.find(&wanted.pattern).map_err(|error| {
-            let is_weight = self.out.folded.iter().any(|&op| wanted.pattern.matches(self.module[op].name()));
-            let help = is_weight.then(|| "it is a weight, which lives with the ops that read it".to_owned());
-            error.at(wanted.span.clone()).maybe_help(help)
-        });
-        self.faults.keep(selected).into_iter().flatten().map(OpIndex::new).collect()
+        match self.names.find(&wanted.pattern) {
+            Ok(positions) => positions.into_iter().map(OpIndex::new).collect(),
+            Err(error) => {
+                let mut error = error.at(wanted.span.clone());
+                if self.annotation.folded.iter().any(|&op| wanted.pattern.matches(self.module[op].name())) {
+                    error = error.help("it is a weight, which lives with the ops that read it");
+                }
+                self.faults.push(error);
+                Vec::new()
+            }
+        }
     }
 }

@@ -57,6 +57,12 @@ enum Source {
 }
 
 impl Annotation {
+    /// Makes ops share a device, for a reason that messages can give.
+    pub fn add_tie(&mut self, ops: Vec<OpIndex>, why: Tie) {
+        self.problem.colocations.push(ops);
+        self.ties.push(why);
+    }
+
     /// `None` for a weight.
     pub fn tensor_of(&self, value: ValueId) -> Option<TensorId> {
         if let Source::Tensor(tensor) = self.sources[value] { Some(tensor) } else { None }
@@ -113,7 +119,7 @@ pub fn annotate(module: &Module, model: &CostModel, constraints: &Constraints) -
         annotator.scope(Body { block, function: Some(function), runs: 1.0 }, Scope { parent: None, frequency });
         annotator.mark_outputs(block);
     }
-    annotator.constrain(constraints);
+    annotator.out.constrain(module, constraints, &mut annotator.faults);
     annotator.faults.check(ErrorKind::BadInput)?;
     Ok(annotator.finish())
 }
@@ -171,8 +177,8 @@ impl Annotator<'_> {
         self.resource_users.sort_unstable();
         self.resource_users.dedup();
         for users in self.resource_users.chunk_by(|a, b| a.0 == b.0).filter(|users| users.len() > 1) {
-            problem.colocations.push(users.iter().map(|user| user.1).collect());
-            self.out.ties.push(Tie::Resource(users[0].0.clone()));
+            let (resource, _) = &users[0];
+            self.out.add_tie(users.iter().map(|&(_, op)| op).collect(), Tie::Resource(resource.clone()));
         }
         self.out
     }

@@ -9,7 +9,7 @@ use super::Operator::{self, *};
 use super::variables::{PROPERTIES, Property, SIMPLE, Variable};
 use super::{Expression, Formula, Parameters, Sort};
 use crate::cost::units::{COMMA_HELP, Dimension, scan_literal};
-use crate::keyword::Keyword;
+use crate::keyword::keyword;
 
 /// Bounds the time and the stack that evaluating takes.
 const MAX_SIZE: usize = 1000;
@@ -254,7 +254,9 @@ fn apply(spelling: &str, operator: Operator, arguments: Vec<Formula>) -> Fallibl
 /// A misspelt inference type would make a rule that silently never matches.
 fn check_inference_type(variable: &Formula, text: &Formula) -> Fallible<()> {
     match (&*variable.expression, &*text.expression) {
-        (Expression::Variable(Variable::InferenceType), Expression::Text(text)) => InferenceType::parse(text).map(drop),
+        (Expression::Variable(Variable::InferenceType), Expression::Text(text)) => {
+            keyword::<InferenceType>(text).map(drop)
+        }
         _ => Ok(()),
     }
 }

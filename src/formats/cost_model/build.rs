@@ -9,7 +9,7 @@ use super::draft::{DeviceDraft, Draft, MAX_PARAMETERS, RuleDraft};
 use super::links::figure;
 use crate::cost::{CostModel, DeviceKind, Dimension, Formula, Matcher, Parameters, Rule, is_reserved_name};
 use crate::formats::document::Node;
-use crate::keyword::Keyword;
+use crate::keyword::keyword;
 
 impl Draft<'_> {
     /// `None` only after recording a fault.
@@ -188,7 +188,9 @@ impl DeviceDraft<'_> {
         let name = |instance| if count == 1 { kind.clone() } else { arcstr::format!("{kind}:{instance}") };
         let mut allowed = |node: Node| {
             node.one_or_more()
-                .filter_map(|each| faults.keep(each.text().and_then(|text| each.locate(InferenceType::parse(&text)))))
+                .filter_map(|each| {
+                    faults.keep(each.text().and_then(|text| each.locate(keyword::<InferenceType>(&text))))
+                })
                 .collect()
         };
         DeviceKind {

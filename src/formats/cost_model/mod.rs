@@ -1,4 +1,4 @@
-//! Cost models: finding them, following `extends`, applying `--set`, and checking the result.
+//! Cost models: finding them, following `extends`, applying overrides, and checking the result.
 
 mod build;
 mod calibrated;
@@ -9,15 +9,18 @@ mod write;
 
 use std::path::{Path, PathBuf};
 
-use opplace_graph::source::{Diagnostic, Diagnostics, Error, ErrorKind, Fallible, SourceFile, Span, did_you_mean};
+use opplace_graph::source::{
+    Diagnostic, Diagnostics, Error, ErrorKind, Fallible, SourceFile, Span, did_you_mean, setting,
+};
 
 pub use self::calibrated::{Calibrated, CalibratedDevice};
 use self::draft::Draft;
-pub use self::set::Setting;
+use self::set::ParsedOverride;
 pub use self::write::write_machine;
 use super::document::{Document, Node, Syntax};
 use super::workload;
 use crate::cost::CostModel;
+use crate::settings::{Costs, Override};
 
 /// Also what ends a cycle.
 const MAX_EXTENDS: usize = 32;
@@ -29,10 +32,10 @@ macro_rules! built_ins {
 }
 
 /// Each built-in's name and text.
-pub const BUILT_INS: [(&str, &str); 6] = built_ins!("phone", "coral", "server", "cloud-tpu", "tac", "tfrt");
+pub const BUILT_INS: &[(&str, &str)] = &built_ins!("phone", "coral", "server", "cloud-tpu", "tac", "tfrt");
 
 pub fn built_in_names() -> String {
-    BUILT_INS.map(|(name, _)| name).join(", ")
+    BUILT_INS.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(", ")
 }
 
 /// One file of a cost model.
@@ -52,7 +55,7 @@ impl Layer {
         }
         let path = folder.join(name);
         if !path.exists() {
-            let help = did_you_mean(name, BUILT_INS.map(|(name, _)| name));
+            let help = did_you_mean(name, BUILT_INS.iter().map(|(name, _)| name));
             let error =
                 Diagnostic::new(format!("there is no file `{}` and no built-in cost model `{name}`", path.display()));
             return Err(error.help(help.unwrap_or_else(|| format!("the built-ins are {}", built_in_names()))));
@@ -66,35 +69,49 @@ impl Layer {
     }
 }
 
-/// Loads a built-in or a file. A workload stands for its machine.
-pub fn load(name: &str, settings: &[Setting]) -> Result<CostModel, Error> {
-    let layer = Layer::open(name, Path::new(""))?;
+/// Loads a built-in, a file or text. A scenario stands for its cost model, and a workload for its machine.
+pub fn load(costs: &Costs, overrides: &[Override]) -> Result<CostModel, Error> {
+    let layer = match costs {
+        Costs::Named(name) => Layer::open(name, Path::new(""))?,
+        Costs::Text(text) => Layer {
+            document: Document::parse(&SourceFile::new(costs.name(), text), Syntax::Yaml)?,
+            folder: Some(PathBuf::new()),
+        },
+    };
     if workload::is_workload(layer.root()) {
-        return workload::machine(layer.root(), settings);
+        return workload::Machine::read(&layer.document)?.cost_model(overrides);
     }
-    let mut model = read(layer.root(), layer.folder.as_deref().unwrap_or(Path::new("")), settings)?;
-    model.name = name.to_owned();
+    let mut model = read(layer.root(), layer.folder.as_deref().unwrap_or(Path::new("")), overrides)?;
+    model.name = costs.name().to_owned();
     model.is_estimate |= layer.folder.is_none();
     Ok(model)
 }
 
 /// Reads a mapping, or the cost model that a string names.
-pub fn read(node: Node, folder: &Path, settings: &[Setting]) -> Result<CostModel, Error> {
+pub fn read(node: Node, folder: &Path, overrides: &[Override]) -> Result<CostModel, Error> {
     let mut faults = Diagnostics::default();
-    let model = read_leniently(node, folder, settings, &mut faults);
-    faults.check(ErrorKind::BadInput).map(|()| model.expect("building fails only with a fault"))
+    let model = read_leniently(node, folder, overrides, &mut faults);
+    faults.check(ErrorKind::BadInput)?;
+    Ok(model.expect("building fails only with a fault"))
 }
 
 /// After most faults this still gives a model, which is good for checking the names of devices.
-pub fn read_leniently(node: Node, folder: &Path, settings: &[Setting], faults: &mut Diagnostics) -> Option<CostModel> {
+pub fn read_leniently(
+    node: Node,
+    folder: &Path,
+    overrides: &[Override],
+    faults: &mut Diagnostics,
+) -> Option<CostModel> {
+    let overrides: Vec<ParsedOverride> = faults.keep(overrides.iter().map(ParsedOverride::new).collect())?;
     let bases = faults.keep(bases(node, folder))?;
     let mut draft = Draft::default();
-    let layers = bases.iter().rev().map(Layer::root).chain([node]);
-    for layer in layers.filter(|layer| !layer.is_string()) {
-        draft.merge(layer, faults);
+    for layer in bases.iter().rev().map(Layer::root).chain([node]) {
+        if !layer.is_string() {
+            draft.merge(layer, faults);
+        }
     }
-    for setting in settings.iter() {
-        draft.set(setting, faults);
+    for change in &overrides {
+        draft.set(change, faults);
     }
     let name = node.text().map_or("its own cost model".into(), String::from);
     Some(CostModel { name, is_estimate: bases.iter().any(|base| base.folder.is_none()), ..draft.build(node, faults)? })
@@ -119,5 +136,6 @@ fn bases(node: Node, folder: &Path) -> Fallible<Vec<Layer>> {
 
 /// The error for an input that comes with no cost model.
 pub fn missing(input: Span) -> Diagnostic {
-    input.error("no cost model is given").help(format!("pass `-c` with a file or a built-in: {}", built_in_names()))
+    let help = format!("pass `{}` with a file or a built-in: {}", setting("cost_model"), built_in_names());
+    input.error("no cost model is given").help(help)
 }

@@ -1,20 +1,20 @@
-//! `--set PATH=VALUE`, which overrides one key of a cost model.
+//! Applies an [`Override`] to a cost model that is being merged.
 
-use opplace_graph::source::{Diagnostic, Diagnostics, Fallible, SourceFile, did_you_mean, one_of};
+use opplace_graph::source::{Diagnostic, Diagnostics, Fallible, SourceFile, did_you_mean, one_of, setting_to};
 
 use super::draft::{DEVICE_KEYS, Draft, RULE_KEYS, overlay};
 use super::links::{LINK_FIGURES, LinkDraft};
 use crate::formats::document::{Document, Node, Syntax};
+use crate::settings::Override;
 
-pub struct Setting {
+pub struct ParsedOverride {
     path: String,
     value: Document,
 }
 
-impl Setting {
-    /// The value is YAML.
-    pub fn new(path: &str, value: &str) -> Fallible<Self> {
-        let file = SourceFile::new(format!("--set {path}"), value);
+impl ParsedOverride {
+    pub fn new(Override { path, value }: &Override) -> Fallible<Self> {
+        let file = SourceFile::new(setting_to("set", path), value);
         if value.trim().is_empty() {
             return Err(file.error("the value is missing").help("to take a key away, set it to `null`"));
         }
@@ -36,10 +36,10 @@ fn item<'l, T>(list: &'l mut [T], index: &str, what: &str) -> Fallible<&'l mut T
 }
 
 impl<'a> Draft<'a> {
-    pub fn set(&mut self, setting: &'a Setting, faults: &mut Diagnostics) {
-        let path: Vec<&str> = setting.path.split(['.', '[', ']']).filter(|part| !part.is_empty()).collect();
-        let result = self.set_path(&path, setting.value.root(), faults);
-        faults.keep(result.map_err(|error| error.at(setting.value.file.span(Default::default()))));
+    pub fn set(&mut self, change: &'a ParsedOverride, faults: &mut Diagnostics) {
+        let path: Vec<&str> = change.path.split(['.', '[', ']']).filter(|part| !part.is_empty()).collect();
+        let result = self.set_path(&path, change.value.root(), faults);
+        faults.keep(result.map_err(|error| error.at(change.value.file.span(Default::default()))));
     }
 
     fn set_path(&mut self, path: &[&'a str], value: Node<'a>, faults: &mut Diagnostics) -> Fallible<()> {

@@ -79,7 +79,7 @@ impl<'de> Visitor<'de> for &mut Reader<'_> {
     }
 
     fn visit_f64<E>(self, value: f64) -> Result<(), E> {
-        self.push(Content::Number([(value.to_bits() >> 32) as u32, value.to_bits() as u32]))
+        self.push(Content::number(value))
     }
 
     fn visit_borrowed_str<E>(self, text: &'de str) -> Result<(), E> {

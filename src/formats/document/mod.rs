@@ -3,6 +3,7 @@
 //! The tree is a flat list of sixteen bytes a node, and its strings are views of the text, so that a scenario of a
 //! million ops fits in a few hundred megabytes. Readers walk it by hand, which lets them report every fault in one run.
 
+mod copy;
 mod json;
 mod node;
 mod write;
@@ -16,9 +17,12 @@ use opplace_graph::source::{Diagnostic, Fallible, SourceFile};
 pub use self::node::Node;
 pub use self::write::Writer;
 
+/// How a scenario or a cost model is written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Syntax {
+    /// `.yaml` or `.yml`.
     Yaml,
+    /// `.json`.
     Json,
 }
 
@@ -54,7 +58,10 @@ enum Content {
     Null,
     Bool(bool),
     /// A JSON number, in halves to keep entries small.
-    Number([u32; 2]),
+    Number {
+        high: u32,
+        low: u32,
+    },
     /// A YAML number or boolean as it was written, so that the name `1.10` stays itself.
     Plain {
         start: u32,
@@ -77,13 +84,26 @@ enum Content {
     },
 }
 
+impl Content {
+    fn number(value: f64) -> Self {
+        let bits = value.to_bits();
+        Self::Number { high: (bits >> 32) as u32, low: bits as u32 }
+    }
+}
+
+/// The offset of an entry that stands for no text.
+const NO_OFFSET: u32 = u32::MAX;
+
 impl Document {
+    fn empty(file: &Arc<SourceFile>) -> Self {
+        Self { file: Arc::clone(file), entries: Vec::new(), unescaped: String::new(), duplicate: None }
+    }
+
     pub fn parse(file: &Arc<SourceFile>, syntax: Syntax) -> Fallible<Self> {
         if file.text.trim().is_empty() {
             return Err(file.error("the file is empty"));
         }
-        let mut document =
-            Self { file: Arc::clone(file), entries: Vec::new(), unescaped: String::new(), duplicate: None };
+        let mut document = Self::empty(file);
         match syntax {
             Syntax::Yaml => yaml::read(file, &mut document)?,
             Syntax::Json => json::read(file, &mut document)?,

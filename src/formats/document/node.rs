@@ -24,7 +24,10 @@ impl<'a> Node<'a> {
     }
 
     pub fn position(self) -> Position {
-        Position::Offset(self.document.entries[self.index as usize].offset)
+        match self.document.entries[self.index as usize].offset {
+            super::NO_OFFSET => Position::WholeFile,
+            offset => Position::Offset(offset),
+        }
     }
 
     pub fn span(self) -> Span {
@@ -74,13 +77,13 @@ impl<'a> Node<'a> {
             }
             Content::Unescaped { start, end } => self.document.unescaped[start as usize..end as usize].into(),
             Content::Bool(value) => value.to_string().into(),
-            Content::Number(_) => self.json_number()?.to_string().into(),
+            Content::Number { .. } => self.json_number()?.to_string().into(),
             Content::Null | Content::List { .. } | Content::Mapping { .. } => return None,
         })
     }
 
     fn json_number(self) -> Option<f64> {
-        let Content::Number([high, low]) = self.content() else { return None };
+        let Content::Number { high, low } = self.content() else { return None };
         Some(f64::from_bits(u64::from(high) << 32 | u64::from(low)))
     }
 
@@ -115,13 +118,17 @@ impl<'a> Node<'a> {
         }
     }
 
+    /// The entries of this node and of all that is within it.
+    pub(super) fn extent(self) -> std::ops::Range<u32> {
+        match self.content() {
+            Content::List { end } | Content::Mapping { end } => self.index..end,
+            _ => self.index..self.index + 1,
+        }
+    }
+
     fn children(self) -> impl Iterator<Item = Self> + Clone {
-        let after = |node: Self| match node.content() {
-            Content::List { end } | Content::Mapping { end } => end,
-            _ => node.index + 1,
-        };
-        let at = move |index: u32| (index < after(self)).then_some(Self { index, ..self });
-        std::iter::successors(at(self.index + 1), move |&child| at(after(child)))
+        let at = move |index: u32| (index < self.extent().end).then_some(Self { index, ..self });
+        std::iter::successors(at(self.index + 1), move |child| at(child.extent().end))
     }
 
     /// The items of a list. Nothing is an empty list.

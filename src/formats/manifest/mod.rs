@@ -5,20 +5,18 @@ use opplace_graph::source::Text;
 use serde_json::{Value, json};
 
 use super::document::{Syntax, Writer};
-use super::onnx::{ANNOTATED, layer_settings};
-use super::pieces::{End, File, PROBE, Piece};
+use super::pieces::{End, File, PROBE, Piece, Runtime};
+use crate::settings::Assumption;
 
 pub const MANIFEST: &str = "manifest.json";
 pub const RUNNER: &str = "run.py";
 const FORMAT: u32 = 1;
 
 pub struct Manifest<'a> {
-    /// That of the pieces' files: `onnx` or `tflite`.
-    pub extension: &'a str,
+    pub runtime: &'a dyn Runtime,
     pub host: &'a str,
     pub cost: f64,
-    /// Each as its kind, name and value.
-    pub assumptions: &'a [[String; 3]],
+    pub assumptions: &'a [Assumption],
     pub inputs: &'a [End],
     pub outputs: &'a [End],
     pub pieces: &'a [Piece],
@@ -43,7 +41,7 @@ impl Manifest<'_> {
     /// The manifest is last, so that a folder that has one is complete.
     pub fn files(&self, others: &[File]) -> [File; 2] {
         let mut writer = Writer::new(Syntax::Json, "");
-        let file = |name: &str| format!("{name}.{}", self.extension);
+        let file = |name: &str| format!("{name}.{}", self.runtime.extension());
         writer.field("format", &FORMAT.into());
         writer.field("inputs", &names(self.inputs).into());
         writer.field("outputs", &names(self.outputs).into());
@@ -61,28 +59,13 @@ impl Manifest<'_> {
             "input_types",
             self.inputs.iter().map(|end| json!({"type": element_name(end), "shape": end.ty.shape()})),
         );
-        writer.list("assume", self.assumptions.iter().map(|row| json!(row)));
+        writer.list("assume", self.assumptions.iter().map(|assumption| json!(assumption.to_row())));
         writer.field("probe", &file(PROBE).into());
-        for (key, lever) in self.lever(&file(ANNOTATED)).iter() {
-            writer.field(key, lever);
+        if let Some(lever) = self.runtime.lever(self.pieces) {
+            writer.field(lever.tool, &lever.settings);
         }
         writer.field("files", &others.iter().map(|file| file.name.as_str()).chain([RUNNER]).collect());
         [File::new(RUNNER, include_str!("run.py")), File::new(MANIFEST, writer.finish())]
-    }
-
-    /// How to get the placement from the runtime's own partitioning.
-    fn lever(&self, annotated: &str) -> Option<(&str, Value)> {
-        if self.extension == "onnx" {
-            return Some((
-                "onnxruntime",
-                json!({"file": annotated, "session.layer_assignment_settings": layer_settings(self.pieces)}),
-            ));
-        }
-        // The compiler stops at these tensors, and makes one partition of what comes before.
-        let on_tpu: Vec<&Piece> =
-            self.pieces.iter().filter(|piece| piece.kind.to_uppercase().contains("TPU")).collect();
-        let [only] = on_tpu[..] else { return None };
-        Some(("edgetpu_compiler", json!({"intermediate_tensors": names(&only.outputs)})))
     }
 }
 

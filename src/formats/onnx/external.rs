@@ -1,7 +1,7 @@
 //! Tensors whose data is in another file, which must be within the model's folder.
 
-use std::cell::RefCell;
 use std::path::{Component, Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use bytes::Bytes;
 use foldhash::HashMap;
@@ -16,7 +16,7 @@ pub struct Folder {
     /// Where links may lead: the folder itself, and that of the model's real file. Model caches link both the model
     /// and its data into one store.
     real_paths: Vec<PathBuf>,
-    files: RefCell<HashMap<PathBuf, Bytes>>,
+    files: Mutex<HashMap<PathBuf, Bytes>>,
 }
 
 impl Tensor {
@@ -34,7 +34,12 @@ impl Folder {
         let path = Path::new(".").join(model.parent().unwrap_or(Path::new("")));
         let real_model = model.canonicalize().ok();
         let real_paths = path.canonicalize().into_iter().chain(real_model.and_then(|real| Some(real.parent()?.into())));
-        Self { real_paths: real_paths.collect(), path, files: RefCell::default() }
+        Self { real_paths: real_paths.collect(), path, files: Mutex::default() }
+    }
+
+    /// The files that have been mapped so far. No panic can leave that table half changed.
+    fn files(&self) -> MutexGuard<'_, HashMap<PathBuf, Bytes>> {
+        self.files.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// The file that holds an external tensor's data. It need not exist.
@@ -46,7 +51,7 @@ impl Folder {
         let stays = |real: PathBuf| self.real_paths.iter().any(|folder| real.starts_with(folder));
         if location.is_empty()
             || !is_plain
-            || !self.files.borrow().contains_key(&path) && !path.canonicalize().ok().is_none_or(stays)
+            || !self.files().contains_key(&path) && !path.canonicalize().ok().is_none_or(stays)
         {
             return Err(Diagnostic::new(format!(
                 "the data of `{}` is in `{location}`, outside the model's folder",
@@ -58,9 +63,9 @@ impl Folder {
 
     pub fn data(&self, tensor: &Tensor) -> Fallible<Bytes> {
         let path = self.locate(tensor)?;
-        let known = self.files.borrow().get(&path).cloned();
+        let known = self.files().get(&path).cloned();
         let file = known.map_or_else(|| map_file(&path), Ok)?;
-        self.files.borrow_mut().insert(path.clone(), file.clone());
+        self.files().insert(path.clone(), file.clone());
         let start = tensor.entry("offset").map_or(Some(0), |offset| offset.parse::<usize>().ok());
         // Other tensors may follow one that states no length.
         let own = tensor.ty()?.bytes().map(|bytes| bytes as usize);

@@ -7,22 +7,22 @@ use prost::Message;
 
 use super::builder::{Entry, Function, Model, Opset, Tensor, decode, graph, info, model, with_bodies};
 use crate::ErrorKind;
-use crate::pipeline::{Annotated, PieceOptions, write_pieces};
+use crate::stages::Priced;
 use crate::testing::{Scratch, seeds};
 
-fn load(model: &Model, flags: &[&str]) -> Result<Annotated, Error> {
-    Annotated::load(&Scratch::new().onnx(model, flags))
+fn load(model: &Model, flags: &[&str]) -> Result<Priced, Error> {
+    Scratch::new().onnx(model, flags).price()
 }
 
 /// Each compute op, with the type of its last result.
-fn ops(program: &Annotated) -> Vec<String> {
+fn ops(priced: &Priced) -> Vec<String> {
     let describe =
-        |&op: &OpId| format!("{} {}", program.module[op].name(), program.module.result_types(op).last().unwrap());
-    program.annotation.ops.iter().map(describe).collect()
+        |&op: &OpId| format!("{} {}", priced.program[op].name(), priced.program.result_types(op).last().unwrap());
+    priced.annotation.ops.iter().map(describe).collect()
 }
 
 #[track_caller]
-fn assert_refused(result: Result<Annotated, Error>, parts: &[&str]) {
+fn assert_refused(result: Result<Priced, Error>, parts: &[&str]) {
     let error = result.err().expect("the model is refused");
     assert!(
         error.kind() == ErrorKind::BadInput && parts.iter().all(|part| error.to_string().contains(part)),
@@ -49,9 +49,9 @@ fn listed_weights_unnamed_nodes_and_any_order_are_read() {
     for node in &mut model.graph.as_mut().unwrap().nodes {
         node.name.clear();
     }
-    let program = load(&model, &[]).unwrap();
-    assert_eq!(ops(&program), ["Gemm_1 tensor<2x3xf32>", "Relu_0 tensor<2x3xf32>"]);
-    assert_eq!(program.annotation.problem.own_weights.to_vec(), [48.0, 0.0]);
+    let priced = load(&model, &[]).unwrap();
+    assert_eq!(ops(&priced), ["Gemm_1 tensor<2x3xf32>", "Relu_0 tensor<2x3xf32>"]);
+    assert_eq!(priced.annotation.problem.own_weights.to_vec(), [48.0, 0.0]);
 }
 
 #[test]
@@ -59,26 +59,26 @@ fn a_stored_shape_counts_only_where_inference_fails() {
     let mut model = model("input x batch 4; a = Relu x; b = mine.Op a; c = NonZero b; d = mine.Op a; output c 2 found");
     model.graph.as_mut().unwrap().value_infos =
         vec![info("a", &["1", "4"]), info("b", &["batch", "9"]), info("d", &["9223372036854775807"])];
-    let program = load(&model, &["dim batch 3"]).unwrap();
+    let priced = load(&model, &["dim batch 3"]).unwrap();
     assert_eq!(
-        ops(&program),
+        ops(&priced),
         ["a tensor<3x4xf32>", "b tensor<3x9xf32>", "c tensor<?x?xi64>", "d tensor<*x!onnx.unknown>"]
     );
-    let program = load(&model, &["dim batch 3", "dim found 5", "shape d 6xi32"]).unwrap();
-    assert_eq!(ops(&program)[2..], ["c tensor<2x5xi64>", "d tensor<6xi32>"]);
+    let priced = load(&model, &["dim batch 3", "dim found 5", "shape d 6xi32"]).unwrap();
+    assert_eq!(ops(&priced)[2..], ["c tensor<2x5xi64>", "d tensor<6xi32>"]);
 }
 
 #[test]
 fn a_loop_counts_its_trips_and_a_test_of_a_shape_picks_its_branch() {
     let looped = model("input x 3; ints five 5; last,all = Loop five - x; output all");
     let body = "input i; input go; input state; next = Sin state; output go; output next; output next";
-    let program = load(&with_bodies(looped, "Loop", &[("body", body)]), &[]).unwrap();
-    assert_eq!((&ops(&program)[0][..], program.annotation.bodies.last().unwrap().runs), ("last tensor<5x3xf32>", 5.0));
+    let priced = load(&with_bodies(looped, "Loop", &[("body", body)]), &[]).unwrap();
+    assert_eq!((&ops(&priced)[0][..], priced.annotation.bodies.last().unwrap().runs), ("last tensor<5x3xf32>", 5.0));
     let branched = model("input x 3; ints one 1; size = Shape x; test = Equal size one; y = If test; output y");
     let bodies = [("else_branch", "e = Concat x x axis=0; output e"), ("then_branch", "t = Sin x; output t")];
-    let program = load(&with_bodies(branched, "If", &bodies), &[]).unwrap();
-    assert_eq!(ops(&program)[0], "y tensor<6xf32>");
-    assert_eq!(program.annotation.bodies.iter().map(|body| body.runs).collect::<Vec<_>>(), [1.0, 0.0, 1.0]);
+    let priced = load(&with_bodies(branched, "If", &bodies), &[]).unwrap();
+    assert_eq!(ops(&priced)[0], "y tensor<6xf32>");
+    assert_eq!(priced.annotation.bodies.iter().map(|body| body.runs).collect::<Vec<_>>(), [1.0, 0.0, 1.0]);
 }
 
 fn with_function(text: &str, body: &str) -> Model {
@@ -143,12 +143,12 @@ fn ops_mean_what_their_opset_says() {
     let text =
         "input s 2 3; input x 2 5 3; last,all = Scan - s x num_scan_inputs=1; y = Sin last; output y; output all";
     let body = "input sum; input row; next = Add sum row; output next; output next";
-    let program = load(&with_bodies(with_opsets(text, &[8]), "Scan", &[("body", body)]), &[]).unwrap();
-    let mut found = ops(&program);
+    let priced = load(&with_bodies(with_opsets(text, &[8]), "Scan", &[("body", body)]), &[]).unwrap();
+    let mut found = ops(&priced);
     found.sort();
     assert_eq!(found, ["last tensor<2x5x3xf32>", "next tensor<3xf32>", "y tensor<2x3xf32>"]);
-    assert_eq!(program.annotation.bodies.last().unwrap().runs, 10.0);
-    program.place(&Default::default()).unwrap();
+    assert_eq!(priced.annotation.bodies.last().unwrap().runs, 10.0);
+    priced.place(&Default::default()).unwrap();
 }
 
 #[test]
@@ -163,8 +163,8 @@ fn a_loops_counter_may_be_a_list_and_its_condition_false_from_the_start() {
 
 /// The types of the results of a model's last op, `y`, and its flops.
 fn last_op(model: &Model) -> (String, f64) {
-    let program = load(model, &[]).unwrap();
-    let module = &program.module;
+    let priced = load(model, &[]).unwrap();
+    let module = &priced.program;
     let op = module.nested_ops(module.root).into_iter().find(|&op| module[op].name() == "y").unwrap();
     let types: Vec<String> = module.result_types(op).map(ToString::to_string).collect();
     let flops = Work::of(&module[op], &Operands::of(module, op)).unwrap().flops;
@@ -279,9 +279,9 @@ fn an_op_between_a_dequantize_and_a_quantize_is_one_quantized_op() {
         rq = QuantizeLinear r s; rd = DequantizeLinear rq s; out = Add rd x; output out";
     let placed = load(&model(text), &[]).unwrap().place(&Default::default()).unwrap();
     let describe = |(index, &op): (_, &OpId)| {
-        format!("{} {}", placed.program.module[op].name(), placed.solution.placement.choices[index].inference_type)
+        format!("{} {}", placed.priced.program[op].name(), placed.solution.placement.choices[index].inference_type)
     };
-    let types: Vec<String> = placed.program.annotation.ops.entries().map(describe).collect();
+    let types: Vec<String> = placed.priced.annotation.ops.entries().map(describe).collect();
     assert_eq!(types, ["q FLOAT", "y QUANTIZED_UINT8", "r QUANTIZED_UINT8", "rd QUANTIZED_UINT8", "out FLOAT"]);
 }
 
@@ -299,7 +299,7 @@ fn external_data_without_a_length_ends_with_its_tensor() {
     let weight = Tensor { name: "w".into(), element: 1, sizes: vec![3], doc, ..external("data", "4") };
     let mut model = model("input x 3; y = Add x w; output y");
     model.graph.as_mut().unwrap().initializers.push(weight.encode_to_vec().into());
-    let written = write_pieces(&scratch.onnx(&model, &[]), &PieceOptions::default(), &Default::default()).unwrap();
+    let written = scratch.onnx(&model, &[]).split().unwrap();
     let file = |name: &str| written.files.iter().find(|file| file.name == name).unwrap().parts.concat();
     assert_eq!(file("annotated.data"), [1; 12]);
     let copy: Model = decode(&file("annotated.onnx").into()).unwrap();
@@ -319,7 +319,7 @@ fn external_data_is_never_read_from_outside_the_folder() {
         let sizes = Tensor { name: "sizes".into(), element: 7, sizes: vec![1], ..external(location, offset) };
         let mut model = model("input x 2 2; y = Reshape x sizes; output y");
         model.graph.as_mut().unwrap().initializers.push(sizes.encode_to_vec().into());
-        Annotated::load(&scratch.onnx(&model, &[]))
+        scratch.onnx(&model, &[]).price()
     };
     assert_eq!(ops(&load("data", "8").unwrap()), ["y tensor<4xf32>"]);
     assert_refused(load("data", "99"), &["too short", "`sizes`"]);
@@ -352,8 +352,8 @@ fn a_damaged_model_is_refused_or_split_but_never_panics() {
     let scratch = Scratch::new();
     let sound = with_bodies(model(&text.replace("512", "8")), "Loop", &[("body", body)]).encode_to_vec();
     let split = |file: &[u8]| {
-        let request = scratch.request(scratch.write("model.onnx", file), &["dim batch 2", "dim steps 7"]);
-        write_pieces(&request, &PieceOptions::default(), &Default::default()).map(|written| written.pieces.len())
+        let case = scratch.case(scratch.write("model.onnx", file), &["dim batch 2", "dim steps 7"]);
+        case.split().map(|written| written.pieces.len())
     };
     assert_eq!(split(&sound).unwrap(), 3);
     assert!((0..sound.len() - 8).all(|length| split(&sound[..length]).is_err()));

@@ -5,7 +5,7 @@ use bytes::Bytes;
 use foldhash::{HashMap, HashSet};
 use opplace_graph::dialects::onnx::element_code;
 use opplace_graph::ir::{Module, Scalar, Type, comma_separated};
-use opplace_graph::source::{Diagnostic, Fallible, Position};
+use opplace_graph::source::{Diagnostic, Fallible, Position, setting, setting_to};
 use prost::Message;
 
 use super::Model;
@@ -177,9 +177,11 @@ fn untyped(module: &Module, end: &End) -> Diagnostic {
         module[maker].describe(),
         end.name
     );
-    module
-        .error(maker, message)
-        .help(format!("give them with `--shape {}=1x2x3xf32`, or with `--shapes-from`", end.name))
+    module.error(maker, message).help(format!(
+        "give them with `{}`, or with `{}`",
+        setting_to("shape", format!("{}=1x2x3xf32", end.name)),
+        setting("shapes_from")
+    ))
 }
 
 fn probe() -> Graph {

@@ -4,9 +4,10 @@ use std::path::Path;
 use std::sync::Arc;
 
 use opplace_graph::source::{Fallible, SourceFile};
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 
 use crate::cost::checked;
+use crate::settings::Assumption;
 
 const FORMAT: u32 = 1;
 
@@ -14,30 +15,37 @@ const FORMAT: u32 = 1;
 #[derive(Deserialize)]
 pub struct Timings {
     format: u32,
-    /// What the pieces were placed with, each as its kind, name and value.
-    pub assume: Vec<[String; 3]>,
+    /// What the pieces were placed with.
+    #[serde(deserialize_with = "assumptions")]
+    pub assume: Vec<Assumption>,
     /// The devices whose pieces ran on the CPU for want of a back end.
     pub stand_ins: Vec<String>,
     /// The devices that copy tensors as part of a run, so that the times of their transfers mean nothing.
     pub hidden_copies: Vec<String>,
     /// A probe is a piece without ops.
-    pub pieces: Vec<Run>,
-    pub transfers: Vec<Hop>,
+    pub pieces: Vec<TimedPiece>,
+    pub transfers: Vec<TimedHop>,
 }
 
 #[derive(Deserialize)]
-pub struct Run {
+pub struct TimedPiece {
     pub device: String,
     pub ops: Vec<String>,
     pub time: f64,
 }
 
 #[derive(Deserialize)]
-pub struct Hop {
+pub struct TimedHop {
     pub from: String,
     pub to: String,
     pub bytes: f64,
     pub time: f64,
+}
+
+fn assumptions<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Assumption>, D::Error> {
+    let rows = Vec::<Vec<String>>::deserialize(deserializer)?;
+    let assumptions: Option<_> = rows.iter().map(|row| Assumption::from_row(row)).collect();
+    assumptions.ok_or_else(|| serde::de::Error::custom("a row of `assume` is no kind, name and value"))
 }
 
 impl Timings {

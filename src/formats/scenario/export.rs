@@ -33,16 +33,14 @@ pub fn export(
         syntax,
         &format!("Costs from {}{estimates}. Times are microseconds and sizes are bytes.", model.name),
     );
-    let StatedGoal { objective, contiguous, max_latency, .. } = goal;
-    let goal = [
-        ("objective", (objective != Objective::Latency).then(|| objective.name().into())),
-        ("contiguous", contiguous.then_some(true.into())),
-        ("max_latency", max_latency.map(Value::from)),
-    ];
-    for (key, value) in goal.iter() {
-        for value in value.iter() {
-            writer.field(key, value);
-        }
+    if goal.objective != Objective::Latency {
+        writer.field("objective", &goal.objective.name().into());
+    }
+    if goal.contiguous {
+        writer.field("contiguous", &true.into());
+    }
+    if let Some(limit) = goal.max_latency {
+        writer.field("max_latency", &limit.into());
     }
     writer.mapping("cost_model", |writer| write_machine(writer, &model.machine));
     writer.mapping("graph", |writer| {

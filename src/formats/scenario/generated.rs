@@ -2,18 +2,22 @@
 
 use std::path::Path;
 
-use opplace_graph::source::{Error, SourceFile};
-use opplace_solver::problem::generate::{DEVICES, Graph, Node};
+use opplace_graph::source::{Diagnostic, Error, SourceFile};
+use opplace_solver::problem::generate::{DEVICES, Family, Graph, Node};
 use serde_json::{Map, Value, json};
 
 use crate::cost::CostModel;
-use crate::formats::cost_model::{self, Setting, write_machine};
+use crate::formats::cost_model::{self, write_machine};
 use crate::formats::document::{Document, Syntax, Writer};
+use crate::settings::Override;
 
-/// The cost model of generated graphs, before any `--set`.
-fn cost_model_of(graph: &Graph, settings: &[Setting]) -> Result<CostModel, Error> {
+/// The scenario of so many ops is just within the limit on text files.
+pub const MAX_GENERATED_OPS: usize = 4_000_000;
+
+/// The cost model of generated graphs, before any override.
+fn cost_model_of(graph: &Graph, overrides: &[Override]) -> Result<CostModel, Error> {
     let total_weights: u64 = graph.nodes.iter().map(|node| node.weights).sum();
-    let text = json!({
+    let cost_model = json!({
         "parameters": {"total_weights": format!("{total_weights} B")},
         "devices": {"CPU": {"host": true, "power": "3 W"}, "GPU": {"power": "9 W"}, "TPU": {"power": "6 W"}},
         "links": [
@@ -21,12 +25,25 @@ fn cost_model_of(graph: &Graph, settings: &[Setting]) -> Result<CostModel, Error
             {"between": ["CPU", "TPU"], "latency": "120 us", "bandwidth": "3 GB/s", "power": "2 W"},
         ],
     });
-    let document = Document::parse(&SourceFile::new("the generated cost model", text.to_string()), Syntax::Json)?;
-    cost_model::read(document.root(), Path::new(""), settings)
+    let document = Document::of_value(&SourceFile::new("the generated cost model", ""), &cost_model);
+    cost_model::read(document.root(), Path::new(""), overrides)
 }
 
-pub fn write_generated(graph: &Graph, settings: &[Setting], syntax: Syntax, comment: &str) -> Result<String, Error> {
-    let model = cost_model_of(graph, settings)?;
+pub fn write_generated(
+    family: Family,
+    ops: usize,
+    seed: u64,
+    overrides: &[Override],
+    syntax: Syntax,
+    comment: &str,
+) -> Result<String, Error> {
+    if !(1..=MAX_GENERATED_OPS).contains(&ops) {
+        return Err(
+            Diagnostic::new(format!("a generated graph has from 1 to {MAX_GENERATED_OPS} ops, not {ops}")).into()
+        );
+    }
+    let graph = Graph::generate(family, ops, seed);
+    let model = cost_model_of(&graph, overrides)?;
     let name = |node: usize| format!("{}{node}", graph.nodes[node].kind);
     let ty = |node: &Node| format!("tensor<{}xf32>", node.elements);
     let op = |(position, node): (usize, &Node)| {

@@ -13,20 +13,20 @@ use opplace_graph::ir::{
 use opplace_graph::mlir::TypeParser;
 use opplace_graph::source::{Diagnostic, Diagnostics, Fallible, SourceFile, Text, did_you_mean, plural};
 
-use crate::cost::{CostModel, Dimension};
+use super::CostKeys;
+use crate::cost::Dimension;
 use crate::formats::document::Node;
 
-/// `models` are those whose devices the ops' costs may name.
-pub fn read(node: Node, file: &Arc<SourceFile>, models: [Option<&CostModel>; 2], faults: &mut Diagnostics) -> Module {
+pub fn read(node: Node, file: &Arc<SourceFile>, faults: &mut Diagnostics) -> (Module, CostKeys) {
     let mut reader = Reader {
         module: Module::new(Arc::clone(file)),
-        models,
+
         names: HashMap::default(),
         sorted_names: OnceCell::new(),
         types: HashMap::default(),
         type_parser: TypeParser::new(),
         texts: HashSet::default(),
-        devices: HashMap::default(),
+        cost_keys: CostKeys::default(),
         references: Vec::new(),
         blocks: Vec::new(),
         has_duplicates: false,
@@ -36,7 +36,7 @@ pub fn read(node: Node, file: &Arc<SourceFile>, models: [Option<&CostModel>; 2],
     let ops = reader.faults.keep(node.required(ops.or(node.get("ops")), "ops"));
     let block = reader.block(node, Sections { inputs, constants, ops, outputs }, RETURN, None);
     reader.resolve();
-    let Reader { mut module, blocks, faults, has_duplicates, .. } = reader;
+    let Reader { mut module, blocks, faults, has_duplicates, cost_keys, .. } = reader;
     // A name that is used twice can make a cycle that nobody wrote.
     for (block, _) in blocks.into_iter().rev().filter(|_| !has_duplicates) {
         faults.keep(dependency_order(&mut module, block));
@@ -44,20 +44,19 @@ pub fn read(node: Node, file: &Arc<SourceFile>, models: [Option<&CostModel>; 2],
     let function = module.add_function("main".into(), block, Location { name: None, position: node.position() });
     let body = module.body();
     module[body].ops.push(function);
-    module
+    (module, cost_keys)
 }
 
 pub struct Reader<'a, 'r> {
     pub module: Module,
-    pub models: [Option<&'r CostModel>; 2],
+
     names: HashMap<Cow<'a, str>, Definition<'a>>,
     /// For suggestions, which must not depend on the hash.
     sorted_names: OnceCell<BTreeSet<Cow<'a, str>>>,
     types: HashMap<&'a str, Type>,
     type_parser: TypeParser<'a>,
     texts: HashSet<Text>,
-    /// Each device name that an op's cost has used, as the cost model spells it.
-    pub devices: HashMap<Cow<'a, str>, Text>,
+    pub cost_keys: CostKeys,
     /// Ops come in any order, so their inputs are looked up once all are read.
     references: Vec<(OpId, Node<'a>, usize)>,
     /// Each block, and the one around it. Outer ones come first.

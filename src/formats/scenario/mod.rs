@@ -1,56 +1,49 @@
 //! Scenarios: a graph, a cost model and constraints in one YAML or JSON file.
 
 mod bodies;
+mod cost_keys;
 mod export;
 mod generated;
 mod graph;
 mod op;
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use opplace_graph::ir::Module;
-use opplace_graph::ops::Assumptions;
-use opplace_graph::source::{Diagnostics, Error, ErrorKind, Fallible, Pattern, Span};
+use opplace_graph::source::{Diagnostics, Fallible, Pattern, Span, setting};
 
+pub use self::cost_keys::{CostKeys, Respelling};
 pub use self::export::export;
-pub use self::generated::write_generated;
-use super::cost_model::{self, Setting};
+pub use self::generated::{MAX_GENERATED_OPS, write_generated};
 use super::document::{Document, Node};
-use crate::cost::{Colocation, Constraints, CostModel, Dimension, Named, OpNames, PinRule};
-use crate::goal::{Objective, StatedGoal};
+use super::stated::{OwnCosts, Stated};
+use crate::cost::{Colocation, Constraints, Dimension, Named, PinRule};
+use crate::goal::Objective;
+use crate::keyword::keyword;
+use crate::settings::{Assumption, AssumptionKind};
 
 /// The version of the format that this release writes, and the newest that it reads.
 const FORMAT: usize = 1;
 
 pub struct Scenario {
-    pub graph: Graph,
-    pub cost_model: CostModel,
-    pub goal: StatedGoal,
-    pub constraints: Constraints,
-    pub assumptions: Assumptions,
+    /// `None` only after a fault.
+    pub graph: Option<ScenarioGraph>,
+    pub stated: Stated,
 }
 
-pub enum Graph {
+pub enum ScenarioGraph {
     Inline(Module),
     /// A model file, and the line that names it.
     File(PathBuf, Span),
-    Open(super::ModelFile),
 }
 
-/// Reads a scenario, whose paths are relative to `folder`. A given `cost_model` takes the place of its own.
-pub fn from_document(
-    document: &Document,
-    folder: &Path,
-    cost_model: Option<&str>,
-    settings: &[Setting],
-) -> Result<Scenario, Error> {
+/// Reads a scenario, whose paths are relative to `folder`. It goes on after most faults, and adds them to `faults`.
+pub fn read(document: &Document, folder: &Path, faults: &mut Diagnostics) -> Fallible<Scenario> {
     let root = document.root();
-    let mut faults = Diagnostics::default();
     if root.get("graph").is_none() && root.get("devices").is_some() {
-        return Err(root
-            .error("this is a cost model, not a scenario")
-            .help("give it with `-c`, beside a model or a scenario")
-            .into());
+        let help = format!("give it with `{}`, beside a model or a scenario", setting("cost_model"));
+        return Err(root.error("this is a cost model, not a scenario").help(help));
     }
     let keys = [
         "graph",
@@ -63,60 +56,43 @@ pub fn from_document(
         "contiguous",
         "max_latency",
     ];
-    let [graph, own_model, objective, constraints, assume, _, format, contiguous, max_latency] =
-        root.fields(keys, &mut faults);
-    if let Some(format) = format.filter(|format| format.whole_number(1..=FORMAT).is_err()) {
-        return Err(format.error(format!("this version of opplace reads scenarios of format {FORMAT}")).into());
+    let [graph, cost_model, objective, constraints, assume, _, format, contiguous, max_latency] =
+        root.fields(keys, faults);
+    if let Some(format) = format
+        && format.whole_number(1..=FORMAT).is_err()
+    {
+        return Err(format.error(format!("this version of opplace reads scenarios of format {FORMAT}")));
     }
-    let model = match (cost_model, own_model) {
-        (Some(name), _) => faults.keep_all(cost_model::load(name, settings)),
-        (None, Some(node)) => cost_model::read_leniently(node, folder, settings, &mut faults),
-        (None, None) => faults.keep(Err(cost_model::missing(root.span()))),
+    let mut stated = Stated::nothing(root.span());
+    if let Some(node) = cost_model {
+        stated.costs = OwnCosts::Scenario { document: Arc::new(document.excerpt(node)), folder: folder.to_owned() };
+    }
+    let graph = match faults.keep(root.required(graph, "graph")) {
+        Some(node) if node.is_string() => Some(ScenarioGraph::File(folder.join(&*node.text()?), node.span())),
+        Some(node) => {
+            let (module, cost_keys) = graph::read(node, &document.file, faults);
+            stated.cost_keys = Some(cost_keys);
+            Some(ScenarioGraph::Inline(module))
+        }
+        None => None,
     };
-    // Costs for a device that only the replaced cost model has are no slip of the pen.
-    let replaced = cost_model.and_then(|_| cost_model::read(own_model?, folder, &[]).ok());
-    let graph = faults.keep(root.required(graph, "graph")).and_then(|node| {
-        if node.is_string() {
-            faults.keep(node.text()).map(|name| Graph::File(folder.join(&*name), node.span()))
-        } else {
-            Some(Graph::Inline(graph::read(node, &document.file, [model.as_ref(), replaced.as_ref()], &mut faults)))
-        }
-    });
-    let objective =
-        objective.and_then(|node| faults.keep(node.text().and_then(|name| node.locate(Objective::parse(&name)))));
-    let goal = StatedGoal {
-        objective: objective.unwrap_or_default(),
-        contiguous: contiguous.and_then(|node| faults.keep(node.boolean())).unwrap_or_default(),
-        max_latency: max_latency.and_then(|node| faults.keep(node.quantity(Dimension::TIME))),
-        is_workload: false,
-    };
-    let constraints = constraints.map(|node| read_constraints(node, &mut faults)).unwrap_or_default();
-    let assumptions = assume.map(|node| read_assumptions(node, &mut faults)).unwrap_or_default();
-    if !faults.is_empty() {
-        check_names(&constraints, graph.as_ref(), model.as_ref(), &mut faults);
+    if let Some(node) = objective {
+        let objective = node.text().and_then(|name| node.locate(keyword::<Objective>(&name)));
+        stated.goal.objective = faults.keep(objective).unwrap_or_default();
     }
-    faults.check(ErrorKind::BadInput)?;
-    let (graph, cost_model) = graph.zip(model).expect("each is missing only after a fault");
-    Ok(Scenario { graph, cost_model, goal, constraints, assumptions })
-}
-
-/// Annotating finds these faults too, but it is not reached after others.
-fn check_names(constraints: &Constraints, graph: Option<&Graph>, model: Option<&CostModel>, faults: &mut Diagnostics) {
-    if let Some(model) = model {
-        for pin in &constraints.pins {
-            _ = faults.keep(pin.devices(&model.machine));
-        }
+    if let Some(node) = contiguous {
+        stated.goal.contiguous = faults.keep(node.boolean()).unwrap_or_default();
     }
-    if let Some(Graph::Inline(module)) = graph {
-        let names =
-            OpNames::new(module.nested_ops(module.root).into_iter().map(|op| module[op].name().as_str()).collect());
-        let members = constraints.colocations.iter().flat_map(|colocation| &colocation.members);
-        for wanted in constraints.pins.iter().map(|pin| &pin.ops).chain(members) {
-            if !faults.is_full() {
-                faults.keep(names.find(&wanted.pattern).map_err(|error| error.at(wanted.span.clone())));
-            }
-        }
+    if let Some(node) = max_latency {
+        stated.goal.max_latency = faults.keep(node.quantity(Dimension::TIME));
     }
+    if let Some(node) = constraints {
+        stated.constraints = read_constraints(node, faults);
+    }
+    if let Some(node) = assume {
+        stated.assumptions = read_assumptions(node, faults);
+    }
+    Ok(Scenario { graph, stated })
 }
 
 fn named(node: Node) -> Fallible<Named> {
@@ -139,12 +115,16 @@ fn read_constraints(node: Node, faults: &mut Diagnostics) -> Constraints {
     Constraints { pins, colocations: groups.filter_map(|group| faults.keep(colocation(group))).collect() }
 }
 
-fn read_assumptions(node: Node, faults: &mut Diagnostics) -> Assumptions {
-    let mut assumptions = Assumptions::default();
-    for (kind, section) in Assumptions::KINDS.into_iter().zip(node.fields(Assumptions::KINDS, faults)) {
-        for (name, _, value) in section.map(|section| section.entries(faults)).unwrap_or_default() {
+fn read_assumptions(node: Node, faults: &mut Diagnostics) -> Vec<(Assumption, Span)> {
+    let sections = node.fields(AssumptionKind::ALL.map(AssumptionKind::name), faults);
+    let mut assumptions = Vec::new();
+    for (kind, section) in AssumptionKind::ALL.into_iter().zip(sections) {
+        let Some(section) = section else { continue };
+        for (name, _, value) in section.entries(faults) {
             let parts: Fallible<Vec<_>> = value.one_or_more().map(Node::text).collect();
-            faults.keep(parts.and_then(|parts| assumptions.add(kind, &name, &parts.join(","), value.span())));
+            if let Some(parts) = faults.keep(parts) {
+                assumptions.push((Assumption::new(kind, name, parts.join(",")), value.span()));
+            }
         }
     }
     assumptions

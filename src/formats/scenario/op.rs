@@ -3,14 +3,13 @@
 use opplace_graph::ir::{Attribute, BlockId, Location, Op, Scalar, Type, keys};
 use opplace_graph::ops::is_structural;
 use opplace_graph::source::{Diagnostics, Fallible, Text};
-use opplace_solver::problem::{Device, InferenceType, Machine};
+use opplace_solver::problem::{InferenceType, Machine};
 use smallvec::SmallVec;
 
 use super::graph::Reader;
-use crate::cost::{Dimension, devices_named};
-use crate::device::DeviceName;
+use crate::cost::Dimension;
 use crate::formats::document::Node;
-use crate::keyword::Keyword;
+use crate::keyword::keyword;
 
 const KEYS: [&str; 15] = [
     "name",
@@ -101,30 +100,21 @@ impl<'a> Reader<'a, '_> {
             if self.faults.is_full() {
                 break;
             }
-            let device = self.device_of(key, value).and_then(|device| {
-                // Without a cost model any name passes, so there is no end to them.
-                if costs.iter().take(4 * Machine::MAX_DEVICES).any(|(earlier, _)| *earlier == device) {
-                    Err(key.error(format!("duplicate key `{}`", key.text()?)))
-                } else {
-                    Ok(device)
-                }
-            });
-            let device = self.faults.keep(device);
-            // The tail of a value that a comma cut in two has no value of its own.
-            let cost = (device.is_some() || !value.is_null()).then(|| self.cost(value));
-            costs.extend(device.zip(cost));
+            let Some(name) = self.faults.keep(key.text()) else { continue };
+            // Any name passes here, so the search for an earlier one has to be bounded.
+            let mut earlier = costs.iter().take(4 * Machine::MAX_DEVICES);
+            if earlier.any(|(earlier, _)| earlier.eq_ignore_ascii_case(&name)) {
+                self.faults.push(key.error(format!("duplicate key `{name}`")));
+                continue;
+            }
+            let device = self.cost_keys.add(&name, key.position(), || value.comma_help(&name));
+            // The tail of a value that a comma cut in two has no value of its own. It is reported as an unknown device.
+            let is_tail = value.is_null() && value.comma_help(&name).is_some() && !name.contains(':');
+            if !is_tail {
+                costs.push((device, self.cost(value)));
+            }
         }
         Attribute::dictionary(costs)
-    }
-
-    /// The device that a key of a `cost` names.
-    fn device_of(&mut self, key: Node<'a>, value: Node) -> Fallible<Text> {
-        let name = key.text()?;
-        if let Some(device) = self.devices.get(&name) {
-            return Ok(device.clone());
-        }
-        let device = key.locate(self.device(&name).map_err(|error| error.maybe_help(value.comma_help(&name))))?;
-        Ok(self.devices.entry(name).or_insert(device).clone())
     }
 
     /// A time, or one for each inference type.
@@ -139,21 +129,6 @@ impl<'a> Reader<'a, '_> {
         Attribute::dictionary(by_type.filter_map(|(_, key, value)| {
             self.faults.keep(inference_type_name(key)).zip(Some(time(value, self.faults)))
         }))
-    }
-
-    /// A kind or an instance, as the cost model spells it.
-    fn device(&self, name: &str) -> Fallible<Text> {
-        let spell = |machine| {
-            let first = machine_device(machine, name)?;
-            Ok(if DeviceName::parse(name).instance.is_some() { first.name.clone() } else { first.kind.clone() })
-        };
-        match self.models {
-            [Some(model), Some(replaced)] => {
-                spell(&model.machine).or_else(|error| spell(&replaced.machine).map_err(|_| error))
-            }
-            [Some(model), None] => spell(&model.machine),
-            [None, _] => Ok(name.into()),
-        }
     }
 
     fn attributes(&mut self, op: &mut Op, node: Node) {
@@ -186,12 +161,8 @@ impl<'a> Reader<'a, '_> {
     }
 }
 
-fn machine_device<'m>(machine: &'m Machine, name: &str) -> Fallible<&'m Device> {
-    Ok(&machine.devices[devices_named(machine, name)?[0]])
-}
-
 fn inference_type_name(node: Node) -> Fallible<Text> {
-    Ok(node.locate(InferenceType::parse(&node.text()?))?.name().clone())
+    Ok(node.locate(keyword::<InferenceType>(&node.text()?))?.name().clone())
 }
 
 /// `true` for effects that are unknown, or the name of a resource.

@@ -10,8 +10,8 @@ use super::builder::Field::Table;
 use super::builder::{Fields, bytes, finish, int, ints, long, tables, vector};
 use super::schema::KINDS;
 use super::{flexbuffer, read, write};
-use crate::formats::record::Record;
-use crate::pipeline::{Annotated, Loaded};
+use crate::Pricing;
+use crate::stages::Priced;
 
 const FLOAT: i32 = 0;
 const INT32: i32 = 2;
@@ -116,19 +116,9 @@ fn sample() -> Vec<u8> {
     model(vec![subgraph(tensors, &[0], &[2, 4, 7], operators), inner("tfl.less", 6), inner("tfl.mul", FLOAT)])
 }
 
-fn annotate(file: Vec<u8>) -> Result<Annotated, Error> {
-    let (module, defaults) = read(Path::new("m.tflite"), file.into())?;
-    let model = crate::formats::cost_model::load("coral", &[])?;
-    Annotated::new(Loaded {
-        file: None,
-        module,
-        hints: opplace_graph::ops::Hints { defaults, ..Default::default() },
-        model,
-        record: Record::default(),
-        assumptions: Default::default(),
-        pin_given: false,
-        soft_placement: false,
-    })
+fn annotate(file: Vec<u8>) -> Result<Priced, Error> {
+    crate::Model::from_bytes("m.tflite", file)?
+        .price(&Pricing { cost_model: Some("coral".into()), ..Pricing::default() })
 }
 
 #[test]
@@ -166,8 +156,8 @@ fn a_model_reads_with_its_options_constants_and_bodies() {
 #[test]
 fn an_open_dimension_takes_the_files_default() {
     let placed = annotate(sample()).unwrap().place(&Default::default()).unwrap();
-    assert_eq!((placed.program.annotation.ops.len(), placed.program.annotation.unpriced.len()), (5, 0));
-    assert!(placed.program.notes[0].contains("`x:0` is 1, the file's default"));
+    assert_eq!((placed.priced.annotation.ops.len(), placed.priced.annotation.unpriced.len()), (5, 0));
+    assert!(placed.priced.notes[0].contains("`x:0` is 1, the file's default"));
 }
 
 #[test]
@@ -194,7 +184,7 @@ fn a_damaged_model_is_refused_or_placed_and_written_but_never_panics() {
         {
             assert!(read(Path::new("m.tflite"), written.into()).is_ok(), "seed {seed}");
         }
-        if let Err(error) = annotate(file).and_then(|program| program.place(&Default::default())) {
+        if let Err(error) = annotate(file).and_then(|priced| priced.place(&Default::default())) {
             assert_ne!(error.kind(), crate::ErrorKind::NoVerdict, "seed {seed}: {error}");
         }
     }

@@ -3,20 +3,18 @@
 mod data;
 mod text;
 
-use opplace_graph::source::Text;
-
 pub use self::data::{comparison_csv, comparison_json};
 pub use self::text::comparison_text;
 use super::figures::usages;
 use crate::analysis::compare::Row;
 use crate::analysis::robust::Robust;
-use crate::analysis::sweep::Sample;
-use crate::pipeline::Placed;
+use crate::analysis::sweep::BreakPoint;
+use crate::stages::{Move, Plan};
 
 /// Each device that has ops, with its share of them.
-fn shares(placed: &Placed) -> String {
-    let used = placed.program.model.machine.devices.iter().zip(usages(placed)).filter(|(_, load)| load.ops > 0);
-    let share = |ops: usize| 100.0 * ops as f64 / placed.program.annotation.ops.len() as f64;
+fn shares(plan: &Plan) -> String {
+    let used = plan.priced.cost_model.machine.devices.iter().zip(usages(plan)).filter(|(_, load)| load.ops > 0);
+    let share = |ops: usize| 100.0 * ops as f64 / plan.priced.annotation.ops.len() as f64;
     used.map(|(device, load)| format!("{} {:.0}%", device.name, share(load.ops))).collect::<Vec<_>>().join(", ")
 }
 
@@ -35,11 +33,9 @@ fn robust_verdict(Robust { best, lower_bound }: &Robust) -> String {
     }
 }
 
-fn moves_at(row: &Row, [below, above]: &[Sample; 2]) -> Vec<[Text; 3]> {
-    below
-        .plan
-        .as_deref()
-        .zip(above.plan.as_deref())
-        .map(|(below, above)| row.program.moves([below, above]))
-        .unwrap_or_default()
+fn moves_at(row: &Row, point: &BreakPoint) -> Vec<Move> {
+    match (&point.below.placement, &point.above.placement) {
+        (Some(below), Some(above)) => row.priced.moves(below, above),
+        _ => Vec::new(),
+    }
 }

@@ -5,14 +5,14 @@ use opplace_arena::{Id, IdVec};
 use opplace_solver::problem::{OpIndex, Step, SubgraphId};
 use serde_json::{Value, json};
 
-use super::explain::{blocker_json, detail_text, explanation_notes, largest_transfers, own_cost, price_text};
+use super::comparison_json;
+use super::explain::{blocker_json, detail_text, explanation_notes, largest_transfers, own_cost, penalty_text};
 use super::figures::{edges, stages, usages};
 use super::summary::{baselines, proof, title};
-use super::{comparison_json, units};
 use crate::analysis::compare::Comparison;
 use crate::analysis::explain::{Alternative, Explanation};
 use crate::goal::Objective;
-use crate::pipeline::Placed;
+use crate::stages::Plan;
 
 fn page(data: &str, scripts: &[&str]) -> String {
     // In JSON, `<` only occurs within strings, where this escape keeps it from ending the element.
@@ -35,11 +35,13 @@ pub fn comparison_page(comparison: &Comparison) -> String {
 }
 
 /// Ops are lists and their repeated texts are numbered, which keeps a large page small.
-pub fn placement_page(placed: &Placed, explanation: &Explanation) -> String {
-    let program = &placed.program;
-    let solution = &placed.solution;
-    let problem = &placed.program.annotation.problem;
-    let goal = &placed.program.record.goal;
+pub fn placement_page(explanation: &Explanation) -> String {
+    let plan = &explanation.plan;
+    let priced = &plan.priced;
+    let solution = &plan.solution;
+    let problem = plan.problem();
+    let goal = &plan.priced.record.goal;
+    let units = plan.priced.units();
     let placement = &solution.placement;
     let rates = problem.rates();
     let mut texts = Vec::new();
@@ -47,16 +49,16 @@ pub fn placement_page(placed: &Placed, explanation: &Explanation) -> String {
     let mut number =
         |text: String| *numbers.entry(text).or_insert_with_key(|text| (texts.push(text.clone()), texts.len() - 1).1);
     let mut op = |index: OpIndex| {
-        let op = &program.module[program.annotation.ops[index]];
+        let op = priced.op(index);
         let own = placement.choices[index];
         let kind = number(op.written_kind().to_string());
         let alternative = |each: &Alternative| {
-            let cost = own_cost(placed, index, each, rates.devices[each.device]).map(|cost| units::cost(goal, cost));
+            let cost = own_cost(plan, index, each, rates.devices[each.device]).map(|cost| units.cost(cost));
             json!([
                 each.device.index(),
                 cost,
                 number(each.reason.name().into()),
-                each.price.map(|price| price_text(goal, price)),
+                each.penalty.map(|penalty| penalty_text(units, penalty)),
                 number(detail_text(each))
             ])
         };
@@ -65,7 +67,7 @@ pub fn placement_page(placed: &Placed, explanation: &Explanation) -> String {
             op.name().as_str(),
             kind,
             placement.subgraph_of[index].index(),
-            units::cost(goal, own.cost * rates.devices[own.device]),
+            units.cost(own.cost * rates.devices[own.device]),
             elsewhere
         ])
     };
@@ -73,46 +75,46 @@ pub fn placement_page(placed: &Placed, explanation: &Explanation) -> String {
     let subgraph = |id: SubgraphId| {
         let device = placement.subgraphs[id].target.0;
         json!([
-            placed.split.names[id].as_str(),
+            plan.outlined.names[id].as_str(),
             device.index(),
-            units::cost(goal, placed.split.costs[id] * rates.devices[device])
+            units.cost(plan.outlined.costs[id] * rates.devices[device])
         ])
     };
     let devices = problem
         .machine
         .devices
         .iter()
-        .zip(usages(placed))
+        .zip(usages(plan))
         .map(|(device, load)| json!({"name": device.name.as_str(), "memory": device.memory, "load": load}));
     let data = json!({
-        "title": title(placed),
+        "title": title(plan),
         "objective": goal.objective.name(),
         "workload": goal.is_workload,
         "cost": solution.cost,
-        "proof": proof(placed),
-        "baselines": baselines(placed),
-        "notes": explanation_notes(placed, explanation),
+        "proof": proof(plan),
+        "baselines": baselines(plan),
+        "notes": explanation_notes( explanation),
         "devices": devices.collect::<Vec<_>>(),
         "subgraphs": placement.subgraphs.ids().map(subgraph).collect::<Vec<_>>(),
         "ops": ops,
         "edges": edges(problem).into_iter().map(|(from, to)| [from.index(), to.index()]).collect::<Vec<_>>(),
-        "timeline": timeline(placed).into_iter().map(|(row, start, length)| json!([row, start as f32, length as f32])).collect::<Vec<_>>(),
-        "blockers": explanation.blockers.iter().map(|blocker| blocker_json(placed, blocker)).collect::<Vec<_>>(),
-        "transfers": largest_transfers(placed, 10),
+        "timeline": timeline(plan).into_iter().map(|(row, start, length)| json!([row, start as f32, length as f32])).collect::<Vec<_>>(),
+        "blockers": explanation.blockers.iter().map(|blocker| blocker_json(plan, blocker)).collect::<Vec<_>>(),
+        "transfers": largest_transfers(plan, 10),
         "texts": texts,
     });
     page(&data.to_string(), &[include_str!("graph.js"), include_str!("placement.js")])
 }
 
 /// Spans of time, each with its device, or `None` for the links. A loop's trips are drawn as one.
-fn timeline(placed: &Placed) -> Vec<(Option<usize>, f64, f64)> {
-    let problem = &placed.program.annotation.problem;
-    let placement = &placed.solution.placement;
+fn timeline(plan: &Plan) -> Vec<(Option<usize>, f64, f64)> {
+    let problem = plan.problem();
+    let placement = plan.placement();
     let device = |id: SubgraphId| Some(placement.subgraphs[id].target.0.index());
-    if let Some(schedule) = &placed.split.schedule {
+    if let Some(schedule) = &plan.outlined.schedule {
         return placement.subgraphs.ids().map(|id| (device(id), schedule.starts[id], schedule.durations[id])).collect();
-    } else if placed.program.record.goal.objective == Objective::Throughput {
-        return stages(placed).into_iter().map(|(id, load)| (Some(id.index()), 0.0, load.total())).collect();
+    } else if plan.priced.record.goal.objective == Objective::Throughput {
+        return stages(plan).into_iter().map(|(id, load)| (Some(id.index()), 0.0, load.total())).collect();
     }
     let mut waits = IdVec::<SubgraphId, f64>::filled(0.0, placement.subgraphs.len());
     let mut last = 0.0;
@@ -124,7 +126,10 @@ fn timeline(placed: &Placed) -> Vec<(Option<usize>, f64, f64)> {
     let mut spills = placement.loads(problem);
     let mut now = 0.0;
     let steps = placement.subgraphs.entries().flat_map(|(id, subgraph)| {
-        [(None, waits[id]), (device(id), placed.split.costs[id] + std::mem::take(&mut spills[subgraph.target.0].spill))]
+        [
+            (None, waits[id]),
+            (device(id), plan.outlined.costs[id] + std::mem::take(&mut spills[subgraph.target.0].spill)),
+        ]
     });
     steps
         .chain([(None, last)])

@@ -29,6 +29,11 @@ impl Error {
         Self { kind, diagnostics }
     }
 
+    /// An error of a front end's own, which prints as the library's do.
+    pub fn custom(kind: ErrorKind, message: impl Into<String>, help: Option<&str>) -> Self {
+        Self::new(kind, vec![Diagnostic::new(message).maybe_help(help.map(str::to_owned))])
+    }
+
     /// What kind of failure this is.
     pub fn kind(&self) -> ErrorKind {
         self.kind
@@ -39,8 +44,7 @@ impl Error {
         self.diagnostics
     }
 
-    /// For a terminal.
-    #[doc(hidden)]
+    /// The same text with ANSI colours, for a terminal.
     pub fn coloured(&self) -> impl fmt::Display {
         fmt::from_fn(|f| self.write(f, true))
     }

@@ -5,12 +5,14 @@ mod error;
 mod file;
 mod names;
 mod read;
+mod setting;
 
 pub use diagnostic::{Diagnostic, Diagnostics, Severity};
 pub use error::{Error, ErrorKind};
 pub use file::{Position, SourceFile, Span, path_error};
-pub use names::{Pattern, UniqueNames, choose, did_you_mean, one_of, plural, printable};
-pub use read::{is_input, map_file, read_model, remember_inputs};
+pub use names::{Pattern, UniqueNames, choose, did_you_mean, one_of, or_list, plural, printable};
+pub use read::{STDIN, is_input, map_file, protect_inputs, read_model};
+pub use setting::{Setting, setting, setting_to, word_settings};
 
 /// Immutable text that is cheap to copy: names of ops, attributes and devices.
 pub type Text = arcstr::ArcStr;

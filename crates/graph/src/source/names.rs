@@ -85,14 +85,25 @@ pub fn one_of<S: AsRef<str>>(wrong: &str, known: impl IntoIterator<Item = S>) ->
 }
 
 /// The one of a few options that a word names, in any case.
-pub fn choose<T: Copy, S: AsRef<str>, const N: usize>(
+pub fn choose<T: Copy, S: AsRef<str>>(
     what: &str,
     word: &str,
-    options: [T; N],
+    options: impl IntoIterator<Item = T> + Clone,
     name: impl Fn(T) -> S,
 ) -> Fallible<T> {
-    let found = options.into_iter().find(|&option| name(option).as_ref().eq_ignore_ascii_case(word));
-    found.ok_or_else(|| Diagnostic::new(format!("unknown {what} `{word:.60}`")).help(one_of(word, options.map(name))))
+    let found = options.clone().into_iter().find(|&option| name(option).as_ref().eq_ignore_ascii_case(word));
+    found.ok_or_else(|| {
+        Diagnostic::new(format!("unknown {what} `{word:.60}`")).help(one_of(word, options.into_iter().map(name)))
+    })
+}
+
+/// `a, b or c`.
+pub fn or_list(items: impl IntoIterator<Item = String>) -> String {
+    let items: Vec<String> = items.into_iter().collect();
+    match items.split_last() {
+        Some((last, others)) if !others.is_empty() => format!("{} or {last}", others.join(", ")),
+        _ => items.concat(),
+    }
 }
 
 /// `1 op`, `2 ops`.

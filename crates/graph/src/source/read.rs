@@ -16,13 +16,16 @@ const MAX_TEXT_BYTES: u64 = 1 << 30;
 const MAX_MODEL_BYTES: u64 = 1 << 36;
 /// A pipe can hold as much as a model whose data lies within its flatbuffer.
 const MAX_PIPED_BYTES: u64 = 1 << 31;
-const STDIN: &str = "<stdin>";
+/// What messages call standard input.
+pub const STDIN: &str = "<stdin>";
 
 /// Unset in a program that uses the library, where it would grow for ever.
 static INPUTS: OnceLock<Mutex<BTreeSet<PathBuf>>> = OnceLock::new();
 
-/// From now on, [`is_input`] knows each file that is opened.
-pub fn remember_inputs() {
+/// From now on, refuses to write over any file that has been read as an input.
+///
+/// The list of those files only grows, so this suits a command and not a server.
+pub fn protect_inputs() {
     INPUTS.get_or_init(Mutex::default);
 }
 
@@ -58,15 +61,13 @@ impl SourceFile {
     }
 }
 
-/// The name and bytes of a model in a file or a pipe, or else on standard input.
-pub fn read_model(path: Option<&Path>) -> Fallible<(String, Bytes)> {
-    let name = path.unwrap_or(STDIN.as_ref());
-    let bytes = match path {
-        Some(path) if path.is_file() => map_file(path)?,
-        Some(path) => read_at_most(name, open(path, MAX_PIPED_BYTES)?, MAX_PIPED_BYTES)?.into(),
-        None => read_at_most(name, io::stdin(), MAX_PIPED_BYTES)?.into(),
-    };
-    Ok((name.display().to_string(), bytes))
+/// The bytes of a model in a file or a pipe, or else on standard input.
+pub fn read_model(path: Option<&Path>) -> Fallible<Bytes> {
+    match path {
+        Some(path) if path.is_file() => map_file(path),
+        Some(path) => Ok(read_at_most(path, open(path, MAX_PIPED_BYTES)?, MAX_PIPED_BYTES)?.into()),
+        None => Ok(read_at_most(STDIN.as_ref(), io::stdin(), MAX_PIPED_BYTES)?.into()),
+    }
 }
 
 /// A model's bytes, of which only those that are looked at are ever read. So its weights cost nothing to place.

@@ -7,28 +7,40 @@ mod tests;
 
 use foldhash::{HashMap, HashSet};
 use opplace_graph::ir::{Module, OpId, RETURN, Type, keys};
-use opplace_graph::source::{Fallible, Severity, Text, choose};
+use opplace_graph::source::{Fallible, Severity, Text};
 use opplace_solver::problem::InferenceType::{Float, Hybrid};
 
 use super::Target;
 use super::hardware::UNKNOWN_COST;
 use crate::compat::Context;
+use crate::keyword::Keyword;
 
 const COST_PER_TRANSFER: f64 = 10.0;
 const COST_PER_BYTE: f64 = 5.0;
 const COST_PER_CONVERTED_ELEMENT: f64 = 2.0;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+/// How one view of each subgraph is chosen.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Picker {
+    /// The views that cost least in all.
+    #[default]
     Optimal,
     /// TAC's own, which looks back one step.
     Tac,
 }
 
-impl Picker {
-    pub fn parse(text: &str) -> Fallible<Self> {
-        choose("picker", text, [("optimal", Self::Optimal), ("tac", Self::Tac)], |(name, _)| name)
-            .map(|(_, picker)| picker)
+impl Keyword for Picker {
+    const WHAT: &str = "picker";
+
+    fn all() -> Vec<Self> {
+        vec![Self::Optimal, Self::Tac]
+    }
+
+    fn word(self) -> &'static str {
+        match self {
+            Self::Optimal => "optimal",
+            Self::Tac => "tac",
+        }
     }
 }
 

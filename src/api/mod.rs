@@ -1,0 +1,29 @@
+//! The public methods that need more than one layer: each joins a stage to an analysis, an exporter or a report.
+//!
+//! Everything here is thin. `lib.rs` lists what is public.
+
+mod analyses;
+mod catalogue;
+mod job;
+
+mod plan;
+mod priced;
+mod runtimes;
+
+mod verdict;
+
+pub use self::analyses::compare;
+pub use self::catalogue::{
+    Generated, built_in_cost_model, describe_cost_models, device_names_json, parse_time, tpu_clusters,
+};
+pub use self::job::{Job, Placed};
+pub use self::priced::Extra;
+pub use self::runtimes::calibrate;
+pub use self::verdict::{Verdict, Violation, verify};
+
+/// What a writer of text makes, as a string.
+fn in_memory(write: impl FnOnce(&mut Vec<u8>) -> std::io::Result<()>) -> String {
+    let mut bytes = Vec::new();
+    write(&mut bytes).expect("writing to memory cannot fail");
+    String::from_utf8(bytes).expect("reports are UTF-8")
+}

@@ -1,0 +1,60 @@
+//! Documents that are made from something other than text.
+
+use std::sync::Arc;
+
+use opplace_graph::source::SourceFile;
+use serde_json::Value;
+
+use super::{Content, Document, NO_OFFSET, Node};
+
+impl Document {
+    /// A document of a value that was worked out from `file`. Its nodes have no line, so messages name the whole file.
+    pub fn of_value(file: &Arc<SourceFile>, value: &Value) -> Self {
+        let mut document = Self::empty(file);
+        document.push_value(value);
+        document
+    }
+
+    fn push_value(&mut self, value: &Value) {
+        match value {
+            Value::Null => _ = self.push(NO_OFFSET, Content::Null),
+            Value::Bool(truth) => _ = self.push(NO_OFFSET, Content::Bool(*truth)),
+            Value::Number(number) => _ = self.push(NO_OFFSET, Content::number(number.as_f64().unwrap_or(f64::NAN))),
+            Value::String(text) => self.push_unescaped(NO_OFFSET, text),
+            Value::Array(items) => {
+                let entry = self.push(NO_OFFSET, Content::Null);
+                for item in items {
+                    self.push_value(item);
+                }
+                self.entries[entry].content = Content::List { end: self.end() };
+            }
+            Value::Object(fields) => {
+                let entry = self.push(NO_OFFSET, Content::Null);
+                for (key, field) in fields {
+                    self.push_unescaped(NO_OFFSET, key);
+                    self.push_value(field);
+                }
+                self.entries[entry].content = Content::Mapping { end: self.end() };
+            }
+        }
+    }
+
+    /// One of this document's nodes as a document of its own, so that a small part can outlive a large whole.
+    pub fn excerpt(&self, node: Node) -> Self {
+        let range = node.extent();
+        let mut excerpt = Self::empty(&self.file);
+        for entry in &self.entries[range.start as usize..range.end as usize] {
+            let content = match entry.content {
+                Content::Unescaped { start, end } => {
+                    excerpt.push_unescaped(entry.offset, &self.unescaped[start as usize..end as usize]);
+                    continue;
+                }
+                Content::List { end } => Content::List { end: end - range.start },
+                Content::Mapping { end } => Content::Mapping { end: end - range.start },
+                other => other,
+            };
+            excerpt.push(entry.offset, content);
+        }
+        excerpt
+    }
+}

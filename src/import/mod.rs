@@ -1,0 +1,86 @@
+//! Turns an input into a program. Each format of models has a file here, and a line in the table below.
+
+use std::sync::Arc;
+
+use opplace_graph::ir::Module;
+use opplace_graph::ops::Hints;
+use opplace_graph::source::{Diagnostics, Error, Fallible, Position, or_list, path_error};
+
+use crate::formats::pieces::Runtime;
+use crate::formats::scenario::{self, Scenario, ScenarioGraph};
+use crate::formats::stated::Stated;
+use crate::formats::{Document, Syntax, workload};
+use crate::input::{Input, has_extension};
+
+crate::table::table! {
+    const IMPORTERS: &[Importer] = IMPORTER of [
+        tflite,
+        onnx,
+        mlir,
+    ];
+}
+
+/// One format of models.
+struct Importer {
+    /// The usual one first.
+    extensions: &'static [&'static str],
+    read: fn(&Input) -> Fallible<Imported>,
+}
+
+/// What a model's file holds.
+pub struct Imported {
+    pub program: Module,
+    /// What the file suggests about shapes.
+    pub hints: Hints,
+    /// `None` where no runtime runs such files, so that they cannot be split.
+    pub runtime: Option<Arc<dyn Runtime>>,
+}
+
+impl Imported {
+    /// For a file that holds nothing but a program.
+    pub fn plain(program: Module) -> Self {
+        Self { program, hints: Hints::default(), runtime: None }
+    }
+}
+
+/// Whether a path is named like a model of a format other than that of `extension`.
+pub fn is_model_other_than(path: &std::path::Path, extension: &str) -> bool {
+    let mut usual = IMPORTERS.iter().map(|importer| importer.extensions[0]);
+    usual.any(|other| other != extension && has_extension(path, other))
+}
+
+/// Reads a model, a scenario or a workload. A scenario is read to its end after most faults, which go to `faults`.
+pub fn import(input: &Input, faults: &mut Diagnostics) -> Result<(Imported, Stated), Error> {
+    let Some(syntax) = Syntax::of(input.path()) else {
+        let imported = import_model(input)?;
+        let stated = Stated::nothing(imported.program.source.span(Position::WholeFile));
+        return Ok((imported, stated));
+    };
+    let document = Document::parse(&input.read_text()?, syntax)?;
+    if workload::is_workload(document.root()) {
+        let (program, stated) = workload::read(&document)?;
+        return Ok((Imported::plain(program), stated));
+    }
+    let Scenario { graph, stated } = scenario::read(&document, input.folder(), faults)?;
+    let imported = match graph {
+        Some(ScenarioGraph::Inline(program)) => Some(Imported::plain(program)),
+        Some(ScenarioGraph::File(path, span)) if !path.exists() => {
+            faults.keep(Err(span.error(format!("there is no file `{}`", path.display()))))
+        }
+        Some(ScenarioGraph::File(path, _)) => faults.keep(import_model(&Input::file(path))),
+        None => None,
+    };
+    // After a fault, an empty program lets the rest of the scenario be checked too.
+    Ok((imported.unwrap_or_else(|| Imported::plain(Module::new(document.file))), stated))
+}
+
+fn import_model(input: &Input) -> Fallible<Imported> {
+    for importer in IMPORTERS {
+        if importer.extensions.iter().any(|extension| has_extension(input.path(), extension)) {
+            return (importer.read)(input);
+        }
+    }
+    let known = or_list(IMPORTERS.iter().map(|importer| format!("`.{}`", importer.extensions[0])));
+    Err(path_error(input.path(), "the file's extension names no format that opplace reads here")
+        .help(format!("a model is a {known} file, and a scenario a `.yaml` or `.json` file")))
+}

@@ -1,0 +1,49 @@
+//! ONNX models, which ONNX Runtime runs.
+
+use std::sync::Arc;
+
+use opplace_graph::dialects;
+use opplace_graph::ir::{Module, Op, OpId};
+use opplace_graph::source::Fallible;
+use serde_json::json;
+
+use super::{Imported, Importer};
+use crate::formats::onnx::{self, ANNOTATED, layer_settings};
+use crate::formats::pieces::{File, Lever, Piece, Runtime};
+use crate::input::Input;
+
+pub const IMPORTER: Importer = Importer { extensions: &["onnx"], read };
+
+fn read(input: &Input) -> Fallible<Imported> {
+    let file = onnx::Model::open(input.path(), input.read_bytes()?)?;
+    let (program, hints) = file.read()?;
+    Ok(Imported { program, hints, runtime: Some(Arc::new(OnnxRuntime { file })) })
+}
+
+struct OnnxRuntime {
+    file: onnx::Model,
+}
+
+impl Runtime for OnnxRuntime {
+    fn extension(&self) -> &'static str {
+        "onnx"
+    }
+
+    fn fuse(&self, program: &mut Module) {
+        onnx::fuse_quantized(program);
+    }
+
+    fn fuses_into_producer(&self, op: &Op) -> bool {
+        dialects::onnx::is(op, "QuantizeLinear")
+    }
+
+    fn write_pieces(&self, source: &Module, _entry: OpId, pieces: &[Piece]) -> Fallible<Vec<File>> {
+        self.file.write_pieces(source, pieces)
+    }
+
+    fn lever(&self, pieces: &[Piece]) -> Option<Lever> {
+        let file = format!("{ANNOTATED}.onnx");
+        let settings = json!({"file": file, "session.layer_assignment_settings": layer_settings(pieces)});
+        Some(Lever { tool: "onnxruntime", settings })
+    }
+}

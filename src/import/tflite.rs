@@ -1,0 +1,44 @@
+//! `.tflite` models, which LiteRT runs.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use opplace_graph::ir::{Module, OpId};
+use opplace_graph::ops::Hints;
+use opplace_graph::source::Fallible;
+use serde_json::json;
+
+use super::{Imported, Importer};
+use crate::formats::pieces::{File, Lever, Piece, Runtime};
+use crate::formats::tflite;
+use crate::input::Input;
+
+pub const IMPORTER: Importer = Importer { extensions: &["tflite", "lite", "tfl"], read };
+
+fn read(input: &Input) -> Fallible<Imported> {
+    let file = input.read_bytes()?;
+    let (program, defaults) = tflite::read(input.path(), file.clone())?;
+    Ok(Imported { program, hints: Hints { defaults, ..Hints::default() }, runtime: Some(Arc::new(LiteRt { file })) })
+}
+
+struct LiteRt {
+    file: Bytes,
+}
+
+impl Runtime for LiteRt {
+    fn extension(&self) -> &'static str {
+        "tflite"
+    }
+
+    fn write_pieces(&self, source: &Module, entry: OpId, pieces: &[Piece]) -> Fallible<Vec<File>> {
+        tflite::write_pieces(source, &self.file, entry, pieces)
+    }
+
+    /// The Edge TPU's compiler stops at the tensors that it is given, and makes one partition of what comes before.
+    fn lever(&self, pieces: &[Piece]) -> Option<Lever> {
+        let on_tpu: Vec<&Piece> = pieces.iter().filter(|piece| piece.kind.to_uppercase().contains("TPU")).collect();
+        let [only] = on_tpu[..] else { return None };
+        let tensors: Vec<&str> = only.outputs.iter().map(|end| end.name.as_str()).collect();
+        Some(Lever { tool: "edgetpu_compiler", settings: json!({"intermediate_tensors": tensors}) })
+    }
+}

@@ -1,0 +1,148 @@
+//! What a caller says about an input that its files do not: the cost model, the goal, and sizes that are open.
+
+use std::path::PathBuf;
+
+use crate::goal::Objective;
+
+/// How to price a [`Model`](crate::Model). Whatever is left at its default is as the model's own scenario has it.
+///
+/// Later releases may add fields, so end a literal with `..Pricing::default()`.
+///
+/// ```
+/// use opplace::{Objective, Override, Pricing};
+///
+/// let pricing = Pricing {
+///     cost_model: Some("phone".into()),
+///     set: vec![Override::new("devices.TPU.max_subgraphs", "0")],
+///     objective: Some(Objective::Energy),
+///     ..Pricing::default()
+/// };
+/// opplace::Model::open("scenarios/mobilenet_v2.yaml")?.price(&pricing)?;
+/// # Ok::<(), opplace::Error>(())
+/// ```
+#[derive(Clone, Debug, Default)]
+pub struct Pricing {
+    /// The devices and their costs. It takes the place of a scenario's own.
+    pub cost_model: Option<Costs>,
+    /// Changes to the cost model. A later one overrules an earlier one.
+    pub set: Vec<Override>,
+    /// What to minimise. Naming another than the scenario's also drops that one's conditions.
+    pub objective: Option<Objective>,
+    /// Under throughput, asks for stages in a line.
+    pub contiguous: bool,
+    /// Under energy, the most microseconds that an inference may take.
+    pub max_latency: Option<f64>,
+    /// Sizes, trips and probabilities that the model leaves open. A later one overrules an earlier one.
+    pub assume: Vec<Assumption>,
+    /// One of ONNX Runtime's profiles, from which to take the shapes that are open or depend on the data.
+    pub shapes_from: Option<PathBuf>,
+    /// Keeps each op on the `tac.device` that the input gives it.
+    pub pin_given: bool,
+    /// Lets a TensorFlow `device` in the input give way, with a warning, where it cannot hold.
+    pub soft_placement: bool,
+}
+
+/// Where a cost model comes from. A string converts to [`Costs::Named`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Costs {
+    /// A built-in's name, or the path of a cost model, a scenario or a workload.
+    Named(String),
+    /// The cost model itself, as YAML or JSON. What it `extends` is relative to the working folder.
+    Text(String),
+}
+
+impl Costs {
+    /// What reports call it.
+    pub(crate) fn name(&self) -> &str {
+        match self {
+            Self::Named(name) => name,
+            Self::Text(_) => "the given cost model",
+        }
+    }
+}
+
+impl From<&str> for Costs {
+    fn from(name: &str) -> Self {
+        Self::Named(name.to_owned())
+    }
+}
+
+impl From<String> for Costs {
+    fn from(name: String) -> Self {
+        Self::Named(name)
+    }
+}
+
+/// A new value for one key of a cost model.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Override {
+    /// The key, such as `devices.GPU.memory` or `links.CPU.GPU.bandwidth`.
+    pub path: String,
+    /// Its value as YAML, such as `2 GiB`. `null` takes the key away.
+    pub value: String,
+}
+
+impl Override {
+    /// Sets the key at `path` to `value`.
+    pub fn new(path: impl Into<String>, value: impl Into<String>) -> Self {
+        Self { path: path.into(), value: value.into() }
+    }
+}
+
+/// A fact about a run that the graph cannot tell.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Assumption {
+    /// What sort of fact it is.
+    pub kind: AssumptionKind,
+    /// The dimension, tensor or op that it is about. It may be a glob.
+    pub name: String,
+    /// The value, written as [`AssumptionKind`] shows.
+    pub value: String,
+}
+
+impl Assumption {
+    /// Assumes that `name` has `value`.
+    pub fn new(kind: AssumptionKind, name: impl Into<String>, value: impl ToString) -> Self {
+        Self { kind, name: name.into(), value: value.to_string() }
+    }
+
+    /// The kind, the name and the value, as placed programs, manifests and timings store them.
+    pub(crate) fn to_row(&self) -> Vec<&str> {
+        vec![self.kind.name(), &self.name, &self.value]
+    }
+
+    /// `None` for anything that [`Self::to_row`] does not give.
+    pub(crate) fn from_row(row: &[impl AsRef<str>]) -> Option<Self> {
+        let [kind, name, value] = row else { return None };
+        let kind = AssumptionKind::ALL.into_iter().find(|each| each.name() == kind.as_ref())?;
+        Some(Self::new(kind, name.as_ref(), value.as_ref()))
+    }
+}
+
+/// What an [`Assumption`] can be about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum AssumptionKind {
+    /// The size of an open dimension, named by itself, as `batch`, or as `INPUT:AXIS`: `4`.
+    Dim,
+    /// The shape of an input, or of a tensor whose size depends on the data: `100x4`.
+    Shape,
+    /// How many trips a loop makes: `40`.
+    Trips,
+    /// The probability of a branch op's first branches: `0.7,0.2`.
+    Probability,
+}
+
+impl AssumptionKind {
+    pub(crate) const ALL: [Self; 4] = [Self::Dim, Self::Shape, Self::Trips, Self::Probability];
+
+    /// Its key under a scenario's `assume`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Dim => "dim",
+            Self::Shape => "shape",
+            Self::Trips => "trips",
+            Self::Probability => "probability",
+        }
+    }
+}

@@ -1,0 +1,188 @@
+//! The third stage: a placement that has been found, outlined and verified.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use opplace_graph::ir::Module;
+use opplace_graph::source::{Diagnostic, Error, ErrorKind, setting, setting_to};
+use opplace_solver::problem::{Placement, Problem};
+use opplace_solver::solve::{
+    Baselines, Fact, Options as Search, Outcome, Point, Solution, Solver, Stop, conflict, solve,
+};
+
+use super::price::check_solver;
+use super::{Priced, Seconds, infeasible, timed};
+use crate::formats::record::Record;
+use crate::outline::{Outlined, Transfers, outline};
+use crate::verify::{Finding, Fingerprint, RewrittenOps, Terms, verify};
+
+pub const FAILED_CHECK: &str = "opplace's own answer failed its check, which is a bug in opplace";
+
+/// A verified placement, with a proof of how good it is. Cloning one is cheap.
+///
+/// It prints as the summary of `opplace place`.
+///
+/// ```
+/// let plan = opplace::Job::new("scenarios/mobilenet_v2.yaml").place()?;
+/// assert!(plan.is_optimal());
+/// for op in plan.ops() {
+///     println!("{} takes {} us on {}", op.name, op.cost, op.device);
+/// }
+/// # Ok::<(), opplace::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Plan {
+    /// What was solved in the end, which lacks the soft pins that gave way.
+    pub(crate) priced: Priced,
+    pub(crate) solution: Arc<Solution>,
+    pub(crate) baselines: Baselines,
+    pub(crate) outlined: Arc<Outlined>,
+    /// Between latency and energy, if it was asked for.
+    pub(crate) trade_off: Option<Arc<[Point]>>,
+    pub(crate) seconds: Seconds,
+}
+
+impl Plan {
+    pub(crate) fn problem(&self) -> &Problem {
+        self.priced.problem()
+    }
+
+    pub(crate) fn placement(&self) -> &Placement {
+        &self.solution.placement
+    }
+
+    /// The same plan, with one more note in its reports.
+    pub(crate) fn with_note(mut self, note: &str) -> Self {
+        self.priced.notes.push(note.to_owned());
+        self
+    }
+
+    /// The outlined program with an op for each hop, which is verified in its turn.
+    pub(crate) fn with_transfers_shown(&self) -> Result<Module, Error> {
+        let start = StartingPoint::of(&self.priced);
+        Ok(start.outline_and_verify(&self.priced, &self.solution, Transfers::Shown, &mut Seconds::default())?.program)
+    }
+}
+
+impl Priced {
+    /// Finds the best placement, outlines its subgraphs as functions, and verifies the result from scratch.
+    ///
+    /// A search that is cancelled or reaches a limit gives the best that it has found. The error's kind is
+    /// [`ErrorKind::Illegal`] if it is proved that there is no legal placement, and [`ErrorKind::NoVerdict`] if none was
+    /// found in time.
+    pub fn place(&self, search: &Search) -> Result<Plan, Error> {
+        if !(0.0..=1.0).contains(&search.gap) {
+            return Err(Diagnostic::new(format!("the gap is {}, but must be from 0 to 1", search.gap)).into());
+        }
+        check_solver(search.solver, self.record.goal)?;
+        let started = Instant::now();
+        let ((mut outcome, mut baselines), start) =
+            rayon::join(|| solve(self.problem(), search), || StartingPoint::of(self));
+        let mut priced = self.clone();
+        while matches!(outcome, Outcome::Infeasible) {
+            let giving_way = priced.pins_to_give_way(search, started);
+            if giving_way.is_empty() {
+                break;
+            }
+            priced = priced.without_pins(&giving_way);
+            (outcome, baselines) = solve(priced.problem(), search);
+        }
+        let mut seconds = Seconds { solve: started.elapsed().as_secs_f64(), ..self.seconds };
+        let solution = match outcome {
+            Outcome::Found(solution) => solution,
+            Outcome::Infeasible => return Err(infeasible::explain(&priced, search)),
+            Outcome::Unknown(stop) => return Err(none_found(stop)),
+        };
+        let outlined = start.outline_and_verify(&priced, &solution, Transfers::Implied, &mut seconds)?;
+        Ok(Plan {
+            priced,
+            solution: Arc::new(solution),
+            baselines,
+            outlined: Arc::new(outlined),
+            trade_off: None,
+            seconds,
+        })
+    }
+
+    /// The last soft pin that has a part in making the problem infeasible. Once time is up, all that are left.
+    fn pins_to_give_way(&self, search: &Search, started: Instant) -> Vec<usize> {
+        let soft = self.soft_pins();
+        if soft.is_empty() || started.elapsed() >= search.time_limit {
+            return soft;
+        }
+        let facts = conflict(self.problem(), search).facts;
+        let last = soft.into_iter().rfind(|&pin| facts.contains(&Fact::Pin(pin)));
+        last.into_iter().collect()
+    }
+}
+
+/// What outlining and verifying need that does not depend on the answer, so that it can be made while a solver runs.
+struct StartingPoint {
+    copy: Module,
+    fingerprint: Fingerprint,
+}
+
+impl StartingPoint {
+    fn of(priced: &Priced) -> Self {
+        let fingerprint = Fingerprint::of(&priced.program, &RewrittenOps::default());
+        Self { copy: Module::clone(&priced.program), fingerprint }
+    }
+
+    fn outline_and_verify(
+        self,
+        priced: &Priced,
+        solution: &Solution,
+        transfers: Transfers,
+        seconds: &mut Seconds,
+    ) -> Result<Outlined, Error> {
+        let placement = &solution.placement;
+        let mut rewritten = RewrittenOps::default();
+        for (op, rewrite) in priced.annotation.chosen_plans(&placement.choices) {
+            rewritten.insert(priced.op(op).name().clone(), (rewrite.rewrites, placement.choices[op].inference_type));
+        }
+        let fingerprint =
+            if rewritten.is_empty() { self.fingerprint } else { Fingerprint::of(&priced.program, &rewritten) };
+
+        let mut outlined = timed(&mut seconds.outline, || outline(self.copy, &priced.annotation, placement, transfers));
+        let record = Record {
+            cost: Some(solution.cost),
+            host: Some(priced.host_name().clone()),
+            ..Record::clone(&priced.record)
+        };
+        record.write(&mut outlined.program);
+        let terms = Terms {
+            model: Some(&priced.cost_model),
+            host: priced.host_name(),
+            goal: record.goal.goal(),
+            constraints: &record.constraints,
+            cost: record.cost,
+            original: Some((&fingerprint, &priced.program)),
+        };
+        refuse_findings(FAILED_CHECK, &timed(&mut seconds.verify, || verify(&outlined.program, &terms)))?;
+        Ok(outlined)
+    }
+}
+
+/// Fails if the verifier has found anything in a program that opplace made.
+pub fn refuse_findings(headline: &str, findings: &[Finding]) -> Result<(), Error> {
+    if findings.is_empty() {
+        return Ok(());
+    }
+    let mut diagnostics = vec![Diagnostic::new(headline)];
+    diagnostics.extend(findings.iter().map(Finding::diagnostic));
+    Err(Error::new(ErrorKind::NoVerdict, diagnostics))
+}
+
+fn none_found(stop: Stop) -> Error {
+    let (when, help) = match stop {
+        Stop::TimeLimit => ("within the time limit", format!("raise `{}`", setting("time_limit"))),
+        Stop::WorkLimit => ("within the work limit", format!("raise `{}`", setting("work_limit"))),
+        Stop::Interrupted => ("before the search was interrupted", "let it run longer".to_owned()),
+        _ => {
+            let solver = setting_to("solver", Solver::Auto.name());
+            ("by this solver", format!("try `{solver}`, with a longer `{}`", setting("time_limit")))
+        }
+    };
+    let error = Diagnostic::new(format!("no legal placement was found {when}, though one may exist")).help(help);
+    Error::new(ErrorKind::NoVerdict, vec![error])
+}
