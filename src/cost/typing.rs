@@ -1,8 +1,7 @@
 //! The inference types that an op can run in, and what each does to its tensors.
 
-use opplace_graph::dialects::onnx;
-use opplace_graph::ir::{Module, OpId, Quantized, Scalar, Type, keys};
-use opplace_graph::ops::{Class, class_of, is_stateful, state_operands};
+use opplace_graph::ir::{Module, OpId, Scalar, Type, keys};
+use opplace_graph::ops::{Class, Numbers, Precision, class_of, is_stateful, state_operands};
 use opplace_solver::problem::InferenceType::{self, *};
 use smallvec::{SmallVec, smallvec};
 
@@ -33,73 +32,58 @@ pub fn implied_type<'a>(operands: impl Iterator<Item = &'a Type>) -> Option<Infe
     }
 }
 
-/// An ONNX op goes by its first tensor alone: its weights may have the other sign, and its scales are floats.
-fn onnx_type(module: &Module, id: OpId) -> InferenceType {
-    let position = onnx::integer_operand(&module[id]);
-    let Some(ty) = module.operand_types(id).nth(position.unwrap_or(0)) else { return Float };
-    ty.quantized().map(Quantized::storage).or(position.and(ty.scalar())).and_then(quantized_as).unwrap_or(Float)
-}
-
-/// Between integer ops, ONNX pools and moves plain bytes. Such an op suits quantized neighbours, and float ones as
-/// well.
-fn carried_type(module: &Module, id: OpId) -> Option<InferenceType> {
-    let own = quantized_as(module.operand_types(id).next()?.scalar()?)?;
-    let class = class_of(&module[id].kind);
-    let carries =
-        [Class::Pool, Class::Movement, Class::Resize, Class::Activation].into_iter().any(|each| class.is_a(each));
-    (carries && onnx::integer_operand(&module[id]).is_none()).then_some(own)
-}
-
-fn quantized_as(storage: Scalar) -> Option<InferenceType> {
-    match storage {
-        Scalar::I8 => Some(QuantizedInt8),
-        _ if storage == Scalar::unsigned(8) => Some(QuantizedUint8),
-        _ => None,
+/// The inference type of an op that computes in these numbers. `None` where its operands mix int8 and uint8.
+fn type_of(numbers: Numbers, module: &Module, op: OpId) -> Option<InferenceType> {
+    match numbers {
+        Numbers::OfOperands => implied_type(module.operand_types(op)),
+        Numbers::Hybrid => Some(Hybrid),
+        Numbers::Integers(Scalar::I8) => Some(QuantizedInt8),
+        Numbers::Integers(storage) if storage == Scalar::unsigned(8) => Some(QuantizedUint8),
+        // TAC has no name for integers of other widths.
+        Numbers::Integers(_) | Numbers::Floats => Some(Float),
     }
 }
 
 /// An op's own mode, and then FLOAT if it is quantized and may run so. A float op is never quantized.
 pub fn modes(module: &Module, id: OpId) -> SmallVec<[Mode; 2]> {
     let op = &module[id];
-    let mode = |inference_type, converts| Mode { inference_type, converts };
+    let as_is = |inference_type| Mode { inference_type, converts: false };
     let declared = op.text(&keys::DECLARED_INFERENCE_TYPE).and_then(|name| InferenceType::named(name));
     if declared.is_none() && op.has(&keys::EXPLICIT_COSTS) {
-        return smallvec![mode(Float, false)];
+        return smallvec![as_is(Float)];
     }
-    let is_onnx = onnx::op_type(op).is_some();
-    if is_onnx
-        && declared.is_none()
-        && let Some(own) = onnx::is_hybrid(op).then_some(Hybrid).or_else(|| carried_type(module, id))
+    let precision = Precision::of(module, op);
+    if declared.is_none()
+        && let Some(own) = precision.beside_floats.and_then(|numbers| type_of(numbers, module, id))
     {
-        return smallvec![mode(own, false), mode(Float, false)];
+        return smallvec![as_is(own), as_is(Float)];
     }
-    let implied = if is_onnx { Some(onnx_type(module, id)) } else { implied_type(module.operand_types(id)) };
-    // These hand tensors on, or are conversions themselves.
+    let implied = type_of(precision.computes_in, module, id);
+    if implied == Some(Float) && matches!(declared, None | Some(Float)) {
+        return smallvec![as_is(Float)];
+    }
+
+    // The other ops hand tensors on, or are conversions themselves.
     let converts =
-        || op.regions.is_empty() && !matches!(class_of(&op.kind), Class::Quantize | Class::Control | Class::Shape);
+        op.regions.is_empty() && !matches!(class_of(&op.kind), Class::Quantize | Class::Control | Class::Shape);
+    let in_floats = Mode { inference_type: Float, converts };
+    let has_float_form = || !precision.has_fixed_types && can_convert_tensors(module, id);
     match (declared, implied) {
-        (None | Some(Float), Some(Float)) => smallvec![mode(Float, false)],
-        (Some(Float), _) => smallvec![mode(Float, converts())],
+        (Some(Float), _) => smallvec![in_floats],
         (Some(own), _) if declared != implied => {
-            smallvec![mode(own, own != Hybrid && converts()), mode(Float, converts())]
+            smallvec![Mode { inference_type: own, converts: converts && own != Hybrid }, in_floats]
         }
-        (_, Some(own)) if !converts() || has_float_form(module, id) => {
-            smallvec![mode(own, false), mode(Float, converts())]
-        }
-        (_, Some(own)) => smallvec![mode(own, false)],
-        (_, None) => smallvec![mode(Float, converts() && has_float_form(module, id))],
+        (_, Some(own)) if !converts || has_float_form() => smallvec![as_is(own), in_floats],
+        (_, Some(own)) => smallvec![as_is(own)],
+        (_, None) if converts && has_float_form() => smallvec![in_floats],
+        (_, None) => smallvec![as_is(Float)],
     }
 }
 
-/// These fix an op's types: a kernel that is custom or reads the stored integers themselves, state that is updated in
-/// place, and integers that are not 8-bit quantized.
-fn has_float_form(module: &Module, op: OpId) -> bool {
+/// State that is updated in place cannot be converted, and neither can plain bytes or 16-bit quantized tensors.
+fn can_convert_tensors(module: &Module, op: OpId) -> bool {
     let is_fixed = |ty: &Type| is_plain_byte(ty) || ty.quantized().is_some_and(|quantized| quantized.bits == 16);
-    let is_stateless = !is_stateful(module, op) && state_operands(&module[op]).next().is_none();
-    !matches!(module[op].kind.as_str(), "tfl.custom" | "tfl.cast" | "tfl.bitcast")
-        && onnx::integer_operand(&module[op]).is_none()
-        && is_stateless
-        && !module.types(op).any(is_fixed)
+    !is_stateful(module, op) && state_operands(&module[op]).next().is_none() && !module.types(op).any(is_fixed)
 }
 
 fn is_plain_byte(ty: &Type) -> bool {
@@ -114,7 +98,12 @@ pub fn is_quantized_form(ty: &Type) -> Option<bool> {
 
 /// The type that a tensor takes for an op in this mode, where that is not its declared one.
 pub fn converted_type(ty: &Type, mode: Mode) -> Option<Type> {
-    let is_quantized = is_quantized_form(ty).filter(|_| mode.converts)?;
-    (is_quantized == (mode.inference_type == Float))
-        .then(|| ty.with_element(if is_quantized { Scalar::F32 } else { Scalar::I8 }))
+    if !mode.converts {
+        return None;
+    }
+    match (is_quantized_form(ty)?, mode.inference_type == Float) {
+        (true, true) => Some(ty.with_element(Scalar::F32)),
+        (false, false) => Some(ty.with_element(Scalar::I8)),
+        _ => None,
+    }
 }

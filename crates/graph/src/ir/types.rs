@@ -13,6 +13,8 @@ use crate::source::{Diagnostic, Fallible, Text};
 pub const DYNAMIC: i64 = -1;
 /// Strings and handles have no fixed size. They never cross a link, so this only enters an op's work.
 const HOST_ELEMENT_BITS: u32 = 128;
+/// Only ONNX files leave element types out.
+const UNKNOWN_ELEMENT: &str = "!onnx.unknown";
 
 pub type Shape = SmallVec<[i64; 4]>;
 
@@ -224,6 +226,15 @@ impl Type {
             TypeKind::Tuple(members) => members.iter().any(Type::is_host_type),
             _ => false,
         }
+    }
+
+    /// The element type of a tensor whose file does not give one, until it is inferred.
+    pub(crate) fn unknown_element() -> Self {
+        TypeKind::Opaque(UNKNOWN_ELEMENT.into()).into()
+    }
+
+    pub(crate) fn has_unknown_element(&self) -> bool {
+        matches!(&**self.element(), TypeKind::Opaque(text) if text == UNKNOWN_ELEMENT)
     }
 
     /// A handle to a variable or a table.

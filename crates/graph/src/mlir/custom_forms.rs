@@ -4,8 +4,8 @@ use foldhash::HashSet;
 use smallvec::smallvec;
 
 use super::attributes::type_of;
-use super::is_tfl_binary;
 use super::parser::{Parsed, Parser};
+use crate::dialects::{ShortForm, dialect_of, tfl};
 use crate::ir::{Attribute, BlockId, CALL, Dictionary, FUNCTION, MODULE, Op, OpId, RETURN, Region, Type, TypeKind};
 use crate::ops::is_terminator;
 use crate::source::Fallible;
@@ -22,15 +22,16 @@ impl<'a> Parser<'a> {
             "func" | "func.func" => self.function_form(),
             "return" | "func.return" => self.return_form(),
             "call" | "func.call" => self.call_form(),
-            kind @ ("arith.constant" | "stablehlo.constant" | "mhlo.constant" | "chlo.constant") => {
-                self.constant_form(kind)
-            }
-            "tfl.control_node" => self.control_node_form(),
-            kind if is_tfl_binary(kind) => self.binary_form(kind),
-            kind => Err(self
-                .scan
-                .error_at(start, format!("the custom form of `{kind:.60}` is not known"))
-                .help("print the file in generic form, for example with `mlir-opt --mlir-print-op-generic`")),
+            kind if kind == tfl::CONTROL_NODE => self.control_node_form(),
+            kind => match dialect_of(kind).short_form(kind) {
+                Some(ShortForm::Constant) => self.constant_form(kind),
+                Some(ShortForm::Binary) => self.binary_form(kind),
+                None => {
+                    let error = self.scan.error_at(start, format!("the custom form of `{kind:.60}` is not known"));
+                    Err(error
+                        .help("print the file in generic form, for example with `mlir-opt --mlir-print-op-generic`"))
+                }
+            },
         }
     }
 
@@ -159,17 +160,17 @@ impl<'a> Parser<'a> {
     /// `tfl.control_node(%c) controls OP`, or with a region in place of `controls OP`.
     fn control_node_form(&mut self) -> Fallible<Parsed<'a>> {
         let operands = if self.scan.at("(") { self.list("(", ")", Self::operand)? } else { Vec::new() };
-        let mut op = Op::new(self.intern("tfl.control_node"), []);
+        let mut op = Op::new(tfl::CONTROL_NODE, []);
         let (region, mut result_types) = if self.scan.eat_word("controls") {
-            let (region, types) = self.wrapped_op("tfl.yield".into())?;
+            let (region, types) = self.wrapped_op(tfl::YIELD)?;
             op.location = self.module[self.module[region[0]].ops[0]].location.clone();
             (region, types)
         } else {
             let region = self.region(false)?;
-            let types = self.handed_back(&region, "tfl.yield".into());
+            let types = self.handed_back(&region, tfl::YIELD);
             (region, types)
         };
-        let control: Type = TypeKind::Opaque("!tfl.control".into()).into();
+        let control: Type = TypeKind::Opaque(tfl::CONTROL_TYPE).into();
         result_types.push(control.clone());
         op.regions = Box::new([region]);
         op.attributes = self.optional_dictionary()?;

@@ -22,10 +22,3 @@ pub use literals::{bytes_of, const_bytes};
 pub use parser::{TypeParser, parse, parse_part, parse_type};
 pub use printer::{PrintOptions, print};
 pub use resources::Resources;
-
-/// The `tfl` ops that have an unquoted form.
-fn is_tfl_binary(kind: &str) -> bool {
-    const BINARY: &str = "add sub mul div floor_div pow squared_difference less less_equal greater greater_equal \
-                          not_equal logical_and logical_or";
-    kind.strip_prefix("tfl.").is_some_and(|name| BINARY.split(' ').any(|binary| binary == name))
-}

@@ -7,10 +7,10 @@ use opplace_arena::IdVec;
 use smallvec::SmallVec;
 
 use super::attributes::type_of;
-use super::is_tfl_binary;
 use super::literals::{Literals, bare_or_quoted, quoted};
 use super::properties::properties_of;
 use super::value_names::{Group, ValueName, value_names};
+use crate::dialects::{ShortForm, dialect_of};
 use crate::ir::{
     Attribute, BlockId, Dense, FUNCTION, MODULE, Module, Op, OpId, RETURN, Region, Type, TypeKind, ValueId,
     comma_separated,
@@ -81,7 +81,7 @@ impl<'a> Printer<'a> {
             self.out += &op.kind;
             self.dictionary(" ", op.all_attributes().filter(|(key, _)| *key != "value"))?;
             write!(self.out, " {}", self.literals.attribute(value))?;
-        } else if is_plain && arity == (2, 1) && is_tfl_binary(&op.kind) {
+        } else if is_plain && arity == (2, 1) && dialect_of(&op.kind).short_form(&op.kind) == Some(ShortForm::Binary) {
             self.binary_form(id)?;
         } else if !self.dialect_form(id, parent) {
             self.generic_form(id)?;

@@ -2,37 +2,35 @@
 
 use foldhash::HashSet;
 
-use crate::dialects::{hlo, onnx};
-use crate::ir::{Attribute, BlockId, Module, Op, OpId, Symbols, ValueId, keys};
+use crate::dialects::dialect_of;
+use crate::ir::{Attribute, BlockId, Module, Op, OpId, Region, Symbols, ValueId, keys};
 use crate::source::Text;
 
-/// Ends the body of a scenario's op.
-pub const YIELD: Text = arcstr::literal!("opplace.yield");
 /// The trips of a loop whose count is neither given nor evident.
-pub const DEFAULT_TRIPS: f64 = 10.0;
+pub(super) const DEFAULT_TRIPS: f64 = 10.0;
 
+/// Whether an op ends a block.
 pub fn is_terminator(op: &Op) -> bool {
-    let name = op.kind.split_once('.').unwrap_or_default();
-    matches!(
-        name,
-        ("func" | "stablehlo" | "mhlo" | "tf_device" | "tfg", "return")
-            | ("opplace" | "tfl" | "tf_executor", "yield")
-            | ("tf" | "onnx", "Yield")
-            | ("tf_executor", "fetch")
-    )
+    dialect_of(&op.kind).is_terminator(op)
 }
 
+/// How an op runs its bodies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Flow {
     /// The last body is the one that repeats; a first one is its condition.
     Loop,
+    /// One of the bodies runs.
     Branch,
+    /// The body runs once.
     Call,
 }
 
+/// The bodies of a loop, a branch or a call, and what the op passes to them.
 #[derive(Clone, Debug)]
 pub struct Control {
+    /// How they run.
     pub flow: Flow,
+    /// In the op's own order.
     pub bodies: Vec<Body>,
     /// The operands that the bodies' arguments start as.
     pub passed: Vec<ValueId>,
@@ -42,8 +40,10 @@ pub struct Control {
     pub invariant: Vec<bool>,
 }
 
+/// One block that a control op runs.
 #[derive(Clone, Copy, Debug)]
 pub struct Body {
+    /// It ends in a terminator.
     pub block: BlockId,
     /// The function that holds the block, unless it is in a region of the op.
     pub function: Option<OpId>,
@@ -56,43 +56,52 @@ impl Control {
     pub fn handed_back(&self, module: &Module, body: Body) -> impl Iterator<Item = ValueId> {
         let repeats = self.bodies.last().is_some_and(|last| last.block == body.block);
         let is_needed = move |position: usize| !(repeats && self.invariant.get(position) == Some(&true));
-        module
-            .returned(body.block)
-            .iter()
-            .enumerate()
-            .filter(move |(position, _)| is_needed(*position))
-            .map(|(_, &value)| value)
+        let returned = module.returned(body.block).iter().enumerate();
+        returned.filter(move |(position, _)| is_needed(*position)).map(|(_, &value)| value)
     }
 }
 
-/// How an op runs its bodies, the attributes that name them if they are functions, and how many operands only choose.
-fn form(op: &Op) -> Option<(Flow, &'static [&'static str], usize)> {
-    // Every op is asked, many times over, and most can be told at a glance.
-    if op.regions.is_empty() && !op.kind.starts_with("tf.") && hlo::name_of(&op.kind).is_none() {
-        return None;
+/// Where a control op has its bodies, as its dialect tells it.
+#[derive(Clone, Copy)]
+pub(crate) struct ControlForm {
+    flow: Flow,
+    /// How many operands come before those that the bodies are given, such as a branch's condition.
+    first_passed: usize,
+    /// The attributes that name the bodies, if they are functions.
+    body_keys: &'static [&'static str],
+}
+
+impl ControlForm {
+    /// The bodies are the op's regions.
+    pub fn in_regions(flow: Flow, first_passed: usize) -> Self {
+        Self { flow, first_passed, body_keys: &[] }
     }
-    Some(match op.kind.as_str() {
-        "tf.While" if op.regions.is_empty() => (Flow::Loop, &["cond", "body"], 0),
-        "tf.If" if op.regions.is_empty() => (Flow::Branch, &["then_branch", "else_branch"], 1),
-        "tf.Case" if op.regions.is_empty() => (Flow::Branch, &["branches"], 1),
-        "tf.PartitionedCall" | "tf.StatefulPartitionedCall" if op.regions.is_empty() => (Flow::Call, &["f"], 0),
-        "stablehlo.composite" | "mhlo.composite" if op.regions.is_empty() => (Flow::Call, &["decomposition"], 0),
-        _ if op.regions.is_empty() => return None,
-        _ if op.has(&keys::TRIPS) => (Flow::Loop, &[], 0),
-        "tfl.while" | "tf.WhileRegion" | "stablehlo.while" | "mhlo.while" | "onnx.Loop" | "onnx.Scan" => {
-            (Flow::Loop, &[], 0)
+
+    /// The bodies are the functions that these attributes name.
+    pub fn in_functions(flow: Flow, first_passed: usize, body_keys: &'static [&'static str]) -> Self {
+        Self { flow, first_passed, body_keys }
+    }
+
+    fn of(op: &Op) -> Option<Self> {
+        let own = dialect_of(&op.kind).control_form(op);
+        if op.regions.is_empty() {
+            return own.filter(|form| !form.body_keys.is_empty());
         }
-        "tfl.if" | "tf.IfRegion" | "tf.CaseRegion" | "stablehlo.if" | "stablehlo.case" | "mhlo.if" | "mhlo.case"
-        | "onnx.If" => (Flow::Branch, &[], 1),
-        _ if op.has(&keys::PROBABILITIES) => (Flow::Branch, &[], 0),
-        "tfl.control_node" => (Flow::Call, &[], op.operands.len()),
-        _ => return None,
-    })
+        // A scenario may give bodies to an op of any kind, and says by these attributes how they run.
+        let own = own.filter(|form| form.body_keys.is_empty());
+        if op.has(&keys::TRIPS) {
+            Some(Self::in_regions(Flow::Loop, 0))
+        } else if op.has(&keys::PROBABILITIES) && own.is_none_or(|form| form.flow == Flow::Call) {
+            Some(Self::in_regions(Flow::Branch, 0))
+        } else {
+            own
+        }
+    }
 }
 
 /// The attributes in which a control op names its bodies.
 pub(super) fn body_keys(op: &Op) -> &'static [&'static str] {
-    form(op).map_or(&[], |(_, keys, _)| keys)
+    ControlForm::of(op).map_or(&[], |form| form.body_keys)
 }
 
 /// The functions that an attribute names, alone or in a list.
@@ -108,40 +117,37 @@ pub fn named_functions(op: &Op) -> impl Iterator<Item = &Text> {
 /// An op's bodies. The regions of any other op, such as a reduction's, are part of that op.
 pub fn control(module: &Module, symbols: &Symbols, id: OpId) -> Option<Control> {
     let op = &module[id];
-    let (flow, keys, choosers) = form(op)?;
-    let named = keys.iter().filter_map(|key| op.get(key)).flat_map(symbols_in);
-    let functions: Vec<OpId> = named.map(|name| symbols.get(name).copied()).collect::<Option<_>>()?;
-    let holders = functions.iter().map(|&function| (&module[function].regions[0], Some(function)));
-    let holders = holders.chain(op.regions.iter().map(|region| (region, None))).filter(|(region, function)| {
-        // An `if` may lack its `else`.
-        !region.is_empty() || function.is_some()
-    });
+    let ControlForm { flow, first_passed, body_keys } = ControlForm::of(op)?;
     let mut bodies = Vec::new();
-    for (region, function) in holders {
-        let &[block] = &region[..] else { return None };
-        module[block].ops.last().filter(|&&last| is_terminator(&module[last]))?;
-        bodies.push(Body { block, function, runs: 1.0 });
+    for name in body_keys.iter().filter_map(|key| op.get(key)).flat_map(symbols_in) {
+        let function = *symbols.get(name)?;
+        let block = body_block(module, &module[function].regions[0])?;
+        bodies.push(Body { block, function: Some(function), runs: 1.0 });
+    }
+    // A branch may lack its second body.
+    for region in op.regions.iter().filter(|region| !region.is_empty()) {
+        bodies.push(Body { block: body_block(module, region)?, function: None, runs: 1.0 });
     }
     let repeated = bodies.last()?.block;
     set_runs(op, flow, &mut bodies);
-    let arguments = bodies.iter().map(|body| module[body.block].arguments.len()).max().unwrap_or(0);
-    let passed: Vec<ValueId> = op.operands.iter().copied().skip(choosers).take(arguments).collect();
-    let arguments = &module[repeated].arguments;
-    let returned = module.returned(repeated);
-    let is_invariant = |index: usize| {
-        let argument = arguments.get(index).filter(|&argument| returned.get(index) == Some(argument));
-        // An ONNX body's results do not line up with its arguments. It captures what never changes.
-        flow == Flow::Loop
-            && onnx::op_type(op).is_none()
-            && argument.is_some_and(|&argument| module[argument].ty.may_equal(&module[passed[index]].ty))
-    };
-    Some(Control {
-        flow,
-        bodies,
-        invariant: (0..passed.len()).map(is_invariant).collect(),
-        passed,
-        first_passed: choosers,
-    })
+
+    let argument_count = bodies.iter().map(|body| module[body.block].arguments.len()).max().unwrap_or(0);
+    let passed: Vec<ValueId> = op.operands.iter().copied().skip(first_passed).take(argument_count).collect();
+    let mut invariant = vec![false; passed.len()];
+    if flow == Flow::Loop && dialect_of(&op.kind).loops_return_their_arguments() {
+        let carried = module[repeated].arguments.iter().zip(module.returned(repeated));
+        for (index, (&operand, (&argument, &next))) in passed.iter().zip(carried).enumerate() {
+            invariant[index] = argument == next && module[argument].ty.may_equal(&module[operand].ty);
+        }
+    }
+    Some(Control { flow, bodies, passed, first_passed, invariant })
+}
+
+/// The one block of a region, if it ends as a body must.
+fn body_block(module: &Module, region: &Region) -> Option<BlockId> {
+    let &[block] = &region[..] else { return None };
+    let last = *module[block].ops.last()?;
+    is_terminator(&module[last]).then_some(block)
 }
 
 fn set_runs(op: &Op, flow: Flow, bodies: &mut [Body]) {
@@ -169,27 +175,34 @@ pub fn wrapped_call(module: &Module, block: BlockId) -> Option<&Op> {
     (call.callee().is_some() && passes_all).then_some(call)
 }
 
-/// The function that `tfl.call_once` runs before the first inference.
-pub(super) fn initializer(op: &Op) -> Option<&Text> {
-    if op.kind == "tfl.call_once" { op.text("session_init_function") } else { None }
-}
-
 /// The functions that are no op's body or callee, each with how often it runs in one inference: once, or never for an
 /// initializer.
 pub fn roots(module: &Module, symbols: &Symbols) -> Vec<(OpId, f64)> {
     let mut called = HashSet::default();
     let mut initializers = HashSet::default();
-    let has_several = module.functions().nth(1).is_some();
-    for function in module.functions().filter(|_| has_several) {
-        module.walk(function, &mut |op| {
-            called.extend(module[op].callee().and_then(|name| symbols.get(name)).copied());
-            called.extend(
-                control(module, symbols, op).into_iter().flat_map(|each| each.bodies).filter_map(|body| body.function),
-            );
-            initializers.extend(initializer(&module[op]).and_then(|name| symbols.get(name)).copied());
-        })
+    let mut note_uses = |id: OpId| {
+        let op = &module[id];
+        if let Some(&callee) = op.callee().and_then(|name| symbols.get(name)) {
+            called.insert(callee);
+        }
+        if let Some(control) = control(module, symbols, id) {
+            called.extend(control.bodies.iter().filter_map(|body| body.function));
+        }
+        if let Some(&initializer) = dialect_of(&op.kind).initializer(op).and_then(|name| symbols.get(name)) {
+            initializers.insert(initializer);
+        }
+    };
+    // An only function is a root whatever it holds, which saves a walk over all its ops.
+    if module.functions().nth(1).is_some() {
+        for function in module.functions() {
+            module.walk(function, &mut note_uses);
+        }
     }
-    let is_root = |function: &OpId| module[*function].is_public() || !called.contains(function);
-    let defined = module.functions().filter(|&function| module[function].entry().is_some());
-    defined.filter(is_root).map(|function| (function, f64::from(!initializers.contains(&function)))).collect()
+    let mut roots = Vec::new();
+    for function in module.functions() {
+        if module[function].entry().is_some() && (module[function].is_public() || !called.contains(&function)) {
+            roots.push((function, if initializers.contains(&function) { 0.0 } else { 1.0 }));
+        }
+    }
+    roots
 }

@@ -5,39 +5,43 @@
 
 use foldhash::{HashMap, HashSet};
 
-use super::control::{body_keys, initializer, symbols_in};
+use super::control::{body_keys, symbols_in};
 use super::{control, named_functions, wrapped_call};
-use crate::dialects::tf;
-use crate::ir::{Attribute, BlockId, FUNCTION, MAX_NESTING, Module, Op, OpId, Symbols, Type, ValueMap, keys};
+use crate::dialects::{dialect_of, tf};
+use crate::ir::{Attribute, BlockId, FUNCTION, MAX_NESTING, Module, OpId, Symbols, Type, ValueMap, keys};
 use crate::source::{Fallible, Text};
 
 /// Calls can make a small file stand for a huge program.
 const MAX_EXPANDED_OPS: usize = 5_000_000;
+/// How deeply calls and regions may nest. Placing puts further calls between them.
+const MAX_DEPTH: usize = MAX_NESTING / 2;
 
+/// Turns a program into a tree.
 pub fn expand(module: &mut Module) -> Fallible<()> {
-    run(module, Goal::Tree)
+    bring_into(module, Form::Tree)
 }
 
 /// Inlines calls and drops the functions that nothing reaches, but leaves control flow as it is. With `keeps_bodies`,
-/// so it does a function that is the whole of a region, as each subgraph of a `.tflite` is.
+/// a call that is the whole of a region stays too, as each subgraph of a `.tflite` is called in that way.
 pub fn inline_calls(module: &mut Module, keeps_bodies: bool) -> Fallible<()> {
-    run(module, Goal::NoCalls { keeps_bodies })
+    bring_into(module, Form::NoCalls { keeps_bodies })
 }
 
+/// The form that a program is brought into.
 #[derive(Clone, Copy, PartialEq)]
-enum Goal {
+enum Form {
     Tree,
     NoCalls { keeps_bodies: bool },
 }
 
-fn run(module: &mut Module, goal: Goal) -> Fallible<()> {
+fn bring_into(module: &mut Module, form: Form) -> Fallible<()> {
     let symbols = module.symbols();
     let entries = entries(module)?;
     let mut sizes = Sizes { module, symbols: &symbols, known: HashMap::default(), reached: entries.clone() };
     let mut total = 0;
     let mut next = 0;
     while let Some(&function) = sizes.reached.get(next) {
-        total += sizes.function(function, function, 0)?.0;
+        total += sizes.function(function, function, 0)?.ops;
         next += 1;
         if total > MAX_EXPANDED_OPS {
             let message = format!("with its calls inlined, the program is over the limit of {MAX_EXPANDED_OPS} ops");
@@ -45,7 +49,7 @@ fn run(module: &mut Module, goal: Goal) -> Fallible<()> {
         }
     }
     let roots = sizes.reached;
-    let mut expander = Expander { module, symbols, goal, kept: roots.iter().copied().collect(), copies: Vec::new() };
+    let mut expander = Expander { module, symbols, form, kept: roots.iter().copied().collect(), copies: Vec::new() };
     for function in roots {
         expander.function(function);
     }
@@ -64,24 +68,41 @@ fn entries(module: &Module) -> Fallible<Vec<OpId>> {
     if entries.is_empty() {
         let mut named = HashSet::<&Text>::default();
         module.walk(module.root, &mut |op| named.extend(named_functions(&module[op])));
-        entries =
-            defined.filter(|&function| module[function].symbol().is_some_and(|name| !named.contains(name))).collect();
+        entries.extend(defined.filter(|&function| module[function].symbol().is_some_and(|name| !named.contains(name))));
     }
-    if entries.is_empty() { Err(module.source.error("the file holds no function to place")) } else { Ok(entries) }
+    if entries.is_empty() {
+        return Err(module.source.error("the file holds no function to place"));
+    }
+    Ok(entries)
+}
+
+/// How large an op or a function is once it is expanded.
+#[derive(Clone, Copy)]
+struct Size {
+    ops: usize,
+    /// How many levels of calls and regions lie within it.
+    height: usize,
+}
+
+impl Size {
+    fn include(&mut self, inner: Self) {
+        self.ops = self.ops.saturating_add(inner.ops);
+        self.height = self.height.max(inner.height + 1);
+    }
 }
 
 /// Measures the expanded program before any of it is built, and checks every reference on the way.
 struct Sizes<'a> {
     module: &'a Module,
     symbols: &'a Symbols,
-    /// Each function's ops and depth once expanded; `None` while it is being measured.
-    known: HashMap<OpId, Option<(usize, usize)>>,
+    /// Each function's size; `None` while it is being measured.
+    known: HashMap<OpId, Option<Size>>,
     /// The functions that stay on their own: entries, and those that ops name without running them as bodies.
     reached: Vec<OpId>,
 }
 
 impl Sizes<'_> {
-    fn function(&mut self, function: OpId, caller: OpId, depth: usize) -> Fallible<(usize, usize)> {
+    fn function(&mut self, function: OpId, caller: OpId, depth: usize) -> Fallible<Size> {
         let name = self.module[function].symbol().cloned().unwrap_or_default();
         match self.known.get(&function) {
             Some(&Some(size)) => return Ok(size),
@@ -98,42 +119,56 @@ impl Sizes<'_> {
         Ok(size)
     }
 
-    fn op(&mut self, id: OpId, depth: usize) -> Fallible<(usize, usize)> {
+    fn op(&mut self, id: OpId, depth: usize) -> Fallible<Size> {
         let module = self.module;
-        let op = &self.module[id];
-        let too_deep =
-            || module.error(id, format!("calls and regions nest deeper than the limit of {}", MAX_NESTING / 2));
-        if depth > MAX_NESTING / 2 {
+        let op = &module[id];
+        let too_deep = || module.error(id, format!("calls and regions nest deeper than the limit of {MAX_DEPTH}"));
+        if depth > MAX_DEPTH {
             return Err(too_deep());
         }
-        let mut ops = 1usize;
-        let mut height = 0;
-        let mut include =
-            |(more, deeper): (usize, usize)| (ops, height) = (ops.saturating_add(more), height.max(deeper + 1));
+        let mut size = Size { ops: 1, height: 0 };
         for block in op.blocks() {
             for &inner in &module[block].ops {
-                include(self.op(inner, depth + 1)?);
+                size.include(self.op(inner, depth + 1)?);
             }
         }
-        let other_names = initializer(op).into_iter().map(|name| ("", name));
-        let names =
-            op.all_attributes().flat_map(|(key, value)| symbols_in(value).map(move |name| (key.as_str(), name)));
-        for (key, name) in names.chain(other_names) {
-            let is_body = op.callee().is_some() || body_keys(op).contains(&key);
-            match self.symbols.get(name) {
-                Some(&callee) if is_body => {
-                    check_call(module, id, callee)?;
-                    if op.callee().is_some() && module[callee].entry().is_none() {
-                        return Err(module.error(id, format!("`@{name}` has no body to place")));
-                    }
-                    include(self.function(callee, id, depth + 1)?);
+        for (key, value) in op.all_attributes() {
+            for name in symbols_in(value) {
+                if op.callee().is_some() || body_keys(op).contains(&key.as_str()) {
+                    size.include(self.body(id, name, depth + 1)?);
+                } else {
+                    self.reach(name);
                 }
-                Some(function) if !self.reached.contains(function) => self.reached.push(*function),
-                None if is_body => return Err(module.error(id, format!("there is no function `@{name}`"))),
-                _ => {}
             }
         }
-        if depth + height > MAX_NESTING / 2 { Err(too_deep()) } else { Ok((ops.min(MAX_EXPANDED_OPS + 1), height)) }
+        if let Some(name) = dialect_of(&op.kind).initializer(op) {
+            self.reach(name);
+        }
+        if depth + size.height > MAX_DEPTH {
+            return Err(too_deep());
+        }
+        Ok(Size { ops: size.ops.min(MAX_EXPANDED_OPS + 1), ..size })
+    }
+
+    /// Measures a function that an op runs as its body or calls.
+    fn body(&mut self, op: OpId, name: &Text, depth: usize) -> Fallible<Size> {
+        let module = self.module;
+        let Some(&function) = self.symbols.get(name) else {
+            return Err(module.error(op, format!("there is no function `@{name}`")));
+        };
+        check_call(module, op, function)?;
+        if module[op].callee().is_some() && module[function].entry().is_none() {
+            return Err(module.error(op, format!("`@{name}` has no body to place")));
+        }
+        self.function(function, op, depth)
+    }
+
+    fn reach(&mut self, name: &Text) {
+        if let Some(&function) = self.symbols.get(name)
+            && !self.reached.contains(&function)
+        {
+            self.reached.push(function);
+        }
     }
 }
 
@@ -145,10 +180,10 @@ pub fn check_call(module: &Module, call: OpId, callee: OpId) -> Fallible<()> {
     let returned = only_block.map_or(results.len(), |block| module.returned(block).len());
     // A call that stands for one of TensorFlow's may know less or more of a shape than its callee does.
     let fits = if module[call].has(&keys::KIND) { tf::are_compatible } else { Type::eq };
-    let counts = (module[call].operands.len(), module[call].results().len(), returned);
-    if counts != (inputs.len(), results.len(), results.len())
-        || !module.types(call).zip(inputs.iter().chain(results)).all(|(a, b)| fits(a, b))
-    {
+    let counts_match = module[call].operands.len() == inputs.len()
+        && module[call].results().len() == results.len()
+        && returned == results.len();
+    if !counts_match || !module.types(call).zip(inputs.iter().chain(results)).all(|(a, b)| fits(a, b)) {
         return Err(module.error(call, format!("this call does not match the type of `@{name}`")));
     }
     Ok(())
@@ -157,7 +192,7 @@ pub fn check_call(module: &Module, call: OpId, callee: OpId) -> Fallible<()> {
 struct Expander<'a> {
     module: &'a mut Module,
     symbols: Symbols,
-    goal: Goal,
+    form: Form,
     /// The functions that have their one use.
     kept: HashSet<OpId>,
     copies: Vec<OpId>,
@@ -188,10 +223,10 @@ impl Expander<'_> {
             for nested in self.module[op].blocks().collect::<Vec<_>>() {
                 self.region_block(nested, replaced);
             }
-            for key in body_keys(&self.module[op]).iter() {
+            for key in body_keys(&self.module[op]) {
                 self.own_bodies(op, key);
             }
-            if self.goal == Goal::Tree {
+            if self.form == Form::Tree {
                 self.bypass_invariants(op, replaced);
             }
             ops.push(op);
@@ -200,11 +235,14 @@ impl Expander<'_> {
     }
 
     fn region_block(&mut self, block: BlockId, replaced: &mut ValueMap) {
-        let is_kept =
-            |call: &&Op| self.goal == Goal::NoCalls { keeps_bodies: true } && !call.has(&keys::INTERFACE_NAME);
-        match wrapped_call(self.module, block).filter(is_kept).and_then(Op::callee).cloned() {
-            Some(name) => drop(self.own(&name)),
-            None => self.block(block, replaced),
+        if self.form == (Form::NoCalls { keeps_bodies: true })
+            && let Some(call) = wrapped_call(self.module, block)
+            && !call.has(&keys::INTERFACE_NAME)
+            && let Some(name) = call.callee().cloned()
+        {
+            self.own(&name);
+        } else {
+            self.block(block, replaced);
         }
     }
 
@@ -233,11 +271,12 @@ impl Expander<'_> {
         self.module[op].set(key.into(), owned);
     }
 
+    /// Expands a function for one more use, and gives its name. In a tree, each use but the first gets a copy.
     fn own(&mut self, name: &Text) -> Text {
         let mut function = self.symbols[name];
         let mut name = name.clone();
         if self.module[function].entry().is_some() && !self.kept.insert(function) {
-            if self.goal != Goal::Tree {
+            if self.form != Form::Tree {
                 return name;
             }
             function = self.module.clone_op(function, &mut ValueMap::default());
@@ -253,7 +292,8 @@ impl Expander<'_> {
         name
     }
 
-    /// Readers take such a value from its source, so that an outer loop can see that it never changes either.
+    /// Makes the readers of a value that a loop only hands back take it from its source, so that an outer loop can see
+    /// that it never changes either.
     fn bypass_invariants(&self, op: OpId, replaced: &mut ValueMap) {
         let Some(control) = control(self.module, &self.symbols, op) else { return };
         for ((result, operand), invariant) in self.module[op].results().zip(control.passed).zip(control.invariant) {

@@ -1,35 +1,37 @@
-//! What ops mean: their class, work, effects, bodies and shapes. Nothing here knows of devices.
+//! What ops mean: their class, work, precision, effects, bodies and shapes. Nothing here knows of devices.
+//!
+//! This module holds what is common to all ops. Whatever depends on an op's name is asked of its dialect.
 
 mod assumptions;
 mod class;
+mod constants;
 mod control;
 mod effects;
 pub(crate) mod einsum;
 mod expand;
-mod shape;
-pub(crate) mod table;
+mod precision;
+pub(crate) mod shape;
+#[cfg(test)]
+mod tests;
 pub(crate) mod work;
 
 pub use assumptions::{Assumption, Assumptions};
-pub use class::Class;
-pub use control::{Body, Control, Flow, YIELD, control, is_terminator, named_functions, roots, wrapped_call};
+pub use class::{Class, class_of, exact_class};
+pub use constants::{constant_value, is_constant, is_foldable, is_frozen_handle, is_structural, reads_data};
+pub(crate) use control::ControlForm;
+pub use control::{Body, Control, Flow, control, is_terminator, named_functions, roots, wrapped_call};
+pub(crate) use effects::shared_variable_name;
 pub use effects::{
     Effect, assumed_effect, effects, is_pure, is_stateful, is_variable, only_reads, resource_name, state_operands,
 };
 pub use expand::{check_call, expand, inline_calls};
-pub use shape::{Hints, Settled, Stored, axis, settle};
-pub use table::{
-    class_of, constant_value, exact_class, is_constant, is_foldable, is_frozen_handle, is_structural, reads_data,
-};
+pub use precision::{Numbers, Precision};
+pub use shape::sizes::axis;
+pub use shape::{Hints, Settled, Stored, settle};
 pub use work::{Operands, Work};
 
+pub use crate::dialects::builtin::{BOUNDARY, TRANSFER, YIELD};
 use crate::ir::Attribute;
-use crate::source::Text;
-
-/// Stands where an input starts or an output ends, if that is not simply the host. It takes no time.
-pub const BOUNDARY: Text = arcstr::literal!("opplace.boundary");
-/// Shows one hop of a tensor in a placed program. Its result is its operand.
-pub const TRANSFER: Text = arcstr::literal!("opplace.transfer");
 
 /// The name of an enumerator, whether it is spelled `"REFLECT"` or `#tfl<mirror_pad_attr REFLECT>`.
 pub fn enumerator(attribute: &Attribute) -> Option<&str> {

@@ -24,7 +24,8 @@ impl Replacement {
 
     /// New ops, the last of which has the same results.
     pub fn by_ops(module: &Module, ops: Vec<OpId>) -> Self {
-        Self { results: ops.last().into_iter().flat_map(|&last| module[last].results()).collect(), ops }
+        let results = ops.last().map_or(Vec::new(), |&last| module[last].results().collect());
+        Self { ops, results }
     }
 
     /// The ops of one of the op's own blocks, and what that hands back.
@@ -63,8 +64,16 @@ pub fn try_replace_ops(
 ) -> Fallible<()> {
     let mut outcome = Ok(());
     replace_ops(module, outer, |module, _, op| {
-        outcome.as_ref().ok()?;
-        replace(module, op).map_err(|fault| outcome = Err(fault)).ok()?
+        if outcome.is_err() {
+            return None;
+        }
+        match replace(module, op) {
+            Ok(replacement) => replacement,
+            Err(fault) => {
+                outcome = Err(fault);
+                None
+            }
+        }
     });
     outcome
 }

@@ -20,19 +20,22 @@ pub fn read(module: &mut Module, handle: ValueId, ty: Type, beside: OpId) -> OpI
 /// The type of a variable's value, as far as its handle tells.
 fn held_type(module: &Module, handle: ValueId, like: ValueId) -> Type {
     let element = module[like].ty.element().clone();
-    tf::held_shape(&module[handle].ty)
-        .map_or_else(|| tf::unranked(element.clone()), |shape| Type::tensor(&shape, element.clone()))
+    match tf::held_shape(&module[handle].ty) {
+        Some(shape) => Type::tensor(&shape, element),
+        None => tf::unranked(element),
+    }
 }
 
 /// A `Pack` of one operand is a `Reshape`.
 pub fn pack_to_reshape(module: &mut Module, op: OpId) -> Option<Replacement> {
-    let (&[input], 1, "tf.Pack") = (&module[op].operands[..], module[op].results().len(), module[op].kind.as_str())
-    else {
+    if module[op].kind != "tf.Pack" || module[op].results().len() != 1 {
         return None;
-    };
-    let shape =
-        module[module[op].result()].ty.shape().filter(|shape| shape.iter().filter(|&&size| size < 0).count() < 2)?;
-    if !shape.iter().all(|&size| i32::try_from(size).is_ok()) {
+    }
+    let [input] = module[op].operands[..] else { return None };
+    let shape = module[module[op].result()].ty.shape()?;
+    // A reshape can work out one unknown size, and its sizes have 32 bits.
+    let unknown = shape.iter().filter(|&&size| size < 0).count();
+    if unknown > 1 || shape.iter().any(|&size| i32::try_from(size).is_err()) {
         return None;
     }
     let sizes = tf::constant(module, Dense::from_integers(&[shape.len() as i64], Scalar::I32, shape), op);
@@ -42,11 +45,10 @@ pub fn pack_to_reshape(module: &mut Module, op: OpId) -> Option<Replacement> {
 
 /// A `ResourceGather` is a constant, a read, and a `GatherV2`. Only the last says where it runs.
 pub fn gather_from_read(module: &mut Module, op: OpId) -> Option<Replacement> {
-    let (&[handle, indices], 1, "tf.ResourceGather") =
-        (&module[op].operands[..], module[op].results().len(), module[op].kind.as_str())
-    else {
+    if module[op].kind != "tf.ResourceGather" || module[op].results().len() != 1 {
         return None;
-    };
+    }
+    let [handle, indices] = module[op].operands[..] else { return None };
     let batch = module[op].integer("batch_dims").unwrap_or(0);
     let axis = tf::constant(module, Dense::from_integers(&[], Scalar::I64, &[batch]), op);
     let table = read(module, handle, held_type(module, handle, module[op].result()), op);
@@ -62,18 +64,20 @@ pub fn update_from_read(module: &mut Module, op: OpId) -> Option<Replacement> {
         "AssignSubVariableOp" => "tf.Sub",
         _ => return None,
     };
-    let (&[handle, change], 0) = (&module[op].operands[..], module[op].results().len()) else { return None };
+    let [handle, change] = module[op].operands[..] else { return None };
+    if module[op].results().len() != 0 {
+        return None;
+    }
     let ty = held_type(module, handle, change);
     let old = read(module, handle, ty.clone(), op);
-    let new = module.add_op(
-        Op::new(arithmetic.into(), [module[old].result(), change]).located(module[op].location.unnamed()),
-        [ty],
-    );
+    let new = Op::new(arithmetic.into(), [module[old].result(), change]).located(module[op].location.unnamed());
+    let new = module.add_op(new, [ty]);
     let write = successor(module, op, assign(handle, module[new].result()));
     tf::hand_down(module, op, &[old, new]);
     Some(Replacement::by_ops(module, vec![old, new, write]))
 }
 
+/// The op that writes a value to a variable.
 pub fn assign(handle: ValueId, value: ValueId) -> Op {
     Op::new(tf::ASSIGN, [handle, value]).with_property("validate_shape", Attribute::bool(false))
 }

@@ -1,9 +1,9 @@
 //! The class of each HLO op. Collectives, transfers and custom calls have none.
 
+use crate::dialects::Classes;
 use crate::ops::Class::*;
-use crate::ops::table::Dialect;
 
-pub const HLO: Dialect = &[
+pub(super) const HLO: Classes = &[
     (Conv, "convolution dynamic_conv"),
     (Matmul, "dot dot_general einsum cholesky triangular_solve"),
     (Pool, "reduce_window select_and_scatter"),
@@ -38,7 +38,7 @@ pub const HLO: Dialect = &[
 ];
 
 /// The ops that JAX leaves for the compiler to expand.
-pub const CHLO: Dialect = &[
+pub(super) const CHLO: Classes = &[
     (
         Elementwise,
         "acos acosh asin asinh atan atanh bessel_i1e conj cosh digamma erf erf_inv erfc is_inf is_neg_inf is_pos_inf \

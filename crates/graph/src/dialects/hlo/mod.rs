@@ -1,22 +1,92 @@
-//! What is particular to StableHLO and MHLO, which have ops of the same names. Their shapes are nearly always static.
+//! StableHLO and MHLO, which have ops of the same names, and the CHLO and Shardy ops that come with them. Their shapes
+//! are nearly always static.
 
 mod classes;
+mod shapes;
 mod work;
 
 use std::sync::Arc;
 
-pub(crate) use self::classes::{CHLO, HLO};
-pub(crate) use self::work::flops;
-use crate::ir::{Attribute, Dense, Op, Scalar};
+use self::classes::{CHLO, HLO};
+use super::{Classes, Dialect, Properties, ShortForm};
+use crate::ir::{Attribute, Dense, Op, Scalar, Shape};
+use crate::ops::shape::{Arithmetic, Operator, Query};
+use crate::ops::{Class, ControlForm, Flow, Operands};
+use crate::source::Text;
 
+/// The attribute that says which axes a `dot_general` sums over, and which are its batch.
 pub const DOT_NUMBERS: &str = "dot_dimension_numbers";
 
-/// An op's name within either dialect.
+const PROPERTIES: Properties = &[
+    ("constant", "value"),
+    ("composite", "name decomposition composite_attributes version"),
+    ("convolution", "batch_group_count feature_group_count precision_config"),
+    (
+        "custom_call",
+        "api_version backend_config called_computations has_side_effect operand_layouts output_operand_aliases \
+         result_layouts",
+    ),
+];
+
+pub(super) struct Hlo;
+
+impl Dialect for Hlo {
+    fn namespaces(&self) -> &'static [(&'static str, Classes)] {
+        &[("stablehlo", HLO), ("mhlo", HLO), ("chlo", CHLO), ("sdy", &[(Class::Reshape, "sharding_constraint")])]
+    }
+
+    fn is_depthwise(&self, op: &Op, operands: &Operands) -> bool {
+        op.integer("feature_group_count") > Some(1) && work::kernel_size(op, operands, "i") == Some(1)
+    }
+
+    fn flops(&self, op: &Op, class: Class, operands: &Operands) -> Option<f64> {
+        work::flops(op, class, operands)
+    }
+
+    fn shapes(&self, query: &Query) -> Option<Vec<Shape>> {
+        shapes::shapes(query)
+    }
+
+    fn arithmetic(&self, query: &Query) -> Option<Arithmetic> {
+        shapes::arithmetic(query)
+    }
+
+    fn operator(&self, op: &Op) -> Option<Operator> {
+        shapes::operator(op)
+    }
+
+    fn constant_kind(&self, op: &Op) -> Text {
+        arcstr::format!("{}.constant", op.dialect())
+    }
+
+    fn is_terminator(&self, op: &Op) -> bool {
+        name_of(&op.kind) == Some("return")
+    }
+
+    fn control_form(&self, op: &Op) -> Option<ControlForm> {
+        match name_of(&op.kind)? {
+            "while" => Some(ControlForm::in_regions(Flow::Loop, 0)),
+            "if" | "case" => Some(ControlForm::in_regions(Flow::Branch, 1)),
+            "composite" => Some(ControlForm::in_functions(Flow::Call, 0, &["decomposition"])),
+            _ => None,
+        }
+    }
+
+    fn properties(&self) -> &'static [(&'static str, Properties)] {
+        &[("stablehlo", PROPERTIES), ("mhlo", PROPERTIES)]
+    }
+
+    fn short_form(&self, kind: &str) -> Option<ShortForm> {
+        matches!(kind, "stablehlo.constant" | "mhlo.constant" | "chlo.constant").then_some(ShortForm::Constant)
+    }
+}
+
+/// An op's name within StableHLO or MHLO.
 pub fn name_of(kind: &str) -> Option<&str> {
     kind.strip_prefix("stablehlo.").or_else(|| kind.strip_prefix("mhlo."))
 }
 
-/// MHLO keeps a list in a tensor, and StableHLO in an array.
+/// A list as an attribute. MHLO keeps it in a tensor, and StableHLO in an array.
 pub fn integer_list(dialect: &str, integers: impl IntoIterator<Item = i64>) -> Attribute {
     let integers: Vec<i64> = integers.into_iter().collect();
     match dialect {
@@ -25,7 +95,8 @@ pub fn integer_list(dialect: &str, integers: impl IntoIterator<Item = i64>) -> A
     }
 }
 
-pub fn is_dense_list(attribute: &Attribute) -> bool {
+/// Whether an attribute is a list as MHLO keeps it.
+pub(crate) fn is_dense_list(attribute: &Attribute) -> bool {
     attribute
         .as_dense()
         .is_some_and(|dense| dense.ty.scalar() == Some(Scalar::I64) && matches!(dense.ty.shape(), Some([_])))
@@ -40,8 +111,10 @@ pub fn field(attribute: &Attribute, name: &str) -> Option<Vec<i64>> {
     let Some(value) = text.match_indices(name).filter(starts_a_word).find_map(after).map(str::trim_start) else {
         return Some(Vec::new());
     };
-    let items =
-        value.strip_prefix('[').map_or_else(|| value.split([',', '>']).next(), |list| list.split(']').next())?;
+    let items = match value.strip_prefix('[') {
+        Some(list) => list.split(']').next()?,
+        None => value.split([',', '>']).next()?,
+    };
     items.split(',').map(str::trim).filter(|item| !item.is_empty()).map(|item| item.parse().ok()).collect()
 }
 

@@ -2,33 +2,56 @@
 
 use super::{DOT_NUMBERS, field, layouts, name_of};
 use crate::ir::Op;
-use crate::ops::Operands;
-use crate::ops::einsum::einsum_flops;
-use crate::ops::work::product;
+use crate::ops::work::{FFT_FLOPS, convolution_flops, flops_by_class, halvings, product};
+use crate::ops::{Class, Operands, einsum};
 
-/// `None` leaves the op to the rule of its class, which also knows the attributes that a `.tflite` gives these ops.
-pub fn flops(op: &Op, operands: &Operands) -> Option<f64> {
+pub(super) fn flops(op: &Op, class: Class, operands: &Operands) -> Option<f64> {
+    if let Some(flops) = own_flops(op, operands) {
+        return Some(flops);
+    }
+    // A `.tflite` gives these ops flat attributes in place of MLIR's structured ones.
+    match class {
+        Class::Conv => match op.integer("output_feature_dimension") {
+            Some(axis) => convolution_flops(operands.input(1)?, operands.output()?, usize::try_from(axis).ok()?),
+            None if name_of(op.written_kind()) == Some("convolution") => None,
+            None => flops_by_class(class, operands),
+        },
+        Class::Matmul => {
+            let axes = op.get("lhs_contracting_dimensions")?.as_integers()?;
+            Some(2.0 * operands.output_elements()? * product_along(operands.input(0)?, &axes)?)
+        }
+        Class::Pool => Some(operands.output_elements()? * product(&op.get("window_dimensions")?.as_integers()?)),
+        _ => flops_by_class(class, operands),
+    }
+}
+
+fn own_flops(op: &Op, operands: &Operands) -> Option<f64> {
     let name = name_of(op.written_kind())?;
     let left = operands.input(0)?;
     let out = product(operands.output()?);
-    let size = |axis: i64| Some(*left.get(usize::try_from(axis).ok()?)? as f64);
     Some(match name {
         "dot" => 2.0 * out * *left.last()? as f64,
-        "dot_general" => {
-            let axes = field(op.get(DOT_NUMBERS)?, "lhs_contracting_dimensions")?;
-            2.0 * out * axes.into_iter().map(size).product::<Option<f64>>()?
-        }
-        "einsum" => einsum_flops(op.text("einsum_config")?, operands)?,
+        "dot_general" => 2.0 * out * product_along(left, &field(op.get(DOT_NUMBERS)?, "lhs_contracting_dimensions")?)?,
+        "einsum" => einsum::flops(op.text("einsum_config")?, operands)?,
         // Each output meets the part of the kernel that belongs to its feature.
         "convolution" | "dynamic_conv" => {
-            let kernel = operands.input(1)?;
-            let [_, labels, _] = layouts(op)?;
-            let features = *kernel.get(labels.iter().position(|&label| label == "o")?)?;
-            2.0 * out * product(kernel) / features.max(1) as f64
+            let features = kernel_size(op, operands, "o")?;
+            2.0 * out * product(operands.input(1)?) / features.max(1) as f64
         }
         "cholesky" => out * *left.last()? as f64 / 3.0,
         "triangular_solve" => out * *left.last()? as f64,
-        "fft" => 2.5 * product(left).max(out) * product(&op.get("fft_length")?.as_integers()?).max(2.0).log2(),
+        "fft" => FFT_FLOPS * product(left).max(out) * halvings(product(&op.get("fft_length")?.as_integers()?)),
         _ => return None,
     })
+}
+
+fn product_along(shape: &[i64], axes: &[i64]) -> Option<f64> {
+    axes.iter().map(|&axis| Some(*shape.get(usize::try_from(axis).ok()?)? as f64)).product()
+}
+
+/// The size of a convolution's kernel along the axis with a label: `i` for its inputs, or `o` for its outputs.
+pub(super) fn kernel_size(op: &Op, operands: &Operands, label: &str) -> Option<i64> {
+    let [_input, kernel, _output] = layouts(op)?;
+    let axis = kernel.iter().position(|&each| each == label)?;
+    operands.input(1)?.get(axis).copied()
 }

@@ -1,9 +1,9 @@
 //! The class of each ONNX op that opplace knows.
 
+use crate::dialects::Classes;
 use crate::ops::Class::*;
-use crate::ops::table::Dialect;
 
-pub const STANDARD: Dialect = &[
+pub(super) const STANDARD: Classes = &[
     (Conv, "Conv ConvInteger QLinearConv ConvTranspose DeformConv"),
     (Matmul, "MatMul MatMulInteger QLinearMatMul Gemm Einsum Attention"),
     (Recurrent, "LSTM GRU RNN"),
@@ -51,7 +51,7 @@ pub const STANDARD: Dialect = &[
 ];
 
 /// ONNX Runtime's own, in the domain `com.microsoft`.
-pub const CONTRIBUTED: Dialect = &[
+pub(super) const CONTRIBUTED: Classes = &[
     (Conv, "FusedConv"),
     (
         Matmul,

@@ -7,12 +7,11 @@ use crate::ir::FloatKind::{BF16, F16, F64};
 use crate::ir::{Module, Op, Scalar, Type, TypeKind};
 use crate::ops::{Class, class_of};
 
-const UNKNOWN: &str = "!onnx.unknown";
-
 fn opaque(spelling: &str) -> Type {
     TypeKind::Opaque(spelling.into()).into()
 }
 
+/// The element type of a tensor of text.
 pub fn string() -> Type {
     opaque("!onnx.string")
 }
@@ -24,15 +23,10 @@ pub fn container() -> Type {
 
 /// The type of a tensor until more is known.
 pub fn unknown_tensor() -> Type {
-    TypeKind::Tensor { shape: None, element: opaque(UNKNOWN) }.into()
+    TypeKind::Tensor { shape: None, element: Type::unknown_element() }.into()
 }
 
-/// Whether a tensor's element type is unknown.
-pub fn is_unknown(ty: &Type) -> bool {
-    matches!(&**ty.element(), TypeKind::Opaque(spelling) if spelling == UNKNOWN)
-}
-
-/// By their codes, from 1.
+/// The element types in the order of their codes, which start at 1.
 static ELEMENTS: LazyLock<[Type; 28]> = LazyLock::new(|| {
     let signed = |bits| Scalar::signless(bits).into();
     let unsigned = |bits| Scalar::unsigned(bits).into();
@@ -71,51 +65,63 @@ static ELEMENTS: LazyLock<[Type; 28]> = LazyLock::new(|| {
     ]
 });
 
+/// The element type that a code in a file stands for.
 pub fn element_type(code: i64) -> Option<Type> {
     ELEMENTS.get(usize::try_from(code).ok()?.checked_sub(1)?).cloned()
 }
 
+/// The code of the type in which a tensor's elements are stored.
 pub fn element_code(ty: &Type) -> Option<i32> {
     let stored = ty.quantized().map_or_else(|| ty.element().clone(), |quantized| quantized.storage().into());
     ELEMENTS.iter().position(|known| *known == stored).map(|position| position as i32 + 1)
 }
 
-/// For each result, as far as the op is known. The last stands for all that follow.
-pub fn result_elements(module: &Module, op: &Op) -> Option<Vec<Type>> {
+/// The element type of each result, as far as the op is known. The last stands for all that follow.
+pub(super) fn result_elements(module: &Module, op: &Op) -> Option<Vec<Type>> {
+    if class_of(&op.kind) == Class::Other {
+        return None;
+    }
     let of = |operand: usize| Some(module[*op.operands.get(operand)?].ty.element().clone()).filter(|ty| !ty.is_none());
     let stated = |key| element_type(op.integer(key)?);
-    let [float, flag, byte, narrow, wide] =
-        [Scalar::F32, Scalar::BOOL, Scalar::unsigned(8), Scalar::I32, Scalar::I64].map(Type::from);
-    Some(match op_type(op).filter(|_| class_of(&op.kind) != Class::Other)? {
-        "Equal" | "Less" | "LessOrEqual" | "Greater" | "GreaterOrEqual" | "IsInf" | "IsNaN" => vec![flag],
-        "Shape" | "Size" | "ArgMax" | "ArgMin" | "NonZero" | "NonMaxSuppression" => vec![wide],
+    let float = || Type::from(Scalar::F32);
+    let flag = || Type::from(Scalar::BOOL);
+    let byte = || Type::from(Scalar::unsigned(8));
+    let int32 = || Type::from(Scalar::I32);
+    let int64 = || Type::from(Scalar::I64);
+    Some(match op_type(op)? {
+        "Equal" | "Less" | "LessOrEqual" | "Greater" | "GreaterOrEqual" | "IsInf" | "IsNaN" => vec![flag()],
+        "Shape" | "Size" | "ArgMax" | "ArgMin" | "NonZero" | "NonMaxSuppression" => vec![int64()],
         "Cast" | "BitCast" => vec![stated("to")?],
         "CastLike" | "Where" | "QLinearConcat" | "RMSNormalization" => vec![of(1)?],
         "OneHot" | "MatMulIntegerToFloat" | "QAttention" => vec![of(2)?],
         "ConstantOfShape" => {
-            vec![op.get("value").and_then(|value| value.as_dense()).map_or(float, |value| value.ty.element().clone())]
+            vec![
+                op.get("value")
+                    .and_then(|value| value.as_dense())
+                    .map_or_else(float, |value| value.ty.element().clone()),
+            ]
         }
-        "RandomNormal" | "RandomUniform" => vec![stated("dtype").unwrap_or(float)],
+        "RandomNormal" | "RandomUniform" => vec![stated("dtype").unwrap_or_else(float)],
         "RandomNormalLike" | "RandomUniformLike" | "Bernoulli" | "EyeLike" => vec![stated("dtype").or(of(0))?],
         "BlackmanWindow" | "HammingWindow" | "HannWindow" | "MelWeightMatrix" => {
-            vec![stated("output_datatype").unwrap_or(float)]
+            vec![stated("output_datatype").unwrap_or_else(float)]
         }
-        "Multinomial" => vec![stated("dtype").unwrap_or(narrow)],
-        "QuantizeLinear" => vec![of(2).or(stated("output_dtype")).unwrap_or(byte)],
+        "Multinomial" => vec![stated("dtype").unwrap_or_else(int32)],
+        "QuantizeLinear" => vec![of(2).or(stated("output_dtype")).unwrap_or_else(byte)],
         "DequantizeLinear" => vec![stated("output_dtype").or(of(1))?],
-        "DynamicQuantizeLinear" => vec![byte.clone(), float, byte],
-        "ConvInteger" | "MatMulInteger" => vec![narrow],
+        "DynamicQuantizeLinear" => vec![byte(), float(), byte()],
+        "ConvInteger" | "MatMulInteger" => vec![int32()],
         "QLinearConv" | "QLinearMatMul" => vec![of(7)?],
-        "QGemm" => vec![of(8).unwrap_or(float)],
-        "TopK" | "MaxPool" | "Unique" => vec![of(0)?, wide],
-        "Dropout" if !op.has(&FLOAT_MASK) => vec![of(0)?, flag],
+        "QGemm" => vec![of(8).unwrap_or_else(float)],
+        "TopK" | "MaxPool" | "Unique" => vec![of(0)?, int64()],
+        "Dropout" if !op.has(&FLOAT_MASK) => vec![of(0)?, flag()],
         "BatchNormalization" => vec![of(0)?, of(3).or(of(0))?],
-        "LayerNormalization" => vec![of(0)?, stated("stash_type").unwrap_or(float)],
-        "SimplifiedLayerNormalization" => vec![of(1)?, stated("stash_type").unwrap_or(float)],
+        "LayerNormalization" => vec![of(0)?, stated("stash_type").unwrap_or_else(float)],
+        "SimplifiedLayerNormalization" => vec![of(1)?, stated("stash_type").unwrap_or_else(float)],
         "Attention" => vec![of(0)?, of(0)?, of(2).or(of(0))?, of(0)?],
         "GroupQueryAttention" => vec![of(0)?, of(3).or(of(0))?, of(4).or(of(0))?, of(0)?],
-        "SkipLayerNormalization" | "SkipSimplifiedLayerNormalization" => vec![of(0)?, float.clone(), float, of(0)?],
-        "EmbedLayerNormalization" => vec![of(2)?, narrow, of(2)?],
+        "SkipLayerNormalization" | "SkipSimplifiedLayerNormalization" => vec![of(0)?, float(), float(), of(0)?],
+        "EmbedLayerNormalization" => vec![of(2)?, int32(), of(2)?],
         _ => vec![of(0)?],
     })
 }

@@ -1,57 +1,119 @@
-//! What is particular to ONNX's ops: their classes, element types and work. Their shapes are in `shape/onnx`.
+//! ONNX's ops, and those that ONNX Runtime adds in the domain `com.microsoft`.
 
+mod arithmetic;
 mod classes;
 mod elements;
+mod loops;
+mod precision;
+mod shapes;
 mod work;
 
 use arcstr::literal;
 
-pub(crate) use self::classes::{CONTRIBUTED, STANDARD};
-pub(crate) use self::elements::result_elements;
-pub use self::elements::{container, element_code, element_type, is_unknown, string, unknown_tensor};
-pub(crate) use self::work::flops;
-use crate::ir::Op;
+pub use self::elements::{container, element_code, element_type, string, unknown_tensor};
+use self::loops::Loop;
+use super::{Classes, Dialect};
+use crate::ir::{Module, Op, OpId, Shape, Type};
+use crate::ops::shape::{Arithmetic, Inference, Query};
+use crate::ops::{Class, Control, ControlForm, Flow, Operands, Precision};
 use crate::source::Text;
 
+/// An initializer, or a `Constant` node.
 pub const CONSTANT: Text = literal!("onnx.Constant");
 /// Stands for an optional operand that is left out.
 pub const NO_VALUE: Text = literal!("onnx.NoValue");
 /// Ends a node's graph.
 pub const YIELD: Text = literal!("onnx.Yield");
-/// Marks a `Dropout` whose mask has the type of its data, as it had before opset 10.
+/// Marks a `Dropout` whose mask has the type of its data, as it has before opset 10.
 pub const FLOAT_MASK: Text = literal!("float_mask");
 
 /// The type of a standard op or of one of ONNX Runtime's own. Where both have an op, they mostly agree on it.
-pub fn op_type(op: &Op) -> Option<&str> {
+fn op_type(op: &Op) -> Option<&str> {
     let name = op.written_kind().strip_prefix("onnx.")?;
     Some(name.strip_prefix("com.microsoft.").unwrap_or(name))
 }
 
+/// Whether an op has this type, in the standard's domain or in ONNX Runtime's.
 pub fn is(op: &Op, wanted: &str) -> bool {
     op_type(op) == Some(wanted)
 }
 
-pub(crate) fn is_contributed(op: &Op) -> bool {
+fn is_contributed(op: &Op) -> bool {
     op.written_kind().starts_with("onnx.com.microsoft.")
 }
 
-/// For an op that takes plain integers with their scales as further operands: the position of its first integers.
-pub fn integer_operand(op: &Op) -> Option<usize> {
-    match op_type(op)? {
-        "QLinearConcat" => Some(2),
-        "ConvInteger" | "MatMulInteger" | "MatMulIntegerToFloat" | "QGemm" | "QAttention" | "DequantizeLinear" => {
-            Some(0)
-        }
-        name => name.starts_with("QLinear").then_some(0),
-    }
-}
-
-/// Whether an op has float activations and quantized weights.
-pub fn is_hybrid(op: &Op) -> bool {
-    matches!(op_type(op), Some("MatMulNBits" | "DynamicQuantizeMatMul" | "DynamicQuantizeLSTM"))
-}
-
 /// The position of the second factor of a product or a convolution.
-pub(crate) fn second_factor(op: &Op) -> usize {
+fn second_factor(op: &Op) -> usize {
     if matches!(op_type(op), Some("QLinearConv" | "QLinearMatMul" | "QGemm")) { 3 } else { 1 }
+}
+
+pub(super) struct Onnx;
+
+impl Dialect for Onnx {
+    fn namespaces(&self) -> &'static [(&'static str, Classes)] {
+        &[("onnx", classes::STANDARD), ("onnx.com.microsoft", classes::CONTRIBUTED)]
+    }
+
+    fn is_depthwise(&self, op: &Op, operands: &Operands) -> bool {
+        op.integer("group") > Some(1)
+            && operands.input(second_factor(op)).is_some_and(|filter| filter.get(1) == Some(&1))
+    }
+
+    fn flops(&self, op: &Op, class: Class, operands: &Operands) -> Option<f64> {
+        work::flops(op, class, operands)
+    }
+
+    fn precision(&self, module: &Module, op: &Op) -> Precision {
+        precision::precision(module, op)
+    }
+
+    fn shapes(&self, query: &Query) -> Option<Vec<Shape>> {
+        shapes::shapes(query)
+    }
+
+    fn result_elements(&self, query: &Query) -> Option<Vec<Type>> {
+        elements::result_elements(query.module, query.op)
+    }
+
+    fn arithmetic(&self, query: &Query) -> Option<Arithmetic> {
+        arithmetic::arithmetic(query)
+    }
+
+    fn misfit(&self, query: &Query) -> Option<String> {
+        shapes::misfit(query)
+    }
+
+    fn constant_kind(&self, _op: &Op) -> Text {
+        CONSTANT
+    }
+
+    fn is_terminator(&self, op: &Op) -> bool {
+        op.kind == YIELD
+    }
+
+    fn control_form(&self, op: &Op) -> Option<ControlForm> {
+        match op.kind.as_str() {
+            "onnx.Loop" | "onnx.Scan" => Some(ControlForm::in_regions(Flow::Loop, 0)),
+            "onnx.If" => Some(ControlForm::in_regions(Flow::Branch, 1)),
+            _ => None,
+        }
+    }
+
+    /// A body returns other things first, and captures what never changes.
+    fn loops_return_their_arguments(&self) -> bool {
+        false
+    }
+
+    fn infer_loop(&self, inference: &mut Inference, op: OpId, control: &Control) {
+        Loop::new(inference, op, control.bodies[0].block).infer(inference);
+    }
+
+    fn trips(&self, inference: &Inference, op: OpId, control: &Control) -> Option<f64> {
+        Loop::new(inference, op, control.bodies[0].block).trips(inference)
+    }
+
+    /// Exporters test shapes with an `If`, whose other branch need not suit the sizes at hand.
+    fn taken_branch(&self, query: &Query) -> Option<usize> {
+        if is(query.op, "If") { Some(usize::from(query.scalar(0)? == 0)) } else { None }
+    }
 }

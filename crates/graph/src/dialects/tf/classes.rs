@@ -1,9 +1,9 @@
 //! The class of each `tf` op. An op without one is taken to have effects, and only a host runs it.
 
+use crate::dialects::Classes;
 use crate::ops::Class::*;
-use crate::ops::table::Dialect;
 
-pub const CLASSES: Dialect = &[
+pub(super) const CLASSES: Classes = &[
     (
         Conv,
         "Conv Conv2D Conv2DBackpropFilter Conv2DBackpropInput Conv3D Conv3DBackpropFilterV2 Conv3DBackpropInputV2 \
@@ -110,7 +110,7 @@ pub const CLASSES: Dialect = &[
 ];
 
 /// The ops that take a resource and leave it as it is.
-pub const READERS: [&str; 10] = [
+pub(super) const READERS: [&str; 10] = [
     "ReadVariableOp",
     "ResourceGather",
     "VarIsInitializedOp",

@@ -3,8 +3,11 @@
 //! A *cluster* is compiled as one accelerator program. Before it is formed its *members* carry its name, and those of
 //! them that are to run on the host carry the *host marker*. A *launch* runs its ops on one device.
 
+mod arithmetic;
 mod classes;
+mod dialect;
 mod replicate;
+mod shapes;
 mod types;
 mod work;
 
@@ -12,46 +15,67 @@ use std::sync::Arc;
 
 use arcstr::literal;
 
-pub(crate) use self::classes::{CLASSES, READERS};
+pub(super) use self::dialect::TensorFlow;
 pub use self::replicate::{MAX_REPLICAS, Replicate, replica_count};
 pub use self::types::{
     are_compatible, control_type, held_shape, held_text, holds_strings, is_control, is_variant, shape_attribute,
     shape_in, unranked,
 };
-pub(crate) use self::work::flops;
 use crate::ir::{Attribute, Dense, Module, Op, OpId, Scalar, ValueId};
 use crate::source::Text;
 
+/// Holds the members of a cluster in its region.
 pub const CLUSTER: Text = literal!("tf_device.cluster");
+/// A cluster whose members are in a function.
 pub const CLUSTER_FUNC: Text = literal!("tf_device.cluster_func");
+/// Runs its region on one device.
 pub const LAUNCH: Text = literal!("tf_device.launch");
+/// A launch whose ops are in a function.
 pub const LAUNCH_FUNC: Text = literal!("tf_device.launch_func");
+/// Runs its region once for each replica.
 pub const REPLICATE: Text = literal!("tf_device.replicate");
+/// Runs its regions at the same time.
 pub const PARALLEL_EXECUTE: Text = literal!("tf_device.parallel_execute");
-/// Ends the region of each of the above.
+/// Ends the region of a cluster, a launch, a replicate or a parallel execute.
 pub const RETURN: Text = literal!("tf_device.return");
+/// Calls a function on another host.
 pub const REMOTE_RUN: Text = literal!("tf_device.remote_run");
 
+/// Holds nodes that run as soon as their inputs are there.
 pub const GRAPH: Text = literal!("tf_executor.graph");
+/// Ends a graph, and names its results.
 pub const FETCH: Text = literal!("tf_executor.fetch");
+/// A node of a graph that holds plain ops.
 pub const ISLAND: Text = literal!("tf_executor.island");
+/// Ends an island.
 pub const ISLAND_YIELD: Text = literal!("tf_executor.yield");
+/// A graph in the `tfg` dialect, whose nodes are the ops themselves.
 pub const TFG_GRAPH: Text = literal!("tfg.graph");
+/// A function in the `tfg` dialect.
 pub const TFG_FUNCTION: Text = literal!("tfg.func");
 
+/// A constant.
 pub const CONST: Text = literal!("tf.Const");
+/// Hands on its operand.
 pub const IDENTITY: Text = literal!("tf.Identity");
+/// Gives a variable's value.
 pub const READ: Text = literal!("tf.ReadVariableOp");
+/// Sets a variable's value.
 pub const ASSIGN: Text = literal!("tf.AssignVariableOp");
+/// A branch with two regions.
 pub const IF: Text = literal!("tf.IfRegion");
+/// A branch with any number of regions.
 pub const CASE: Text = literal!("tf.CaseRegion");
+/// A loop with a region for its condition and one for its body.
 pub const WHILE: Text = literal!("tf.WhileRegion");
-/// Ends the regions of these three.
+/// Ends the regions of a branch or a loop.
 pub const YIELD: Text = literal!("tf.Yield");
 
 /// Holds the attributes of the cluster that it names.
 pub const METADATA: Text = literal!("tf.TPUReplicateMetadata");
+/// Takes one value for each replica into a cluster.
 pub const REPLICATED_INPUT: Text = literal!("tf.TPUReplicatedInput");
+/// Gives one value for each replica out of a cluster.
 pub const REPLICATED_OUTPUT: Text = literal!("tf.TPUReplicatedOutput");
 /// A device's end of a round trip to the host.
 pub const HOST_COMPUTE: Text = literal!("tf._XlaHostComputeMlir");
@@ -62,12 +86,17 @@ pub const DEVICE: Text = literal!("device");
 pub const VALUE_DEVICE: Text = literal!("tf.device");
 /// The devices that exist, on the module.
 pub const DEVICES: Text = literal!("tf.devices");
+/// Lets the ops of a cluster that its device cannot run go to the host.
 pub const SOFT_PLACEMENT: Text = literal!("allow_soft_placement");
+/// Marks a member that is to run on the host.
 pub const HOST_MARKER: Text = literal!("_xla_outside_compilation");
+/// The cluster that an op is a member of.
 pub const CLUSTER_NAME: Text = literal!("_replication_info");
+/// The kind of device that a cluster is compiled for.
 pub const COMPILE_TYPE: Text = literal!("_xla_compile_device_type");
-/// What exported graphs have in place of the last two.
+/// What exported graphs have in place of [`CLUSTER_NAME`] and [`COMPILE_TYPE`].
 pub const OLD_CLUSTER_NAME: Text = literal!("_tpu_replicate");
+/// How many operands are in each of an op's groups of operands.
 pub const SEGMENTS: Text = literal!("operandSegmentSizes");
 
 /// The positions of a replicate's arguments that are copies of one variable.
@@ -102,6 +131,7 @@ pub fn is_channel_end(op: &Op) -> bool {
     name_of(op).is_some_and(|name| is_end(name.trim_start_matches('_')))
 }
 
+/// Whether an op has the host marker.
 pub fn is_marked(op: &Op) -> bool {
     op.has(&HOST_MARKER)
 }
@@ -132,10 +162,8 @@ pub fn behind_identities(module: &Module, value: ValueId) -> ValueId {
 
 /// The value of [`SEGMENTS`].
 pub fn segments(counts: [usize; 2]) -> Attribute {
-    Attribute::DenseArray(
-        Scalar::I32,
-        Arc::new(counts.map(|count| Attribute::Integer(count as i64, Scalar::I32)).into()),
-    )
+    let counts = counts.map(|count| Attribute::Integer(count as i64, Scalar::I32));
+    Attribute::DenseArray(Scalar::I32, Arc::new(counts.into()))
 }
 
 /// The one op of an island that yields just that op's results.
@@ -159,10 +187,8 @@ pub fn holding(module: &mut Module, op: Op, ops: Vec<OpId>, results: &[ValueId])
 /// A `tf.Const` in no block.
 pub fn constant(module: &mut Module, value: Dense, beside: OpId) -> OpId {
     let ty = value.ty.clone();
-    module.add_op(
-        Op::new(CONST, []).with_property("value", value.into()).located(module[beside].location.unnamed()),
-        [ty],
-    )
+    let op = Op::new(CONST, []).with_property("value", value.into()).located(module[beside].location.unnamed());
+    module.add_op(op, [ty])
 }
 
 /// The device of a function's argument or result. `list` is `arg_attrs` or `res_attrs`.

@@ -7,8 +7,11 @@ use crate::source::{Fallible, Text, plural};
 /// Several times the cores of the largest pod.
 pub const MAX_REPLICAS: usize = 1 << 16;
 
+/// The parts of a well-formed `tf_device.replicate`.
 pub struct Replicate {
+    /// How many replicas there are.
     pub count: usize,
+    /// What each of them runs.
     pub block: BlockId,
     /// Each argument with its operands: one for each replica, or if it is packed, one for all.
     pub inputs: Vec<(ValueId, Vec<ValueId>)>,
@@ -25,6 +28,7 @@ pub fn replica_count(op: &Op, key: &str) -> Result<usize, String> {
 }
 
 impl Replicate {
+    /// Takes a replicate apart, or says which of its rules it breaks.
     pub fn of(module: &Module, id: OpId) -> Fallible<Self> {
         Self::checked(module, id).map_err(|cause| module.error(id, format!("in this replicate, {cause}")))
     }
@@ -60,13 +64,15 @@ impl Replicate {
         let results = op.results().collect::<Vec<_>>();
         if replicated.len() % count != 0 {
             return Err(format!("{} cannot be shared among {count} replicas", plural(replicated.len(), "operand")));
-        } else if arguments.len() != inputs {
+        }
+        if arguments.len() != inputs {
             return Err(format!(
                 "the block has {} for {}",
                 plural(arguments.len(), "argument"),
                 plural(inputs, "input")
             ));
-        } else if results.len() != count * returned.len() {
+        }
+        if results.len() != count * returned.len() {
             return Err(format!("there must be {} results: {count} for each returned value", count * returned.len()));
         }
         let operands = replicated.chunks(count).chain(packed.chunks(1)).map(<[_]>::to_vec);

@@ -4,15 +4,17 @@
 use foldhash::HashMap;
 
 use super::Inference;
-use crate::dialects::{onnx, tf};
+use crate::dialects::dialect_of;
 use crate::ir::{DYNAMIC, Shape, Type, TypeKind, ValueId};
 use crate::ops::Assumption;
 use crate::source::Text;
 
+/// What files say about shapes, besides the types in the program itself.
 #[derive(Default)]
 pub struct Hints {
     /// The shapes that the model suggests for inputs with open dimensions.
     pub defaults: Vec<(ValueId, Shape)>,
+    /// The types that the model stores for its tensors, which need not hold for other sizes.
     pub stored: HashMap<ValueId, Stored>,
     /// The types that tensors had in a profiled run.
     pub observed: HashMap<ValueId, Type>,
@@ -21,6 +23,7 @@ pub struct Hints {
 /// A tensor's type as the model stores it.
 #[derive(Clone)]
 pub struct Stored {
+    /// A dimension that has only a name is unknown here.
     pub ty: Type,
     /// Dimensions of one name have one size.
     pub dim_names: Vec<Option<Text>>,
@@ -28,8 +31,8 @@ pub struct Stored {
 
 impl Inference<'_> {
     /// Settles a value that is still unknown, if anything says how.
-    pub(super) fn assume_shape(&mut self, value: ValueId) {
-        let is_open = |ty: &Type| ty.elements().is_none() || onnx::is_unknown(ty);
+    pub fn assume_shape(&mut self, value: ValueId) {
+        let is_open = |ty: &Type| ty.elements().is_none() || ty.has_unknown_element();
         if !is_open(&self.module[value].ty) {
             return;
         }
@@ -38,7 +41,9 @@ impl Inference<'_> {
             self.refine_element(value, stored.ty.element().clone());
         }
         // A variable keeps its shape, though a file may not say which.
-        self.take_users_word(value, self.module.made_by(value, &tf::READ).is_none());
+        let maker = self.module.defining_op(value).map(|op| &self.module[op]);
+        let is_variable = maker.is_some_and(|op| dialect_of(&op.kind).gives_variable(op));
+        self.take_users_word(value, !is_variable);
         // A stored shape that follows from the inputs holds for any data, which a profile cannot promise.
         if let Some(stored) = stored {
             self.take_stored(value, stored);
@@ -46,8 +51,9 @@ impl Inference<'_> {
         if is_open(&self.module[value].ty) {
             self.take_observed(value, true);
         }
-        if let Some(shape) =
-            stored.and_then(|stored| stored.ty.shape()).filter(|_| self.module[value].ty.shape().is_none())
+        // If nothing else, the stored rank holds.
+        if self.module[value].ty.shape().is_none()
+            && let Some(shape) = stored.and_then(|stored| stored.ty.shape())
         {
             self.set_type(value, Type::tensor(&vec![DYNAMIC; shape.len()], self.module[value].ty.element().clone()));
         }
@@ -57,7 +63,7 @@ impl Inference<'_> {
         let name = self.module.value_name(value);
         if let Some(assumed) = Assumption::find(&self.assumptions.shapes, &[&name]) {
             let (shape, element) = &assumed.value;
-            for &element in element.iter() {
+            if let Some(element) = *element {
                 self.refine_element(value, element.into());
             }
             if !self.refine(value, shape, from_data) {
@@ -66,7 +72,7 @@ impl Inference<'_> {
                 self.faults.push(assumed.span.error(message));
             }
         }
-        self.open.shapes.push(name);
+        self.known_names.shapes.push(name);
     }
 
     pub(super) fn take_observed(&mut self, value: ValueId, from_data: bool) {
@@ -80,17 +86,26 @@ impl Inference<'_> {
     }
 
     fn take_stored(&mut self, value: ValueId, stored: &Stored) {
-        let (Some(sizes), None) = (stored.ty.shape(), self.module[value].ty.static_shape()) else { return };
+        let Some(sizes) = stored.ty.shape() else { return };
+        if self.shape(value).is_some() {
+            return;
+        }
         let mut from_data = false;
-        let size = |(&size, name): (&i64, &Option<Text>)| {
-            let Some(name) = name.as_ref().filter(|_| size == DYNAMIC) else { return size };
-            self.open.dims.push(name.clone());
-            self.dims.get(name).copied().unwrap_or_else(|| {
+        let mut shape = Shape::new();
+        for (&size, name) in sizes.iter().zip(&stored.dim_names) {
+            let (DYNAMIC, Some(name)) = (size, name) else {
+                shape.push(size);
+                continue;
+            };
+            self.known_names.dims.push(name.clone());
+            if let Some(&size) = self.dims.get(name) {
+                shape.push(size);
+            } else {
+                // No input has this dimension, so the data decides it.
                 from_data = true;
-                Assumption::find(&self.assumptions.dims, &[name]).map_or(DYNAMIC, |assumed| assumed.value)
-            })
-        };
-        let shape: Shape = sizes.iter().zip(&stored.dim_names).map(size).collect();
+                shape.push(Assumption::find(&self.assumptions.dims, &[name]).map_or(DYNAMIC, |assumed| assumed.value));
+            }
+        }
         self.refine(value, &shape, from_data);
     }
 }

@@ -16,49 +16,66 @@ impl Inference<'_> {
         // One input's shape binds the dimensions that it shares with the others.
         for &input in &inputs {
             self.take_users_word(input, false);
-            let sizes = self.module[input].ty.static_shape().into_iter().flatten().enumerate();
-            let named: Vec<_> = sizes.filter_map(|(axis, &size)| Some((self.dim_name(input, axis)?, size))).collect();
-            self.dims.extend(named);
+            let shape = self.shape(input).map(Shape::from).unwrap_or_default();
+            for (axis, size) in shape.into_iter().enumerate() {
+                if let Some(name) = self.dim_name(input, axis) {
+                    self.dims.insert(name, size);
+                }
+            }
         }
-        let mut unbound = HashSet::default();
+        let mut reported = HashSet::default();
         for input in inputs {
-            let ty = self.module[input].ty.clone();
-            let name = self.module.value_name(input);
-            let Some(mut shape) = ty.shape().map(Shape::from) else {
-                self.take_observed(input, false);
-                if self.module[input].ty.shape().is_none() && !ty.is_host_type() {
-                    let error = self.module.error(function, format!("the input `{name}` has no rank"));
-                    self.faults.push(error.help(format!("give its shape with `--shape {name}=1x2x3`")));
-                }
-                continue;
-            };
-            for (axis, size) in shape.iter_mut().enumerate().filter(|(_, size)| **size == DYNAMIC && !ty.is_resource())
-            {
-                let own = self.dim_name(input, axis);
-                let by_axis = arcstr::format!("{name}:{axis}");
-                let names: Vec<Text> =
-                    own.iter().cloned().chain((axis == 0).then(|| BATCH.into())).chain([by_axis.clone()]).collect();
-                *size = self.bound_size(input, axis, &names).unwrap_or(DYNAMIC);
-                if *size != DYNAMIC {
-                    self.dims.extend(own.map(|own| (own, *size)));
-                } else if unbound.insert(own.clone().unwrap_or(by_axis.clone())) {
-                    let message = format!(
-                        "the dimension `{}` of the input `{name}`, a `{ty}`, is not bound",
-                        own.unwrap_or(by_axis)
-                    );
-                    self.faults.push(
-                        self.module.error(function, message).help(format!("bind it with `--dim {}=N`", names[0])),
-                    );
-                }
-                self.open.dims.extend(names);
+            match self.module[input].ty.shape().map(Shape::from) {
+                Some(shape) => self.bind_ranked(function, input, shape, &mut reported),
+                None => self.bind_unranked(function, input),
             }
-            if !shape.contains(&DYNAMIC) && !self.refine(input, &shape, false) {
-                self.faults.push(
-                    self.module.error(function, format!("the input `{name}` is over the limit on a tensor's size")),
-                );
-            }
-            self.check_observed(function, input);
         }
+    }
+
+    fn bind_unranked(&mut self, function: OpId, input: ValueId) {
+        let is_host_type = self.module[input].ty.is_host_type();
+        self.take_observed(input, false);
+        if self.module[input].ty.shape().is_none() && !is_host_type {
+            let name = self.module.value_name(input);
+            let error = self.module.error(function, format!("the input `{name}` has no rank"));
+            self.faults.push(error.help(format!("give its shape with `--shape {name}=1x2x3`")));
+        }
+    }
+
+    /// `reported` holds the unbound dimensions so far, so that one which several inputs share is one fault.
+    fn bind_ranked(&mut self, function: OpId, input: ValueId, mut shape: Shape, reported: &mut HashSet<Text>) {
+        let ty = self.module[input].ty.clone();
+        let name = self.module.value_name(input);
+        for (axis, size) in shape.iter_mut().enumerate() {
+            if *size != DYNAMIC || ty.is_resource() {
+                continue;
+            }
+            let own = self.dim_name(input, axis);
+            let by_axis = arcstr::format!("{name}:{axis}");
+            let mut names = Vec::from_iter(own.clone());
+            if axis == 0 {
+                names.push(BATCH.into());
+            }
+            names.push(by_axis.clone());
+
+            *size = self.bound_size(input, axis, &names).unwrap_or(DYNAMIC);
+            if *size == DYNAMIC {
+                let dimension = own.unwrap_or(by_axis);
+                let message = format!("the dimension `{dimension}` of the input `{name}`, a `{ty}`, is not bound");
+                if reported.insert(dimension) {
+                    let help = format!("bind it with `--dim {}=N`", names[0]);
+                    self.faults.push(self.module.error(function, message).help(help));
+                }
+            } else if let Some(own) = own {
+                self.dims.insert(own, *size);
+            }
+            self.known_names.dims.extend(names);
+        }
+        if !shape.contains(&DYNAMIC) && !self.refine(input, &shape, false) {
+            let message = format!("the input `{name}` is over the limit on a tensor's size");
+            self.faults.push(self.module.error(function, message));
+        }
+        self.check_observed(function, input);
     }
 
     fn dim_name(&self, input: ValueId, axis: usize) -> Option<Text> {
@@ -71,11 +88,13 @@ impl Inference<'_> {
         let shared = || self.dims.get(&self.dim_name(input, axis)?).copied();
         if let Some(size) = assumed.map(|assumed| assumed.value).or_else(shared) {
             return Some(size);
-        } else if let Some(&size) = self.hints.observed.get(&input).and_then(|ty| ty.shape()?.get(axis)) {
+        }
+        if let Some(&size) = self.hints.observed.get(&input).and_then(|ty| ty.shape()?.get(axis)) {
             self.observed.push(input);
             return Some(size);
         }
-        let size = *self.hints.defaults.iter().find(|(value, _)| *value == input)?.1.get(axis)?;
+        let (_, default) = self.hints.defaults.iter().find(|(value, _)| *value == input)?;
+        let size = *default.get(axis)?;
         self.notes.push(format!(
             "`{}` is {size}, the file's default; change it with `--dim {}=N`",
             names.last()?,
@@ -86,17 +105,12 @@ impl Inference<'_> {
 
     /// A profile's other shapes hold only for the inputs that it was taken with.
     fn check_observed(&mut self, function: OpId, input: ValueId) {
+        let Some(observed) = self.hints.observed.get(&input) else { return };
         let ty = &self.module[input].ty;
-        let name = self.module.value_name(input);
-        if let Some(observed) = self
-            .hints
-            .observed
-            .get(&input)
-            .filter(|observed| ty.static_shape().is_some_and(|own| Some(own) != observed.shape()))
-        {
-            let error = self
-                .module
-                .error(function, format!("the input `{name}` is a `{ty}`, but in the profile it is a `{observed}`"));
+        if ty.static_shape().is_some_and(|own| Some(own) != observed.shape()) {
+            let name = self.module.value_name(input);
+            let message = format!("the input `{name}` is a `{ty}`, but in the profile it is a `{observed}`");
+            let error = self.module.error(function, message);
             self.faults.push(error.help("the profile is of another model, or of other sizes"));
         }
     }

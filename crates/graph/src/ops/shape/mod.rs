@@ -1,29 +1,30 @@
 //! Settles what a graph leaves open: binds input sizes, infers shapes, folds shape arithmetic, and fixes how often
 //! each body runs. The results are written into the module, so that a placed program records them.
 
+mod arithmetic;
 mod bodies;
-mod fold;
+mod finish;
 mod hints;
-mod hlo;
 mod inputs;
-mod onnx;
 mod query;
-mod slicing;
-mod tf;
-mod tfl;
+pub(crate) mod rules;
+mod runs;
+pub(crate) mod sizes;
+pub(crate) mod slicing;
+#[cfg(test)]
+pub(crate) mod tests;
 
 use foldhash::{HashMap, HashSet};
 
+pub(crate) use self::arithmetic::{Arithmetic, Operator};
 pub use self::hints::{Hints, Stored};
-pub use self::query::axis;
-use self::query::{Numbers, Query};
+pub(crate) use self::query::Query;
+use self::query::{Computed, numbers_of};
 use super::assumptions::shape_text;
-use super::{Assumption, Assumptions, BOUNDARY, Class, Flow, class_of, control, roots};
-use crate::dialects::onnx::{CONSTANT, is_unknown, op_type, result_elements};
-use crate::ir::{
-    Attribute, BlockId, DYNAMIC, Dense, DenseData, Module, OpId, Symbols, Type, ValueId, comma_separated, keys,
-};
-use crate::source::{Diagnostics, Error, ErrorKind, Text, did_you_mean};
+use super::{Assumptions, Flow, control, roots};
+use crate::dialects::dialect_of;
+use crate::ir::{BlockId, DYNAMIC, Module, OpId, Shape, Symbols, Type, ValueId};
+use crate::source::{Diagnostics, Error, ErrorKind, Text};
 
 /// What settling learnt besides that which it wrote into the module.
 pub struct Settled {
@@ -31,7 +32,6 @@ pub struct Settled {
     pub notes: Vec<String>,
     /// The shapes that were taken from a profile, each as the name and value of a `--shape`.
     pub observed: Vec<[String; 2]>,
-
     /// The values whose shape rests on an assumption about the data.
     pub data_dependent: HashSet<ValueId>,
 }
@@ -46,23 +46,22 @@ pub fn settle(module: &mut Module, assumptions: &Assumptions, hints: &Hints) -> 
         assumptions,
         hints,
         declared: HashMap::default(),
-        numbers: Numbers::default(),
+        computed: Computed::default(),
         dims: HashMap::default(),
         observed: Vec::new(),
-
         unreached: HashSet::default(),
         data_dependent: HashSet::default(),
         varying: HashSet::default(),
-        open: Open::default(),
+        known_names: KnownNames::default(),
         notes: Vec::new(),
         faults: Diagnostics::default(),
     };
     for &(function, _) in &roots {
         let block = inference.module[function].entry().expect("a root has a body");
         inference.bind_inputs(function, block);
-        inference.block(block);
+        inference.infer_block(block);
     }
-    for &(function, _) in roots.iter() {
+    for &(function, _) in &roots {
         inference.finish(function);
     }
     inference.check_all_used();
@@ -77,31 +76,32 @@ pub fn settle(module: &mut Module, assumptions: &Assumptions, hints: &Hints) -> 
     Ok(Settled { notes, observed, data_dependent })
 }
 
-struct Inference<'a> {
-    module: &'a mut Module,
+/// The state of settling. A dialect whose loops are unusual drives it itself.
+pub(crate) struct Inference<'a> {
+    pub module: &'a mut Module,
     symbols: Symbols,
     assumptions: &'a Assumptions,
-    hints: &'a Hints,
+    pub hints: &'a Hints,
     /// The source's type of each value that has been given a more exact one.
     declared: HashMap<ValueId, Type>,
-    numbers: Numbers,
+    computed: Computed,
     /// The size of each named dimension of the inputs.
     dims: HashMap<Text, i64>,
+    /// The values whose shape was taken from a profile.
     observed: Vec<ValueId>,
-
     /// The ops of branches that are never taken with these sizes, which therefore need not suit them.
     unreached: HashSet<OpId>,
     data_dependent: HashSet<ValueId>,
     /// The loop arguments whose shape changes from trip to trip.
-    varying: HashSet<ValueId>,
-    open: Open,
+    pub varying: HashSet<ValueId>,
+    known_names: KnownNames,
     notes: Vec<String>,
     faults: Diagnostics,
 }
 
 /// The names that assumptions could have matched, for suggestions.
 #[derive(Default)]
-struct Open {
+struct KnownNames {
     dims: Vec<Text>,
     shapes: Vec<Text>,
     loops: Vec<Text>,
@@ -110,18 +110,18 @@ struct Open {
 
 impl Inference<'_> {
     /// A loop's body is inferred again when a guess about its arguments fails, so this must be repeatable.
-    fn block(&mut self, block: BlockId) {
+    pub fn infer_block(&mut self, block: BlockId) {
         for position in 0..self.module[block].ops.len() {
             let op = self.module[block].ops[position];
             for result in self.module[op].results() {
                 self.forget(result);
             }
             match control(self.module, &self.symbols, op) {
-                Some(control) if control.flow == Flow::Loop && op_type(&self.module[op]).is_some() => {
-                    self.onnx_loop(op, control.bodies[0].block)
+                Some(control) if control.flow == Flow::Loop => {
+                    dialect_of(&self.module[op].kind).infer_loop(self, op, &control);
                 }
-                Some(control) => self.bodies(op, &control),
-                None => self.plain_op(op),
+                Some(control) => self.infer_control(op, &control),
+                None => self.infer_plain_op(op),
             }
             for result in self.module[op].results() {
                 self.assume_shape(result);
@@ -129,38 +129,27 @@ impl Inference<'_> {
         }
     }
 
-    fn plain_op(&mut self, op: OpId) {
+    fn infer_plain_op(&mut self, op: OpId) {
+        let dialect = dialect_of(&self.module[op].kind);
         let results = self.module[op].results();
-        let is_onnx = op_type(&self.module[op]).is_some();
-        let from_data = self.module[op].operands.iter().any(|operand| self.data_dependent.contains(operand));
-        if is_onnx && let Some(elements) = result_elements(self.module, &self.module[op]) {
-            let each = elements.iter().chain(elements.last().into_iter().cycle());
-            for (result, element) in results.clone().zip(each) {
-                self.refine_element(result, element.clone());
+        let from_data = self.module[op].operands.iter().any(|&operand| self.depends_on_data(operand));
+        if let Some(elements) = dialect.result_elements(&self.query(op)) {
+            for (position, result) in results.clone().enumerate() {
+                if let Some(element) = elements.get(position).or(elements.last()) {
+                    self.refine_element(result, element.clone());
+                }
             }
         }
-        if self.module.result_types(op).any(|ty| ty.static_shape().is_none()) {
-            let shapes = match self.module[op].dialect() {
-                _ if is_onnx => onnx::shapes(&self.query(op)),
-                _ if self.module[op].kind == BOUNDARY => self.query(op).shapes(),
-                "tf" => tf::shapes(&self.query(op)),
-                "stablehlo" | "mhlo" | "chlo" => hlo::shapes(&self.query(op)),
-                _ => tfl::shapes(&self.query(op)),
-            };
-            for (result, shape) in results.clone().zip(shapes.unwrap_or_default()) {
+        if self.module.result_types(op).any(|ty| ty.static_shape().is_none())
+            && let Some(shapes) = dialect.shapes(&self.query(op))
+        {
+            for (result, shape) in results.clone().zip(shapes) {
                 self.refine(result, &shape, from_data);
             }
         }
         for (position, result) in results.enumerate() {
-            let numbers = match is_onnx {
-                true => onnx::evaluate(&self.query(op), position),
-                false if position == 0 && fold::can_hold_sizes(&self.module[result].ty) => {
-                    fold::integers(&self.query(op)).map(|all| all.into_iter().map(|each| each as f64).collect())
-                }
-                false => None,
-            };
-            if let Some(numbers) = numbers {
-                self.numbers.insert(result, numbers);
+            if let Some(numbers) = arithmetic::evaluate(dialect, &self.query(op), position) {
+                self.computed.insert(result, numbers);
                 if from_data {
                     self.data_dependent.insert(result);
                 }
@@ -168,20 +157,36 @@ impl Inference<'_> {
         }
     }
 
-    fn query(&self, op: OpId) -> Query<'_> {
-        Query { module: self.module, op: &self.module[op], computed: &self.numbers }
+    pub fn query(&self, op: OpId) -> Query<'_> {
+        Query { module: self.module, op: &self.module[op], computed: &self.computed }
     }
 
-    fn forget(&mut self, value: ValueId) {
+    /// A value's shape, if it is static by now.
+    pub fn shape(&self, value: ValueId) -> Option<&[i64]> {
+        self.module[value].ty.static_shape()
+    }
+
+    /// The contents of a small tensor, whether constant or computed.
+    pub fn numbers(&self, value: ValueId) -> Option<Vec<f64>> {
+        numbers_of(self.module, &self.computed, value)
+    }
+
+    /// Whether what is known of a value rests on an assumption about the data.
+    pub fn depends_on_data(&self, value: ValueId) -> bool {
+        self.data_dependent.contains(&value)
+    }
+
+    /// Drops all that was inferred about a value.
+    pub fn forget(&mut self, value: ValueId) {
         if let Some(ty) = self.declared.remove(&value) {
             self.module[value].ty = ty;
         }
-        self.numbers.remove(&value);
+        self.computed.remove(&value);
         self.data_dependent.remove(&value);
     }
 
     /// Fills in a value's unknown sizes. False if `shape` contradicts what is declared.
-    fn refine(&mut self, value: ValueId, shape: &[i64], from_data: bool) -> bool {
+    pub fn refine(&mut self, value: ValueId, shape: &[i64], from_data: bool) -> bool {
         let ty = &self.module[value].ty;
         let agrees = |declared: &[i64]| {
             declared.len() == shape.len() && declared.iter().zip(shape).all(|(&a, &b)| a == DYNAMIC || a == b)
@@ -198,113 +203,31 @@ impl Inference<'_> {
         true
     }
 
-    fn refine_element(&mut self, value: ValueId, element: Type) {
-        if is_unknown(&self.module[value].ty) {
+    /// Fills in a value's element type, if that is unknown.
+    pub fn refine_element(&mut self, value: ValueId, element: Type) {
+        if self.module[value].ty.has_unknown_element() {
             self.set_type(value, self.module[value].ty.with_element(element));
+        }
+    }
+
+    pub fn copy_element(&mut self, from: ValueId, to: ValueId) {
+        self.refine_element(to, self.module[from].ty.element().clone());
+    }
+
+    fn copy_shape(&mut self, from: ValueId, to: ValueId) {
+        if let Some(shape) = self.shape(from).map(Shape::from) {
+            self.refine(to, &shape, self.depends_on_data(from));
+        }
+    }
+
+    fn copy_numbers(&mut self, from: ValueId, to: ValueId) {
+        if let Some(numbers) = self.numbers(from) {
+            self.computed.insert(to, numbers);
         }
     }
 
     fn set_type(&mut self, value: ValueId, ty: Type) {
         let old = std::mem::replace(&mut self.module[value].ty, ty);
         self.declared.entry(value).or_insert(old);
-    }
-
-    /// Writes what was learnt into an op and all within it.
-    fn finish(&mut self, op: OpId) {
-        let functions = self.set_runs(op);
-        for block in self.module[op].blocks().collect::<Vec<_>>() {
-            for position in 0..self.module[block].ops.len() {
-                self.finish(self.module[block].ops[position]);
-            }
-        }
-        for function in functions {
-            self.finish(function);
-        }
-        if self.module[op].signature().is_some() {
-            self.module.update_signature(op);
-        }
-        let values = || self.module[op].operands.iter().copied().chain(self.module[op].results());
-        let from_data = !self.data_dependent.is_empty() && values().any(|value| self.data_dependent.contains(&value));
-        if !self.declared.is_empty() && values().any(|value| self.declared.contains_key(&value)) {
-            self.follow_new_types(op);
-        }
-        if from_data {
-            self.module[op].set(keys::DYNAMIC, Attribute::Unit);
-        } else if !self.module[op].has(&keys::EXPLICIT_COSTS)
-            && class_of(&self.module[op].kind) == Class::Shape
-            && self.module[op].results().len() == 1
-            && self.module[op].regions.is_empty()
-        {
-            self.fold_shape_query(op);
-        }
-    }
-
-    fn follow_new_types(&mut self, id: OpId) {
-        let op = &self.module[id];
-        let ends = (self.module.operand_types(id).next(), self.module.result_types(id).next().cloned());
-        let (Some(input), Some(output)) = ends else { return };
-        let is_reshape = matches!(op.kind.as_str(), "tfl.reshape" | "onnx.Reshape" | "tf.Reshape");
-        let misfit = if is_reshape && input.elements().zip(output.elements()).is_some_and(|(a, b)| a != b) {
-            Some(format!("would turn a `{input}` into a `{output}`"))
-        } else {
-            let fails = onnx::broadcast_operands(&self.query(id)).is_some() && onnx::shapes(&self.query(id)).is_none();
-            fails.then(|| {
-                format!(
-                    "cannot broadcast {}",
-                    comma_separated(self.module.operand_types(id).map(|ty| format!("`{ty}`")))
-                )
-            })
-        };
-        if let Some(misfit) = misfit.filter(|_| !self.unreached.contains(&id)) {
-            let error = self.module.error(id, format!("with these sizes, {} {misfit}", op.describe()));
-            self.faults
-                .push(error.help("the model was exported for other sizes, or the shapes that were given disagree"));
-        } else if op.has("qtype") {
-            self.module[id].set("qtype".into(), Attribute::Type(output));
-        }
-    }
-
-    /// Turns a question about a static shape into a constant, so that it no longer uses the tensor.
-    fn fold_shape_query(&mut self, id: OpId) {
-        let (Some(result), true) =
-            (self.module[id].results().next(), self.module.types(id).all(|ty| ty.elements().is_some()))
-        else {
-            return;
-        };
-        let ty = self.module[result].ty.clone();
-        let value = match (self.numbers.get(&result), ty.scalar(), ty.shape()) {
-            (Some(numbers), Some(scalar), Some(shape)) => {
-                Dense::from_integers(shape, scalar, &numbers.iter().map(|&size| size as i64).collect::<Vec<_>>())
-            }
-            _ => Dense { ty, data: DenseData::ELIDED },
-        };
-        let op = &mut self.module[id];
-        let constant = match op.dialect() {
-            _ if op_type(op).is_some() => CONSTANT,
-            "tf" => crate::dialects::tf::CONST,
-            dialect @ ("stablehlo" | "mhlo") => arcstr::format!("{dialect}.constant"),
-            _ => "tfl.pseudo_const".into(),
-        };
-        let kind = std::mem::replace(&mut op.kind, constant);
-        op.operands.clear();
-        op.properties = [("value".into(), value.into())].into_iter().collect();
-        op.set(keys::KIND, Attribute::String(kind));
-    }
-
-    fn check_all_used(&mut self) {
-        fn check<T>(faults: &mut Diagnostics, all: &[Assumption<T>], what: &str, known: &[Text]) {
-            for unused in all.iter().filter(|each| !each.is_used()) {
-                let name = unused.name.text();
-                let listed = known.first().map(|first| format!("one such name is `{first}`"));
-                let error = unused.span.error(format!("`{name}` names no {what}"));
-                faults.push(error.maybe_help(did_you_mean(name, known).or(listed)));
-            }
-        }
-        let Assumptions { dims, shapes, trips, probabilities } = self.assumptions;
-        let open = &self.open;
-        check(&mut self.faults, dims, "open dimension", &open.dims);
-        check(&mut self.faults, shapes, "input, and no tensor of unknown size", &open.shapes);
-        check(&mut self.faults, trips, "loop", &open.loops);
-        check(&mut self.faults, probabilities, "branch", &open.branches);
     }
 }

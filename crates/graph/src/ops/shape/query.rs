@@ -2,22 +2,32 @@
 
 use foldhash::HashMap;
 
-use crate::ir::{Module, Op, Shape, ValueId};
+use super::sizes::elements;
+use crate::ir::{Module, Op, Scalar, Shape, ValueId};
 use crate::ops::constant_value;
 
-/// The contents of small tensors that have been computed.
-pub type Numbers = HashMap<ValueId, Vec<f64>>;
+/// A longer tensor of integers is taken for data, and not for a list of sizes.
+const MAX_SIZES: i64 = 64;
 
-pub struct Query<'a> {
+/// The contents of small tensors that have been computed.
+pub(super) type Computed = HashMap<ValueId, Vec<f64>>;
+
+/// An op, with all that has been inferred so far.
+pub(crate) struct Query<'a> {
     pub module: &'a Module,
     pub op: &'a Op,
-    pub computed: &'a Numbers,
+    pub(super) computed: &'a Computed,
 }
 
 /// The contents of a small tensor, whether constant or computed.
-pub fn numbers_of(module: &Module, computed: &Numbers, value: ValueId) -> Option<Vec<f64>> {
-    let stored = || constant_value(module, value).filter(|_| module[value].ty.quantized().is_none())?.numbers();
-    computed.get(&value).cloned().or_else(stored)
+pub(super) fn numbers_of(module: &Module, computed: &Computed, value: ValueId) -> Option<Vec<f64>> {
+    if let Some(numbers) = computed.get(&value) {
+        return Some(numbers.clone());
+    }
+    if module[value].ty.quantized().is_some() {
+        return None;
+    }
+    constant_value(module, value)?.numbers()
 }
 
 /// Values beyond 32 bits are no size, and are clamped so that sums and products of a few cannot overflow.
@@ -26,35 +36,17 @@ fn whole(number: f64) -> Option<i64> {
 }
 
 impl Query<'_> {
-    /// The op's name within the `tfl` dialect, whose rules also serve the like ops of TensorFlow and HLO.
-    pub fn name(&self) -> Option<&str> {
-        match self.op.kind.split_once('.')? {
-            ("tfl", name) => Some(name),
-            ("tf", name) => Some(super::tf::tfl_name(name)),
-            ("stablehlo" | "mhlo" | "chlo", name) => super::hlo::tfl_name(self.op, name),
-            _ => None,
-        }
+    /// Whether an operand is there, and not left out.
+    pub fn has(&self, operand: usize) -> bool {
+        self.op.operands.get(operand).is_some_and(|&value| !self.module[value].ty.is_none())
     }
 
-    /// The axis that an op joins, takes apart or gathers along.
-    pub fn axis(&self) -> Option<i64> {
-        match self.op.kind.as_str() {
-            "tf.ConcatV2" | "tf.GatherV2" => self.scalar(self.op.operands.len().checked_sub(1)?),
-            "tf.Gather" | "tf.Pack" | "tf.Unpack" => self.op.integer("axis").or(Some(0)),
-            "tf.OneHot" => self.op.integer("axis").or(Some(-1)),
-            _ => self.op.integer("axis").or(self.op.integer("dimension")),
-        }
-    }
-
-    /// The operands that a concatenation or a pack joins.
-    pub fn parts(&self) -> std::ops::Range<usize> {
-        0..self.op.operands.len().saturating_sub(usize::from(self.op.kind == "tf.ConcatV2"))
-    }
-
+    /// The shape of an operand, if it is static.
     pub fn shape(&self, operand: usize) -> Option<Shape> {
         self.module[*self.op.operands.get(operand)?].ty.static_shape().map(Shape::from)
     }
 
+    /// The shapes of all operands.
     pub fn shapes(&self) -> Option<Vec<Shape>> {
         (0..self.op.operands.len()).map(|operand| self.shape(operand)).collect()
     }
@@ -64,16 +56,37 @@ impl Query<'_> {
         self.shape(operand)?[..].try_into().ok()
     }
 
-    pub fn has(&self, operand: usize) -> bool {
-        self.op.operands.get(operand).is_some_and(|&value| !self.module[value].ty.is_none())
+    pub fn has_rank(&self, operand: usize, rank: usize) -> bool {
+        self.shape(operand).is_some_and(|shape| shape.len() == rank)
     }
 
+    /// The contents of a small operand.
     pub fn numbers(&self, operand: usize) -> Option<Vec<f64>> {
         numbers_of(self.module, self.computed, *self.op.operands.get(operand)?)
     }
 
+    pub fn first_number(&self, operand: usize) -> Option<f64> {
+        self.numbers(operand)?.first().copied()
+    }
+
+    /// The contents of a small operand, if they are whole numbers.
     pub fn integers(&self, operand: usize) -> Option<Vec<i64>> {
         self.numbers(operand)?.into_iter().map(whole).collect()
+    }
+
+    pub fn holds_integers(&self, operand: usize) -> bool {
+        self.integers(operand).is_some()
+    }
+
+    /// The one integer that an operand holds.
+    pub fn scalar(&self, operand: usize) -> Option<i64> {
+        let [only] = self.integers(operand)?.try_into().ok()?;
+        Some(only)
+    }
+
+    /// The shape whose sizes an operand holds.
+    pub fn listed_shape(&self, operand: usize) -> Option<Shape> {
+        self.integers(operand).map(Shape::from_vec)
     }
 
     /// An attribute that is a list of integers.
@@ -81,65 +94,25 @@ impl Query<'_> {
         self.op.get(key)?.as_integers()?.into_iter().map(|each| whole(each as f64)).collect()
     }
 
-    /// An optional list that older opsets have as an attribute, and newer ones as an operand. It is empty if absent.
+    /// An optional list that some versions of an op have as an attribute, and others as an operand. It is empty if absent.
     pub fn list_or_operand(&self, key: &str, operand: usize) -> Option<Vec<i64>> {
-        self.list(key).or_else(|| if self.has(operand) { self.integers(operand) } else { Some(Vec::new()) })
-    }
-
-    pub fn scalar(&self, operand: usize) -> Option<i64> {
-        self.integers(operand).filter(|all| all.len() == 1).map(|all| all[0])
+        match self.list(key) {
+            Some(list) => Some(list),
+            None if self.has(operand) => self.integers(operand),
+            None => Some(Vec::new()),
+        }
     }
 
     /// An attribute that counts something, such as a stride.
     pub fn positive(&self, key: &str) -> Option<i64> {
         self.op.integer(key).filter(|value| (1..=i64::from(i32::MAX)).contains(value))
     }
-}
 
-pub fn with_size(shape: &[i64], axis: usize, size: i64) -> Shape {
-    let mut shape = Shape::from(shape);
-    shape[axis] = size;
-    shape
-}
-
-pub fn with_last(shape: &[i64], size: i64) -> Option<Shape> {
-    Some(with_size(shape, shape.len().checked_sub(1)?, size))
-}
-
-/// The shape less the given axes, or with each of them as one.
-pub fn reduced(shape: &[i64], axes: &[i64], keeps_rank: bool) -> Option<Shape> {
-    let axes: Vec<usize> = axes.iter().map(|&each| axis(each, shape.len())).collect::<Option<_>>()?;
-    let size = |(at, &size)| if axes.contains(&at) { keeps_rank.then_some(1) } else { Some(size) };
-    Some(shape.iter().enumerate().filter_map(size).collect())
-}
-
-/// Sizes for the elements of `input`, of which one may be -1 for what is left.
-pub fn reshaped(input: &[i64], sizes: &[i64]) -> Option<Shape> {
-    let fixed: Shape = sizes.iter().copied().filter(|&size| size != -1).collect();
-    let rest = elements(input)?.checked_div(elements(&fixed)?);
-    sizes.iter().map(|&size| if size == -1 { rest } else { Some(size) }).collect()
-}
-
-pub fn concatenated(shapes: &[Shape], along: i64) -> Option<Shape> {
-    let at = axis(along, shapes.first()?.len())?;
-    Some(with_size(&shapes[0], at, shapes.iter().try_fold(0i64, |total, each| total.checked_add(*each.get(at)?))?))
-}
-
-/// An axis that may count from the end.
-pub fn axis(axis: i64, rank: usize) -> Option<usize> {
-    usize::try_from(if axis < 0 { axis + rank as i64 } else { axis }).ok().filter(|&axis| axis < rank)
-}
-
-pub fn elements(shape: &[i64]) -> Option<i64> {
-    shape.iter().try_fold(1i64, |product, &size| product.checked_mul(size))
-}
-
-/// The shape that NumPy's broadcasting gives.
-pub fn broadcast(a: &[i64], b: &[i64]) -> Option<Shape> {
-    let (long, short) = if a.len() >= b.len() { (a, b) } else { (b, a) };
-    let mut shape = Shape::from(long);
-    for (size, &other) in shape.iter_mut().rev().zip(short.iter().rev()) {
-        *size = if *size == 1 { other } else { (other == 1 || other == *size).then_some(*size)? };
+    /// Whether the op's first result could be a list of sizes: a few integers of 32 or 64 bits.
+    pub fn gives_sizes(&self) -> bool {
+        let Some(result) = self.op.results().next() else { return false };
+        let ty = &self.module[result].ty;
+        matches!(ty.scalar(), Some(Scalar::I32 | Scalar::I64))
+            && ty.static_shape().is_some_and(|shape| shape.len() <= 2 && elements(shape) <= Some(MAX_SIZES))
     }
-    Some(shape)
 }

@@ -1,10 +1,31 @@
-//! Shape rules, folding, and what is assumed.
+//! Inferring shapes, evaluating the arithmetic on them, and what is assumed.
 
-use crate::pipeline::Annotated;
-use crate::testing::load_mlir;
+use crate::ir::Module;
+use crate::mlir::parse;
+use crate::ops::{Assumptions, Hints, control, is_constant, is_foldable, settle};
+use crate::source::{Error, Position, SourceFile};
 
+/// Parses a program of one function and settles it. Each assumption is its kind, name and value.
+fn settled(text: &str, assumed: &[(&str, &str, &str)]) -> Result<Module, Error> {
+    let file = SourceFile::new("model", text);
+    let mut module = parse(&file)?;
+    let mut assumptions = Assumptions::default();
+    for (kind, name, value) in assumed {
+        assumptions.add(kind, name, value, file.span(Position::offset(0)))?;
+    }
+    settle(&mut module, &assumptions, &Hints::default())?;
+    Ok(module)
+}
+
+fn result_type(module: &Module) -> String {
+    let (_, results) = module[module.functions().next().unwrap()].signature().unwrap();
+    results[0].to_string()
+}
+
+/// The start of a function, which ends in one op whose result is `%r`.
+///
 /// Operands are shapes of floats such as `1x4`, or integer constants such as `[1, 2]` and `=3`.
-fn infer(kind: &str, attributes: &str, operands: &[&str]) -> String {
+fn function_with(kind: &str, attributes: &str, operands: &[&str], result: &str) -> String {
     let mut arguments = Vec::new();
     let mut constants = String::new();
     let mut types = Vec::new();
@@ -28,65 +49,72 @@ fn infer(kind: &str, attributes: &str, operands: &[&str]) -> String {
     let arguments = arguments.join(", ");
     let names = names.join(", ");
     let types = types.join(", ");
-    let op = format!("%r = \"tfl.{kind}\"({names}) {{{attributes}}} : ({types}) -> tensor<*xf32>");
-    result_type(
-        &load_mlir(
-            &format!("func.func @main({arguments}) -> tensor<*xf32> {{ {constants} {op} return %r : tensor<*xf32> }}"),
-            &[],
-        )
-        .unwrap(),
+    format!(
+        "func.func @main({arguments}) -> tensor<*xf32> {{ {constants}
+           %r = \"{kind}\"({names}) {{{attributes}}} : ({types}) -> {result}"
     )
 }
 
-fn result_type(program: &Annotated) -> String {
-    program.module[program.module.functions().next().unwrap()].signature().unwrap().1[0].to_string()
+/// The type that is inferred for an op's result. The operands are as for [`function_with`].
+pub(crate) fn infer(kind: &str, attributes: &str, operands: &[&str]) -> String {
+    let start = function_with(kind, attributes, operands, "tensor<*xf32>");
+    result_type(&settled(&format!("{start} return %r : tensor<*xf32> }}"), &[]).unwrap())
+}
+
+/// The shape whose sizes an op is found to give, or `*` if they stay unknown.
+fn evaluated(kind: &str, attributes: &str, operands: &[&str], length: usize) -> String {
+    let ty = format!("tensor<{length}xi32>");
+    let start = function_with(kind, attributes, operands, &ty);
+    let end = format!("%s = \"tfl.random_uniform\"(%r) : ({ty}) -> tensor<*xf32> return %s : tensor<*xf32> }}");
+    let shape = result_type(&settled(&format!("{start} {end}"), &[]).unwrap());
+    shape.trim_start_matches("tensor<").trim_end_matches("xf32>").to_owned()
 }
 
 #[test]
-fn rules_give_the_shapes_that_the_kernels_do() {
-    let valid =
-        "padding = \"VALID\", stride_h = 2, stride_w = 1, dilation_h_factor = 2, filter_height = 3, filter_width = 2";
+fn the_dialects_agree_on_the_arithmetic_of_sizes() {
     let cases: &[(&str, &str, &[&str], &str)] = &[
-        ("conv_2d", "padding = \"SAME\", stride_h = 2, stride_w = 3", &["2x9x9x3", "8x3x3x3"], "2x5x3x8"),
-        ("conv_2d", valid, &["1x9x9x3", "8x3x3x3"], "1x3x7x8"),
-        ("depthwise_conv_2d", valid, &["1x9x9x3", "1x3x3x6"], "1x3x7x6"),
-        (
-            "max_pool_2d",
-            "padding = \"VALID\", stride_h = 2, stride_w = 2, filter_height = 3, filter_width = 2",
-            &["1x9x9x3"],
-            "1x4x4x3",
-        ),
-        ("fully_connected", "", &["2x3x10", "7x10"], "6x7"),
-        ("fully_connected", "keep_num_dims = true", &["2x3x10", "7x10"], "2x3x7"),
-        ("batch_matmul", "adj_y = true", &["4x1x3x5", "2x6x5"], "4x2x3x6"),
-        ("add", "", &["4x1x3", "5x1"], "4x5x3"),
-        ("mean", "keep_dims = true", &["2x7x7x3", "[1, -2]"], "2x1x1x3"),
-        ("arg_max", "", &["2x7x3", "=-1"], "2x7"),
-        ("reshape", "", &["2x6x4", "[-1, 8]"], "6x8"),
-        ("squeeze", "squeeze_dims = [-1]", &["1x6x1"], "1x6"),
-        ("expand_dims", "", &["2x6", "=-1"], "2x6x1"),
-        ("transpose", "", &["2x3x4", "[2, 0, 1]"], "4x2x3"),
-        ("concatenation", "axis = -1", &["2x3", "2x5"], "2x8"),
-        ("pack", "axis = -1", &["2x3", "2x3"], "2x3x2"),
-        ("pad", "", &["2x3", "[[1, 0], [2, 2]]"], "3x7"),
-        ("tile", "", &["2x3", "[2, 3]"], "4x9"),
-        ("gather", "axis = 1", &["5x9x4", "[0, 1, 2]"], "5x3x4"),
-        ("slice", "", &["5x9", "[1, 2]", "[2, -1]"], "2x7"),
-        ("strided_slice", "shrink_axis_mask = 1", &["5x9x4", "[0, 1]", "[1, -1]", "[1, 3]"], "3x4"),
-        (
-            "strided_slice",
-            "ellipsis_mask = 1, new_axis_mask = 2, begin_mask = 4, end_mask = 4",
-            &["5x9", "[0, 0, 0]", "[0, 0, 0]", "[1, 1, -2]"],
-            "5x1x5",
-        ),
-        ("resize_bilinear", "", &["1x4x4x3", "[8, 6]"], "1x8x6x3"),
-        ("space_to_depth", "block_size = 2", &["1x4x6x3"], "1x2x3x12"),
-        ("space_to_batch_nd", "", &["1x5x4x3", "[2, 2]", "[[1, 0], [0, 0]]"], "4x3x2x3"),
-        ("where", "", &["4x4"], "*"),
+        ("tfl.shape tf.Shape onnx.Shape", "", &["2x5"], "2x5"),
+        ("tfl.cast tf.Cast tf.Identity onnx.Cast stablehlo.convert", "", &["[3, 4]"], "3x4"),
+        ("tfl.add tf.AddV2 onnx.Add stablehlo.add", "", &["[3, 4]", "=2"], "5x6"),
+        ("tfl.sub tf.Sub onnx.Sub mhlo.subtract", "", &["[3, 4]", "[1, -2]"], "2x6"),
+        ("tfl.mul tf.Mul onnx.Mul stablehlo.multiply", "", &["[3, 4]", "[2, 3]"], "6x12"),
+        ("tfl.div onnx.Div stablehlo.divide", "", &["[7, -1]", "=2"], "3x0"),
+        ("tfl.floor_div tf.FloorDiv", "", &["[7, -7]", "[2, -2]"], "3x3"),
+        ("tfl.floor_mod tf.FloorMod onnx.Mod", "", &["[7, -7]", "=3"], "1x2"),
+        ("onnx.Mod", "fmod = 1", &["[7, 8]", "=-3"], "1x2"),
+        ("tfl.maximum tf.Maximum onnx.Max stablehlo.maximum", "", &["[3, 8]", "=5"], "5x8"),
+        ("tfl.minimum tf.Minimum onnx.Min stablehlo.minimum", "", &["[3, 8]", "=5"], "3x5"),
+        ("tfl.concatenation onnx.Concat", "axis = 0", &["[3]", "[4, 5]"], "3x4x5"),
+        ("stablehlo.concatenate", "dimension = 0", &["[3]", "[4, 5]"], "3x4x5"),
+        ("tf.ConcatV2", "", &["[3]", "[4, 5]", "=0"], "3x4x5"),
+        ("tfl.pack tf.Pack", "axis = 0", &["=3", "=4"], "3x4"),
+        ("tfl.gather tf.Gather onnx.Gather", "axis = 0", &["[3, 4, 5]", "[2, 0]"], "5x3"),
+        ("tfl.slice tf.Slice", "", &["[3, 4, 5]", "[1]", "[-1]"], "4x5"),
+        ("tfl.strided_slice tf.StridedSlice", "", &["[3, 4, 5]", "[2]", "[0]", "[-1]"], "5x4"),
+        ("onnx.Slice", "", &["[3, 4, 5]", "[2]", "[0]", "[0]", "[-1]"], "5x4"),
+        ("tfl.reduce_prod tf.Prod onnx.ReduceProd", "", &["[3, 4]", "[0]"], "12"),
+        ("tfl.sum tf.Sum onnx.ReduceSum", "", &["[3, 4]", "[0]"], "7"),
+        ("tfl.range tf.Range onnx.Range", "", &["=2", "=9", "=3"], "2x5x8"),
+        ("tfl.fill tf.Fill", "", &["[2]", "=7"], "7x7"),
+        ("onnx.Where", "", &["[0, 1]", "=3", "=4"], "4x3"),
+        // These give no sizes, or none that the arithmetic alone tells.
+        ("tfl.div tfl.floor_mod onnx.Div", "", &["[7]", "=0"], "*"),
+        ("tfl.gather onnx.Gather", "axis = 0", &["[3, 4]", "[2]"], "*"),
+        ("tfl.sub", "fused_activation_function = \"RELU6\"", &["[9]", "=1"], "*"),
+        ("stablehlo.and", "", &["[6]", "[3]"], "*"),
+        ("other.add add", "", &["[3]", "=2"], "*"),
     ];
-    for &(kind, attributes, operands, shape) in cases {
-        assert_eq!(infer(kind, attributes, operands), format!("tensor<{shape}xf32>"), "{kind} {attributes}");
+    for &(kinds, attributes, operands, shape) in cases {
+        for kind in kinds.split(' ') {
+            assert_eq!(evaluated(kind, attributes, operands, shape.split('x').count()), shape, "{kind}");
+        }
     }
+}
+
+#[test]
+fn an_op_of_no_dialect_gets_no_rule_of_another() {
+    assert_eq!(infer("tfl.add", "", &["2x3", "3"]), "tensor<2x3xf32>");
+    assert_eq!(infer("other.add", "", &["2x3", "3"]), "tensor<*xf32>");
 }
 
 const FLATTEN: &str = r#"func.func @main(%x: tensor<?x4x5xf32> loc("x")) -> tensor<?x?xf32> {
@@ -103,25 +131,28 @@ const FLATTEN: &str = r#"func.func @main(%x: tensor<?x4x5xf32> loc("x")) -> tens
 #[test]
 fn shape_arithmetic_folds_once_a_dimension_is_bound() {
     for name in ["batch", "x:0"] {
-        let program = load_mlir(FLATTEN, &[["dim", name, "3"]]).unwrap();
-        assert_eq!((result_type(&program).as_str(), program.annotation.ops.len()), ("tensor<3x20xf32>", 1));
+        let module = settled(FLATTEN, &[("dim", name, "3")]).unwrap();
+        assert_eq!(result_type(&module), "tensor<3x20xf32>");
+        // Only the reshape still reads the input. The ops before it work on constants alone.
+        let body = module[module.functions().next().unwrap()].entry().unwrap();
+        let (_reshape, others) = module.inner_ops(body).split_last().unwrap();
+        assert!(others.iter().all(|&op| is_foldable(&module[op])));
+        assert!(is_constant(&module[others[3]]) && module[others[3]].written_kind() == "tfl.shape");
     }
-    let error = |assumptions| load_mlir(FLATTEN, assumptions).err().unwrap().to_string();
+    let error = |assumed| settled(FLATTEN, assumed).unwrap_err().to_string();
     assert!(error(&[]).contains("`x:0`") && error(&[]).contains("--dim batch=N"));
-    assert!(error(&[["dim", "bach", "3"]]).contains("did you mean `batch`?"));
+    assert!(error(&[("dim", "bach", "3")]).contains("did you mean `batch`?"));
 }
 
 #[test]
-fn a_size_that_depends_on_the_data_is_unpriced_until_it_is_given() {
+fn a_size_that_depends_on_the_data_is_unknown_until_it_is_given() {
     let text = r#"func.func @main(%x: tensor<9xi1>) -> tensor<?x1xf32> {
       %found = "tfl.where"(%x) : (tensor<9xi1>) -> tensor<?x1xi64> loc("found")
       %cast = "tfl.cast"(%found) : (tensor<?x1xi64>) -> tensor<?x1xf32>
       return %cast : tensor<?x1xf32>
     }"#;
-    let open = load_mlir(text, &[]).unwrap();
-    assert!(open.annotation.unpriced.len() == 2 && crate::report::notes(&open)[0].contains("--shape found=Nx1`"));
-    let given = load_mlir(text, &[["shape", "found", "4x1"]]).unwrap();
-    assert!(given.annotation.unpriced.is_empty() && result_type(&given) == "tensor<4x1xf32>");
+    assert_eq!(result_type(&settled(text, &[]).unwrap()), "tensor<?x1xf32>");
+    assert_eq!(result_type(&settled(text, &[("shape", "found", "4x1")]).unwrap()), "tensor<4x1xf32>");
 }
 
 fn counted_loop(step: &str) -> String {
@@ -145,12 +176,16 @@ fn counted_loop(step: &str) -> String {
     )
 }
 
+/// How often the condition and the body of a program's only loop run.
+fn runs(module: &Module) -> Vec<f64> {
+    let control = control(module, &module.symbols(), module.ops_of_kind("tfl.while")[0]).unwrap();
+    control.bodies.iter().map(|body| body.runs).collect()
+}
+
 #[test]
 fn a_loop_has_its_counted_trips_and_keeps_a_shape_only_if_its_body_does() {
-    let frequencies =
-        |program: &Annotated| program.annotation.problem.scopes.iter().map(|scope| scope.frequency).collect::<Vec<_>>();
-    let steady = load_mlir(&counted_loop("mul"), &[]).unwrap();
-    assert_eq!((result_type(&steady).as_str(), frequencies(&steady)), ("tensor<2xf32>", vec![1.0, 5.0, 4.0]));
-    let growing = load_mlir(&counted_loop("concatenation"), &[["trips", "loop", "30"]]).unwrap();
-    assert_eq!((result_type(&growing).as_str(), frequencies(&growing)), ("tensor<?xf32>", vec![1.0, 31.0, 30.0]));
+    let steady = settled(&counted_loop("mul"), &[]).unwrap();
+    assert_eq!((result_type(&steady).as_str(), runs(&steady)), ("tensor<2xf32>", vec![5.0, 4.0]));
+    let growing = settled(&counted_loop("concatenation"), &[("trips", "loop", "30")]).unwrap();
+    assert_eq!((result_type(&growing).as_str(), runs(&growing)), ("tensor<?xf32>", vec![31.0, 30.0]));
 }

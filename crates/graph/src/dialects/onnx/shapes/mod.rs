@@ -1,20 +1,20 @@
 //! The result shapes of ONNX ops, from static operand shapes and small operands.
 
-mod evaluate;
+mod attention;
 mod layers;
-mod loops;
 mod movement;
 
 use smallvec::smallvec;
 
-pub use self::evaluate::evaluate;
-use super::query::{Query, axis, broadcast, reduced, with_size};
+pub(super) use self::movement::{permutation, sliced_axes};
 use crate::dialects::onnx;
-use crate::ir::Shape;
+use crate::ir::{Shape, comma_separated};
+use crate::ops::shape::sizes::{axis, broadcast_all, reduced, with_size};
+use crate::ops::shape::{Query, rules};
 use crate::ops::{Class, class_of};
 
 /// Shapes for the first results, or `None` where they depend on the data or the op has no rule.
-pub fn shapes(query: &Query) -> Option<Vec<Shape>> {
+pub(super) fn shapes(query: &Query) -> Option<Vec<Shape>> {
     let name = onnx::op_type(query.op)?;
     let class = class_of(&query.op.kind);
     let count = query.op.results().len();
@@ -33,13 +33,24 @@ pub fn shapes(query: &Query) -> Option<Vec<Shape>> {
         }
         (Class::Normalization, _) | (_, "EmbedLayerNormalization") => layers::normalization(query, name)?,
         (Class::Recurrent, _) => layers::recurrent(query)?,
-        _ if name.ends_with("Attention") => layers::attention(query, name)?,
+        _ if name.ends_with("Attention") => attention::shapes(query, name)?,
         _ => vec![shape(query, class, name)?; count],
     })
 }
 
+pub(super) fn misfit(query: &Query) -> Option<String> {
+    if query.op.kind == "onnx.Reshape" {
+        return rules::reshape_misfit(query);
+    }
+    if broadcast_all(broadcast_operands(query)?).is_some() {
+        return None;
+    }
+    let types = query.op.operands.iter().map(|&operand| format!("`{}`", query.module[operand].ty));
+    Some(format!("cannot broadcast {}", comma_separated(types)))
+}
+
 /// The operands that an op broadcasts against each other. The others have to fit its first.
-pub fn broadcast_operands(query: &Query) -> Option<Vec<Shape>> {
+fn broadcast_operands(query: &Query) -> Option<Vec<Shape>> {
     let operands = match onnx::op_type(query.op)? {
         "QLinearAdd" | "QLinearMul" => vec![0, 3],
         "CastLike" | "RotaryEmbedding" => vec![0],
@@ -51,11 +62,9 @@ pub fn broadcast_operands(query: &Query) -> Option<Vec<Shape>> {
 
 fn shape(query: &Query, class: Class, name: &str) -> Option<Shape> {
     match (class, name) {
-        (Class::Elementwise, _) => {
-            broadcast_operands(query)?.into_iter().map(Some).reduce(|a, b| broadcast(&a?, &b?))?
-        }
+        (Class::Elementwise, _) => broadcast_all(broadcast_operands(query)?),
         (Class::Activation | Class::Quantize, _) | (_, "CumSum" | "CumProd" | "LogCumSumExp") => query.shape(0),
-        (_, "MaxUnpool") if query.has(2) => query.integers(2).map(Shape::from_vec),
+        (_, "MaxUnpool") if query.has(2) => query.listed_shape(2),
         (Class::Conv | Class::Pool, _) | (_, "MaxUnpool") => layers::windowed(query, name),
         (Class::Matmul, _) => layers::product(query, name),
         (Class::Resize, _) => layers::resized(query, name),
@@ -72,11 +81,13 @@ fn shape(query: &Query, class: Class, name: &str) -> Option<Shape> {
 }
 
 /// The sizes that a `Shape` op gives.
-fn queried_sizes(query: &Query) -> Option<Shape> {
+pub(super) fn queried_sizes(query: &Query) -> Option<Shape> {
     let shape = query.shape(0)?;
     let rank = shape.len() as i64;
     let bound = |key, default| {
-        query.op.integer(key).map_or(default, |at| if at < 0 { at + rank } else { at }).clamp(0, rank) as usize
+        let at = query.op.integer(key).unwrap_or(default);
+        let at = if at < 0 { at + rank } else { at };
+        at.clamp(0, rank) as usize
     };
     Some(shape.get(bound("start", 0)..bound("end", rank)).unwrap_or_default().into())
 }

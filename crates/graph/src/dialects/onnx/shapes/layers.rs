@@ -3,15 +3,18 @@
 use smallvec::smallvec;
 
 use super::listed_axes;
-use crate::dialects::onnx::{is_contributed, second_factor};
+use crate::dialects::onnx::second_factor;
 use crate::ir::Shape;
-use crate::ops::einsum::Einsum;
-use crate::ops::shape::query::{Query, axis, broadcast, with_last, with_size};
+use crate::ops::einsum;
+use crate::ops::shape::Query;
+use crate::ops::shape::sizes::{axis, broadcast, with_last, with_size};
 
+/// An attribute that is text. It is empty if absent.
 fn word<'a>(query: &Query<'a>, key: &str) -> &'a str {
     query.op.text(key).map_or("", |text| text)
 }
 
+/// A convolution or a pool.
 pub fn windowed(query: &Query, name: &str) -> Option<Shape> {
     let mut shape = query.shape(0)?;
     let rank = shape.len().checked_sub(2)?;
@@ -33,43 +36,61 @@ pub fn windowed(query: &Query, name: &str) -> Option<Shape> {
         let extent = *size as f64;
         let stride = entry("strides", at, 1.0).filter(|&stride| stride > 0.0)?;
         let reach = (*window.get(at)? - 1) as f64 * entry("dilations", at, 1.0)? + 1.0;
-        let [before, after] =
-            if padding == "VALID" { [0.0; 2] } else { [entry("pads", at, 0.0)?, entry("pads", rank + at, 0.0)?] };
+        let before = if padding == "VALID" { 0.0 } else { entry("pads", at, 0.0)? };
+        let after = if padding == "VALID" { 0.0 } else { entry("pads", rank + at, 0.0)? };
         let steps = (extent + before + after - reach) / stride;
-        let spread = || Some(stride * (extent - 1.0) + entry("output_padding", at, 0.0)? + reach);
-        *size = match (is_transposed, query.list("output_shape")) {
-            (true, Some(given)) => *given.get(given.len().checked_sub(rank)? + at)? as f64,
-            // Padding only ever takes away.
-            (true, _) if padding.starts_with("SAME") => spread()?.min(extent * stride),
-            (true, _) => spread()? - before - after,
-            _ if padding.starts_with("SAME") => (extent / stride).ceil(),
+        let result = if is_transposed && let Some(given) = query.list("output_shape") {
+            *given.get(given.len().checked_sub(rank)? + at)? as f64
+        } else if is_transposed {
+            // Here padding only ever takes away.
+            let spread = stride * (extent - 1.0) + entry("output_padding", at, 0.0)? + reach;
+            if padding.starts_with("SAME") { spread.min(extent * stride) } else { spread - before - after }
+        } else if padding.starts_with("SAME") {
+            (extent / stride).ceil()
+        } else if query.op.flag("ceil_mode") {
             // A last window must start within the input or the padding before it.
-            _ if query.op.flag("ceil_mode") => steps.ceil() + f64::from(steps.ceil() * stride < extent + before),
+            steps.ceil() + f64::from(steps.ceil() * stride < extent + before)
+        } else {
             // Runtimes round towards zero, so a window that overhangs by less than a stride still counts.
-            _ => steps.trunc() + 1.0,
-        } as i64;
+            steps.trunc() + 1.0
+        };
+        *size = result as i64;
     }
     Some(shape)
 }
 
 pub fn product(query: &Query, name: &str) -> Option<Shape> {
-    if name == "Einsum" {
-        return Einsum::new(query.op.text("equation")?, query.shapes()?.iter().map(|shape| Some(&shape[..])))?.shape();
-    } else if name == "MatMulNBits" {
-        return with_last(&query.shape(0)?, query.positive("N")?);
-    }
-    // Each factor's batch, and the side that it keeps. A vector keeps none.
-    let parts = |operand, [transposes, moves_batch]: [&str; 2], kept: usize| {
-        let mut shape = query.shape(operand).filter(|shape| !shape.is_empty())?;
-        let Some(batch) = shape.len().checked_sub(2) else { return Some((Shape::new(), None)) };
-        if query.op.flag(moves_batch) {
-            shape[..=batch].rotate_left(1);
+    match name {
+        "Einsum" => einsum::shape(query.op.text("equation")?, &query.shapes()?),
+        "MatMulNBits" => with_last(&query.shape(0)?, query.positive("N")?),
+        _ => {
+            let op = query.op;
+            let left = Factor::new(query.shape(0)?, op.flag("transBatchA"), !op.flag("transA"))?;
+            let right = Factor::new(query.shape(second_factor(op))?, op.flag("transBatchB"), op.flag("transB"))?;
+            Some(broadcast(&left.batch, &right.batch)?.into_iter().chain(left.kept).chain(right.kept).collect())
         }
-        Some((Shape::from(&shape[..batch]), Some(shape[batch + (kept ^ usize::from(query.op.flag(transposes)))])))
-    };
-    let left = parts(0, ["transA", "transBatchA"], 0)?;
-    let right = parts(second_factor(query.op), ["transB", "transBatchB"], 1)?;
-    Some(broadcast(&left.0, &right.0)?.into_iter().chain(left.1).chain(right.1).collect())
+    }
+}
+
+/// What one side of a product gives to its result.
+struct Factor {
+    batch: Shape,
+    /// The size of the axis that is not summed over. A vector has none.
+    kept: Option<i64>,
+}
+
+impl Factor {
+    fn new(mut shape: Shape, has_rows_first: bool, keeps_rows: bool) -> Option<Self> {
+        if shape.len() == 1 {
+            return Some(Self { batch: Shape::new(), kept: None });
+        }
+        let batch_rank = shape.len().checked_sub(2)?;
+        if has_rows_first {
+            shape[..=batch_rank].rotate_left(1);
+        }
+        let kept = if keeps_rows { shape[batch_rank] } else { shape[batch_rank + 1] };
+        Some(Self { batch: shape[..batch_rank].into(), kept: Some(kept) })
+    }
 }
 
 pub fn normalization(query: &Query, name: &str) -> Option<Vec<Shape>> {
@@ -103,59 +124,6 @@ pub fn recurrent(query: &Query) -> Option<Vec<Shape>> {
     Some(vec![all, last.clone(), last])
 }
 
-/// The output, and then the keys and values for the next step.
-pub fn attention(query: &Query, name: &str) -> Option<Vec<Shape>> {
-    let input = query.shape(0)?;
-    let op = query.op;
-    let heads = |key| query.positive(key).or(query.positive("num_heads"));
-    // A tensor as batch, heads, steps and width.
-    let by_head = |operand, heads: Option<i64>| match query.shape(operand)?[..] {
-        [batch, steps, width] => Some([batch, heads?, steps, width / heads?]),
-        [batch, steps, heads, _packed, width] => Some([batch, heads, steps, width]),
-        ref sizes => sizes.try_into().ok(),
-    };
-    let earlier =
-        |operand| if query.has(operand) { query.shape(operand)?.iter().rev().nth(1).copied() } else { Some(0) };
-    if is_contributed(op) && matches!(name, "Attention" | "QAttention") {
-        let width =
-            query.list("qkv_hidden_sizes").and_then(|all| all.get(2).copied()).unwrap_or(query.shape(1)?.last()? / 3);
-        let [batch, steps, _] = query.sizes(0)?;
-        let heads = heads("num_heads")?;
-        let added = if op.flag("past_present_share_buffer") { 0 } else { steps };
-        let steps = added + earlier(if name == "Attention" { 4 } else { 8 })?;
-        return Some(vec![with_last(&input, width)?, smallvec![2, batch, heads, steps, width / heads]]);
-    }
-    let query_heads = heads("q_num_heads");
-    let key_heads = heads("kv_num_heads");
-    let [queries, keys, values] = match query.has(1) {
-        true => [by_head(0, query_heads)?, by_head(1, key_heads)?, by_head(1 + usize::from(query.has(2)), key_heads)?],
-        // All three are packed in the first operand.
-        false => {
-            let [batch, _, steps, width] = by_head(0, Some(query_heads? + 2 * key_heads?))?;
-            [query_heads?, key_heads?, key_heads?].map(|heads| [batch, heads, steps, width])
-        }
-    };
-    let past = match name {
-        "GroupQueryAttention" => 3,
-        "MultiHeadAttention" => 6,
-        _ => 4,
-    };
-    // The past may be a buffer that already has room for the new steps.
-    let total = match name {
-        "GroupQueryAttention" => query.scalar(6).map(|total| total.max(earlier(past).unwrap_or(0))),
-        "MultiHeadAttention" if query.has(past) && query.has(8) => earlier(past),
-        _ => None,
-    };
-    let steps = total.or(Some(keys[2] + earlier(past)?))?;
-    let output = match input.len() {
-        4 => with_size(&queries, 3, values[3]),
-        _ => smallvec![queries[0], queries[2], queries[1].checked_mul(values[3])?],
-    };
-    // A cache of 4-bit numbers is half as wide as what goes into it.
-    let present = |operand, new| with_size(&query.sizes::<4>(operand).unwrap_or(new), 2, steps);
-    Some(vec![output, present(past, keys), present(past + 1, values), with_size(&queries, 3, steps)])
-}
-
 pub fn resized(query: &Query, name: &str) -> Option<Shape> {
     let mut shape = query.shape(0)?;
     let is_given = |operand| query.has(operand) && query.shape(operand).is_none_or(|shape| shape[..] != [0]);
@@ -175,9 +143,11 @@ pub fn resized(query: &Query, name: &str) -> Option<Shape> {
     }
     let axes = listed_axes(query, shape.len())?;
     if !is_given(3) {
-        let stated =
-            query.op.get("scales").map(|scales| scales.items().iter().map(|scale| scale.as_number()).collect());
-        let scales: Vec<f64> = stated.unwrap_or_else(|| query.numbers(query.op.operands.len().clamp(2, 3) - 1))?;
+        // The scales are an attribute in the oldest opsets, then the second operand, and then the third.
+        let scales: Vec<f64> = match query.op.get("scales") {
+            Some(scales) => scales.items().iter().map(|scale| scale.as_number()).collect::<Option<_>>()?,
+            None => query.numbers(if query.op.operands.len() > 2 { 2 } else { 1 })?,
+        };
         // Runtimes multiply in single precision.
         for (at, scale) in axes.into_iter().zip(scales) {
             shape[at] = (shape[at] as f32 * scale as f32) as i64;
@@ -197,7 +167,7 @@ pub fn resized(query: &Query, name: &str) -> Option<Shape> {
     Some(shape)
 }
 
-/// Complex numbers are a last axis of two.
+/// A Fourier transform. Complex numbers are a last axis of two.
 pub fn transformed(query: &Query, name: &str) -> Option<Shape> {
     let shape = query.shape(0)?;
     let bins = |length: i64, by_default| {
@@ -218,5 +188,9 @@ pub fn transformed(query: &Query, name: &str) -> Option<Shape> {
     } else {
         shape[at]
     };
-    with_last(&with_size(&shape, at, if is_real { length } else { bins(length, 0) }), if is_real { 1 } else { 2 })
+    if is_real {
+        with_last(&with_size(&shape, at, length), 1)
+    } else {
+        with_last(&with_size(&shape, at, bins(length, 0)), 2)
+    }
 }

@@ -1,8 +1,8 @@
 //! What a rewrite may ask about its op, and how it makes new ones.
 
-use super::Replacement;
 use crate::ir::{Attribute, DYNAMIC, Dense, Location, Module, Op, OpId, Scalar, Shape, Type, ValueId, keys};
 use crate::ops::constant_value;
+use crate::rewrite::Replacement;
 
 /// Where TAC's rewrites differ from ours.
 #[derive(Clone, Copy, Debug, Default)]
@@ -15,7 +15,7 @@ pub struct Quirks {
 
 impl Quirks {
     /// Whether an attribute of the old op passes to the ops that replace it.
-    pub fn keeps(self, key: &str) -> bool {
+    pub(super) fn keeps(self, key: &str) -> bool {
         let is_stale = [keys::COST, keys::PER_DEVICE_COSTS, keys::DECLARED_TYPES].iter().any(|stale| stale == key);
         !(is_stale || self.drops_device && (key == keys::DEVICE || key == keys::INFERENCE_TYPE))
     }
@@ -26,14 +26,6 @@ pub fn constant(module: &mut Module, kind: &str, value: Dense, beside: OpId) -> 
     let ty = value.ty.clone();
     let location = Location { name: None, position: module[beside].location.position };
     module.add_op(Op::new(kind.into(), []).with_property("value", value.into()).located(location), [ty])
-}
-
-/// The op that quantizes or dequantizes a value to a type.
-pub fn conversion(value: ValueId, ty: &Type) -> Op {
-    match ty.scalar() {
-        Some(Scalar::F32) => Op::new("tfl.dequantize".into(), [value]),
-        _ => Op::new("tfl.quantize".into(), [value]).with_property("qtype", Attribute::Type(ty.clone())),
-    }
 }
 
 /// Every question is answered with `None` where the op is not as the asker expects.
@@ -51,8 +43,10 @@ impl<'a> Builder<'a> {
     }
 
     pub fn finish(self, results: Vec<ValueId>) -> Option<Replacement> {
-        let fits = self.old.regions.is_empty() && results.len() == self.old.results().len();
-        fits.then_some(Replacement { ops: self.ops, results })
+        if !self.old.regions.is_empty() || results.len() != self.old.results().len() {
+            return None;
+        }
+        Some(Replacement { ops: self.ops, results })
     }
 
     pub fn operands<const N: usize>(&self) -> Option<[ValueId; N]> {
@@ -69,7 +63,8 @@ impl<'a> Builder<'a> {
     }
 
     pub fn shape(&self, value: ValueId) -> Option<Shape> {
-        Some(&self.module[value].ty).filter(|ty| ty.is_tensor())?.shape().map(Shape::from)
+        let ty = &self.module[value].ty;
+        if ty.is_tensor() { ty.shape().map(Shape::from) } else { None }
     }
 
     pub fn static_shape(&self, value: ValueId) -> Option<Shape> {
@@ -78,16 +73,20 @@ impl<'a> Builder<'a> {
 
     /// The contents of a small constant of integers.
     pub fn integers(&self, value: ValueId) -> Option<Vec<i64>> {
-        constant_value(self.module, value).filter(|_| self.module[value].ty.quantized().is_none())?.integers()
+        if self.module[value].ty.quantized().is_some() {
+            return None;
+        }
+        constant_value(self.module, value)?.integers()
     }
 
     pub fn is_sparse(&self, value: ValueId) -> bool {
         self.module.defining_op(value).is_some_and(|op| self.module[op].has("s_param"))
     }
 
+    /// The old op's fused activation, as a property for a new one.
     pub fn activation(&self) -> (&'static str, Attribute) {
-        let key = "fused_activation_function";
-        (key, self.old.get(key).cloned().unwrap_or(no_activation().1))
+        let (key, none) = no_activation();
+        (key, self.old.get(key).cloned().unwrap_or(none))
     }
 
     pub fn constant(&mut self, kind: &str, value: Dense) -> ValueId {
@@ -98,8 +97,10 @@ impl<'a> Builder<'a> {
 
     /// A constant list of 32-bit sizes.
     pub fn sizes(&mut self, kind: &str, sizes: &[i64]) -> Option<ValueId> {
-        let fit = sizes.iter().all(|&size| i32::try_from(size).is_ok());
-        fit.then(|| self.constant(kind, Dense::from_integers(&[sizes.len() as i64], Scalar::I32, sizes)))
+        if sizes.iter().any(|&size| i32::try_from(size).is_err()) {
+            return None;
+        }
+        Some(self.constant(kind, Dense::from_integers(&[sizes.len() as i64], Scalar::I32, sizes)))
     }
 
     /// Adds an op with the old one's location and markers.
@@ -126,11 +127,12 @@ impl<'a> Builder<'a> {
     pub fn reshape_as(&mut self, value: ValueId, shape: &[i64], ty: Type) -> Option<ValueId> {
         // The runtime works out one unknown size by dividing, which an empty dimension would defeat.
         let unknown = shape.iter().filter(|&&size| size == DYNAMIC).count();
+        let allowed = if shape.contains(&0) { 0 } else { 1 };
         let keeps_scales = match ty.quantized().and_then(|quantized| quantized.axis) {
             Some(axis) => axis == 0 && self.shape(value)?.first() == shape.first(),
             None => true,
         };
-        if unknown > usize::from(!shape.contains(&0)) || !keeps_scales || !Type::is_within_limit(shape) {
+        if unknown > allowed || !keeps_scales || !Type::is_within_limit(shape) {
             return None;
         }
         let sizes = self.sizes("tfl.pseudo_const", shape)?;
