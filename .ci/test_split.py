@@ -1,6 +1,7 @@
 """Pieces give the original's outputs in the real runtimes, under cost models that force many cuts."""
 
 import json
+import shutil
 import subprocess
 import sys
 
@@ -10,7 +11,7 @@ import onnx_models
 import onnxruntime
 import pytest
 from ai_edge_litert.interpreter import Interpreter
-from conftest import MINILM_DIMS, MODELS, ONNX_MODELS, RUNNABLE, SHARED, every_model, opplace
+from conftest import MINILM_DIMS, MODELS, ONNX_MODELS, ROOT, RUNNABLE, SHARED, every_model, opplace
 
 # Each device is quick at a scattered part of the ops, and moving is free.
 SCATTERED = """
@@ -192,3 +193,15 @@ def test_edge_tpu_cut_is_where_the_compiler_cut(tmp_path):
     compiled = Interpreter(str(MODELS / "deeplabv3_mnv2_uint8_edgetpu.tflite"))
     partition = compiled._get_op_details(0)
     assert sorted(ours) == sorted(compiled._get_tensor_details(index, 0)["name"] for index in partition["outputs"])
+
+
+def test_the_runner_still_runs_the_pieces_of_format_1(tmp_path):
+    stored = ROOT / "tests/format-1"
+    folder = shutil.copytree(stored / "pieces", tmp_path / "pieces")
+    shutil.copy(ROOT / "src/formats/manifest/run.py", folder)
+    x = np.linspace(-1, 1, 128, dtype=np.float32).reshape(8, 16)
+    np.savez(tmp_path / "in.npz", x=x)
+    files = ["--inputs", tmp_path / "in.npz", "--outputs", tmp_path / "out.npz"]
+    subprocess.run([sys.executable, folder / "run.py", "--on", "GPU=cpu", "--runs", "1", *files], check=True)
+    expected = np.tanh(np.cos(np.exp(np.sin(x))) * np.sin(x))
+    np.testing.assert_allclose(np.load(tmp_path / "out.npz")["y"], expected, atol=1e-5)

@@ -4,7 +4,6 @@ import json
 import os
 import random
 import re
-import shutil
 import subprocess
 import sys
 
@@ -23,11 +22,6 @@ EXTRACTION = [
     "tf-extract-outside-compilation",
     "func.func(verify-no-outside-compilation-markers)",
     "tf-device-cluster-outlining",
-]
-HANDLE = re.compile(r"(?<=channel_handle<handle = )\d+")
-# TensorFlow counts channel handles from 1. These stored answers start at one more than they have channels.
-MISNUMBERED = [
-    path for path in sorted(CASES.rglob("*.out.mlir")) if min(map(int, HANDLE.findall(path.read_text())), default=1) > 1
 ]
 
 
@@ -65,19 +59,8 @@ def judge(folder):
     return subprocess.run(command, capture_output=True, text=True).stdout.splitlines()
 
 
-def test_stored_answers_agree_but_for_the_misnumbered():
-    *failures, total = judge(CASES)
-    assert failures == [f"{path.parent.name}/{path.name[:-9]}.in.mlir: the output differs" for path in MISNUMBERED]
-    assert total == f"{len(list(CASES.rglob('*.in.mlir'))) - len(MISNUMBERED)} passed, {len(MISNUMBERED)} failed"
-
-
-def test_all_stored_answers_agree_once_handles_count_from_one(tmp_path):
-    copy = shutil.copytree(CASES, tmp_path / "cases", copy_function=shutil.copyfile)
-    for path in MISNUMBERED:
-        first = min(map(int, HANDLE.findall(path.read_text())))
-        renumbered = HANDLE.sub(lambda handle, first=first: str(int(handle[0]) - first + 1), path.read_text())
-        (copy / path.relative_to(CASES)).write_text(renumbered)
-    assert judge(copy) == [f"{len(list(CASES.rglob('*.in.mlir')))} passed, 0 failed"]
+def test_all_stored_answers_agree():
+    assert judge(CASES) == [f"{len(list(CASES.rglob('*.in.mlir')))} passed, 0 failed"]
 
 
 # TensorFlow's wheel cannot parse the inputs that have `mhlo` ops already.

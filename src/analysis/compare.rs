@@ -4,7 +4,7 @@ use opplace_graph::source::{Diagnostic, Error, ErrorKind, setting};
 use opplace_solver::solve::Options as Search;
 
 use super::parallel::in_parallel;
-use super::robust::{Robust, least_regret};
+use super::robust::{Contender, Robust, least_regret};
 use super::sweep::{Sweep, SweepRange};
 use super::variants::{Variant, Variants, distinct};
 use crate::formats::placement::Saved;
@@ -121,15 +121,15 @@ impl Compared {
         let mut first_row = 0;
         for rows in self.rows.chunk_by(|a, b| a.variant.pricing.objective == b.variant.pricing.objective) {
             // Each cost model, with the least that any solver found under it.
-            let mut bests = Vec::new();
+            let mut contenders = Vec::new();
             for alike in rows.chunk_by(|a, b| a.variant.pricing.cost_model == b.variant.pricing.cost_model) {
                 let costs = alike.iter().filter_map(Row::plan).map(|plan| plan.solution.cost);
                 if let Some(best) = costs.reduce(f64::min) {
-                    bests.push((&alike[0].priced, best));
+                    contenders.push(Contender { priced: &alike[0].priced, best });
                 }
             }
-            if !bests.is_empty() {
-                let found = least_regret(&bests, search);
+            if !contenders.is_empty() {
+                let found = least_regret(&contenders, search);
                 let name = format!("least regret in {}", rows[0].priced.record.goal.objective.name());
                 let regrets = found.best.as_ref().map(|(placement, _)| self.regrets_of(&name, placement));
                 answers.push(RobustAnswer { row: first_row, found, regrets: regrets.unwrap_or_default() });

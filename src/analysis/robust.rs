@@ -3,6 +3,7 @@
 //! It is branch and bound on the ops' devices. No placement in a node has less regret under a model than that model's
 //! own best in the node, and a node splits on the dearest op that those best placements disagree on.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::time::Instant;
 
@@ -16,7 +17,10 @@ use crate::device::DeviceName;
 use crate::formats::placement::Saved;
 use crate::stages::Priced;
 
+/// It ends unproved after so many nodes, however much time is left.
 const MAX_NODES: usize = 5000;
+/// One solve may take the time that is left divided by this, so that a hard node leaves some for the others.
+const SOLVES_IN_TIME_LEFT: u32 = 4;
 
 pub struct Robust {
     /// With its worst regret, as a share of that model's own best cost.
@@ -25,76 +29,94 @@ pub struct Robust {
     pub lower_bound: f64,
 }
 
-/// An op by its name, a device, and whether the op must be there or must not.
-type Decision = (Text, Text, bool);
+/// That an op must be on a device, or must not. They go by name, since each cost model numbers its devices.
+#[derive(Clone)]
+struct Decision {
+    op: Text,
+    device: Text,
+    is_there: bool,
+}
 
-/// Each variant is a program with its own best cost.
-pub fn least_regret(variants: &[(&Priced, f64)], search: &Search) -> Robust {
+/// One input under one cost model.
+pub struct Contender<'a> {
+    pub priced: &'a Priced,
+    /// The cost of its own best placement.
+    pub best: f64,
+}
+
+impl Contender<'_> {
+    /// As a share of its own best.
+    fn regret(&self, cost: f64) -> f64 {
+        if cost <= self.best * (1.0 + 1e-9) { 0.0 } else { cost / self.best - 1.0 }
+    }
+}
+
+fn worst_regret(contenders: &[Contender], placement: &Saved) -> f64 {
+    let regret = |each: &Contender| each.priced.score(placement).map_or(f64::INFINITY, |cost| each.regret(cost));
+    contenders.iter().map(regret).fold(0.0, f64::max)
+}
+
+pub fn least_regret(contenders: &[Contender], search: &Search) -> Robust {
     let started = Instant::now();
+    let shared: Vec<Problem> = contenders.iter().map(|each| shared_choices(each.priced, contenders)).collect();
+    // By bound, and among equals the newest first.
+    let mut open = BTreeMap::from([((OrderedFloat(0.0), Reverse(0)), Vec::<Decision>::new())]);
+    let mut nodes_made = 0;
+    // The least bound of the nodes that were not split.
     let mut floor = f64::INFINITY;
-    let mut created = 0;
-    let shared: Vec<Problem> = variants.iter().map(|(priced, _)| shared_choices(priced, variants)).collect();
-    let regret = |cost: f64, best: f64| if cost <= best * (1.0 + 1e-9) { 0.0 } else { cost / best - 1.0 };
-    let worst = |saved: &Saved| {
-        variants
-            .iter()
-            .map(|&(priced, best)| priced.score(saved).map_or(f64::INFINITY, |cost| regret(cost, best)))
-            .fold(0.0, f64::max)
-    };
-    let mut open = BTreeMap::from([((OrderedFloat(0.0), 0i64), Vec::<Decision>::new())]);
-    let mut best = None::<(Saved, f64)>;
+    let mut best = None;
+    let mut best_regret = f64::INFINITY;
     for _ in 0..MAX_NODES {
-        let time_limit = search.time_limit.saturating_sub(started.elapsed());
-        let ceiling = best.as_ref().map_or(f64::INFINITY, |best| best.1);
-        let Some(node) = open
-            .first_entry()
-            .filter(|node| node.key().0.0 < ceiling - search.gap && !time_limit.is_zero() && !is_cancelled(search))
-        else {
+        let time_left = search.time_limit.saturating_sub(started.elapsed());
+        let Some(node) = open.first_entry() else { break };
+        let (OrderedFloat(mut bound), _) = *node.key();
+        if bound >= best_regret - search.gap || time_left.is_zero() || is_cancelled(search) {
             break;
-        };
-        let ((OrderedFloat(mut bound), _), decisions) = node.remove_entry();
+        }
+        let decisions = node.remove();
         let search = Search {
             solver: Solver::Auto,
-            time_limit: time_limit / 4,
+            time_limit: time_left / SOLVES_IN_TIME_LEFT,
             observer: Observer { on_progress: None, ..search.observer.clone() },
             ..search.clone()
         };
         let mut placements = Vec::new();
-        for (&(priced, own_best), problem) in variants.iter().zip(&shared) {
-            match solve(&decided(priced, problem, &decisions), &search).0 {
+        for (contender, problem) in contenders.iter().zip(&shared) {
+            match solve(&decided(contender.priced, problem, &decisions), &search).0 {
                 Outcome::Found(found) => {
-                    bound = bound.max(regret(found.lower_bound, own_best));
-                    placements.push(priced.saved(&found.placement));
+                    bound = bound.max(contender.regret(found.lower_bound));
+                    placements.push(contender.priced.saved(&found.placement));
                 }
                 Outcome::Infeasible => bound = f64::INFINITY,
                 Outcome::Unknown(_) => {}
             }
         }
-        match disputed(variants[0].0, &placements).filter(|_| bound < ceiling) {
-            Some((op, device)) => {
-                for is_there in [false, true] {
-                    created -= 1;
-                    open.insert(
-                        (bound.into(), created),
-                        decisions.iter().cloned().chain([(op.clone(), device.clone(), is_there)]).collect(),
-                    );
-                }
+        if bound < best_regret
+            && let Some((op, device)) = disputed(contenders[0].priced, &placements)
+        {
+            for is_there in [false, true] {
+                let mut decisions = decisions.clone();
+                decisions.push(Decision { op: op.clone(), device: device.clone(), is_there });
+                nodes_made += 1;
+                open.insert((bound.into(), Reverse(nodes_made)), decisions);
             }
-            None => floor = floor.min(bound),
+        } else {
+            floor = floor.min(bound);
         }
-        let scored = placements.into_iter().map(|saved| (worst(&saved), saved)).filter(|(regret, _)| *regret < ceiling);
-        best = scored.min_by(|a, b| a.0.total_cmp(&b.0)).map(|(regret, saved)| (saved, regret)).or(best);
+        for placement in placements {
+            let regret = worst_regret(contenders, &placement);
+            if regret < best_regret {
+                best_regret = regret;
+                best = Some(placement);
+            }
+        }
     }
-    let lower_bound = open.keys().map(|key| key.0.0).chain(best.as_ref().map(|best| best.1)).fold(floor, f64::min);
-    Robust { best, lower_bound }
+    let lower_bound = open.keys().map(|(bound, _)| bound.0).fold(floor.min(best_regret), f64::min);
+    Robust { best: best.map(|placement| (placement, best_regret)), lower_bound }
 }
 
 fn is_same(a: &str, b: &str) -> bool {
     DeviceName::parse(a).is(DeviceName::parse(b))
-}
-
-fn name(priced: &Priced, op: OpIndex) -> &Text {
-    priced.op(op).name()
 }
 
 fn keeping(problem: &Problem, keep: impl Fn(OpIndex, &Text, &Choice) -> bool) -> Problem {
@@ -108,10 +130,11 @@ fn keeping(problem: &Problem, keep: impl Fn(OpIndex, &Text, &Choice) -> bool) ->
     Problem { choices: problem.choices.entries().map(kept).collect(), given: None, ..problem.clone() }
 }
 
-/// The variants are of one input, so they have the same ops in the same order.
-fn shared_choices(priced: &Priced, variants: &[(&Priced, f64)]) -> Problem {
+/// A contender's problem, with only the choices that all the others have too. They are of one input, so they have the
+/// same ops in the same order.
+fn shared_choices(priced: &Priced, contenders: &[Contender]) -> Problem {
     keeping(priced.problem(), |op, device, choice| {
-        variants.iter().map(|(other, _)| &other.annotation.problem).all(|other| {
+        contenders.iter().map(|other| other.priced.problem()).all(|other| {
             other.choices[op].iter().any(|theirs| {
                 theirs.inference_type == choice.inference_type
                     && is_same(&other.machine.devices[theirs.device].name, device)
@@ -124,19 +147,19 @@ fn decided(priced: &Priced, problem: &Problem, decisions: &[Decision]) -> Proble
     keeping(problem, |op, own, _| {
         decisions
             .iter()
-            .all(|(decided, device, is_there)| decided != name(priced, op) || is_same(own, device) == *is_there)
+            .all(|decision| decision.op != *priced.op(op).name() || is_same(own, &decision.device) == decision.is_there)
     })
 }
 
-/// An op to split on, with one of its devices. Where the plans agree and still differ in cost, none is left.
+/// An op to split on, with one of its devices. There is none where the placements agree on every device.
 fn disputed(priced: &Priced, placements: &[Saved]) -> Option<(Text, Text)> {
     let problem = priced.problem();
-    let device = |saved: &'_ Saved, op| saved.ops[name(priced, op)].device.clone();
+    let device = |saved: &'_ Saved, op| saved.ops[priced.op(op).name()].device.clone();
     let differs =
         |&op: &OpIndex| placements.iter().any(|saved| !is_same(&device(saved, op), &device(&placements[0], op)));
     let op = problem
         .ops()
         .filter(differs)
         .max_by_key(|&op| OrderedFloat(problem.choices[op].iter().fold(0.0, |most, choice| choice.cost.max(most))))?;
-    Some((name(priced, op).clone(), device(&placements[0], op)))
+    Some((priced.op(op).name().clone(), device(&placements[0], op)))
 }

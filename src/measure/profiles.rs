@@ -14,6 +14,8 @@ use crate::stages::Priced;
 
 /// Below this share of a profile's time, the rates rest on too little.
 const ENOUGH: f64 = 0.8;
+/// Of so many kernels that go by name, one may contradict its op.
+const NAMES_PER_MISMATCH: usize = 20;
 const HOST_PROVIDER: &str = "CPUExecutionProvider";
 
 /// How a profile's time divides. Each part is over all its runs.
@@ -51,16 +53,22 @@ impl Matched {
 /// What a kernel of an op's name or position says against being that op.
 fn contradiction(program: &Module, kernel: &Kernel, id: OpId) -> Option<String> {
     let op = &program[id];
-    let own = program.result_types(id).find(|ty| !ty.is_none()).filter(|_| !op.has(&keys::DYNAMIC));
-    let seen = kernel.outputs.first();
-    match own.zip(seen).filter(|(own, _)| own.elements().is_some()) {
-        // A runtime may change a tensor's layout, and give a fused kernel the name of one of its ops.
-        Some((own, seen)) => (own.elements() != seen.elements())
-            .then(|| format!("{} gives a `{own}`, but there a `{seen}`", op.describe())),
-        None => (!kernel.is_of_type(op)).then(|| format!("{} is a `{}` there", op.describe(), kernel.op_type)),
+    let own = if op.has(&keys::DYNAMIC) { None } else { program.result_types(id).find(|ty| !ty.is_none()) };
+    if let (Some(own), Some(seen)) = (own, kernel.outputs.first())
+        && own.elements().is_some()
+    {
+        // A runtime may change a tensor's layout, and give a fused kernel the name of one of its ops. So only the
+        // number of elements has to agree.
+        if own.elements() != seen.elements() {
+            return Some(format!("{} gives a `{own}`, but there a `{seen}`", op.describe()));
+        }
+    } else if !kernel.is_of_type(op) {
+        return Some(format!("{} is a `{}` there", op.describe(), kernel.op_type));
     }
+    None
 }
 
+/// Refuses a profile that seems to be of another model. `ops` has the op of each of its kernels.
 fn check_model(priced: &Priced, profile: &Profile, ops: &[Option<OpId>]) -> Fallible<()> {
     let program = &priced.program;
     let refuse = |evidence: &str| Err(profile.of_another_model(program, evidence));
@@ -73,8 +81,11 @@ fn check_model(priced: &Priced, profile: &Profile, ops: &[Option<OpId>]) -> Fall
     let evidence = pairs.filter_map(against).collect::<Vec<_>>();
     let named = ops.iter().flatten().count();
     // A runtime that pads a tensor may keep its op's name, so with names a few may disagree. Positions never do.
-    let tolerance =
-        if profile.kernels.iter().any(|kernel| matches!(kernel.key, Some(Key::Name(_)))) { named / 20 } else { 0 };
+    let tolerance = if profile.kernels.iter().any(|kernel| matches!(kernel.key, Some(Key::Name(_)))) {
+        named / NAMES_PER_MISMATCH
+    } else {
+        0
+    };
     if evidence.len() > tolerance {
         return refuse(&evidence[0]);
     } else if named == 0 {

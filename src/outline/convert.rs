@@ -48,15 +48,14 @@ impl<'a> Converter<'a> {
                 }
             });
         }
-        let (converted, declared, restored, originals) = Default::default();
         Self {
             annotation,
             placement,
             needs_restoring,
-            converted,
-            declared,
-            restored,
-            originals,
+            converted: HashMap::default(),
+            declared: HashMap::default(),
+            restored: ValueMap::default(),
+            originals: ValueMap::default(),
             ops: Vec::new(),
             inserted: Vec::new(),
         }
@@ -69,8 +68,10 @@ impl<'a> Converter<'a> {
             let choice = self.placement.choices[index];
             let mode = Mode { inference_type: choice.inference_type, converts: choice.converts };
             module.replace_uses(op, &self.restored);
-            for position in (0..module[op].operands.len()).filter(|_| mode.converts) {
-                module[op].operands[position] = self.operand(module, index, module[op].operands[position], mode);
+            if mode.converts {
+                for position in 0..module[op].operands.len() {
+                    module[op].operands[position] = self.operand(module, index, module[op].operands[position], mode);
+                }
             }
             self.ops.push((self.placement.subgraph_of[index], op));
             if mode.converts {

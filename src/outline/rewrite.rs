@@ -10,38 +10,38 @@ use super::{Contents, label};
 use crate::cost::{Annotation, Plan};
 
 pub fn apply(module: &mut Module, annotation: &Annotation, placement: &Placement, mut contents: Contents) -> Contents {
-    let plans: HashMap<OpId, (OpIndex, &Plan)> = annotation
-        .chosen_plans(&placement.choices)
-        .map(|(index, plan)| (annotation.ops[index], (index, plan)))
+    let chosen: HashMap<OpId, (OpIndex, &Plan)> = annotation
+        .chosen_rewrites(&placement.choices)
+        .map(|(index, rewrite)| (annotation.ops[index], (index, rewrite)))
         .collect();
-    if plans.is_empty() {
+    if chosen.is_empty() {
         return contents;
     }
     let mut replaced = ValueMap::default();
     for scope in contents.ids() {
         let mut ops = Vec::new();
         for &(subgraph, old) in &contents[scope] {
-            let Some(&(index, plan)) = plans.get(&old) else {
+            let Some(&(index, rewrite)) = chosen.get(&old) else {
                 ops.push((subgraph, old));
                 continue;
             };
-            let new = plan.rewrites.apply(module, old, Quirks::default()).expect("the plan was priced on this form");
+            let new = rewrite.rewrites.apply(module, old, Quirks::default()).expect("the plan was priced on this form");
             new.stand_in(module, old, &mut replaced);
-            for (&op, &cost) in new.ops.iter().zip(&plan.costs) {
+            for (&op, &cost) in new.ops.iter().zip(&rewrite.costs) {
                 match cost {
                     Some(_) => {
                         label(&mut module[op], &annotation.problem.machine, placement.choices[index].target(), cost)
                     }
                     None => module[op].attributes.retain(|key| !keys::is_placement(key)),
                 }
-                module[op].set(keys::REWRITES, plan.rewrites.to_attribute());
+                module[op].set(keys::REWRITES, rewrite.rewrites.to_attribute());
                 ops.push((subgraph, op));
             }
-            record_displaced(module, annotation, &plan.displaced, new.ops[new.ops.len() - 1]);
+            record_displaced(module, annotation, &rewrite.displaced, new.ops[new.ops.len() - 1]);
         }
         let block = annotation.bodies[scope].block;
         let mut rest = std::mem::take(&mut module[block].ops);
-        rest.retain(|op| !plans.contains_key(op));
+        rest.retain(|op| !chosen.contains_key(op));
         module[block].ops = rest;
         contents[scope] = ops;
     }

@@ -10,6 +10,13 @@ use super::Contents;
 use super::convert::Converter;
 use crate::cost::Annotation;
 
+#[derive(Clone, Copy, Default)]
+struct Hop {
+    from: DeviceId,
+    to: DeviceId,
+    cost: f64,
+}
+
 pub fn insert(
     module: &mut Module,
     annotation: &Annotation,
@@ -20,19 +27,23 @@ pub fn insert(
     let problem = &annotation.problem;
     let mut hops = Vec::new();
     problem.steps(&placement.choices, |tensor, step, cost| {
-        hops.extend(if let Step::Hop(from, to) = step { Some((tensor, (from, to, cost))) } else { None })
+        if let Step::Hop(from, to) = step {
+            hops.push((tensor, Hop { from, to, cost }));
+        }
     });
-    let hops = Lists::<TensorId, (DeviceId, DeviceId, f64)>::from_pairs(problem.tensors.len(), hops.into_iter());
+    let hops = Lists::<TensorId, Hop>::from_pairs(problem.tensors.len(), hops.into_iter());
     let conversions = Lists::from_pairs(
         problem.tensors.len(),
         converter.inserted.iter().map(|each| (each.tensor, (each.op, each.subgraph))),
     );
+    // For each op with bodies, their terminators, which read on its behalf.
     let ends = problem
         .scopes
         .entries()
         .filter_map(|(id, scope)| Some((scope.parent?, module.terminator(annotation.bodies[id].block))));
     let ends = Lists::<OpIndex, OpId>::from_pairs(problem.op_count(), ends.collect::<Vec<_>>().into_iter());
 
+    // The transfers that go after an op, and those that go first in a block.
     let mut followers = HashMap::<OpId, Vec<OpId>>::default();
     let mut leaders = HashMap::<BlockId, Vec<OpId>>::default();
     // The copy of a value that a branch has taken in, or with no branch, that is given out.
@@ -48,11 +59,13 @@ pub fn insert(
         let mut copies = HashMap::from_iter([(source, passed_on.map_or(value, |(_, copy)| copy))]);
 
         let mut route = hops[id].to_vec();
-        route.sort_by_key(|&(from, ..)| from != source);
-        for (from, to, cost) in route {
-            let names = [from, to].map(|device| Attribute::String(problem.machine.devices[device].name.clone()));
-            let mut op = Op::new(TRANSFER, [copies[&from]]).with_attribute(&keys::COST, Attribute::f32(cost));
-            op.attributes.extend(["from", "to"].map(Into::into).into_iter().zip(names));
+        route.sort_by_key(|hop| hop.from != source);
+        for Hop { from, to, cost } in route {
+            let name = |device: DeviceId| Attribute::String(problem.machine.devices[device].name.clone());
+            let op = Op::new(TRANSFER, [copies[&from]])
+                .with_attribute(&keys::COST, Attribute::f32(cost))
+                .with_attribute("from", name(from))
+                .with_attribute("to", name(to));
             let op = module.add_op(op, module.types_of(&[value]));
             copies.insert(to, module[op].result());
             match (passed_on, module[value].definition) {

@@ -28,8 +28,13 @@ impl<'a> Weights<'a> {
         let mut needed = HashSet::default();
         let mut pending = ops.clone().collect::<Vec<_>>();
         while let Some(op) = pending.pop() {
-            let weights = module.uses(op).filter_map(|value| self.positions.get(&value).copied());
-            pending.extend(weights.filter(|&position| needed.insert(position)).map(|position| self.folded[position]));
+            for value in module.uses(op) {
+                if let Some(&position) = self.positions.get(&value)
+                    && needed.insert(position)
+                {
+                    pending.push(self.folded[position]);
+                }
+            }
         }
         let mut needed = Vec::from_iter(needed);
         let mut map = ValueMap::default();

@@ -187,7 +187,7 @@ fn rewrite_source(plan: &Plan, groups: &[Vec<OpIndex>], source: &mut Module, ent
     for (piece, ops) in groups.iter().enumerate() {
         owners.extend(ops.iter().map(|&op| (annotation.ops[op], piece)));
     }
-    let chosen = annotation.chosen_plans(&plan.placement().choices);
+    let chosen = annotation.chosen_rewrites(&plan.placement().choices);
     let rewrites: HashMap<OpId, _> = chosen.map(|(op, rewrite)| (annotation.ops[op], rewrite)).collect();
     if rewrites.is_empty() {
         return owners;

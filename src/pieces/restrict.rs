@@ -45,6 +45,7 @@ pub fn restrict(mut priced: Priced, source: &mut Module, block: BlockId) -> (Pri
 /// Folding hides that an op needs another's result, as when it reads only its shape. A piece still has to wait for it.
 fn keep_source_order(problem: &mut Problem, source: &Module, block: BlockId, index_of: &HashMap<OpId, OpIndex>) {
     let mut edges: Vec<(OpIndex, OpIndex)> = problem.predecessors.pairs().map(|(op, &before)| (op, before)).collect();
+    // For each op of the source, the placed ops that its results wait for: itself, if it is placed.
     let mut waits: HashMap<OpId, Vec<OpIndex>> = HashMap::default();
     for &op in source.inner_ops(block) {
         let makers = source.uses(op).filter_map(|value| waits.get(&source.defining_op(value)?));
@@ -52,7 +53,8 @@ fn keep_source_order(problem: &mut Problem, source: &Module, block: BlockId, ind
         before.sort_unstable();
         before.dedup();
         if let Some(&index) = index_of.get(&op) {
-            edges.extend(std::mem::replace(&mut before, vec![index]).into_iter().map(|earlier| (index, earlier)));
+            edges.extend(before.iter().map(|&earlier| (index, earlier)));
+            before = vec![index];
         }
         waits.insert(op, before);
     }
@@ -71,7 +73,7 @@ fn drop_unwritable_rewrites(
     let mut can_write = |index: OpIndex, choice: &Choice| {
         let op = annotation.ops[index];
         let is_plain = index_of.contains_key(&op) && !choice.converts && source.types(op).eq(program.types(op));
-        is_plain && annotation.plan(index, choice).rewrites.apply(source, op, Quirks::default()).is_some()
+        is_plain && annotation.rewrite(index, choice).rewrites.apply(source, op, Quirks::default()).is_some()
     };
     let kept = |(index, choices): (OpIndex, &[Choice])| {
         choices.iter().copied().filter(|choice| !choice.rewritten || can_write(index, choice)).collect::<Vec<_>>()

@@ -1,7 +1,7 @@
 //! The scaling benchmark as a table, CSV and a plot.
 
 use super::Table;
-use super::plot::{Line, log_log};
+use super::plot::{Dot, Line, log_log};
 use super::units::Units;
 use crate::analysis::bench::{Point, Series};
 use crate::cost::{show_bytes, show_time};
@@ -77,8 +77,8 @@ pub fn bench_svg(all: &[Series]) -> String {
         points: series
             .points
             .iter()
-            .map(|point| (point.ops as f64, point.timing.seconds, point.timing.is_finished()))
+            .map(|point| Dot { x: point.ops as f64, y: point.timing.seconds, is_solid: point.timing.is_finished() })
             .collect(),
     };
-    log_log("Time to load, place, split and verify", ["ops", "seconds"], &all.iter().map(line).collect::<Vec<_>>())
+    log_log("Time to load, place, split and verify", "ops", "seconds", &all.iter().map(line).collect::<Vec<_>>())
 }

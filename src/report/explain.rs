@@ -7,9 +7,9 @@ use opplace_graph::source::setting;
 use opplace_solver::problem::OpIndex;
 use serde_json::json;
 
-use super::figures::transfers;
 use super::json::Lines;
 use super::summary::{footnotes, headline, shortened, title};
+use super::transfers::{Caused, largest_transfers};
 use super::units::Units;
 use super::{Table, notes};
 use crate::analysis::explain::{Alternative, Blocker, Explanation, Penalty, Reason};
@@ -40,82 +40,26 @@ pub fn explanation_notes(explanation: &Explanation) -> Vec<String> {
 
 pub fn penalty_text(units: Units, penalty: Penalty) -> String {
     let signed = |cost: f64| format!("{}{}", if cost < 0.0 { "-" } else { "+" }, units.cost(cost.abs()));
-    match (signed(penalty.least), signed(penalty.most)) {
-        _ if penalty.exact() == Some(0.0) => "no change".into(),
-        _ if penalty.most.is_infinite() && penalty.least <= 0.0 => "not worked out".into(),
-        (least, _) if penalty.most.is_infinite() => format!("at least {least}"),
-        (least, most) if least == most => most,
-        (_, most) if penalty.least <= 0.0 => format!("at most {most}"),
-        (least, most) => format!("{least} to {most}"),
+    let least = signed(penalty.least);
+    let most = signed(penalty.most);
+    if penalty.exact() == Some(0.0) {
+        "no change".into()
+    } else if penalty.most.is_infinite() && penalty.least <= 0.0 {
+        "not worked out".into()
+    } else if penalty.most.is_infinite() {
+        format!("at least {least}")
+    } else if least == most {
+        most
+    } else if penalty.least <= 0.0 {
+        format!("at most {most}")
+    } else {
+        format!("{least} to {most}")
     }
-}
-
-pub fn detail_text(alternative: &Alternative) -> String {
-    alternative.span.as_ref().map_or(alternative.detail.clone(), |span| format!("{} ({span})", alternative.detail))
 }
 
 /// What the op itself would cost on a device.
 pub fn own_cost(plan: &Plan, op: OpIndex, alternative: &Alternative, rate: f64) -> Option<f64> {
     plan.problem().least_cost(op, alternative.device).map(|cost| cost * rate)
-}
-
-/// One hop, with the op that it is made for.
-#[derive(serde::Serialize)]
-pub struct Caused<'a> {
-    tensor: String,
-    from: &'a str,
-    to: &'a str,
-    bytes: u64,
-    /// How often it moves in one inference.
-    times: f64,
-    cost: f64,
-    op: &'a str,
-    cause: String,
-}
-
-/// The dearest first. The cause is an end that cannot be on the other's device, or else the reader.
-pub fn largest_transfers(plan: &Plan, most: usize) -> Vec<Caused<'_>> {
-    let priced = &plan.priced;
-    let choices = &plan.placement().choices;
-    let problem = plan.problem();
-    let rates = problem.rates();
-    let name = |id| problem.machine.devices[id].name.as_str();
-    let mut hops = transfers(plan);
-    for hop in hops.iter_mut() {
-        hop.cost *= rates.links[hop.from][hop.to];
-    }
-    hops.sort_by(|a, b| b.cost.total_cmp(&a.cost));
-    let caused = |hop: super::figures::Transfer| {
-        let tensor = &problem.tensors[hop.tensor];
-        let source = tensor.producer.map_or(problem.machine.host, |op| choices[op].device);
-        let remote = || problem.readers[hop.tensor].iter().copied().filter(|&op| choices[op].device != source);
-        let reader =
-            remote().find(|&op| choices[op].device == hop.to).or(remote().next().filter(|_| !tensor.is_output));
-
-        let (op, cause) = match (tensor.producer, reader) {
-            (Some(_), Some(reader)) if !problem.can_run(reader, source) => {
-                (reader, format!("reads it, and cannot run on {}", name(source)))
-            }
-            (Some(maker), Some(reader)) if !problem.can_run(maker, choices[reader].device) => {
-                (maker, format!("makes it, and cannot run on {}", name(choices[reader].device)))
-            }
-            (maker, Some(reader)) => {
-                (reader, format!("reads {} on {}", maker.map_or("this input", |_| "it"), name(choices[reader].device)))
-            }
-            (maker, None) => (maker?, "makes this output".into()),
-        };
-        Some(Caused {
-            tensor: priced.program.value_name(priced.annotation.values[hop.tensor]).to_string(),
-            from: name(hop.from),
-            to: name(hop.to),
-            bytes: plan.priced.units().tensor_bytes(tensor.bytes).unwrap_or(0.0) as u64,
-            times: tensor.frequency,
-            cost: hop.cost,
-            op: priced.op(op).name(),
-            cause,
-        })
-    };
-    hops.into_iter().take(most).filter_map(caused).collect()
 }
 
 pub fn explanation_text(explanation: &Explanation) -> String {
@@ -126,7 +70,10 @@ pub fn explanation_text(explanation: &Explanation) -> String {
         tables.push(by_reason(plan, explanation));
     }
     tables.push(by_op(plan, explanation));
-    tables.extend([blockers(plan, &explanation.blockers), transfer_table(plan)].into_iter().filter(|_| is_about_all));
+    if is_about_all {
+        tables.push(blockers(plan, &explanation.blockers));
+        tables.push(transfer_table(plan));
+    }
     let tables: String = tables.iter().filter(|table| table.has_body()).map(|table| format!("\n{table}")).collect();
     format!("{}\n{tables}{}", title(plan), footnotes(&explanation_notes(explanation)))
 }
@@ -136,7 +83,7 @@ fn by_reason(plan: &Plan, explanation: &Explanation) -> Table {
     let mut counts = BTreeMap::<_, usize>::new();
     for (op, each) in explanation.alternatives.pairs() {
         let detail =
-            if matches!(each.reason, Reason::Pinned | Reason::Tied) { String::new() } else { detail_text(each) };
+            if matches!(each.reason, Reason::Pinned | Reason::Tied) { String::new() } else { each.cause.to_string() };
         *counts.entry((plan.placement().choices[op].device, each.device, each.reason, detail)).or_default() += 1;
     }
     let mut table = Table::new("><<<<");
@@ -175,7 +122,15 @@ fn by_op(plan: &Plan, explanation: &Explanation) -> Table {
             let cost =
                 own_cost(plan, index, each, rates.devices[each.device]).map_or("-".into(), |cost| units.cost(cost));
             let penalty = each.penalty.map(|penalty| penalty_text(units, penalty)).unwrap_or_default();
-            table.row(&["", "", &devices[each.device].name, &cost, each.reason.name(), &penalty, &detail_text(each)]);
+            table.row(&[
+                "",
+                "",
+                &devices[each.device].name,
+                &cost,
+                each.reason.name(),
+                &penalty,
+                &each.cause.to_string(),
+            ]);
         }
     }
     table
@@ -203,8 +158,10 @@ fn transfer_table(plan: &Plan) -> Table {
     let mut table = Table::new("<<>><");
     table.row(&["largest transfers", "", "size", "cost", "cause"]);
     for Caused { tensor, from, to, bytes, times, cost, op, cause } in largest_transfers(plan, MAX_TRANSFERS) {
-        let size = units.tensor_bytes(bytes as f64).map_or("-".into(), show_bytes)
-            + &if times == 1.0 { String::new() } else { format!(" x{}", times as f32) };
+        let mut size = units.tensor_bytes(bytes as f64).map_or("-".into(), show_bytes);
+        if times != 1.0 {
+            size += &format!(" x{}", times as f32);
+        }
         table.row(&[
             &shortened(&tensor),
             &format!("{from} to {to}"),
@@ -239,8 +196,8 @@ pub fn explanation_json(explanation: &Explanation, out: &mut impl Write) -> Resu
                 "device": name(each.device),
                 "cost": own_cost(plan, index, each, rates.devices[each.device]),
                 "reason": each.reason.name(),
-                "detail": each.detail,
-                "location": each.span.as_ref().map(ToString::to_string),
+                "detail": each.cause.text,
+                "location": each.cause.span.as_ref().map(ToString::to_string),
                 "price": each.penalty.and_then(Penalty::exact),
                 "price_range": each.penalty.map(|penalty| [penalty.least, penalty.most]),
             })

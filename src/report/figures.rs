@@ -2,8 +2,35 @@
 
 use opplace_arena::IdVec;
 use opplace_solver::problem::{Breakdown, DeviceId, OpIndex, Problem, Step, TensorId};
+use opplace_solver::solve::Solver;
 
 use crate::stages::Plan;
+
+/// A simple strategy that a plan is compared with.
+pub struct Baseline {
+    /// What the JSON calls it.
+    pub key: &'static str,
+    /// What tables and pages call it.
+    pub label: &'static str,
+    /// `None` if it has no legal form.
+    pub cost: Option<f64>,
+}
+
+/// Those that apply to the plan's input and goal.
+pub fn baselines(plan: &Plan) -> Vec<Baseline> {
+    let costs = plan.baselines;
+    let mut all = vec![
+        Baseline { key: "host", label: "host only", cost: costs.host },
+        Baseline { key: "greedy", label: "greedy", cost: costs.greedy },
+    ];
+    if Solver::Heft.suits(plan.problem().goal) {
+        all.push(Baseline { key: "heft", label: "HEFT", cost: costs.heft });
+    }
+    if plan.priced.has_given {
+        all.push(Baseline { key: "given", label: "as given", cost: costs.given });
+    }
+    all
+}
 
 /// One hop of one tensor, over all the times that it is made.
 pub struct Transfer {

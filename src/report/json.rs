@@ -4,11 +4,11 @@ use std::io::{Result, Write};
 
 use opplace_graph::ir::{Attribute, keys};
 use opplace_solver::problem::Breakdown;
-use opplace_solver::solve::{Point, Solver, Stop};
+use opplace_solver::solve::{Point, Stop};
 use serde::Serialize;
 use serde_json::json;
 
-use super::figures::{Usage, stages, transfers, usages};
+use super::figures::{Usage, baselines, stages, transfers, usages};
 use super::notes;
 use crate::analysis::bench::Series;
 use crate::formats::placement::FORMAT;
@@ -103,22 +103,20 @@ pub fn placement_json(plan: &Plan, out: &mut (impl Write + Send)) -> Result<()> 
         || verdict(plan, &notes(&plan.priced), &mut json).and_then(|()| ops(plan, &mut json)),
         || details(plan, &mut Lines { out: &mut rest }),
     );
-    first.and(second).and_then(|()| json.out.write_all(&rest))?;
+    first?;
+    second?;
+    json.out.write_all(&rest)?;
     json.finish()
 }
 
-pub fn verdict(
-    Plan { priced, solution, baselines, .. }: &Plan,
-    notes: &[String],
-    json: &mut Lines<impl Write>,
-) -> Result<()> {
+/// The keys that every JSON about one plan starts with.
+pub fn verdict(plan: &Plan, notes: &[String], json: &mut Lines<impl Write>) -> Result<()> {
+    let Plan { priced, solution, .. } = plan;
     json.field("objective", priced.record.goal.objective.name())?;
     json.field("cost", solution.cost)?;
     json.field("lower_bound", solution.lower_bound)?;
     json.field("optimal", solution.stop == Stop::Optimal)?;
-    let given = priced.has_given.then_some(("given", baselines.given));
-    let heft = Solver::Heft.suits(priced.record.goal.goal()).then_some(("heft", baselines.heft));
-    let baselines = [("host", baselines.host), ("greedy", baselines.greedy)].into_iter().chain(heft).chain(given);
+    let baselines = baselines(plan).into_iter().map(|baseline| (baseline.key, baseline.cost));
     json.field("baselines", baselines.collect::<serde_json::Value>())?;
     json.field("solver", json!({"method": solution.method, "stop": solution.stop.name()}))?;
     json.field("estimated", priced.cost_model.is_estimate)?;
@@ -188,7 +186,7 @@ fn details(plan: &Plan, json: &mut Lines<impl Write>) -> Result<()> {
         })
     });
     json.list("conversions", conversions)?;
-    let rewrites = annotation.chosen_plans(&placement.choices).map(|(index, rewrite)| {
+    let rewrites = annotation.chosen_rewrites(&placement.choices).map(|(index, rewrite)| {
         let op = &program[annotation.ops[index]];
         let names = rewrite.rewrites.names().collect::<Vec<_>>();
         json!({"name": op.name().as_str(), "op": op.kind.as_str(), "rewrites": names})

@@ -15,6 +15,7 @@ mod plot;
 mod summary;
 mod table;
 mod trace;
+mod transfers;
 mod units;
 
 pub use self::bench::{bench_csv, bench_svg, bench_table};

@@ -14,8 +14,15 @@ pub struct Line {
     pub label: String,
     pub colour: usize,
     pub dashes: usize,
-    /// Both coordinates are above zero. A point that is not solid is drawn hollow.
-    pub points: Vec<(f64, f64, bool)>,
+    pub points: Vec<Dot>,
+}
+
+/// Both coordinates are above zero.
+#[derive(Clone, Copy)]
+pub struct Dot {
+    pub x: f64,
+    pub y: f64,
+    pub is_solid: bool,
 }
 
 /// Whole powers of ten, laid over a stretch of pixels.
@@ -50,10 +57,10 @@ fn text(x: f64, y: f64, anchor: &str, words: &str) -> String {
     )
 }
 
-pub fn log_log(title: &str, [across, up]: [&str; 2], lines: &[Line]) -> String {
+pub fn log_log(title: &str, across: &str, up: &str, lines: &[Line]) -> String {
     let points = lines.iter().flat_map(|line| &line.points);
-    let x = Axis::over(points.clone().map(|point| point.0), (LEFT, RIGHT));
-    let y = Axis::over(points.map(|point| point.1), (BOTTOM, TOP));
+    let x = Axis::over(points.clone().map(|point| point.x), (LEFT, RIGHT));
+    let y = Axis::over(points.map(|point| point.y), (BOTTOM, TOP));
     let width = RIGHT + 270.0;
     let height = (BOTTOM + 55.0).max(TOP + LEGEND_STEP * (lines.len() + 1) as f64);
     let mut svg = format!(
@@ -79,12 +86,12 @@ pub fn log_log(title: &str, [across, up]: [&str; 2], lines: &[Line]) -> String {
         let dashes = DASHES[line.dashes % DASHES.len()];
         let key = TOP + LEGEND_STEP * f64::from(row) + 5.0;
         let corners: Vec<String> =
-            line.points.iter().map(|point| format!("{:.1} {:.1}", x.at(point.0), y.at(point.1))).collect();
+            line.points.iter().map(|point| format!("{:.1} {:.1}", x.at(point.x), y.at(point.y))).collect();
         let path = format!("M{} {key}h32M{}", RIGHT + 20.0, corners.join("L"));
         svg += &format!(
             "<path d=\"{path}\" fill=\"none\" stroke=\"{colour}\" stroke-width=\"2\" stroke-dasharray=\"{dashes}\"/>\n"
         );
-        for &(ops, seconds, is_solid) in &line.points {
+        for &Dot { x: ops, y: seconds, is_solid } in &line.points {
             let fill = if is_solid { colour } else { "white" };
             svg += &format!(
                 "<circle cx=\"{:.1}\" cy=\"{:.1}\" r=\"3.5\" fill=\"{fill}\" stroke=\"{colour}\"/>\n",

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use opplace_graph::source::{plural, printable, setting};
 use opplace_solver::problem::{OpIndex, SubgraphId};
-use opplace_solver::solve::{Point, Solver, Stop};
+use opplace_solver::solve::{Point, Stop};
 
-use super::figures::{bytes_moved, gap_percent, stages, transfers, usages};
+use super::figures::{Baseline, baselines, bytes_moved, gap_percent, stages, transfers, usages};
 use super::{Table, notes};
 use crate::cost::{show_bytes, show_energy, show_time};
 use crate::goal::Objective;
@@ -14,7 +14,10 @@ use crate::stages::Plan;
 
 /// A longer list of subgraphs is shown by its two ends.
 const MAX_SUBGRAPHS: usize = 24;
+/// In characters.
 const MAX_NAME: usize = 34;
+/// A ratio this close to one would print as `1.00x`.
+const SAME_WITHIN: f64 = 0.005;
 
 pub fn title(plan: &Plan) -> String {
     let priced = &plan.priced;
@@ -38,18 +41,14 @@ pub fn summary(plan: &Plan) -> String {
 }
 
 pub fn footnotes(notes: &[String]) -> String {
-    notes
-        .iter()
-        .enumerate()
-        .map(|(position, note)| format!("{}note: {}\n", if position == 0 { "\n" } else { "" }, printable(note)))
-        .collect()
-}
-
-/// Each baseline that applies, with its cost if it has a legal form.
-pub fn baselines(Plan { priced, baselines, .. }: &Plan) -> Vec<(&'static str, Option<f64>)> {
-    let heft = Solver::Heft.suits(priced.record.goal.goal()).then_some(("HEFT", baselines.heft));
-    let given = priced.has_given.then_some(("as given", baselines.given));
-    [("host only", baselines.host), ("greedy", baselines.greedy)].into_iter().chain(heft).chain(given).collect()
+    let mut text = String::new();
+    if !notes.is_empty() {
+        text.push('\n');
+    }
+    for note in notes {
+        text += &format!("note: {}\n", printable(note));
+    }
+    text
 }
 
 pub fn proof(plan: &Plan) -> String {
@@ -97,27 +96,30 @@ pub fn headline(plan: &Plan) -> Table {
     }
 
     let more = if goal.objective == Objective::Energy { "as much" } else { "as long" };
-    for (name, baseline) in baselines(plan) {
+    for Baseline { label, cost: baseline, .. } in baselines(plan) {
         let comparison = match baseline.map(|cost| cost / solution.cost) {
             None => "has no legal form".to_owned(),
             Some(ratio) if ratio.is_infinite() => "worse".to_owned(),
-            Some(ratio) if ratio >= 1.005 => format!("{ratio:.2}x {more}"),
-            Some(ratio) if ratio <= 0.995 => format!("only {ratio:.2}x {more}"),
+            Some(ratio) if ratio >= 1.0 + SAME_WITHIN => format!("{ratio:.2}x {more}"),
+            Some(ratio) if ratio <= 1.0 - SAME_WITHIN => format!("only {ratio:.2}x {more}"),
             Some(_) => "the same".to_owned(),
         };
-        table.row(&[name, &baseline.map_or("-".into(), show), &comparison]);
+        table.row(&[label, &baseline.map_or("-".into(), show), &comparison]);
     }
     table.row(&["solved in", &show_time(plan.seconds.solve * 1e6), &format!("by {}", solution.method)]);
     table
 }
 
-/// The end of a long name tells it from its neighbours.
+/// A fused op has the names of all its parts, and the first will do. Of a long name, the end tells it from its neighbours.
 pub fn shortened(name: &str) -> String {
+    const ELLIPSIS: &str = "...";
     let name = name.split(';').next().unwrap_or(name);
-    name.char_indices()
-        .nth_back(MAX_NAME)
-        .and(name.char_indices().nth_back(MAX_NAME - 4))
-        .map_or(name.into(), |(start, _)| format!("...{}", &name[start..]))
+    let length = name.chars().count();
+    if length <= MAX_NAME {
+        return name.into();
+    }
+    let end: String = name.chars().skip(length - (MAX_NAME - ELLIPSIS.len())).collect();
+    format!("{ELLIPSIS}{end}")
 }
 
 fn subgraphs(plan: &Plan) -> Table {
@@ -136,10 +138,8 @@ fn subgraphs(plan: &Plan) -> Table {
         let device = &problem.machine.devices[placement.subgraphs[id].target.0];
         let depth = std::iter::successors(problem.parent(ops[0]), |&parent| problem.parent(parent)).count();
         let instance = if device.name == device.kind { String::new() } else { format!(" on {}", device.name) };
-        let runs = Some(problem.frequency(ops[0]))
-            .filter(|&runs| runs != 1.0)
-            .map(|runs| format!(" (x{})", runs as f32))
-            .unwrap_or_default();
+        let frequency = problem.frequency(ops[0]);
+        let runs = if frequency == 1.0 { String::new() } else { format!(" (x{})", frequency as f32) };
         let range =
             if let [first, .., last] = *ops { format!("{} to {}", name(first), name(last)) } else { name(ops[0]) };
         let title = format!("{}{}{instance}{runs}", "  ".repeat(depth), plan.outlined.names[id]);
@@ -171,7 +171,7 @@ fn subgraphs(plan: &Plan) -> Table {
 fn rewrites(plan: &Plan) -> Option<Table> {
     let priced = &plan.priced;
     let mut ops_by_rewrite = BTreeMap::<&str, Vec<OpIndex>>::new();
-    for (op, rewrite) in priced.annotation.chosen_plans(&plan.placement().choices) {
+    for (op, rewrite) in priced.annotation.chosen_rewrites(&plan.placement().choices) {
         for name in rewrite.rewrites.names() {
             ops_by_rewrite.entry(name).or_default().push(op);
         }
@@ -193,13 +193,17 @@ fn terms(plan: &Plan) -> Table {
     let bytes = bytes_moved(plan).filter(|_| !transfers.is_empty());
     let moved =
         bytes.map(|bytes| format!("{} in {}", show_bytes(bytes), plural(transfers.len(), "hop"))).unwrap_or_default();
-    let optional = [("launch", breakdown.launch), ("conversion", breakdown.conversion), ("spill", breakdown.spill)];
-    let optional = optional.into_iter().filter(|(_, time)| *time > 0.0).map(|(name, time)| (name, time, ""));
-    for (name, time, detail) in
-        [("compute", breakdown.compute, ""), ("transfer", breakdown.transfer, &moved)].into_iter().chain(optional)
+    let mut row = |name: &str, cost: f64, detail: &str| {
+        let share = if cost > 0.0 { 100.0 * cost / breakdown.total() } else { 0.0 };
+        table.row(&[name, &plan.priced.units().cost(cost), &format!("{share:.0}%"), detail]);
+    };
+    row("compute", breakdown.compute, "");
+    row("transfer", breakdown.transfer, &moved);
+    for (name, cost) in [("launch", breakdown.launch), ("conversion", breakdown.conversion), ("spill", breakdown.spill)]
     {
-        let share = if time > 0.0 { 100.0 * time / breakdown.total() } else { 0.0 };
-        table.row(&[name, &plan.priced.units().cost(time), &format!("{share:.0}%"), detail]);
+        if cost > 0.0 {
+            row(name, cost, "");
+        }
     }
     table
 }
@@ -232,14 +236,13 @@ fn trade_off(plan: &Plan, points: &[Point]) -> Table {
     let mut table = Table::new(">><");
     table.row(&["latency", "energy", "ops"]);
     for Point { latency, energy, placement } in points {
-        let counts = machine
-            .devices
-            .entries()
-            .map(|(id, device)| (placement.choices.iter().filter(|choice| choice.device == id).count(), device));
-        let shares: Vec<String> = counts
-            .filter(|(count, _)| *count > 0)
-            .map(|(count, device)| format!("{count} on {}", device.name))
-            .collect();
+        let mut shares = Vec::new();
+        for (id, device) in machine.devices.entries() {
+            let count = placement.choices.iter().filter(|choice| choice.device == id).count();
+            if count > 0 {
+                shares.push(format!("{count} on {}", device.name));
+            }
+        }
         table.row(&[&show_time(*latency), &show_energy(*energy), &shares.join(", ")]);
     }
     table

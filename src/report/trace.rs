@@ -9,83 +9,112 @@ use crate::stages::Plan;
 
 /// Each device and each link is a process. What overlaps on one gets threads side by side.
 pub fn chrome_trace(plan: &Plan, schedule: &Schedule) -> String {
-    let priced = &plan.priced;
-    let placement = plan.placement();
-    let problem = priced.problem();
-    let members = placement.members();
-    let op_starts = schedule.op_starts(priced.problem(), placement);
-    let name = |id| problem.machine.devices[id].name.as_str();
     let mut trace = Trace::default();
-    for device in &problem.machine.devices {
-        trace.tracks.push((device.name.to_string(), Vec::new()));
+    for device in &plan.problem().machine.devices {
+        trace.tracks.push(Track { title: device.name.to_string(), free_at: Vec::new() });
     }
-    for (id, subgraph) in
-        placement.subgraphs.entries().filter(|(_, subgraph)| problem.scopes[subgraph.scope].parent.is_none())
-    {
-        let track = subgraph.target.0.index();
-        let start = schedule.starts[id];
-        let lane = trace.lane(track, start, schedule.end_of(id));
-        trace.add(&plan.outlined.names[id], "subgraph", (track, lane), start, schedule.durations[id]);
-        for &op in members[id].iter().filter(|&&op| problem.parent(op).is_none()) {
-            trace.add(priced.op(op).name(), "op", (track, lane), op_starts[op], placement.choices[op].cost);
-        }
-    }
+    trace.add_subgraphs(plan, schedule);
     // A workload's transfers are within its calls.
-    let mut hops: Vec<_> = transfers(plan)
-        .into_iter()
-        .filter(|_| !problem.goal.counts_calls())
-        .map(|hop| {
-            let tensor = &problem.tensors[hop.tensor];
-            let made = tensor.producer.map_or(0.0, |op| {
-                schedule.end_of(placement.subgraph_of[op])
-                    + problem.travel_time(tensor, placement.choices[op].device, hop.from)
-            });
-            (made, hop)
-        })
-        .collect();
-    hops.sort_by(|a, b| a.0.total_cmp(&b.0));
-    for (start, hop) in hops {
-        let title = format!("{} to {}", name(hop.from), name(hop.to));
-        let track = trace.tracks.iter().position(|(known, _)| *known == title).unwrap_or(trace.tracks.len());
-        trace.tracks.resize(trace.tracks.len().max(track + 1), (title, Vec::new()));
-        let lane = trace.lane(track, start, start + hop.cost);
-        trace.add(
-            &priced.program.value_name(priced.annotation.values[hop.tensor]),
-            "transfer",
-            (track, lane),
-            start,
-            hop.cost,
+    if !plan.problem().goal.counts_calls() {
+        trace.add_transfers(plan, schedule);
+    }
+    let mut lines = Vec::new();
+    for (position, track) in trace.tracks.iter().enumerate() {
+        lines.push(
+            json!({"name": "process_name", "ph": "M", "pid": position + 1, "args": {"name": track.title}}).to_string(),
         );
     }
-    let titles = trace.tracks.iter().enumerate().map(
-        |(track, (title, _))| json!({"name": "process_name", "ph": "M", "pid": track + 1, "args": {"name": title}}),
-    );
-    let events: Vec<String> = titles.chain(trace.events).map(|event| event.to_string()).collect();
-    format!("{{\"traceEvents\": [\n{}\n]}}\n", events.join(",\n"))
+    lines.extend(trace.events.iter().map(Value::to_string));
+    format!("{{\"traceEvents\": [\n{}\n]}}\n", lines.join(",\n"))
 }
 
 #[derive(Default)]
 struct Trace {
-    /// Each with its title, and when each of its lanes is free.
-    tracks: Vec<(String, Vec<f64>)>,
+    /// The devices, and then the links.
+    tracks: Vec<Track>,
     events: Vec<Value>,
 }
 
+struct Track {
+    title: String,
+    /// For each of its lanes.
+    free_at: Vec<f64>,
+}
+
+/// A lane, by its place in its track.
+#[derive(Clone, Copy)]
+struct Lane {
+    track: usize,
+    position: usize,
+}
+
 impl Trace {
-    fn lane(&mut self, track: usize, start: f64, end: f64) -> usize {
-        let lanes = &mut self.tracks[track].1;
-        let lane = lanes.iter().position(|&free| free <= start).unwrap_or(lanes.len());
-        lanes.resize(lanes.len().max(lane + 1), 0.0);
-        lanes[lane] = end;
-        lane
+    fn add_subgraphs(&mut self, plan: &Plan, schedule: &Schedule) {
+        let problem = plan.problem();
+        let placement = plan.placement();
+        let members = placement.members();
+        let op_starts = schedule.op_starts(problem, placement);
+        for (id, subgraph) in placement.subgraphs.entries() {
+            if problem.scopes[subgraph.scope].parent.is_some() {
+                continue;
+            }
+            let (device, _) = subgraph.target;
+            let lane = self.take_lane(device.index(), schedule.starts[id], schedule.end_of(id));
+            self.add(&plan.outlined.names[id], "subgraph", lane, schedule.starts[id], schedule.durations[id]);
+            for &op in members[id].iter().filter(|&&op| problem.parent(op).is_none()) {
+                self.add(plan.priced.op(op).name(), "op", lane, op_starts[op], placement.choices[op].cost);
+            }
+        }
+    }
+
+    fn add_transfers(&mut self, plan: &Plan, schedule: &Schedule) {
+        let problem = plan.problem();
+        let placement = plan.placement();
+        let mut hops = Vec::new();
+        for hop in transfers(plan) {
+            let tensor = &problem.tensors[hop.tensor];
+            let start = tensor.producer.map_or(0.0, |op| {
+                schedule.end_of(placement.subgraph_of[op])
+                    + problem.travel_time(tensor, placement.choices[op].device, hop.from)
+            });
+            hops.push((start, hop));
+        }
+        hops.sort_by(|(a, _), (b, _)| a.total_cmp(b));
+        for (start, hop) in hops {
+            let devices = &problem.machine.devices;
+            let track = self.track(format!("{} to {}", devices[hop.from].name, devices[hop.to].name));
+            let lane = self.take_lane(track, start, start + hop.cost);
+            let name = plan.priced.program.value_name(plan.priced.annotation.values[hop.tensor]);
+            self.add(&name, "transfer", lane, start, hop.cost);
+        }
+    }
+
+    /// Adds the track if it is new.
+    fn track(&mut self, title: String) -> usize {
+        self.tracks.iter().position(|track| track.title == title).unwrap_or_else(|| {
+            self.tracks.push(Track { title, free_at: Vec::new() });
+            self.tracks.len() - 1
+        })
+    }
+
+    /// The track's first lane that is free from `start`, which is then busy until `end`.
+    fn take_lane(&mut self, track: usize, start: f64, end: f64) -> Lane {
+        let free_at = &mut self.tracks[track].free_at;
+        let position = free_at.iter().position(|&free| free <= start).unwrap_or(free_at.len());
+        if position == free_at.len() {
+            free_at.push(0.0);
+        }
+        free_at[position] = end;
+        Lane { track, position }
     }
 
     /// Viewers count in whole nanoseconds, and drop a slice that ends a hair after the one around it.
-    fn add(&mut self, name: &str, category: &str, (track, lane): (usize, usize), start: f64, duration: f64) {
-        let [start, end] = [start, start + duration].map(|time| (time * 1e3).round());
+    fn add(&mut self, name: &str, category: &str, lane: Lane, start: f64, duration: f64) {
+        let start_ns = (start * 1e3).round();
+        let end_ns = ((start + duration) * 1e3).round();
         self.events.push(json!({
-            "name": name, "cat": category, "ph": "X", "pid": track + 1, "tid": lane + 1, "ts": start / 1e3,
-            "dur": (end - start) / 1e3,
+            "name": name, "cat": category, "ph": "X", "pid": lane.track + 1, "tid": lane.position + 1,
+            "ts": start_ns / 1e3, "dur": (end_ns - start_ns) / 1e3,
         }));
     }
 }

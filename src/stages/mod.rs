@@ -7,6 +7,7 @@
 //! Each shares its large parts with its clones and with the stage after it. A step that has to edit a program works on a
 //! copy, unless it holds the only handle.
 
+mod cause;
 mod check;
 mod infeasible;
 mod model;
@@ -20,6 +21,7 @@ mod tests;
 
 use std::time::Instant;
 
+pub use self::cause::Cause;
 pub use self::check::{Checks, check};
 pub use self::model::Model;
 #[cfg(any(test, feature = "fuzzing"))]

@@ -137,7 +137,7 @@ impl StartingPoint {
     ) -> Result<Outlined, Error> {
         let placement = &solution.placement;
         let mut rewritten = RewrittenOps::default();
-        for (op, rewrite) in priced.annotation.chosen_plans(&placement.choices) {
+        for (op, rewrite) in priced.annotation.chosen_rewrites(&placement.choices) {
             rewritten.insert(priced.op(op).name().clone(), (rewrite.rewrites, placement.choices[op].inference_type));
         }
         let fingerprint =

@@ -1,11 +1,11 @@
 //! What a placement that was made elsewhere costs here, or why it is illegal here.
 
 use opplace_arena::{Id, IdVec};
-use opplace_graph::source::{Span, Text, plural};
-use opplace_solver::problem::{Calls, Choice, Choices, Grouping, OpIndex, Placement};
+use opplace_graph::source::{Text, plural};
+use opplace_solver::problem::{Choice, Choices, OpIndex, Placement, Violation};
 use opplace_solver::solve::Fact;
 
-use super::{Plan, Priced};
+use super::{Cause, Plan, Priced};
 use crate::cost::{devices_named, show_bytes, show_time};
 use crate::device::DeviceName;
 use crate::formats::placement::{Saved, SavedOp};
@@ -21,10 +21,6 @@ impl Plan {
     pub(crate) fn saved(&self) -> Saved {
         self.priced.saved(&self.solution.placement)
     }
-}
-
-fn cited((span, text): (Option<Span>, String)) -> String {
-    span.map_or(text.clone(), |span| format!("{text} ({span})"))
 }
 
 impl Priced {
@@ -57,102 +53,82 @@ impl Priced {
 
     /// The placement keeps its devices, its inference types, its subgraphs and their order.
     pub(crate) fn score(&self, saved: &Saved) -> Result<f64, String> {
-        let problem = &self.annotation.problem;
-        let find =
-            |op| saved.ops.get(self.op(op).name()).ok_or_else(|| format!("it does not place {}", self.describe(op)));
-        let ops: IdVec<OpIndex, &SavedOp> = problem.ops().map(find).collect::<Result<_, _>>()?;
+        let problem = self.problem();
+        let mut ops: IdVec<OpIndex, &SavedOp> = IdVec::default();
+        for op in problem.ops() {
+            let found = saved.ops.get(self.op(op).name());
+            ops.push(found.ok_or_else(|| format!("it does not place {}", self.op(op).describe()))?);
+        }
         if saved.ops.len() > ops.len() {
             return Err(format!("it places {} that this input lacks", plural(saved.ops.len() - ops.len(), "op")));
         }
-        let choices: Choices =
-            ops.entries().map(|(op, saved)| self.choice_like(op, saved)).collect::<Result<_, _>>()?;
-        self.check_choices(&choices)?;
-        let placement = if problem.goal.counts_calls() {
-            Calls::new(problem).placement(choices).ok_or("its calls wait for each other")?
-        } else {
-            self.grouped(choices, |op| ops[op].subgraph)?
-        };
-        Some(problem.cost_of(&placement)).filter(|cost| cost.is_finite()).ok_or_else(|| self.broken_limit(&placement))
+        let mut choices = Choices::default();
+        for (op, saved) in ops.entries() {
+            choices.push(self.choice_like(op, saved)?);
+        }
+        match problem.checked_placement(choices, |op| ops[op].subgraph) {
+            Ok(placement) => Ok(problem.cost_of(&placement)),
+            Err(violation) => Err(self.word(violation).to_string()),
+        }
     }
 
     fn choice_like(&self, op: OpIndex, saved: &SavedOp) -> Result<Choice, String> {
         let name = &saved.device;
         let inference_type = saved.inference_type;
-        let device = devices_named(&self.cost_model.machine, name)
-            .map_err(|_| format!("there is no {name} for {}", self.describe(op)))?[0];
-        let choices = &self.annotation.problem.choices[op];
+        let Ok(devices) = devices_named(&self.cost_model.machine, name) else {
+            return Err(format!("there is no {name} for {}", self.op(op).describe()));
+        };
+        let device = devices[0];
         // An op that was rewritten may run as it stands, but not the other way round.
-        let alike = choices
-            .iter()
-            .rfind(|choice| choice.target() == (device, inference_type) && (saved.is_rewritten || !choice.rewritten));
-        alike.copied().ok_or_else(|| {
-            if self.annotation.problem.can_run(op, device) {
-                return format!("{} cannot run on {name} as it is, in {inference_type}", self.describe(op));
+        let is_alike =
+            |choice: &&Choice| choice.target() == (device, inference_type) && (saved.is_rewritten || !choice.rewritten);
+        if let Some(&choice) = self.problem().choices[op].iter().rfind(is_alike) {
+            Ok(choice)
+        } else if self.problem().can_run(op, device) {
+            Err(format!("{} cannot run on {name} as it is, in {inference_type}", self.op(op).describe()))
+        } else {
+            Err(self.cannot_run(op, device, name).to_string())
+        }
+    }
+
+    fn word(&self, violation: Violation) -> Cause {
+        let describe = |op: OpIndex| self.op(op).describe();
+        let name = |device| &self.cost_model.machine.devices[device].name;
+        let text = match violation {
+            Violation::Pin(pin) => return self.cause(Fact::Pin(pin), &[]),
+            Violation::Colocation(group) => return self.cause(Fact::Colocation(group), &[]),
+            Violation::Crossing(tensor) => return self.cause(Fact::Stays(tensor), &[]),
+            Violation::Memory { device, held, memory } => {
+                let text = format!(
+                    "{} would hold {}, and has {} of `memory`",
+                    name(device),
+                    show_bytes(held),
+                    show_bytes(memory)
+                );
+                return Cause::new(text, self.cost_model.kind(device).memory_span.clone());
             }
-            let (span, reason) = self.annotation.refusal(&self.program, &self.cost_model, op, device);
-            cited((Some(span), format!("{} cannot run on {name}: {reason}", self.describe(op))))
-        })
-    }
-
-    fn check_choices(&self, choices: &Choices) -> Result<(), String> {
-        let problem = &self.annotation.problem;
-        let device = |op: OpIndex| choices[op].device;
-        let pin = problem.pins.iter().position(|pin| !pin.devices.contains(&device(pin.op)));
-        let colocation =
-            problem.colocations.iter().position(|group| group.iter().any(|&op| device(op) != device(group[0])));
-        let mut crossing = None;
-        problem.steps(choices, |tensor, _, time| crossing = crossing.or(time.is_infinite().then_some(tensor)));
-        if let Some(fact) = pin.map(Fact::Pin).or(colocation.map(Fact::Colocation)).or(crossing.map(Fact::Stays)) {
-            return Err(cited(self.word(fact, &[])));
-        }
-        problem.torn_op(choices).map_or(Ok(()), |op| {
-            Err(format!("{} is apart from the op on an accelerator that runs it", self.describe(op)))
-        })
-    }
-
-    fn grouped(&self, choices: Choices, rank: impl Fn(OpIndex) -> usize) -> Result<Placement, String> {
-        let problem = &self.annotation.problem;
-        if let Some((op, &before)) = problem.predecessors.pairs().find(|&(op, &before)| rank(before) > rank(op)) {
-            return Err(format!(
-                "{} runs before {}, which it has to wait for",
-                self.describe(op),
-                self.describe(before)
-            ));
-        }
-        let grouping = Grouping::from_ranks(&problem.scope_of, rank);
-        let stranger =
-            grouping.groups().find_map(|ops| ops.iter().find(|&&op| choices[op].target() != choices[ops[0]].target()));
-        match stranger {
-            Some(&op) => Err(format!("{} differs from its subgraph in device or inference type", self.describe(op))),
-            None => Ok(Placement::numbered(problem, choices, &grouping)),
-        }
-    }
-
-    /// Why a placement whose choices and grouping are sound still has no cost.
-    fn broken_limit(&self, placement: &Placement) -> String {
-        let problem = &self.annotation.problem;
-        let held = problem.memory_used(&placement.choices);
-        let counts = placement.subgraph_counts(problem);
-        for (id, device) in problem.machine.devices.entries() {
-            let name = &device.name;
-            let kind = self.cost_model.kind(id);
-            if let Some(memory) = device.memory.filter(|_| device.spill_cost(held[id]).is_infinite()) {
-                let text =
-                    format!("{name} would hold {}, and has {} of `memory`", show_bytes(held[id]), show_bytes(memory));
-                return cited((kind.memory_span.clone(), text));
-            } else if let Some(cap) = device.max_subgraphs.filter(|&cap| counts[id] > cap) {
-                let text =
-                    format!("{name} would have {}, and its `max_subgraphs` is {cap}", plural(counts[id], "subgraph"));
-                return cited((kind.max_subgraphs_span.clone(), text));
+            Violation::Cap { device, subgraphs, cap } => {
+                let text = format!(
+                    "{} would have {}, and its `max_subgraphs` is {cap}",
+                    name(device),
+                    plural(subgraphs, "subgraph")
+                );
+                return Cause::new(text, self.cost_model.kind(device).max_subgraphs_span.clone());
             }
-        }
-        match problem.goal.max_latency() {
-            Some(limit) => format!(
-                "it takes {}, over the limit of {}",
-                show_time(placement.breakdown(problem).total()),
-                show_time(limit)
-            ),
-            None => "its devices form no line of stages".into(),
-        }
+            Violation::Unsupported(op) => format!("{} cannot run where it is placed", describe(op)),
+            Violation::Torn(op) => format!("{} is apart from the op on an accelerator that runs it", describe(op)),
+            Violation::OutOfOrder { op, before } => {
+                format!("{} runs before {}, which it has to wait for", describe(op), describe(before))
+            }
+            Violation::MixedSubgraph(op) => {
+                format!("{} differs from its subgraph in device or inference type", describe(op))
+            }
+            Violation::CallsWait => "its calls wait for each other".into(),
+            Violation::TooSlow { latency, limit } => {
+                format!("it takes {}, over the limit of {}", show_time(latency), show_time(limit))
+            }
+            Violation::NotContiguous => "its devices form no line of stages".into(),
+        };
+        Cause::new(text, None)
     }
 }

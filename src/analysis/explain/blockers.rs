@@ -8,7 +8,7 @@ use opplace_solver::problem::{Choice, DeviceId, OpIndex, Problem};
 use opplace_solver::solve::Outcome;
 use rayon::prelude::*;
 
-use super::Again;
+use super::{Again, ROUNDING};
 use crate::cost::DeviceKind;
 use crate::stages::Priced;
 
@@ -39,9 +39,14 @@ pub fn rank(priced: &Priced, cost: f64, again: &Again) -> Vec<Blocker> {
         for &op in all.iter() {
             by_kind.entry(priced.program[annotation.ops[op]].written_kind().clone()).or_default().push(op)
         }
-        let together = (by_kind.len() > 1).then_some((None, all));
-        let groups = by_kind.into_iter().map(|(kind, ops)| (Some(kind), ops)).chain(together);
-        blockers.extend(groups.map(|(kind, ops)| Blocker { kind, device: device.instances[0], ops, saving: 0.0 }));
+        let is_of_several_kinds = by_kind.len() > 1;
+        let device = device.instances[0];
+        for (kind, ops) in by_kind {
+            blockers.push(Blocker { kind: Some(kind), device, ops, saving: 0.0 });
+        }
+        if is_of_several_kinds {
+            blockers.push(Blocker { kind: None, device, ops: all, saving: 0.0 });
+        }
     }
     blockers.par_iter_mut().for_each(|blocker| {
         if let Some(Outcome::Found(better)) =
@@ -50,25 +55,30 @@ pub fn rank(priced: &Priced, cost: f64, again: &Again) -> Vec<Blocker> {
             blocker.saving = cost - better.cost;
         }
     });
-    blockers.retain(|blocker| blocker.saving > 1e-9 * cost);
+    blockers.retain(|blocker| blocker.saving > ROUNDING * cost);
     blockers.sort_by(|a, b| a.kind.is_none().cmp(&b.kind.is_none()).then(b.saving.total_cmp(&a.saving)));
     blockers
 }
 
 /// No rule prices these ops on the device. They are taken to gain as much there as the ops that it does support.
 fn supporting(problem: &Problem, device: &DeviceKind, ops: &[OpIndex]) -> Problem {
-    let both = problem
-        .ops()
-        .filter_map(|op| problem.least_cost(op, device.instances[0]).zip(problem.least_cost(op, problem.machine.host)));
-    let (there, on_host) = both.fold((0.0, 0.0), |sums, times| (sums.0 + times.0, sums.1 + times.1));
+    let host = problem.machine.host;
+    let mut there = 0.0;
+    let mut on_host = 0.0;
+    for op in problem.ops() {
+        if let (Some(own), Some(hosts)) = (problem.least_cost(op, device.instances[0]), problem.least_cost(op, host)) {
+            there += own;
+            on_host += hosts;
+        }
+    }
     let mut choices: IdVec<OpIndex, Vec<Choice>> =
         problem.choices.entries().map(|(_, choices)| choices.to_vec()).collect();
     for &op in ops {
         let allowed = || problem.choices[op].iter().filter(|choice| device.allows(choice.inference_type));
-        let Some(&like) = allowed().find(|choice| choice.device == problem.machine.host).or(allowed().next()) else {
+        let Some(&like) = allowed().find(|choice| choice.device == host).or(allowed().next()) else {
             continue;
         };
-        let cost = like.cost * if on_host > 0.0 && like.device == problem.machine.host { there / on_host } else { 1.0 };
+        let cost = like.cost * if on_host > 0.0 && like.device == host { there / on_host } else { 1.0 };
         choices[op].extend(device.instances.iter().map(|&device| Choice { device, cost, rewritten: false, ..like }));
         choices[op].sort_by_key(|choice| choice.device);
     }

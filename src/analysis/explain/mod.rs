@@ -6,25 +6,31 @@ mod reasons;
 #[cfg(test)]
 mod tests;
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
 use opplace_arena::Lists;
-use opplace_graph::source::Span;
 use opplace_solver::problem::{DeviceId, OpIndex, Problem};
 use opplace_solver::solve::{Options as Search, Outcome, Solver, solve};
 
 pub use self::blockers::Blocker;
 pub use self::penalties::Penalty;
 pub use self::reasons::Reason;
-use crate::stages::Plan;
+use crate::stages::{Cause, Plan};
+
+/// The work that one changed problem gets where the caller has set no limit: enough to prove most small ones, and little
+/// enough for hundreds to fit in the time limit.
+const BASE_WORK: u64 = 3_000_000;
+const WORK_PER_OP: u64 = 3000;
+/// Costs that differ by less than this share of themselves differ only by rounding.
+const ROUNDING: f64 = 1e-9;
 
 /// One op on a device that it is not on.
 pub struct Alternative {
     pub device: DeviceId,
     pub reason: Reason,
-    /// The fact behind the reason, and the line that gives it.
-    pub detail: String,
-    pub span: Option<Span>,
+    /// The fact behind the reason.
+    pub cause: Cause,
     /// `None` where the op cannot be there, whatever else moves.
     pub penalty: Option<Penalty>,
 }
@@ -45,30 +51,27 @@ impl Explanation {
     /// All of this shares one more time limit.
     pub(crate) fn of(plan: &Plan, ops: Vec<OpIndex>, search: &Search) -> Self {
         let priced = &plan.priced;
-        let again = Again { search, started: Instant::now(), is_cut_short: Default::default() };
-        // What these searches gain within the answer's gap is no saving.
-        let has_gap = plan.solution.gap() > 0.0;
-        let cost = match if has_gap { again.solve(|| priced.problem().clone()) } else { None } {
-            Some(Outcome::Found(found)) => found.cost.min(plan.solution.cost),
-            _ => plan.solution.cost,
-        };
-        let blockers = blockers::rank(priced, cost, &again);
-        let lifted = reasons::lifted_limits(priced.problem(), cost, &again);
-        let penalties = penalties::of(priced.problem(), &plan.solution, &ops, &again);
-        let causes = reasons::Causes::new(priced, lifted);
-        let alternatives = penalties.entries().map(|(op, penalties)| {
-            penalties.iter().map(|&(device, penalty)| causes.alternative(op, device, penalty)).collect::<Vec<_>>()
-        });
-        Self {
-            plan: plan.clone(),
-            alternatives: alternatives.collect(),
-            ops,
-            blockers,
-            is_cut_short: again.is_cut_short.into_inner(),
+        let problem = priced.problem();
+        let again = Again { search, started: Instant::now(), is_cut_short: AtomicBool::new(false) };
+        // What the searches below gain within the answer's own gap is no saving. So they are measured against the best
+        // that such a search finds with nothing changed.
+        let mut cost = plan.solution.cost;
+        if plan.solution.gap() > 0.0
+            && let Some(Outcome::Found(found)) = again.solve(|| problem.clone())
+        {
+            cost = cost.min(found.cost);
         }
+        let blockers = blockers::rank(priced, cost, &again);
+        let reasons = reasons::Reasons::new(priced, reasons::lifted_limits(problem, cost, &again));
+        let penalties = penalties::of(problem, &plan.solution, &ops, &again);
+        let mut alternatives = Lists::default();
+        for (op, penalties) in penalties.entries() {
+            alternatives.push(penalties.iter().map(|&(device, penalty)| reasons.alternative(op, device, penalty)));
+        }
+        Self { plan: plan.clone(), ops, alternatives, blockers, is_cut_short: again.is_cut_short.into_inner() }
     }
 
-    /// The alternative that says most about an op: a limit before a price, and a price before a lack of support.
+    /// The alternative that says most about an op: a limit before a penalty, and a penalty before a lack of support.
     pub(crate) fn main_reason(&self, op: OpIndex) -> Option<&Alternative> {
         let penalty =
             |each: &Alternative| ordered_float::OrderedFloat(each.penalty.map_or(0.0, |penalty| penalty.least));
@@ -80,20 +83,19 @@ impl Explanation {
 struct Again<'a> {
     search: &'a Search,
     started: Instant,
-    is_cut_short: std::sync::atomic::AtomicBool,
+    is_cut_short: AtomicBool,
 }
 
 impl Again<'_> {
-    /// A gap on the whole cost would swamp the price of one op, so each search tries for the optimum, within some work.
+    /// A gap on the whole cost would swamp the penalty of one op, so each search tries for the optimum, within some work.
     fn solve(&self, problem: impl FnOnce() -> Problem) -> Option<Outcome> {
-        use std::sync::atomic::Ordering::Relaxed;
         let time_limit = self.search.time_limit.saturating_sub(self.started.elapsed());
         if time_limit.is_zero() || super::is_cancelled(self.search) {
-            self.is_cut_short.store(true, Relaxed);
+            self.is_cut_short.store(true, Ordering::Relaxed);
             return None;
         }
         let problem = problem();
-        let work_limit = Some(self.search.work_limit.unwrap_or(3_000_000 + 3000 * problem.op_count() as u64));
+        let work_limit = Some(self.search.work_limit.unwrap_or(BASE_WORK + WORK_PER_OP * problem.op_count() as u64));
         let mut search = Search { solver: Solver::Auto, gap: 0.0, time_limit, work_limit, ..self.search.clone() };
         search.observer.on_progress = None;
         Some(solve(&problem, &search).0)

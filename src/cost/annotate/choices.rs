@@ -51,11 +51,15 @@ impl Annotator<'_> {
             }
             for kind in &model.kinds {
                 let mut price = None;
-                let mut plan = None;
-                for &device in kind.instances.iter().filter(|&&device| is_sized || device == model.machine.host) {
+                let mut rewrite = None;
+                for &device in &kind.instances {
+                    if !is_sized && device != model.machine.host {
+                        continue;
+                    }
+                    // Rules give all instances of a kind one price. Only an op's own costs can tell them apart.
                     if price.is_none() || subject.is_explicit() {
                         price = self.faults.keep(subject.price(model, device));
-                        plan = self.faults.keep(rewritable.cheapest_plan(model, device)).flatten();
+                        rewrite = self.faults.keep(rewritable.cheapest_plan(model, device)).flatten();
                     }
                     is_unpriced |= matches!(price, Some(Price::Unknown));
                     let cost = match price {
@@ -64,11 +68,20 @@ impl Annotator<'_> {
                         Some(Price::Refused(_)) | None => None,
                     };
                     let Mode { inference_type, converts } = mode;
-                    let choice = |cost, rewritten| Choice { device, inference_type, converts, rewritten, cost };
-                    choices.extend(cost.map(|cost| choice(cost, false)));
-                    if let Some(plan) = plan.as_ref().filter(|plan| cost.is_none_or(|cost| plan.cost() < cost)) {
-                        choices.push(choice(plan.cost(), true));
-                        self.out.plans.insert((index, (device, inference_type)), plan.clone());
+                    if let Some(cost) = cost {
+                        choices.push(Choice { device, inference_type, converts, rewritten: false, cost });
+                    }
+                    if let Some(rewrite) = &rewrite
+                        && cost.is_none_or(|cost| rewrite.cost() < cost)
+                    {
+                        choices.push(Choice {
+                            device,
+                            inference_type,
+                            converts,
+                            rewritten: true,
+                            cost: rewrite.cost(),
+                        });
+                        self.out.rewrites.insert((index, (device, inference_type)), rewrite.clone());
                     }
                 }
             }

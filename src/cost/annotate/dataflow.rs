@@ -59,13 +59,19 @@ impl Annotator<'_> {
         self.out.problem.own_weights.push(op.number(&keys::WEIGHTS).unwrap_or(0.0));
         self.price(id, index);
         for value in module.uses(id) {
-            let before = module.defining_op(value).and_then(|producer| self.index_of[producer]);
-            self.edges.extend(
-                before.filter(|&before| self.out.problem.scope_of[before] == scope).map(|before| (index, before)),
-            );
+            if let Some(producer) = module.defining_op(value)
+                && let Some(before) = self.index_of[producer]
+                && self.out.problem.scope_of[before] == scope
+            {
+                self.edges.push((index, before));
+            }
         }
         let mut effects = effects(module, id, |value| self.resources.get(&value).cloned()).into_vec();
-        self.resource_users.extend(effects.iter().filter_map(|effect| Some((effect.resource.clone()?, index))));
+        for effect in &effects {
+            if let Some(resource) = &effect.resource {
+                self.resource_users.push((resource.clone(), index));
+            }
+        }
         match control(module, self.symbols, id) {
             Some(control) => effects.extend(self.bodies(id, index, &control)),
             None if reads_data(op) => {
@@ -166,7 +172,9 @@ impl Annotator<'_> {
 
     fn alias(&mut self, outer: ValueId, inner: ValueId) {
         self.out.sources[inner] = self.out.sources[outer];
-        self.resources.extend(self.resources.get(&outer).cloned().map(|resource| (inner, resource)));
+        if let Some(resource) = self.resources.get(&outer).cloned() {
+            self.resources.insert(inner, resource);
+        }
     }
 
     /// A branch or call takes a tensor in where it runs, and hands it on only when the body does.

@@ -34,7 +34,7 @@ pub struct Annotation {
     /// Why each of the problem's colocations holds.
     pub ties: Vec<Tie>,
     /// What stands behind each choice that is rewritten.
-    plans: HashMap<(OpIndex, Target), Plan>,
+    rewrites: HashMap<(OpIndex, Target), Plan>,
 }
 
 #[derive(Clone, Debug)]
@@ -69,14 +69,14 @@ impl Annotation {
     }
 
     /// What stands behind a choice that is rewritten.
-    pub fn plan(&self, op: OpIndex, choice: &Choice) -> &Plan {
-        &self.plans[&(op, choice.target())]
+    pub fn rewrite(&self, op: OpIndex, choice: &Choice) -> &Plan {
+        &self.rewrites[&(op, choice.target())]
     }
 
     /// The ops that these choices rewrite, and how.
-    pub fn chosen_plans(&self, choices: &Choices) -> impl Iterator<Item = (OpIndex, &Plan)> {
+    pub fn chosen_rewrites(&self, choices: &Choices) -> impl Iterator<Item = (OpIndex, &Plan)> {
         let rewritten = choices.entries().filter(|(_, choice)| choice.rewritten);
-        rewritten.map(|(op, choice)| (op, self.plan(op, choice)))
+        rewritten.map(|(op, choice)| (op, self.rewrite(op, choice)))
     }
 
     /// The constant or folded value that a weight goes back to.
@@ -103,7 +103,7 @@ pub fn annotate(module: &Module, model: &CostModel, constraints: &Constraints) -
             guessed: Vec::new(),
             pin_rules: Vec::new(),
             ties: Vec::new(),
-            plans: HashMap::default(),
+            rewrites: HashMap::default(),
         },
         index_of: module.per_op(None),
         edges: Vec::new(),
@@ -151,7 +151,11 @@ impl Annotator<'_> {
         for &op in self.module.inner_ops(body.block) {
             if !self.fold(op) {
                 let index = self.out.ops.next_id();
-                self.edges.extend(previous.replace(index).filter(|_| keeps_order).map(|before| (index, before)));
+                // The peak of live tensors depends on the order, so where it counts, the ops keep their own.
+                if keeps_order && let Some(before) = previous {
+                    self.edges.push((index, before));
+                }
+                previous = Some(index);
                 self.compute_op(op, id, &mut order);
             }
         }

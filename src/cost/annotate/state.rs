@@ -11,9 +11,16 @@ use opplace_solver::problem::OpIndex;
 #[derive(Default)]
 pub struct StateOrder {
     last_unknown: Option<OpIndex>,
-    /// Since `last_unknown`: each resource's last writer, and its readers after that.
-    resources: BTreeMap<Text, (Option<OpIndex>, Vec<OpIndex>)>,
+    /// Since `last_unknown`.
+    resources: BTreeMap<Text, LatestUses>,
     effects: Vec<Effect>,
+}
+
+#[derive(Default)]
+struct LatestUses {
+    writer: Option<OpIndex>,
+    /// After that writer.
+    readers: Vec<OpIndex>,
 }
 
 impl StateOrder {
@@ -25,20 +32,29 @@ impl StateOrder {
             }
         };
         for effect in effects {
-            self.last_unknown.into_iter().for_each(&mut follow);
+            if let Some(before) = self.last_unknown {
+                follow(before);
+            }
             let Some(resource) = &effect.resource else {
-                let latest = std::mem::take(&mut self.resources).into_values();
-                latest.flat_map(|(writer, readers)| readers.into_iter().chain(writer)).for_each(&mut follow);
+                for uses in std::mem::take(&mut self.resources).into_values() {
+                    for before in uses.readers.into_iter().chain(uses.writer) {
+                        follow(before);
+                    }
+                }
                 self.last_unknown = Some(op);
                 continue;
             };
-            let (writer, readers) = self.resources.entry(resource.clone()).or_default();
-            writer.iter().copied().for_each(&mut follow);
+            let uses = self.resources.entry(resource.clone()).or_default();
+            if let Some(writer) = uses.writer {
+                follow(writer);
+            }
             if effect.writes {
-                readers.drain(..).for_each(&mut follow);
-                *writer = Some(op);
+                for reader in uses.readers.drain(..) {
+                    follow(reader);
+                }
+                uses.writer = Some(op);
             } else {
-                readers.push(op);
+                uses.readers.push(op);
             }
         }
         self.effects.extend_from_slice(effects);

@@ -1,18 +1,22 @@
 //! Pages that need no network. Each is a shell with its data as JSON, and a script that shows that data only as text.
 
+mod timeline;
+
 use foldhash::HashMap;
-use opplace_arena::{Id, IdVec};
-use opplace_solver::problem::{OpIndex, Step, SubgraphId};
+use opplace_arena::Id;
+use opplace_solver::problem::{OpIndex, SubgraphId};
 use serde_json::{Value, json};
 
+use self::timeline::{Stretch, timeline};
 use super::comparison_json;
-use super::explain::{blocker_json, detail_text, explanation_notes, largest_transfers, own_cost, penalty_text};
-use super::figures::{edges, stages, usages};
-use super::summary::{baselines, proof, title};
+use super::explain::{blocker_json, explanation_notes, own_cost, penalty_text};
+use super::figures::{baselines, edges, usages};
+use super::summary::{proof, title};
+use super::transfers::largest_transfers;
 use crate::analysis::compare::Comparison;
 use crate::analysis::explain::{Alternative, Explanation};
-use crate::goal::Objective;
-use crate::stages::Plan;
+
+const MAX_TRANSFERS: usize = 10;
 
 fn page(data: &str, scripts: &[&str]) -> String {
     // In JSON, `<` only occurs within strings, where this escape keeps it from ending the element.
@@ -46,8 +50,12 @@ pub fn placement_page(explanation: &Explanation) -> String {
     let rates = problem.rates();
     let mut texts = Vec::new();
     let mut numbers = HashMap::default();
-    let mut number =
-        |text: String| *numbers.entry(text).or_insert_with_key(|text| (texts.push(text.clone()), texts.len() - 1).1);
+    let mut number = |text: String| {
+        *numbers.entry(text).or_insert_with_key(|text| {
+            texts.push(text.clone());
+            texts.len() - 1
+        })
+    };
     let mut op = |index: OpIndex| {
         let op = priced.op(index);
         let own = placement.choices[index];
@@ -59,7 +67,7 @@ pub fn placement_page(explanation: &Explanation) -> String {
                 cost,
                 number(each.reason.name().into()),
                 each.penalty.map(|penalty| penalty_text(units, penalty)),
-                number(detail_text(each))
+                number(each.cause.to_string())
             ])
         };
         let elsewhere: Vec<Value> = explanation.alternatives[index].iter().map(alternative).collect();
@@ -92,51 +100,16 @@ pub fn placement_page(explanation: &Explanation) -> String {
         "workload": goal.is_workload,
         "cost": solution.cost,
         "proof": proof(plan),
-        "baselines": baselines(plan),
+        "baselines": baselines(plan).iter().map(|baseline| json!([baseline.label, baseline.cost])).collect::<Vec<_>>(),
         "notes": explanation_notes( explanation),
         "devices": devices.collect::<Vec<_>>(),
         "subgraphs": placement.subgraphs.ids().map(subgraph).collect::<Vec<_>>(),
         "ops": ops,
         "edges": edges(problem).into_iter().map(|(from, to)| [from.index(), to.index()]).collect::<Vec<_>>(),
-        "timeline": timeline(plan).into_iter().map(|(row, start, length)| json!([row, start as f32, length as f32])).collect::<Vec<_>>(),
+        "timeline": timeline(plan).iter().map(Stretch::to_json).collect::<Vec<_>>(),
         "blockers": explanation.blockers.iter().map(|blocker| blocker_json(plan, blocker)).collect::<Vec<_>>(),
-        "transfers": largest_transfers(plan, 10),
+        "transfers": largest_transfers(plan, MAX_TRANSFERS),
         "texts": texts,
     });
     page(&data.to_string(), &[include_str!("graph.js"), include_str!("placement.js")])
-}
-
-/// Spans of time, each with its device, or `None` for the links. A loop's trips are drawn as one.
-fn timeline(plan: &Plan) -> Vec<(Option<usize>, f64, f64)> {
-    let problem = plan.problem();
-    let placement = plan.placement();
-    let device = |id: SubgraphId| Some(placement.subgraphs[id].target.0.index());
-    if let Some(schedule) = &plan.outlined.schedule {
-        return placement.subgraphs.ids().map(|id| (device(id), schedule.starts[id], schedule.durations[id])).collect();
-    } else if plan.priced.record.goal.objective == Objective::Throughput {
-        return stages(plan).into_iter().map(|(id, load)| (Some(id.index()), 0.0, load.total())).collect();
-    }
-    let mut waits = IdVec::<SubgraphId, f64>::filled(0.0, placement.subgraphs.len());
-    let mut last = 0.0;
-    problem.steps(&placement.choices, |tensor, step, time| {
-        let Step::Hop(from, _) = step else { return };
-        let remote = problem.readers[tensor].iter().filter(|&&op| placement.choices[op].device != from);
-        *remote.map(|&op| placement.subgraph_of[op]).min().map_or(&mut last, |first| &mut waits[first]) += time;
-    });
-    let mut spills = placement.loads(problem);
-    let mut now = 0.0;
-    let steps = placement.subgraphs.entries().flat_map(|(id, subgraph)| {
-        [
-            (None, waits[id]),
-            (device(id), plan.outlined.costs[id] + std::mem::take(&mut spills[subgraph.target.0].spill)),
-        ]
-    });
-    steps
-        .chain([(None, last)])
-        .filter(|(_, length)| *length > 0.0)
-        .map(|(row, length)| {
-            now += length;
-            (row, now - length, length)
-        })
-        .collect()
 }

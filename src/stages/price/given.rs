@@ -23,19 +23,17 @@ pub fn hand_down(module: &mut Module) {
             };
             // The function decides for its own ops. Those in their regions may say otherwise.
             for outer in module[entry].ops.clone() {
-                for op in module
-                    .nested_ops(outer)
-                    .into_iter()
-                    .filter(|&op| op == outer || !module[op].has(&key))
-                    .collect::<Vec<_>>()
-                {
-                    module[op].set(key.clone(), Attribute::String(value.clone()));
+                for op in module.nested_ops(outer) {
+                    if op == outer || !module[op].has(&key) {
+                        module[op].set(key.clone(), Attribute::String(value.clone()));
+                    }
                 }
             }
         }
     }
 }
 
+/// What an op says of its own placement, if anything.
 pub fn mark(module: &Module, id: OpId) -> Option<Mark> {
     let op = &module[id];
     let device = op.stated(&keys::DEVICE).cloned();

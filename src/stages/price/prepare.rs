@@ -67,15 +67,13 @@ pub fn prepare(module: &mut Module, assumptions: &Assumptions, hints: &Hints) ->
 
 /// Converted models list their inputs' names in an attribute of the function.
 fn name_inputs(module: &mut Module, function: OpId) {
-    let listed = module[function]
-        .get("tf.entry_function")
-        .and_then(|entry| entry.as_dictionary()?.get("inputs")?.as_text())
-        .cloned();
-    let (Some(listed), Some(block)) = (listed, module[function].entry()) else { return };
-    for (input, name) in
-        module[block].arguments.clone().into_iter().zip(listed.split(',')).filter(|(_, name)| !name.is_empty())
-    {
-        module[input].name.get_or_insert_with(|| name.into());
+    let entry = module[function].get("tf.entry_function").and_then(Attribute::as_dictionary);
+    let Some(listed) = entry.and_then(|entry| entry.get("inputs")?.as_text()).cloned() else { return };
+    let Some(block) = module[function].entry() else { return };
+    for (input, name) in module[block].arguments.clone().into_iter().zip(listed.split(',')) {
+        if !name.is_empty() && module[input].name.is_none() {
+            module[input].name = Some(name.into());
+        }
     }
 }
 
