@@ -1,4 +1,6 @@
 //! The most bytes of tensors that are alive on each device at once, for the devices that count them.
+//!
+//! Time here is the position among the trace's steps.
 
 use std::collections::BTreeMap;
 
@@ -6,42 +8,75 @@ use opplace_arena::IdVec;
 use opplace_graph::ir::Module;
 use opplace_solver::problem::DeviceId;
 
-use super::trace::{Run, Trace};
+use super::trace::{Step, TensorUse, Trace};
 
-/// Time is the position among the trace's runs.
+/// How long a tensor is on one device, and the size of the largest form that it has there.
+struct Stay {
+    first: usize,
+    last: usize,
+    bytes: f64,
+}
+
+/// A tensor comes to a device, or leaves it with a negative size.
+struct Event {
+    device: DeviceId,
+    time: usize,
+    bytes: f64,
+}
+
 pub fn peaks(module: &Module, trace: &Trace) -> IdVec<DeviceId, f64> {
-    let mut stays = BTreeMap::<(DeviceId, usize), (usize, usize, f64)>::new();
-    for &(tensor, user) in &trace.uses {
-        let tensor = &trace.tensors[tensor];
-        let (device, (first, last)) = match user {
-            Some(run) => (trace.runs[run].place.device, holding(&trace.runs, run, trace.tensors[tensor.family].maker)),
-            None => (trace.host, (trace.runs.len(), trace.runs.len())),
-        };
-        // An input is on the host from the start.
-        let first = if device == trace.host && trace.tensors[tensor.family].maker.is_none() { 0 } else { first };
-        let last = if user.is_none() && !tensor.is_output { 0 } else { last };
-        let stay = stays.entry((device, tensor.family)).or_insert((first, last, 0.0));
-        *stay = (stay.0.min(first), stay.1.max(last), stay.2.max(module[tensor.value].ty.bytes().unwrap_or(0.0)));
+    let mut events = Vec::new();
+    for ((device, _), stay) in stays(module, trace) {
+        events.push(Event { device, time: stay.first, bytes: stay.bytes });
+        events.push(Event { device, time: stay.last + 1, bytes: -stay.bytes });
     }
-    let mut events: Vec<_> = stays
-        .iter()
-        .flat_map(|(&(device, _), &(first, last, bytes))| [(device, first, bytes), (device, last + 1, -bytes)])
-        .collect();
-    events.sort_by(|a, b| (a.0, a.1).cmp(&(b.0, b.1)).then(a.2.total_cmp(&b.2)));
+    // At any one time, tensors leave before others come.
+    events.sort_by(|a, b| (a.device, a.time).cmp(&(b.device, b.time)).then(a.bytes.total_cmp(&b.bytes)));
     let mut peaks = IdVec::filled(0.0, trace.devices.len());
     let mut alive = 0.0;
-    for (device, _, change) in events {
-        alive += change;
-        peaks[device] = f64::max(peaks[device], alive);
+    for event in events {
+        alive += event.bytes;
+        peaks[event.device] = f64::max(peaks[event.device], alive);
     }
     peaks
 }
 
-/// An op in a body holds a tensor from outside for as long as the loop or branch runs.
-fn holding(runs: &[Run], run: usize, maker: Option<usize>) -> (usize, usize) {
-    let home = maker.and_then(|maker| runs[maker].place.body);
-    let mut around = std::iter::successors(Some(run), |&inner| runs[inner].place.body.map(|(owner, _)| owner));
-    around
-        .find(|&outer| runs[outer].place.body == home)
-        .map_or((runs[run].last, runs[run].last), |outer| (outer, runs[outer].last))
+/// The stay of each family of tensors on each device that uses it.
+fn stays(module: &Module, trace: &Trace) -> BTreeMap<(DeviceId, usize), Stay> {
+    let end = trace.steps.len();
+    let mut stays = BTreeMap::new();
+    for &TensorUse { tensor, step } in &trace.uses {
+        let tensor = &trace.tensors[tensor];
+        let maker = trace.tensors[tensor.family].maker;
+        let device = step.map_or(trace.host, |step| trace.device_of(step));
+        let (mut first, last) = match step {
+            Some(step) => held_during(&trace.steps, step, maker),
+            None if tensor.is_output => (end, end),
+            None => (end, 0),
+        };
+        // An input is on the host from the start.
+        if device == trace.host && maker.is_none() {
+            first = 0;
+        }
+        let stay = stays.entry((device, tensor.family)).or_insert(Stay { first, last, bytes: 0.0 });
+        stay.first = stay.first.min(first);
+        stay.last = stay.last.max(last);
+        stay.bytes = stay.bytes.max(module[tensor.value].ty.bytes().unwrap_or(0.0));
+    }
+    stays
+}
+
+/// The first and last time at which a step needs a tensor. An op in a body holds a tensor from outside for as long as
+/// the loop or branch runs.
+fn held_during(steps: &[Step], step: usize, maker: Option<usize>) -> (usize, usize) {
+    let home = maker.and_then(|maker| steps[maker].place.body);
+    let mut outer = step;
+    while steps[outer].place.body != home {
+        match steps[outer].place.body {
+            Some(body) => outer = body.owner,
+            // The tensor is one that a body of this step hands back.
+            None => return (steps[step].last, steps[step].last),
+        }
+    }
+    (outer, steps[outer].last)
 }

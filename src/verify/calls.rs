@@ -1,24 +1,15 @@
 //! Rules 1 and 2, which need no cost model: who may call whom, and what must agree.
 
 use foldhash::HashMap;
-use opplace_graph::ir::{Op, OpId, RETURN, Symbols, keys};
+use opplace_graph::ir::{OpId, RETURN, Symbols, keys};
 use opplace_graph::ops::control;
 use opplace_graph::source::Text;
 
-use super::{Findings, Rule};
+use super::{Findings, Rule, describe};
 use crate::device::DeviceName;
 
 fn is_same_device(a: &str, b: &str) -> bool {
     a == b || DeviceName::parse(a).is(DeviceName::parse(b))
-}
-
-/// An op as findings refer to it.
-pub fn describe(op: &Op) -> String {
-    match (op.callee(), op.symbol()) {
-        (Some(callee), _) => format!("the call to `@{callee}`"),
-        (_, Some(name)) => format!("`@{name}`"),
-        _ => op.describe(),
-    }
 }
 
 pub fn check(symbols: &Symbols, host: &str, findings: &mut Findings) {
@@ -45,6 +36,7 @@ pub fn check(symbols: &Symbols, host: &str, findings: &mut Findings) {
     }
 }
 
+/// Checks the ops of one function.
 struct Checker<'a, 'm> {
     symbols: &'a Symbols,
     host: &'a str,
@@ -56,16 +48,19 @@ impl Checker<'_, '_> {
     /// `outer` holds the op in one of its regions, and runs on `around`.
     fn op(&mut self, id: OpId, outer: OpId, around: &str) {
         let module = self.findings.module;
-        let op = &self.findings.module[id];
+        let op = &module[id];
         if op.kind == RETURN && outer == self.function {
-            return self.returns(id);
-        } else if let Some(name) = op.callee() {
+            self.returns(id);
+            return;
+        }
+        if let Some(name) = op.callee() {
             let Some(&callee) = self.symbols.get(name) else {
                 self.findings.add(Rule::Agreement, id, format!("{} names no function", describe(op)));
                 return;
             };
             self.may_run(id, outer, around, callee);
-            return self.call(id, callee);
+            self.call(id, callee);
+            return;
         }
         let device = op.stated(&keys::DEVICE).map_or(around, Text::as_str);
         let on_host = is_same_device(around, self.host);
@@ -80,41 +75,36 @@ impl Checker<'_, '_> {
             // What the host encloses may be on any device, and in any inference type.
             self.agrees(id, self.function, None);
         }
-        for function in control(module, self.symbols, id)
-            .iter()
-            .flat_map(|control| &control.bodies)
-            .filter_map(|body| body.function)
-        {
-            self.may_run(id, id, device, function);
+        if let Some(control) = control(module, self.symbols, id) {
+            for function in control.bodies.iter().filter_map(|body| body.function) {
+                self.may_run(id, id, device, function);
+            }
         }
         for &inner in op.blocks().flat_map(|block| &module[block].ops) {
             self.op(inner, id, device);
         }
     }
 
+    /// Checks that `caller`, which runs on `around`, may run a function. A finding points at `id`.
     fn may_run(&mut self, id: OpId, caller: OpId, around: &str, callee: OpId) {
         let module = self.findings.module;
         let device = module[callee].stated(&keys::DEVICE).map_or(self.host, Text::as_str);
         if !is_same_device(around, self.host) && !is_same_device(around, device) {
             let caller = describe(&module[caller]);
             let callee = describe(&module[callee]);
-            self.findings.add(
-                Rule::HostCalls,
-                id,
-                format!("{caller} on {around} calls {callee} on {device}, but only the host, {}, may", self.host),
-            );
+            let message =
+                format!("{caller} on {around} calls {callee} on {device}, but only the host, {}, may", self.host);
+            self.findings.add(Rule::HostCalls, id, message);
         }
     }
 
+    /// Checks that a call agrees with its callee.
     fn call(&mut self, call: OpId, callee: OpId) {
         let module = self.findings.module;
         let (inputs, results) = module[callee].signature().unwrap_or_default();
         if !module.operand_types(call).eq(inputs) || !module.result_types(call).eq(results) {
-            self.findings.add(
-                Rule::Agreement,
-                call,
-                format!("{} does not have that function's signature", describe(&module[call])),
-            );
+            let message = format!("{} does not have that function's signature", describe(&module[call]));
+            self.findings.add(Rule::Agreement, call, message);
         }
         self.agrees(call, callee, Some(self.host));
     }
@@ -127,11 +117,8 @@ impl Checker<'_, '_> {
             if let (Some(own), Some(theirs)) = (op.stated(key), function.stated(key).map(Text::as_str).or(unstated))
                 && !is_same(own, theirs)
             {
-                self.findings.add(
-                    Rule::Agreement,
-                    id,
-                    format!("{} has `{key}` {own}, but {} has {theirs}", describe(op), describe(function)),
-                );
+                let message = format!("{} has `{key}` {own}, but {} has {theirs}", describe(op), describe(function));
+                self.findings.add(Rule::Agreement, id, message);
             }
         };
         compare(&keys::DEVICE, unstated, is_same_device);
@@ -141,15 +128,13 @@ impl Checker<'_, '_> {
         }
     }
 
+    /// Checks that a return agrees with its function.
     fn returns(&mut self, id: OpId) {
         let module = self.findings.module;
         let function = &self.findings.module[self.function];
         if !module.operand_types(id).eq(function.signature().unwrap_or_default().1) {
-            self.findings.add(
-                Rule::Agreement,
-                id,
-                format!("{} does not return what its signature says", describe(function)),
-            );
+            let message = format!("{} does not return what its signature says", describe(function));
+            self.findings.add(Rule::Agreement, id, message);
         }
     }
 }

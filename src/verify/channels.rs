@@ -4,22 +4,30 @@
 
 use std::collections::BTreeMap;
 
-use foldhash::{HashMap, HashSet};
-use opplace_graph::dialects::{hlo, tf};
-use opplace_graph::ir::{Module, OpId, Symbols, ValueId, comma_separated, keys};
+use foldhash::HashSet;
+use opplace_graph::dialects::hlo;
+use opplace_graph::dialects::tf::{self, ChannelEnd};
+use opplace_graph::ir::{Module, OpId, Symbols, comma_separated, keys};
 use opplace_graph::ops::named_functions;
 use opplace_graph::source::{Text, plural};
 
 use super::{Findings, Rule};
 
+/// The region of each loop or branch around an op, by the kind of its op and its position there.
+type Nesting = Vec<(Text, usize)>;
+
+/// One end of a channel, where the program meets it.
 struct End {
     op: OpId,
-    key: Text,
-    sends: bool,
-    values: Vec<ValueId>,
+    channel: ChannelEnd,
     thread: usize,
-    /// The region of each loop or branch around it, by the op's kind and the region's position.
-    nesting: Vec<(Text, usize)>,
+    nesting: Nesting,
+}
+
+#[derive(Default)]
+struct Channel<'a> {
+    senders: Vec<&'a End>,
+    receivers: Vec<&'a End>,
 }
 
 /// Where the walk is. Keys belong to the nearest `parallel_execute`, and else to the module.
@@ -27,43 +35,29 @@ struct End {
 struct Place {
     owner: OpId,
     thread: usize,
-    nesting: Vec<(Text, usize)>,
-}
-
-/// What an op sends and then receives, each as its key's attribute and the values.
-fn transfers(module: &Module, id: OpId) -> Vec<(&'static str, bool, Vec<ValueId>)> {
-    let op = &module[id];
-    let sent = |others: usize| op.operands[..op.operands.len().saturating_sub(others)].to_vec();
-    match tf::name_of(op).unwrap_or_default() {
-        "_XlaHostComputeMlir" | "XlaHostCompute" => {
-            let both = [("send_key", true, sent(0)), ("recv_key", false, op.results().collect())];
-            both.into_iter().filter(|(.., values)| !values.is_empty()).collect()
-        }
-        "XlaSendToHost" => vec![("key", true, sent(0))],
-        "_XlaSendFromHost" => vec![("key", true, sent(1))],
-        "_XlaSendFromHostV2" => vec![("key", true, sent(2))],
-        "XlaRecvFromHost" | "_XlaRecvAtHost" | "_XlaRecvAtHostV2" => vec![("key", false, op.results().collect())],
-        _ => Vec::new(),
-    }
+    nesting: Nesting,
 }
 
 pub fn check(symbols: &Symbols, findings: &mut Findings) {
     let module = findings.module;
     let mut has_ends = false;
-    let mut handles = HashMap::default();
+    let mut handles = HashSet::default();
     module.walk(module.root, &mut |id| {
-        has_ends |= tf::is_channel_end(&module[id]);
+        let op = &module[id];
+        has_ends |= tf::is_channel_end(op);
         // The other end of an HLO transfer is in the runtime, so all that can go wrong is that two share a handle.
-        let direction = hlo::name_of(&module[id].kind).filter(|name| matches!(*name, "send" | "recv"));
-        // Placing inlines calls, which gives one transfer several ops.
-        let handle = direction
-            .filter(|_| !module[id].has(&keys::DEVICE))
-            .and_then(|_| hlo::field(module[id].get("channel_handle")?, "handle")?.pop());
-        if let Some(handle) = handle.filter(|&handle| handles.insert((handle, direction), id).is_some()) {
-            findings.add(Rule::Channels, id, format!("the channel {handle} has a second `{}`", module[id].kind));
+        // Placed ops are passed over, because placing inlines calls, which gives one transfer several ops.
+        if let Some(transfer) = hlo::Transfer::of(op)
+            && !op.has(&keys::DEVICE)
+            && !handles.insert(transfer)
+        {
+            findings.add(Rule::Channels, id, format!("the channel {} has a second `{}`", transfer.handle, op.kind));
         }
     });
-    for ends in has_ends.then(|| ends_by_owner(module, symbols).into_values()).into_iter().flatten() {
+    if !has_ends {
+        return;
+    }
+    for ends in ends_by_owner(module, symbols).into_values() {
         let known = findings.all.len();
         check_pairs(&ends, findings);
         if findings.all.len() == known {
@@ -79,79 +73,83 @@ fn ends_by_owner(module: &Module, symbols: &Symbols) -> BTreeMap<OpId, Vec<End>>
     let entries =
         module.functions().filter(|&function| module[function].symbol().is_some_and(|name| !named.contains(name)));
     let mut threads = 0..;
-    let mut start = |owner| Place { owner, thread: threads.next().unwrap_or(0), nesting: Vec::new() };
-    let mut pending: Vec<(OpId, Place)> = entries.map(|function| (function, start(module.root))).collect();
+    let mut start_thread = |owner| Place { owner, thread: threads.next().unwrap_or(0), nesting: Vec::new() };
+    let mut pending: Vec<(OpId, Place)> = entries.map(|function| (function, start_thread(module.root))).collect();
     let mut ends = BTreeMap::<OpId, Vec<End>>::new();
     let mut seen = HashSet::default();
     while let Some((id, place)) = pending.pop() {
         let op = &module[id];
         let outer = pending.len();
-        for (key, sends, values) in transfers(module, id) {
-            let key = op.text(key).cloned().unwrap_or_default();
-            let nesting = place.nesting.clone();
-            ends.entry(place.owner).or_default().push(End {
-                op: id,
-                key,
-                sends,
-                values,
-                thread: place.thread,
-                nesting,
-            });
+        for channel in tf::channel_ends(op) {
+            let end = End { op: id, channel, thread: place.thread, nesting: place.nesting.clone() };
+            ends.entry(place.owner).or_default().push(end);
         }
         for (position, block) in op.blocks().enumerate() {
-            let mut inner = match &op.kind {
-                kind if *kind == tf::PARALLEL_EXECUTE => start(id),
-                kind if *kind == tf::ISLAND => start(place.owner),
-                _ => place.clone(),
+            let mut inner = if op.kind == tf::PARALLEL_EXECUTE {
+                start_thread(id)
+            } else if op.kind == tf::ISLAND {
+                start_thread(place.owner)
+            } else {
+                place.clone()
             };
             if [tf::IF, tf::CASE, tf::WHILE].contains(&op.kind) {
                 inner.nesting.push((op.kind.clone(), position));
             }
             pending.extend(module[block].ops.iter().map(|&op| (op, inner.clone())));
         }
-        let callees =
-            named_functions(op).filter(|_| !op.has("shape_inference_graph")).filter_map(|name| symbols.get(name));
-        pending.extend(
-            callees.filter(|&&callee| seen.insert((callee, place.owner))).map(|&callee| (callee, place.clone())),
-        );
+        for &callee in tf::functions_run(op).filter_map(|name| symbols.get(name)) {
+            if seen.insert((callee, place.owner)) {
+                pending.push((callee, place.clone()));
+            }
+        }
+        // What comes first in the program must come off the stack first.
         pending[outer..].reverse();
     }
     ends
 }
 
 fn check_pairs(ends: &[End], findings: &mut Findings) {
-    let module = findings.module;
-    let mut channels = BTreeMap::<&Text, [Vec<&End>; 2]>::new();
-    for end in ends.iter() {
-        channels.entry(&end.key).or_default()[usize::from(!end.sends)].push(end);
+    let mut channels = BTreeMap::<&Text, Channel>::new();
+    for end in ends {
+        let channel = channels.entry(&end.channel.key).or_default();
+        if end.channel.sends {
+            channel.senders.push(end);
+        } else {
+            channel.receivers.push(end);
+        }
     }
-    for (key, [senders, receivers]) in channels {
-        let types = |end: &End| module.types_of(&end.values);
-        let fault = match (&senders[..], &receivers[..]) {
-            ([sender], [receiver]) if sender.nesting != receiver.nesting => {
-                "has its ends in unlike loops or branches, so one may run more often than the other".into()
-            }
-            ([sender], [receiver]) => {
-                let sent = types(sender);
-                let received = types(receiver);
-                if sent.len() == received.len() && sent.iter().zip(&received).all(|(a, b)| tf::are_compatible(a, b)) {
-                    continue;
-                }
-                format!("is sent ({}), and received as ({})", comma_separated(&sent), comma_separated(&received))
-            }
-            _ => format!(
-                "has {} and {}, and needs one of each",
-                plural(senders.len(), "sender"),
-                plural(receivers.len(), "receiver")
-            ),
+    for (key, channel) in channels {
+        if let Some(fault) = channel.fault(findings.module) {
+            let Channel { senders, receivers } = channel;
+            let more = if receivers.len() > senders.len() { receivers } else { senders };
+            findings.add(Rule::Channels, more[more.len() - 1].op, format!("the channel `{key}` {fault}"));
+        }
+    }
+}
+
+impl Channel<'_> {
+    /// What is wrong with the channel, in words that follow its name.
+    fn fault(&self, module: &Module) -> Option<String> {
+        let ([sender], [receiver]) = (&self.senders[..], &self.receivers[..]) else {
+            let senders = plural(self.senders.len(), "sender");
+            let receivers = plural(self.receivers.len(), "receiver");
+            return Some(format!("has {senders} and {receivers}, and needs one of each"));
         };
-        let last = if receivers.len() > senders.len() { &receivers } else { &senders };
-        findings.add(Rule::Channels, last[last.len() - 1].op, format!("the channel `{key}` {fault}"));
+        if sender.nesting != receiver.nesting {
+            return Some("has its ends in unlike loops or branches, so one may run more often than the other".into());
+        }
+        let sent = module.types_of(&sender.channel.values);
+        let received = module.types_of(&receiver.channel.values);
+        if sent.len() == received.len() && sent.iter().zip(&received).all(|(a, b)| tf::are_compatible(a, b)) {
+            return None;
+        }
+        Some(format!("is sent ({}), and received as ({})", comma_separated(&sent), comma_separated(&received)))
     }
 }
 
 /// Runs every thread for as long as it can.
 fn check_progress(ends: &[End], findings: &mut Findings) {
+    // A thread is a stack of the ends that it has yet to pass.
     let mut threads = BTreeMap::<usize, Vec<&End>>::new();
     for end in ends.iter().rev() {
         threads.entry(end.thread).or_default().push(end);
@@ -160,17 +158,20 @@ fn check_progress(ends: &[End], findings: &mut Findings) {
     let mut sent = HashSet::default();
     let mut waiting = BTreeMap::new();
     while let Some(mut thread) = ready.pop() {
-        while let Some(end) = thread.pop_if(|end| end.sends || sent.contains(&end.key)) {
-            sent.insert(&end.key);
-            ready.extend(waiting.remove(&end.key));
+        while let Some(end) = thread.pop_if(|end| end.channel.sends || sent.contains(&end.channel.key)) {
+            sent.insert(&end.channel.key);
+            if let Some(woken) = waiting.remove(&end.channel.key) {
+                ready.push(woken);
+            }
         }
-        waiting.extend(thread.last().map(|end| &end.key).map(|key| (key, thread)));
+        if let Some(&blocked) = thread.last() {
+            waiting.insert(&blocked.channel.key, thread);
+        }
     }
-    for (key, end) in waiting.iter().filter_map(|(key, thread)| Some((key, thread.last()?))) {
-        let message = format!(
-            "{} waits for ever on the channel `{key}`, whose sender waits too",
-            findings.module[end.op].describe()
-        );
-        findings.add(Rule::Channels, end.op, message);
+    for (key, thread) in waiting {
+        let op = thread[thread.len() - 1].op;
+        let receiver = findings.module[op].describe();
+        let message = format!("{receiver} waits for ever on the channel `{key}`, whose sender waits too");
+        findings.add(Rule::Channels, op, message);
     }
 }

@@ -2,28 +2,25 @@
 
 use foldhash::HashSet;
 use opplace_graph::dialects::tf::{self, Replicate};
-use opplace_graph::ir::{OpId, Symbols, keys};
-use opplace_graph::ops::{is_constant, is_terminator, named_functions};
-use opplace_graph::source::Fallible;
+use opplace_graph::ir::{Module, OpId, Symbols, keys};
+use opplace_graph::ops::{is_constant, is_terminator};
+use opplace_graph::source::{Diagnostic, Span};
 
 use super::{Findings, Rule, Terms};
-use crate::cost::refusal_at_any_size;
+use crate::cost::{DeviceKind, refusal_at_any_size};
 use crate::device::{CORE_ALIAS, Cluster, DeviceName, Devices, FullName, HOST_ALIAS, host_of};
 
 pub fn check(symbols: &Symbols, terms: &Terms, findings: &mut Findings) {
     let module = findings.module;
     let clusters: Vec<Cluster> =
         Cluster::all(module).into_iter().filter(|cluster| cluster.is_for_tpu(module)).collect();
+    // These ops may keep their markers, because a later pass is to move them to the host.
     let mut awaiting = HashSet::default();
     for cluster in clusters.iter().filter(|cluster| module[cluster.op].kind != tf::METADATA) {
         check_members(cluster.op, symbols, terms, findings);
-        awaiting.extend(
-            module[module.root]
-                .has(&keys::AWAITS_EXTRACTION)
-                .then(|| module.nested_ops(cluster.op))
-                .into_iter()
-                .flatten(),
-        );
+        if module[module.root].has(&keys::AWAITS_EXTRACTION) {
+            awaiting.extend(module.nested_ops(cluster.op));
+        }
     }
     module.walk(module.root, &mut |id| {
         let op = &module[id];
@@ -31,7 +28,9 @@ pub fn check(symbols: &Symbols, terms: &Terms, findings: &mut Findings) {
             findings.add(Rule::Markers, id, format!("{} still has `{}`", op.describe(), tf::HOST_MARKER));
         }
         if op.kind == tf::REPLICATE {
-            report(findings, Rule::Replicate, id, Replicate::of(module, id).map(drop));
+            if let Err(fault) = Replicate::of(module, id) {
+                report(findings, Rule::Replicate, id, &fault);
+            }
         } else if op.kind == tf::LAUNCH {
             check_launch(id, terms.host, findings);
         }
@@ -43,24 +42,24 @@ pub fn check(symbols: &Symbols, terms: &Terms, findings: &mut Findings) {
                 check_assignment(cluster, &devices, findings);
             }
         }
-        Err(fault) => report(findings, Rule::Assignment, module.root, Err(fault)),
+        Err(fault) => report(findings, Rule::Assignment, module.root, &fault),
     }
 }
 
-fn report(findings: &mut Findings, rule: Rule, op: OpId, outcome: Fallible<()>) {
-    if let Err(fault) = outcome {
-        findings.add(rule, op, fault.message().into());
-    }
+fn report(findings: &mut Findings, rule: Rule, op: OpId, fault: &Diagnostic) {
+    findings.add(rule, op, fault.message().into());
 }
 
 fn check_launch(launch: OpId, host: &str, findings: &mut Findings) {
     let module = findings.module;
     let device = |op: OpId| module[op].stated(&tf::DEVICE).filter(|name| !DeviceName::parse(name).kind.is_empty());
-    let Some(around) = device(launch).filter(|name| !DeviceName::parse(host).covers(DeviceName::parse(name))) else {
+    let Some(around) = device(launch) else { return };
+    let outer = DeviceName::parse(around);
+    if DeviceName::parse(host).covers(outer) {
         return;
-    };
+    }
     for &op in module[launch].blocks().flat_map(|block| &module[block].ops) {
-        let [outer, inner] = [Some(around), device(op)].map(|name| DeviceName::parse(name.unwrap_or(around)));
+        let inner = DeviceName::parse(device(op).unwrap_or(around));
         if !outer.covers(inner) && !inner.covers(outer) {
             let message = format!(
                 "a launch on {around} encloses {} on another device, but only the host may",
@@ -82,33 +81,39 @@ fn check_members(cluster: OpId, symbols: &Symbols, terms: &Terms, findings: &mut
         if tf::is_marked(op) || !seen.insert(id) {
             continue;
         }
-        // This function only tells the compiler what the host's results look like.
-        let callees =
-            named_functions(op).filter(|_| !op.has("shape_inference_graph")).filter_map(|name| symbols.get(name));
-        pending.extend(op.blocks().flat_map(|block| &module[block].ops).chain(callees));
-        let device = op
-            .stated(&tf::DEVICE)
-            .filter(|name| op.kind == tf::LAUNCH && !DeviceName::parse(name).kind.eq_ignore_ascii_case("TPU"));
-        if let Some(device) = device {
-            findings.add(
-                Rule::HostCalls,
-                id,
-                format!("a cluster encloses a launch on {device}, but only the host may"),
-            );
-        } else if tf::name_of(op).is_some() && !is_terminator(op) && !is_constant(op) {
-            let refusal = match tpu.map(|tpu| refusal_at_any_size(module, id, tpu)) {
-                Some(refusal) => refusal.unwrap_or_else(|fault| Some((module.span(id), fault.message().into()))),
-                None if op.kind == "tf.Assert" => None,
-                None => {
-                    module.types(id).any(tf::holds_strings).then(|| (module.span(id), "a TPU has no strings".into()))
-                }
-            };
-            if let Some((span, reason)) = refusal {
-                let finding =
-                    findings.add(Rule::Support, id, format!("{} cannot run in a TPU cluster: {reason}", op.describe()));
-                finding.cause = tpu.map(|_| (span, "this decides it".into()));
+        pending.extend(op.blocks().flat_map(|block| &module[block].ops));
+        pending.extend(tf::functions_run(op).filter_map(|name| symbols.get(name)));
+        if op.kind == tf::LAUNCH
+            && let Some(device) = op.stated(&tf::DEVICE)
+            && !DeviceName::parse(device).kind.eq_ignore_ascii_case("TPU")
+        {
+            let message = format!("a cluster encloses a launch on {device}, but only the host may");
+            findings.add(Rule::HostCalls, id, message);
+        } else if let Some((span, reason)) = refusal(module, id, tpu) {
+            let message = format!("{} cannot run in a TPU cluster: {reason}", op.describe());
+            let finding = findings.add(Rule::Support, id, message);
+            if tpu.is_some() {
+                finding.cause = Some((span, "this decides it".into()));
             }
         }
+    }
+}
+
+/// Why a member of a cluster cannot run on a TPU, by the cost model if that has one.
+fn refusal(module: &Module, id: OpId, tpu: Option<&DeviceKind>) -> Option<(Span, String)> {
+    let op = &module[id];
+    if tf::name_of(op).is_none() || is_terminator(op) || is_constant(op) {
+        return None;
+    }
+    match tpu {
+        Some(tpu) => match refusal_at_any_size(module, id, tpu) {
+            Ok(refusal) => refusal,
+            Err(fault) => Some((module.span(id), fault.message().into())),
+        },
+        None if op.kind != tf::ASSERT && module.types(id).any(tf::holds_strings) => {
+            Some((module.span(id), "a TPU has no strings".into()))
+        }
+        None => None,
     }
 }
 
@@ -117,7 +122,7 @@ fn check_assignment(cluster: Cluster, devices: &Devices, findings: &mut Findings
     let module = findings.module;
     let assignment = match cluster.assignment(module, devices) {
         Ok(assignment) => assignment,
-        Err(fault) => return report(findings, Rule::Assignment, cluster.op, Err(fault)),
+        Err(fault) => return report(findings, Rule::Assignment, cluster.op, &fault),
     };
     let Some(replicate) = cluster.replicate else { return };
     for (replica, cores) in assignment.replicas.iter().enumerate() {
@@ -125,8 +130,9 @@ fn check_assignment(cluster: Cluster, devices: &Devices, findings: &mut Findings
             for (alias, assigned) in
                 [(format!("{CORE_ALIAS}_{core}"), tpu), (format!("{HOST_ALIAS}_{core}"), host_of(tpu))]
             {
-                let stated = Replicate::device(&module[replicate], &alias, replica);
-                if let Some(stated) = stated.filter(|stated| FullName::parse(stated) != Some(assigned)) {
+                if let Some(stated) = Replicate::device(&module[replicate], &alias, replica)
+                    && FullName::parse(stated) != Some(assigned)
+                {
                     let message = format!(
                         "`{alias}` of replica {replica} is `{stated}`, but its cluster is assigned `{assigned}`"
                     );

@@ -2,12 +2,11 @@
 
 use opplace_arena::IdVec;
 use opplace_graph::ir::{Module, OpId, keys};
-use opplace_solver::problem::DeviceId;
+use opplace_solver::problem::{DeviceId, Machine};
 
-use super::calls::describe;
 use super::limits::memory_used;
 use super::trace::Trace;
-use super::{Findings, Rule, Terms, objective};
+use super::{Findings, Rule, Terms, describe, objective};
 use crate::cost::CostModel;
 
 /// A few roundings of an f32.
@@ -15,110 +14,134 @@ pub const PRECISION: f64 = 4.0 * f32::EPSILON as f64;
 
 /// What each part of a program takes, over one inference.
 pub struct Times {
-    /// The launches and ops of each subgraph, and of each device.
+    /// The launches and ops of each subgraph.
     pub subgraphs: Vec<f64>,
+    /// The launches and ops of each device.
     pub devices: IdVec<DeviceId, f64>,
+    /// Streaming the weights that do not fit on each device.
     pub spills: IdVec<DeviceId, f64>,
     /// Each hop of each tensor once.
     pub hops: Vec<Hop>,
 }
 
+/// A tensor's passage over one link.
 pub struct Hop {
     tensor: usize,
     pub from: DeviceId,
     pub to: DeviceId,
+    /// Over one inference.
     pub time: f64,
 }
 
-impl Hop {
-    pub fn of(
-        module: &Module,
-        trace: &Trace,
-        model: &CostModel,
-        tensor: usize,
-        [from, to]: [DeviceId; 2],
-    ) -> Option<Self> {
-        let moved = &trace.tensors[tensor];
-        let link = model.machine.link(from, to)?;
-        Some(Self {
-            tensor,
-            from,
-            to,
-            time: moved.frequency * (link.latency + module[moved.value].ty.bytes()? / link.bandwidth),
-        })
+/// Works out the hops of a trace's tensors.
+#[derive(Clone, Copy)]
+pub struct Router<'a> {
+    pub module: &'a Module,
+    pub trace: &'a Trace,
+    pub machine: &'a Machine,
+}
+
+impl Router<'_> {
+    /// `None` where the devices have no link, as a device has none to itself, or the tensor's size is unknown.
+    pub fn hop(self, tensor: usize, from: DeviceId, to: DeviceId) -> Option<Hop> {
+        let moved = &self.trace.tensors[tensor];
+        let link = self.machine.link(from, to)?;
+        let bytes = self.module[moved.value].ty.bytes()?;
+        Some(Hop { tensor, from, to, time: moved.frequency * (link.latency + bytes / link.bandwidth) })
     }
 
-    /// The hops that take a tensor to a device.
-    pub fn route(
-        module: &Module,
-        trace: &Trace,
-        model: &CostModel,
-        tensor: usize,
-        to: DeviceId,
-    ) -> impl Iterator<Item = Self> {
-        let from = trace.tensors[tensor].device;
-        let host = model.machine.host;
-        let via = if from == to || model.machine.link(from, to).is_some() { to } else { host };
-        [[from, via], [via, to]].into_iter().filter_map(move |ends| Self::of(module, trace, model, tensor, ends))
+    /// The hops that take a tensor to a device: straight there if there is a link, and else through the host.
+    pub fn route(self, tensor: usize, to: DeviceId) -> impl Iterator<Item = Hop> {
+        let from = self.trace.tensors[tensor].device;
+        let via = if from == to || self.machine.link(from, to).is_some() { to } else { self.machine.host };
+        [self.hop(tensor, from, via), self.hop(tensor, via, to)].into_iter().flatten()
+    }
+
+    /// The time that a tensor takes to reach a device.
+    pub fn travel_time(self, tensor: usize, to: DeviceId) -> f64 {
+        self.route(tensor, to).map(|hop| hop.time).sum()
+    }
+
+    /// The hops that the program needs. Readers on one device share them.
+    fn needed_hops(self) -> Vec<Hop> {
+        let mut hops = Vec::new();
+        for crossing in &self.trace.crossings {
+            hops.extend(self.route(crossing.tensor, crossing.to));
+        }
+        hops.sort_unstable_by_key(|hop| (hop.tensor, hop.from, hop.to));
+        hops.dedup_by_key(|hop| (hop.tensor, hop.from, hop.to));
+        hops
     }
 }
 
+/// `prices` has the time of one run of each step.
 pub fn check(trace: &Trace, prices: &[f64], model: &CostModel, terms: &Terms, findings: &mut Findings) {
     let module = findings.module;
-    let devices = &model.machine.devices;
+    let machine = &model.machine;
+    let router = Router { module, trace, machine };
     let mut times = Times {
-        subgraphs: trace
-            .subgraphs
-            .iter()
-            .map(|each| each.place.frequency * devices[each.place.device].launch)
-            .collect(),
-        devices: model.machine.per_device(0.0),
-        spills: model.machine.per_device(0.0),
-        hops: trace
-            .crossings
-            .iter()
-            .flat_map(|&(tensor, to, _)| Hop::route(module, trace, model, tensor, to))
-            .collect(),
+        subgraphs: Vec::with_capacity(trace.subgraphs.len()),
+        devices: machine.per_device(0.0),
+        spills: spills(module, trace, model),
+        hops: router.needed_hops(),
     };
-    times.hops.sort_unstable_by_key(|hop| (hop.tensor, hop.from, hop.to));
-    times.hops.dedup_by_key(|hop| (hop.tensor, hop.from, hop.to));
-    for (each, launch) in trace.subgraphs.iter().zip(&times.subgraphs) {
-        times.devices[each.place.device] += launch;
+    for subgraph in &trace.subgraphs {
+        let launches = subgraph.place.frequency * machine.devices[subgraph.place.device].launch;
+        times.subgraphs.push(launches);
+        times.devices[subgraph.place.device] += launches;
     }
-    for (run, price) in trace.runs.iter().zip(prices) {
-        let cost = price * run.place.frequency;
-        compare(run.op, module[run.op].number(&keys::COST), cost, findings);
-        if let Some(subgraph) = run.place.subgraph {
+    for (step, price) in trace.steps.iter().zip(prices) {
+        let cost = price * step.place.frequency;
+        compare(step.op, module[step.op].number(&keys::COST), cost, findings);
+        if let Some(subgraph) = step.place.subgraph {
             times.subgraphs[subgraph as usize] += cost;
         }
-        times.devices[run.place.device] += cost;
+        times.devices[step.place.device] += cost;
     }
-    for (each, &cost) in trace.subgraphs.iter().zip(&times.subgraphs) {
-        compare(each.function, module[each.function].number(&keys::COST), cost, findings);
+    for (subgraph, &cost) in trace.subgraphs.iter().zip(&times.subgraphs) {
+        compare(subgraph.function, module[subgraph.function].number(&keys::COST), cost, findings);
     }
-    if devices.iter().any(|device| device.spill.is_some()) {
-        let held = memory_used(module, trace, model);
-        let spill = |id: DeviceId| Some((held[id] - devices[id].memory?).max(0.0) / devices[id].spill?);
-        times.spills = devices.ids().map(|id| spill(id).unwrap_or(0.0)).collect();
+    let total = objective::total(router, &times, terms.goal, findings);
+    if !total.is_nan() {
+        compare(module.root, terms.cost, total, findings);
     }
-    let total = objective::total(trace, &times, model, &terms.goal, findings);
-    compare(module.root, terms.cost.filter(|_| !total.is_nan()), total, findings);
-    let moving: f64 = times.hops.iter().map(|hop| hop.time).sum();
-    let shown: f64 = trace.transfers.iter().filter_map(|&op| module[op].number(&keys::COST)).sum();
-    if let Some(&first) = trace.transfers.first().filter(|_| (shown - moving).abs() > PRECISION * moving) {
+    check_shown_transfers(trace, &times, findings);
+}
+
+fn spills(module: &Module, trace: &Trace, model: &CostModel) -> IdVec<DeviceId, f64> {
+    let devices = &model.machine.devices;
+    let mut spills = model.machine.per_device(0.0);
+    if devices.iter().all(|device| device.spill.is_none()) {
+        return spills;
+    }
+    let held = memory_used(module, trace, model);
+    for (id, device) in devices.entries() {
+        if let (Some(memory), Some(bandwidth)) = (device.memory, device.spill) {
+            spills[id] = (held[id] - memory).max(0.0) / bandwidth;
+        }
+    }
+    spills
+}
+
+/// A program need not show its transfers, but if it does, it shows all that are needed.
+fn check_shown_transfers(trace: &Trace, times: &Times, findings: &mut Findings) {
+    let Some(&first) = trace.transfers.first() else { return };
+    let needed: f64 = times.hops.iter().map(|hop| hop.time).sum();
+    let shown: f64 = trace.transfers.iter().filter_map(|&op| findings.module[op].number(&keys::COST)).sum();
+    if (shown - needed).abs() > PRECISION * needed {
         let message = format!(
             "the transfers that are shown cost {}, but those that are needed cost {}",
-            shown as f32, moving as f32
+            shown as f32, needed as f32
         );
         findings.add(Rule::Costs, first, message);
     }
 }
 
 fn compare(op: OpId, stated: Option<f64>, cost: f64, findings: &mut Findings) {
-    if let Some(stated) =
-        stated.filter(|&stated| !((stated - cost).abs() <= PRECISION * cost || stated as f32 == cost as f32))
-    {
-        let what = if op == findings.module.root { "the program".into() } else { describe(&findings.module[op]) };
-        findings.add(Rule::Costs, op, format!("{what} states a cost of {}, but costs {}", stated as f32, cost as f32));
+    let Some(stated) = stated else { return };
+    if (stated - cost).abs() <= PRECISION * cost || stated as f32 == cost as f32 {
+        return;
     }
+    let what = if op == findings.module.root { "the program".into() } else { describe(&findings.module[op]) };
+    findings.add(Rule::Costs, op, format!("{what} states a cost of {}, but costs {}", stated as f32, cost as f32));
 }

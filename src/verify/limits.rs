@@ -3,27 +3,24 @@
 use foldhash::{HashMap, HashSet};
 use opplace_arena::{Id, IdVec};
 use opplace_graph::ir::{Attribute, Module, Type, ValueId, keys};
-use opplace_graph::source::{Text, plural};
+use opplace_graph::source::{Span, Text, plural};
 use opplace_solver::problem::DeviceId;
 
-use super::calls::describe;
-use super::trace::{Run, Trace};
-use super::{Findings, Rule, Terms, activations};
+use super::trace::{Step, Trace, WeightRead};
+use super::{Findings, Rule, Terms, activations, describe};
 use crate::cost::{Constraints, CostModel, Named, OpNames};
 use crate::device::DeviceName;
 
+/// Sums of fractions of a byte differ by their order, by up to this share.
+const MEMORY_PRECISION: f64 = 1e-12;
+
 pub fn check(trace: &Trace, terms: &Terms, findings: &mut Findings) {
     let mut first_users = HashMap::default();
-    for (run, resource) in
-        trace.effects.iter().filter_map(|(run, effect)| Some((&trace.runs[*run], effect.resource.as_ref()?)))
-    {
-        check_together(
-            trace,
-            first_users.entry(resource).or_insert(run),
-            run,
-            || format!("both use the resource `{resource}`"),
-            findings,
-        );
+    for access in &trace.accesses {
+        let Some(resource) = &access.effect.resource else { continue };
+        let step = &trace.steps[access.step];
+        let first = *first_users.entry(resource).or_insert(step);
+        check_together(trace, first, step, || format!("both use the resource `{resource}`"), findings);
     }
     if !terms.constraints.is_empty() {
         check_constraints(trace, terms.constraints, findings);
@@ -33,81 +30,94 @@ pub fn check(trace: &Trace, terms: &Terms, findings: &mut Findings) {
     }
 }
 
-fn check_together(trace: &Trace, first: &Run, run: &Run, why: impl Fn() -> String, findings: &mut Findings) {
-    if first.place.device != run.place.device {
-        let [first_place, place] = [first, run]
-            .map(|run| format!("{} is on {}", findings.module[run.op].describe(), trace.devices[run.place.device]));
-        findings.add(Rule::Constraints, run.op, format!("{place} and {first_place}, but {}", why()));
+fn check_together(trace: &Trace, first: &Step, step: &Step, why: impl Fn() -> String, findings: &mut Findings) {
+    if first.place.device != step.place.device {
+        let module = findings.module;
+        let place = |step: &Step| format!("{} is on {}", module[step.op].describe(), trace.devices[step.place.device]);
+        findings.add(Rule::Constraints, step.op, format!("{} and {}, but {}", place(step), place(first), why()));
     }
 }
 
 fn check_constraints(trace: &Trace, constraints: &Constraints, findings: &mut Findings) {
     let module = findings.module;
-    let runs: Vec<&Run> = trace.runs.iter().filter(|run| !module[run.op].has(&keys::CONVERSION)).collect();
-    let names = OpNames::new(runs.iter().map(|run| module[run.op].name().as_str()).collect());
+    let steps: Vec<&Step> = trace.steps.iter().filter(|step| !module[step.op].has(&keys::CONVERSION)).collect();
+    let names = OpNames::new(steps.iter().map(|step| module[step.op].name().as_str()).collect());
     let select = |wanted: &Named, findings: &mut Findings| {
-        let selected: Vec<&Run> = names.select(&wanted.pattern).into_iter().map(|position| runs[position]).collect();
+        let selected: Vec<&Step> = names.select(&wanted.pattern).into_iter().map(|position| steps[position]).collect();
         if selected.is_empty() {
-            findings.add(
-                Rule::Constraints,
-                module.root,
-                format!("a constraint names `{}`, and no such op runs", wanted.pattern.text()),
-            );
+            let message = format!("a constraint names `{}`, and no such op runs", wanted.pattern.text());
+            findings.add(Rule::Constraints, module.root, message);
         }
         selected
     };
     for pin in &constraints.pins {
-        for run in select(&pin.ops, findings) {
-            let device = &trace.devices[run.place.device];
+        for step in select(&pin.ops, findings) {
+            let device = &trace.devices[step.place.device];
             if !DeviceName::parse(device).is_among(&pin.device) {
-                findings.add(
-                    Rule::Constraints,
-                    run.op,
-                    format!("{} is on {device}, but is pinned to {}", module[run.op].describe(), pin.device),
-                );
+                let message = format!("{} is on {device}, but is pinned to {}", module[step.op].describe(), pin.device);
+                findings.add(Rule::Constraints, step.op, message);
             }
         }
     }
     for colocation in &constraints.colocations {
-        let members: Vec<&Run> = colocation.members.iter().flat_map(|member| select(member, findings)).collect();
-        for run in members.iter() {
-            check_together(trace, members[0], run, || "they are colocated".into(), findings);
+        let members: Vec<&Step> = colocation.members.iter().flat_map(|member| select(member, findings)).collect();
+        for step in &members {
+            check_together(trace, members[0], step, || "they are colocated".into(), findings);
         }
     }
 }
 
-/// What counts against each device's `memory`. The copies that splitting makes of a constant keep its name, and count
-/// once.
-pub fn memory_used(module: &Module, trace: &Trace, model: &CostModel) -> IdVec<DeviceId, f64> {
+/// What tells one weight from another. The copies that splitting makes of a constant keep its name, and count once.
+#[derive(PartialEq, Eq, Hash)]
+enum Weight<'a> {
+    Named { op: &'a Text, result: usize },
+    Unnamed(ValueId),
+}
+
+impl<'a> Weight<'a> {
+    fn of(module: &'a Module, value: ValueId) -> Self {
+        if let Some(maker) = module.defining_op(value)
+            && let Some(name) = &module[maker].location.name
+        {
+            Self::Named { op: name, result: value.index() - module[maker].result().index() }
+        } else {
+            Self::Unnamed(value)
+        }
+    }
+}
+
+/// What counts against each device's `memory`.
+pub fn memory_used<'a>(module: &'a Module, trace: &Trace, model: &CostModel) -> IdVec<DeviceId, f64> {
     let mut held = IdVec::filled(0.0, trace.devices.len());
-    for run in &trace.runs {
-        held[run.place.device] += module[run.op].number(&keys::WEIGHTS).unwrap_or(0.0);
+    for step in &trace.steps {
+        held[step.place.device] += module[step.op].number(&keys::WEIGHTS).unwrap_or(0.0);
     }
     let mut counted = HashSet::default();
-    let mut count = |identity: Result<(&Text, usize), ValueId>, ty: &Type, device: DeviceId| {
-        if counted.insert((identity.map(|(name, position)| (name.clone(), position)), ty.clone(), device)) {
+    let mut count = |weight: Weight<'a>, ty: &'a Type, device: DeviceId| {
+        if counted.insert((weight, ty, device)) {
             held[device] += ty.bytes().unwrap_or(0.0);
         }
     };
     // A rewritten op counts the weights that it was written with, and not those that the rewrite made.
-    for &(weight, device) in &trace.weight_reads {
-        let maker = module.defining_op(weight).map(|op| &module[op]);
-        if !maker.is_some_and(|op| op.has(&keys::REWRITES)) {
-            let named = maker.and_then(|op| Some((op.location.name.as_ref()?, weight.index() - op.result().index())));
-            count(named.ok_or(weight), &module[weight].ty, device);
+    for &WeightRead { weight, device } in &trace.weight_reads {
+        if !module.defining_op(weight).is_some_and(|maker| module[maker].has(&keys::REWRITES)) {
+            count(Weight::of(module, weight), &module[weight].ty, device);
         }
     }
-    for run in &trace.runs {
-        for entry in module[run.op].attributes.get(&keys::DISPLACED).map_or(&[][..], Attribute::items) {
-            if let [Attribute::String(name), Attribute::Integer(position, _), Attribute::Type(ty)] = entry.items() {
-                count(Ok((name, *position as usize)), ty, run.place.device);
+    for step in &trace.steps {
+        let Some(displaced) = module[step.op].attributes.get(&keys::DISPLACED) else { continue };
+        for entry in displaced.items() {
+            if let [Attribute::String(op), Attribute::Integer(result, _), Attribute::Type(ty)] = entry.items() {
+                count(Weight::Named { op, result: *result as usize }, ty, step.place.device);
             }
         }
     }
     if model.machine.counts_activations() {
         let peaks = activations::peaks(module, trace);
-        for (id, _) in model.machine.devices.entries().filter(|(_, device)| device.counts_activations) {
-            held[id] += peaks[id];
+        for (id, device) in model.machine.devices.entries() {
+            if device.counts_activations {
+                held[id] += peaks[id];
+            }
         }
     }
     held
@@ -115,33 +125,30 @@ pub fn memory_used(module: &Module, trace: &Trace, model: &CostModel) -> IdVec<D
 
 fn check_devices(trace: &Trace, model: &CostModel, findings: &mut Findings) {
     let module = findings.module;
-    let held =
-        model.machine.devices.iter().any(|device| device.memory.is_some()).then(|| memory_used(module, trace, model));
-    for (id, device) in model.machine.devices.entries() {
+    let devices = &model.machine.devices;
+    let has_limits = devices.iter().any(|device| device.memory.is_some());
+    let held = if has_limits { memory_used(module, trace, model) } else { model.machine.per_device(0.0) };
+    let cause = |limit: &Option<Span>| limit.clone().map(|span| (span, "the limit is here".into()));
+    for (id, device) in devices.entries() {
         let name = &device.name;
         let kind = model.kind(id);
-        // Sums of fractions of a byte differ by their order.
-        if let (Some(memory), None, Some(held)) = (device.memory, device.spill, &held)
-            && held[id] > memory * (1.0 + 1e-12)
+        if let Some(memory) = device.memory
+            && device.spill.is_none()
+            && held[id] > memory * (1.0 + MEMORY_PRECISION)
         {
-            let op = trace.runs.iter().rfind(|run| run.place.device == id).map_or(module.root, |run| run.op);
-            let message = format!(
-                "with {}, {name} holds {} bytes, but its `memory` is {memory}",
-                describe(&module[op]),
-                held[id]
-            );
-            findings.add(Rule::Constraints, op, message).cause =
-                kind.memory_span.clone().map(|span| (span, "the limit is here".into()));
+            let op = trace.steps.iter().rfind(|step| step.place.device == id).map_or(module.root, |step| step.op);
+            let last = describe(&module[op]);
+            let message = format!("with {last}, {name} holds {} bytes, but its `memory` is {memory}", held[id]);
+            findings.add(Rule::Constraints, op, message).cause = cause(&kind.memory_span);
         }
         let subgraphs = trace.subgraphs.iter().filter(|subgraph| subgraph.place.device == id);
-        if let Some((cap, extra)) = device.max_subgraphs.and_then(|cap| Some((cap, subgraphs.clone().nth(cap)?))) {
+        if let Some(cap) = device.max_subgraphs
+            && let Some(extra) = subgraphs.clone().nth(cap)
+        {
             let count = plural(subgraphs.count(), "subgraph");
-            let message = format!(
-                "with {}, {name} has {count}, but its `max_subgraphs` is {cap}",
-                describe(&module[extra.function])
-            );
-            findings.add(Rule::Constraints, extra.function, message).cause =
-                kind.max_subgraphs_span.clone().map(|span| (span, "the limit is here".into()));
+            let function = describe(&module[extra.function]);
+            let message = format!("with {function}, {name} has {count}, but its `max_subgraphs` is {cap}");
+            findings.add(Rule::Constraints, extra.function, message).cause = cause(&kind.max_subgraphs_span);
         }
     }
 }

@@ -13,19 +13,22 @@ mod limits;
 mod objective;
 mod order;
 mod original;
+mod schedule;
 mod support;
 #[cfg(test)]
 mod tests;
 mod trace;
+mod tracer;
+mod workload;
 
-use opplace_graph::ir::{Module, OpId, Symbols};
+use opplace_graph::ir::{Module, Op, OpId, Symbols};
 use opplace_graph::source::{Diagnostic, Span};
 use opplace_solver::problem::Goal;
 
 pub use self::original::{Fingerprint, RewrittenOps, recorded_rewrites};
-use self::trace::Trace;
 use crate::cost::{Constraints, CostModel};
 
+/// What a placed program must keep. Messages give each rule's number and name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Rule {
     /// Only the host calls or encloses another device.
@@ -55,28 +58,48 @@ pub enum Rule {
 }
 
 impl Rule {
+    /// The name that messages give the rule.
     pub fn name(self) -> &'static str {
-        const NAMES: &str = "host-calls agreement support constraints order costs original replicate channels \
-            markers assignment objective";
-        NAMES.split(' ').nth(self as usize - 1).expect("every rule has a name")
+        match self {
+            Self::HostCalls => "host-calls",
+            Self::Agreement => "agreement",
+            Self::Support => "support",
+            Self::Constraints => "constraints",
+            Self::Order => "order",
+            Self::Costs => "costs",
+            Self::Original => "original",
+            Self::Replicate => "replicate",
+            Self::Channels => "channels",
+            Self::Markers => "markers",
+            Self::Assignment => "assignment",
+            Self::Objective => "objective",
+        }
     }
 }
 
+/// One breach of a rule.
 #[derive(Clone, Debug)]
 pub struct Finding {
+    /// The rule that is broken.
     pub rule: Rule,
     /// The op at fault, where there is one.
     pub op: Option<String>,
+    /// What is wrong, without the rule's name.
     pub message: String,
+    /// Where that is in the program.
     pub span: Span,
     /// The line of the cost model or the scenario that is broken.
     pub cause: Option<(Span, String)>,
 }
 
 impl Finding {
+    /// The finding as an error to show.
     pub fn diagnostic(&self) -> Diagnostic {
         let error = self.span.error(format!("rule {} ({}): {}", self.rule as usize, self.rule.name(), self.message));
-        self.cause.iter().fold(error, |error, (span, text)| error.note(Some(span.clone()), text))
+        match &self.cause {
+            Some((span, text)) => error.note(Some(span.clone()), text),
+            None => error,
+        }
     }
 }
 
@@ -84,8 +107,11 @@ impl Finding {
 pub struct Terms<'a> {
     /// Without one, support, limits and costs go unchecked.
     pub model: Option<&'a CostModel>,
+    /// The name of the device that may call the others.
     pub host: &'a str,
+    /// What the stated total is a cost of.
     pub goal: Goal,
+    /// The pins and colocations that the user asked for.
     pub constraints: &'a Constraints,
     /// The total that the program claims.
     pub cost: Option<f64>,
@@ -100,16 +126,28 @@ struct Findings<'a> {
 
 impl Findings<'_> {
     fn add(&mut self, rule: Rule, op: OpId, message: String) -> &mut Finding {
+        let module = self.module;
         let name =
-            (op != self.module.root).then(|| self.module[op].symbol().unwrap_or(self.module[op].name()).to_string());
+            if op == module.root { None } else { Some(module[op].symbol().unwrap_or(module[op].name()).to_string()) };
         self.all.push_mut(Finding { rule, op: name, message, span: self.module.span(op), cause: None })
     }
 }
 
-/// Every finding, by rule. None means that the program is sound.
+/// An op as findings refer to it.
+fn describe(op: &Op) -> String {
+    match (op.callee(), op.symbol()) {
+        (Some(callee), _) => format!("the call to `@{callee}`"),
+        (_, Some(name)) => format!("`@{name}`"),
+        _ => op.describe(),
+    }
+}
+
+/// Every finding, by rule. If there is none, the program is sound.
 pub fn verify(module: &Module, terms: &Terms) -> Vec<Finding> {
     let symbols = module.symbols();
-    let [mut findings, mut more] = [(); 2].map(|()| Findings { module, all: Vec::new() });
+    // Two threads share the work, and each has its own list.
+    let mut findings = Findings { module, all: Vec::new() };
+    let mut more = Findings { module, all: Vec::new() };
     let (can_follow, ()) = rayon::join(
         || order::check_structure(&symbols, &mut findings),
         || {
@@ -119,22 +157,27 @@ pub fn verify(module: &Module, terms: &Terms) -> Vec<Finding> {
         },
     );
     if can_follow {
-        let compare = || terms.original.map(|(fingerprint, original)| fingerprint.check(original, &symbols, &mut more));
-        rayon::join(|| check_run(&symbols, terms, &mut findings), compare);
+        rayon::join(
+            || check_inference(&symbols, terms, &mut findings),
+            || {
+                if let Some((fingerprint, original)) = terms.original {
+                    fingerprint.check(original, &symbols, &mut more);
+                }
+            },
+        );
     }
     findings.all.append(&mut more.all);
     findings.all.sort_by_key(|finding| finding.rule);
     findings.all
 }
 
-fn check_run(symbols: &Symbols, terms: &Terms, findings: &mut Findings) {
-    let trace = Trace::of(symbols, terms, findings);
+/// Checks the rules that need to follow the program from start to end.
+fn check_inference(symbols: &Symbols, terms: &Terms, findings: &mut Findings) {
+    let trace = tracer::trace(symbols, terms, findings);
     order::check_state(&trace, findings);
     limits::check(&trace, terms, findings);
     support::check_crossings(&trace, findings);
-    if terms.goal.is_contiguous() {
-        objective::check_stages(&trace, &terms.goal, findings);
-    }
+    objective::check_contiguous(&trace, terms.goal, findings);
     if let Some(model) = terms.model
         && let Some(prices) = support::check_ops(&trace, model, findings)
     {

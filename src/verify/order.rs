@@ -5,24 +5,26 @@ use opplace_arena::IdVec;
 use opplace_graph::ir::{MAX_NESTING, OpId, Symbols, keys};
 use opplace_graph::ops::control;
 
-use super::calls::describe;
-use super::trace::Trace;
-use super::{Findings, Rule};
+use super::trace::{Access, Trace};
+use super::{Findings, Rule, describe};
 
-/// Calls can make a small file stand for a run that never ends in practice.
-const MAX_RUN: u64 = 50_000_000;
+/// Calls can make a small file stand for a program that never ends in practice.
+const MAX_STEPS: u64 = 50_000_000;
+/// How deeply calls and regions may nest.
+const MAX_DEPTH: usize = 2 * MAX_NESTING;
 
 /// Whether the program can be followed from start to end.
 pub fn check_structure(symbols: &Symbols, findings: &mut Findings) -> bool {
     let module = findings.module;
     let known = findings.all.len();
     for (op, value) in module.early_uses() {
-        let source = module
-            .defining_op(value)
-            .map_or("an argument".into(), |source| format!("the result of {}", describe(&module[source])));
+        let source = match module.defining_op(value) {
+            Some(source) => format!("the result of {}", describe(&module[source])),
+            None => "an argument".into(),
+        };
         findings.add(Rule::Order, op, format!("{} uses {source} before it is defined", describe(&module[op])));
     }
-    let mut sizes = Sizes { symbols, findings, known: module.per_op(Size::Unknown) };
+    let mut sizes = Sizes { symbols, findings, known: module.per_op(Measured::No) };
     for function in module.functions() {
         if sizes.function(function, function, 0).is_none() {
             break;
@@ -31,98 +33,137 @@ pub fn check_structure(symbols: &Symbols, findings: &mut Findings) -> bool {
     findings.all.len() == known
 }
 
+/// How large an op or a function is, with all that it calls.
 #[derive(Clone, Copy)]
-enum Size {
-    Unknown,
-    Measuring,
-    /// Ops in one run, and levels of nesting.
-    Known(u64, usize),
+struct Size {
+    ops: u64,
+    /// How many levels of calls and regions lie within it.
+    height: usize,
 }
 
+impl Size {
+    fn include(&mut self, inner: Self) {
+        self.ops += inner.ops;
+        self.height = self.height.max(inner.height + 1);
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Measured {
+    No,
+    InProgress,
+    Yes(Size),
+}
+
+/// Measures functions. Each method gives `None` once there is a finding.
 struct Sizes<'a, 'm> {
     symbols: &'a Symbols,
     findings: &'a mut Findings<'m>,
-    known: IdVec<OpId, Size>,
+    known: IdVec<OpId, Measured>,
 }
 
 impl Sizes<'_, '_> {
-    fn function(&mut self, function: OpId, caller: OpId, depth: usize) -> Option<(u64, usize)> {
+    fn function(&mut self, function: OpId, caller: OpId, depth: usize) -> Option<Size> {
         match self.known[function] {
-            Size::Known(ops, height) => return Some((ops, height)),
-            Size::Measuring => return self.fail(caller, "is part of a cycle of calls"),
-            Size::Unknown => self.known[function] = Size::Measuring,
+            Measured::Yes(size) => return Some(size),
+            Measured::InProgress => return self.fail(caller, "is part of a cycle of calls"),
+            Measured::No => self.known[function] = Measured::InProgress,
         }
-        let (ops, height) = self.op(function, depth)?;
-        self.known[function] = Size::Known(ops, height);
-        Some((ops, height))
+        let size = self.op(function, depth)?;
+        self.known[function] = Measured::Yes(size);
+        Some(size)
     }
 
-    fn op(&mut self, id: OpId, depth: usize) -> Option<(u64, usize)> {
-        const LIMIT: usize = 2 * MAX_NESTING;
+    fn op(&mut self, id: OpId, depth: usize) -> Option<Size> {
+        if depth > MAX_DEPTH {
+            return self.fail_as_too_large(id);
+        }
         let module = self.findings.module;
-        let mut ops = 1;
-        let mut height = 0;
-        let bodies = control(module, self.symbols, id)
-            .into_iter()
-            .flat_map(|control| control.bodies)
-            .filter_map(|body| body.function);
-        let callees = module[id].callee().and_then(|name| self.symbols.get(name)).copied().into_iter().chain(bodies);
-        let nested = module[id].blocks().flat_map(|block| &module[block].ops).map(|&inner| (inner, false));
-        for (part, is_function) in callees.map(|callee| (callee, true)).chain(nested).filter(|_| depth <= LIMIT) {
-            let (more, deeper) =
-                if is_function { self.function(part, id, depth + 1)? } else { self.op(part, depth + 1)? };
-            ops += more;
-            height = height.max(deeper + 1);
+        let mut size = Size { ops: 1, height: 0 };
+        if let Some(&callee) = module[id].callee().and_then(|name| self.symbols.get(name)) {
+            size.include(self.function(callee, id, depth + 1)?);
         }
-        if depth + height > LIMIT || ops > MAX_RUN {
-            return self.fail(
-                id,
-                &format!(
-                    "cannot be checked: it is over the limit of {LIMIT} nested calls and regions, or of {MAX_RUN} ops"
-                ),
-            );
+        if let Some(control) = control(module, self.symbols, id) {
+            for function in control.bodies.iter().filter_map(|body| body.function) {
+                size.include(self.function(function, id, depth + 1)?);
+            }
         }
-        Some((ops, height))
+        for block in module[id].blocks() {
+            for &inner in &module[block].ops {
+                size.include(self.op(inner, depth + 1)?);
+            }
+        }
+        if depth + size.height > MAX_DEPTH || size.ops > MAX_STEPS {
+            return self.fail_as_too_large(id);
+        }
+        Some(size)
     }
 
-    fn fail<T>(&mut self, op: OpId, what: &str) -> Option<T> {
+    fn fail_as_too_large(&mut self, op: OpId) -> Option<Size> {
+        let limit = format!("{MAX_DEPTH} nested calls and regions, or of {MAX_STEPS} ops");
+        self.fail(op, &format!("cannot be checked: it is over the limit of {limit}"))
+    }
+
+    fn fail(&mut self, op: OpId, what: &str) -> Option<Size> {
         self.findings.add(Rule::Order, op, format!("{} {what}", describe(&self.findings.module[op])));
         None
     }
 }
 
-/// Each stateful op carries its rank in the source. No op may run after one of a higher rank that it conflicts with.
+/// A stateful op, with its rank in the source's order.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Ranked {
+    rank: i64,
+    op: OpId,
+}
+
+/// Of the ops that have run so far, those of the highest rank that touched some state, and that wrote it.
+#[derive(Default)]
+struct Highest {
+    touched: Option<Ranked>,
+    written: Option<Ranked>,
+}
+
+/// No op may run after one of a higher rank that it conflicts with.
 pub fn check_state(trace: &Trace, findings: &mut Findings) {
-    type Latest = Option<(i64, OpId)>;
+    for accesses in trace.accesses.chunk_by(|a, b| trace.steps[a.step].entry == trace.steps[b.step].entry) {
+        check_entry(trace, accesses, findings);
+    }
+}
+
+/// Checks the accesses of one entry function.
+fn check_entry(trace: &Trace, accesses: &[Access], findings: &mut Findings) {
     let module = findings.module;
-    for entry in trace.effects.chunk_by(|a, b| trace.runs[a.0].entry == trace.runs[b.0].entry) {
-        let mut any: Latest = None;
-        let mut unknown: Latest = None;
-        let mut resources = HashMap::<_, (Latest, Latest)>::default();
-        for (run, effect) in entry {
-            let op = trace.runs[*run].op;
-            let Some(rank) = module[op].integer(&keys::SEQUENCE) else { continue };
-            let this = Some((rank, op));
-            let conflicting = match &effect.resource {
-                None => any,
-                Some(resource) => {
-                    let (touched, written) = resources.entry(resource).or_default();
-                    let conflicting = if effect.writes { *touched } else { *written };
-                    *touched = this.max(*touched);
-                    *written = this.filter(|_| effect.writes).max(*written);
-                    conflicting.max(unknown)
-                }
-            };
-            if let Some((_, later)) = conflicting.filter(|(later, _)| *later > rank) {
-                let message = format!(
-                    "{} now runs after {}, and they share state",
-                    module[op].describe(),
-                    module[later].describe()
-                );
-                findings.add(Rule::Order, op, message);
+    let mut highest_of_all = None;
+    let mut highest_unknown = None;
+    let mut by_resource = HashMap::<_, Highest>::default();
+    for Access { step, effect } in accesses {
+        let op = trace.steps[*step].op;
+        let Some(rank) = module[op].integer(&keys::SEQUENCE) else { continue };
+        let this = Some(Ranked { rank, op });
+        let conflicting = match &effect.resource {
+            None => {
+                highest_unknown = this.max(highest_unknown);
+                highest_of_all
             }
-            any = any.max(this);
-            unknown = unknown.max(this.filter(|_| effect.resource.is_none()));
+            Some(resource) => {
+                let highest = by_resource.entry(resource).or_default();
+                // Two reads may change places.
+                let conflicting = if effect.writes { highest.touched } else { highest.written };
+                highest.touched = this.max(highest.touched);
+                if effect.writes {
+                    highest.written = this.max(highest.written);
+                }
+                conflicting.max(highest_unknown)
+            }
+        };
+        highest_of_all = this.max(highest_of_all);
+        if let Some(later) = conflicting
+            && later.rank > rank
+        {
+            let later = module[later.op].describe();
+            let message = format!("{} now runs after {later}, and they share state", module[op].describe());
+            findings.add(Rule::Order, op, message);
         }
     }
 }

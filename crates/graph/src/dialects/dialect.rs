@@ -136,6 +136,11 @@ pub(crate) trait Dialect: Sync {
         None
     }
 
+    /// Whether an op computes nothing itself, and only says where the ops that it holds or names run.
+    fn only_places_others(&self, _op: &Op) -> bool {
+        false
+    }
+
     /// The function that an op runs once, before the first inference.
     fn initializer<'a>(&self, _op: &'a Op) -> Option<&'a Text> {
         None

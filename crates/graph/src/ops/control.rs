@@ -14,6 +14,11 @@ pub fn is_terminator(op: &Op) -> bool {
     dialect_of(&op.kind).is_terminator(op)
 }
 
+/// Whether an op computes nothing itself, and only says where the ops that it holds or names run.
+pub fn only_places_others(op: &Op) -> bool {
+    dialect_of(&op.kind).only_places_others(op)
+}
+
 /// How an op runs its bodies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Flow {

@@ -19,7 +19,9 @@ pub use assumptions::{Assumption, Assumptions};
 pub use class::{Class, class_of, exact_class};
 pub use constants::{constant_value, is_constant, is_foldable, is_frozen_handle, is_structural, reads_data};
 pub(crate) use control::ControlForm;
-pub use control::{Body, Control, Flow, control, is_terminator, named_functions, roots, wrapped_call};
+pub use control::{
+    Body, Control, Flow, control, is_terminator, named_functions, only_places_others, roots, wrapped_call,
+};
 pub(crate) use effects::shared_variable_name;
 pub use effects::{
     Effect, assumed_effect, effects, is_pure, is_stateful, is_variable, only_reads, resource_name, state_operands,

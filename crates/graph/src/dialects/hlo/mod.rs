@@ -86,6 +86,26 @@ pub fn name_of(kind: &str) -> Option<&str> {
     kind.strip_prefix("stablehlo.").or_else(|| kind.strip_prefix("mhlo."))
 }
 
+/// What an op sends to the host, or receives from it.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Transfer {
+    /// The number of its channel.
+    pub handle: i64,
+    sends: bool,
+}
+
+impl Transfer {
+    /// The transfer of a `send` or a `recv` that names its channel.
+    pub fn of(op: &Op) -> Option<Self> {
+        let sends = match name_of(&op.kind)? {
+            "send" => true,
+            "recv" => false,
+            _ => return None,
+        };
+        Some(Self { handle: field(op.get("channel_handle")?, "handle")?.pop()?, sends })
+    }
+}
+
 /// A list as an attribute. MHLO keeps it in a tensor, and StableHLO in an array.
 pub fn integer_list(dialect: &str, integers: impl IntoIterator<Item = i64>) -> Attribute {
     let integers: Vec<i64> = integers.into_iter().collect();

@@ -1,7 +1,10 @@
 //! What TensorFlow's ops mean.
 
 use super::classes::{CLASSES, READERS};
-use super::{CONST, FETCH, IDENTITY, ISLAND_YIELD, READ, RETURN, YIELD, arithmetic, name_of, shapes, work};
+use super::{
+    CLUSTER, CLUSTER_FUNC, CONST, FETCH, IDENTITY, ISLAND_YIELD, LAUNCH, LAUNCH_FUNC, PARALLEL_EXECUTE, READ,
+    REMOTE_RUN, REPLICATE, RETURN, YIELD, arithmetic, name_of, shapes, work,
+};
 use crate::dialects::{Classes, Dialect, Properties};
 use crate::ir::{Op, Shape};
 use crate::ops::shape::{Arithmetic, Operator, Query, rules};
@@ -93,6 +96,10 @@ impl Dialect for TensorFlow {
             "IfRegion" | "CaseRegion" => ControlForm::in_regions(Flow::Branch, 1),
             _ => return None,
         })
+    }
+
+    fn only_places_others(&self, op: &Op) -> bool {
+        [CLUSTER, CLUSTER_FUNC, LAUNCH, LAUNCH_FUNC, REPLICATE, PARALLEL_EXECUTE, REMOTE_RUN].contains(&op.kind)
     }
 
     fn properties(&self) -> &'static [(&'static str, Properties)] {

@@ -4,6 +4,7 @@
 //! them that are to run on the host carry the *host marker*. A *launch* runs its ops on one device.
 
 mod arithmetic;
+mod channels;
 mod classes;
 mod dialect;
 mod replicate;
@@ -15,6 +16,7 @@ use std::sync::Arc;
 
 use arcstr::literal;
 
+pub use self::channels::{ChannelEnd, channel_ends, is_channel_end};
 pub(super) use self::dialect::TensorFlow;
 pub use self::replicate::{MAX_REPLICAS, Replicate, replica_count};
 pub use self::types::{
@@ -22,6 +24,7 @@ pub use self::types::{
     shape_in, unranked,
 };
 use crate::ir::{Attribute, Dense, Module, Op, OpId, Scalar, ValueId};
+use crate::ops::named_functions;
 use crate::source::Text;
 
 /// Holds the members of a cluster in its region.
@@ -58,6 +61,8 @@ pub const TFG_FUNCTION: Text = literal!("tfg.func");
 pub const CONST: Text = literal!("tf.Const");
 /// Hands on its operand.
 pub const IDENTITY: Text = literal!("tf.Identity");
+/// Stops the program if its condition is false. A compiler drops it, with the strings that it would print.
+pub const ASSERT: Text = literal!("tf.Assert");
 /// Gives a variable's value.
 pub const READ: Text = literal!("tf.ReadVariableOp");
 /// Sets a variable's value.
@@ -102,11 +107,6 @@ pub const SEGMENTS: Text = literal!("operandSegmentSizes");
 /// The positions of a replicate's arguments that are copies of one variable.
 pub const MIRRORED: &str = "_mirrored_variable_indices";
 
-/// Whether an op only says where other ops run.
-pub fn only_places_others(op: &Op) -> bool {
-    [CLUSTER, CLUSTER_FUNC, LAUNCH, LAUNCH_FUNC, REPLICATE, PARALLEL_EXECUTE, REMOTE_RUN].contains(&op.kind)
-}
-
 /// The metadata of a TPU cluster that has the default devices.
 pub fn metadata(name: Text, replicas: usize) -> Op {
     Op::new(METADATA, [])
@@ -123,12 +123,9 @@ pub fn name_of(op: &Op) -> Option<&str> {
     op.kind.strip_prefix("tf.")
 }
 
-/// Whether an op sends or receives between a cluster and its host.
-pub fn is_channel_end(op: &Op) -> bool {
-    let is_end = |name: &str| {
-        ["XlaHostCompute", "XlaSend", "XlaRecv"].iter().any(|start| name.starts_with(start)) && name.contains("Host")
-    };
-    name_of(op).is_some_and(|name| is_end(name.trim_start_matches('_')))
+/// The functions that an op names and may run. A host computation names one only to tell the shapes of its results.
+pub fn functions_run(op: &Op) -> impl Iterator<Item = &Text> {
+    named_functions(op).filter(|_| !op.has("shape_inference_graph"))
 }
 
 /// Whether an op has the host marker.
