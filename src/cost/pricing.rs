@@ -2,7 +2,7 @@
 
 use opplace_graph::ir::{Attribute, Dictionary, Module, OpId, Type, keys};
 use opplace_graph::ops::{Class, Operands, Work, exact_class, is_constant};
-use opplace_graph::source::{Diagnostic, Fallible, Span};
+use opplace_graph::source::{Fallible, Span};
 use opplace_solver::problem::{DeviceId, InferenceType};
 
 use super::formula::Facts;
@@ -11,20 +11,27 @@ use super::units::checked;
 use super::{CostModel, DeviceKind, Rule};
 use crate::device::DeviceName;
 
+/// What a device makes of an op.
 #[derive(Clone, Copy, Debug)]
 pub enum Price<'a> {
     /// For one run.
     Time(f64),
     /// The op is supported, but one of its sizes is unknown.
     Unknown,
+    /// The device cannot run the op.
     Refused(Refusal<'a>),
 }
 
+/// Why a device cannot run an op.
 #[derive(Clone, Copy, Debug)]
 pub enum Refusal<'a> {
+    /// The op has costs of its own, and they do not name the device.
     NotInOwnCosts,
+    /// The device does not run the op's inference type.
     InferenceType,
+    /// None of the device's rules matches the op.
     NoRule,
+    /// This rule says that the op is unsupported.
     Rule(&'a Rule),
 }
 
@@ -37,6 +44,7 @@ pub struct Subject<'a> {
     basis: Basis<'a>,
 }
 
+/// What an op's price follows from.
 enum Basis<'a> {
     Explicit(&'a Dictionary),
     Rules(Facts<'a>),
@@ -50,7 +58,9 @@ impl<'a> Subject<'a> {
             None => {
                 let mut operands = Operands::of(module, op);
                 for ty in operands.inputs.iter_mut().chain(&mut operands.outputs) {
-                    *ty = converted_type(ty, mode).unwrap_or_else(|| ty.clone());
+                    if let Some(converted) = converted_type(ty, mode) {
+                        *ty = converted;
+                    }
                 }
                 let work = Work::of(&module[op], &operands);
                 Basis::Rules(Facts { op: &module[op], operands, is_weight, work, inference_type: mode.inference_type })
@@ -75,6 +85,7 @@ impl<'a> Subject<'a> {
         matches!(self.basis, Basis::Explicit(_))
     }
 
+    /// What the op costs on one device. It fails where the cost model gives no usable number.
     pub fn price<'m>(&self, model: &'m CostModel, device: DeviceId) -> Fallible<Price<'m>> {
         let kind = model.kind(device);
         match &self.basis {
@@ -111,6 +122,7 @@ impl<'a> Subject<'a> {
         }
     }
 
+    /// With `any_size`, the formula is tried even on an op whose sizes are unknown.
     fn rule_price<'m>(&self, facts: &Facts, kind: &'m DeviceKind, any_size: bool) -> Fallible<Price<'m>> {
         let Some(rule) = kind.rules.for_op(facts) else { return Ok(Price::Refused(Refusal::NoRule)) };
         let Some(formula) = &rule.cost else { return Ok(Price::Refused(Refusal::Rule(rule))) };
@@ -118,11 +130,12 @@ impl<'a> Subject<'a> {
             let message = format!("this rule cannot price {}: {cause}", facts.op.describe());
             rule.span.error(message).note(Some(self.module.span(self.op)), "the op is here")
         };
+        if facts.work.is_none() && !any_size {
+            return Ok(Price::Unknown);
+        }
         match formula.number(Some(facts)) {
-            time if facts.work.is_none() && (time.is_none() || !any_size) => Ok(Price::Unknown),
-            Some(time) => {
-                checked(kind.scale * time).map(Price::Time).map_err(|error: Diagnostic| fault(error.message()))
-            }
+            Some(time) => checked(kind.scale * time).map(Price::Time).map_err(|error| fault(error.message())),
+            None if facts.work.is_none() => Ok(Price::Unknown),
             None => Err(fault("the op lacks an attribute, operand or dimension that the formula reads")
                 .help("guard the rule with `when: has(...)`")),
         }
@@ -152,6 +165,7 @@ pub fn price_resized<'m>(
 /// Why a device cannot run an op even once its sizes are known, with the line that decides it.
 pub fn refusal_at_any_size(module: &Module, op: OpId, kind: &DeviceKind) -> Fallible<Option<(Span, String)>> {
     let sized = |ty: &Type| {
+        // Each unknown size is taken to be one, and so is an unknown rank.
         let shape: Vec<i64> = ty.shape().unwrap_or(&[1]).iter().map(|&size| size.abs()).collect();
         if ty.is_tensor() { Type::tensor(&shape, ty.element().clone()) } else { ty.clone() }
     };
@@ -163,11 +177,8 @@ pub fn refusal_at_any_size(module: &Module, op: OpId, kind: &DeviceKind) -> Fall
 
 /// For each operand of an op, whether it is a constant.
 pub fn constant_operands(module: &Module, op: OpId) -> Vec<bool> {
-    module[op]
-        .operands
-        .iter()
-        .map(|&value| module.defining_op(value).is_some_and(|maker| is_constant(&module[maker])))
-        .collect()
+    let is_from_constant = |&value| module.defining_op(value).is_some_and(|maker| is_constant(&module[maker]));
+    module[op].operands.iter().map(is_from_constant).collect()
 }
 
 impl Refusal<'_> {

@@ -14,6 +14,7 @@ use super::{CostModel, Mode, Price, Subject, converted_type, modes};
 /// A way to run an op as other ops.
 #[derive(Clone, Debug)]
 pub struct Plan {
+    /// Those that make the new ops.
     pub rewrites: Rewrites,
     /// For each new op, over all its runs. One that only makes a weight has none.
     pub costs: Vec<Option<f64>>,
@@ -22,6 +23,7 @@ pub struct Plan {
 }
 
 impl Plan {
+    /// The sum over the new ops.
     pub fn cost(&self) -> f64 {
         self.costs.iter().flatten().sum()
     }
@@ -29,9 +31,11 @@ impl Plan {
 
 /// An op's rewritten form, in a module of its own.
 pub struct Rewritten {
+    /// Holds the new ops, and what they read.
     pub module: Module,
     /// What stands there for the op's operands.
     pub operands: Vec<ValueId>,
+    /// The new ops, and what stands for the op's results.
     pub replacement: Replacement,
 }
 
@@ -74,6 +78,7 @@ pub struct Rewritable<'a> {
     pub mode: Mode,
     /// For each operand.
     pub is_weight: &'a [bool],
+    /// How often the op runs in one inference.
     pub frequency: f64,
 }
 
@@ -82,14 +87,7 @@ impl Rewritable<'_> {
     pub fn cheapest_plan(&self, model: &CostModel, device: DeviceId) -> Fallible<Option<Plan>> {
         let op = &self.module[self.op];
         let listed = model.kind(device).rewrites;
-        // Figures that were given for the op cannot be shared out, and an assumed size must not be built in.
-        let is_fixed = || {
-            [keys::EXPLICIT_COSTS, keys::WEIGHTS, keys::FLOPS, keys::DYNAMIC, keys::DECLARED_INFERENCE_TYPE]
-                .iter()
-                .any(|key| op.has(key))
-                || is_stateful(self.module, self.op)
-        };
-        if !listed.concern(&op.kind) || is_fixed() {
+        if !listed.concern(&op.kind) || self.is_fixed() {
             return Ok(None);
         }
         let mut forms = Vec::<Rewritten>::new();
@@ -102,11 +100,21 @@ impl Rewritable<'_> {
             }
             let could_follow = |next: &Rewrites| form.kinds_and_types().any(|(kind, _)| next.concern(kind));
             pending.extend(listed.each().filter(could_follow).map(|next| rewrites.with(next)));
-            let plan = self.plan(model, device, rewrites, &form)?;
-            best = plan.filter(|plan| best.as_ref().is_none_or(|best| plan.cost() < best.cost())).or(best);
+            if let Some(plan) = self.plan(model, device, rewrites, &form)?
+                && best.as_ref().is_none_or(|best| plan.cost() < best.cost())
+            {
+                best = Some(plan);
+            }
             forms.push(form);
         }
         Ok(best)
+    }
+
+    /// Whether the op must stay as it is. Figures that were given for it cannot be shared out among new ops, and a size
+    /// that was only assumed must not be built into them.
+    fn is_fixed(&self) -> bool {
+        let given = [keys::EXPLICIT_COSTS, keys::WEIGHTS, keys::FLOPS, keys::DYNAMIC, keys::DECLARED_INFERENCE_TYPE];
+        given.iter().any(|key| self.module[self.op].has(key)) || is_stateful(self.module, self.op)
     }
 
     /// `None` unless the device runs every new op in the same inference type, and the same tensors cross its border.
@@ -119,8 +127,12 @@ impl Rewritable<'_> {
     ) -> Fallible<Option<Plan>> {
         let module = &form.module;
         let mut costs = Vec::new();
-        let operands = form.operands.iter().copied().zip(self.is_weight.iter().copied());
-        let mut weights: HashSet<ValueId> = operands.clone().filter(|each| each.1).map(|each| each.0).collect();
+        let mut weights = HashSet::<ValueId>::default();
+        for (&operand, &is_weight) in form.operands.iter().zip(self.is_weight) {
+            if is_weight {
+                weights.insert(operand);
+            }
+        }
         let mut read = HashSet::<ValueId>::default();
         for &op in &form.replacement.ops {
             read.extend(&module[op].operands);
@@ -141,9 +153,19 @@ impl Rewritable<'_> {
             };
             costs.push(Some(time * self.frequency));
         }
-        let unread = operands.zip(&self.module[self.op].operands).filter(|((copy, _), _)| !read.contains(copy));
-        let keeps_tensors = unread.clone().all(|((_, is_weight), _)| is_weight)
-            && !form.replacement.results.iter().any(|result| weights.contains(result));
-        Ok(keeps_tensors.then(|| Plan { rewrites, costs, displaced: unread.map(|(_, &operand)| operand).collect() }))
+        if form.replacement.results.iter().any(|result| weights.contains(result)) {
+            return Ok(None);
+        }
+        let mut displaced = Vec::new();
+        for (position, copy) in form.operands.iter().enumerate() {
+            if read.contains(copy) {
+                continue;
+            }
+            if !self.is_weight[position] {
+                return Ok(None);
+            }
+            displaced.push(self.module[self.op].operands[position]);
+        }
+        Ok(Some(Plan { rewrites, costs, displaced }))
     }
 }

@@ -8,25 +8,34 @@ use ordered_float::OrderedFloat;
 use super::Formula;
 use super::formula::Facts;
 
+/// One entry of a device's `ops`: which ops it is for, and what they cost.
 #[derive(Clone, Debug)]
 pub struct Rule {
+    /// Where the cost model has it.
     pub span: Span,
+    /// The rule is for the ops that any of these matches.
     pub matchers: Vec<Matcher>,
+    /// A condition that the op must meet too.
     pub when: Option<Formula>,
     /// `None` where the rule says that the op is unsupported.
     pub cost: Option<Formula>,
+    /// The reason to give for an op that the rule refuses.
     pub why: Option<String>,
     /// Whether the rule only gives a cost, and leaves it to the others whether the op is supported.
     pub is_measured: bool,
 }
 
+/// One item of a rule's `match`.
 #[derive(Clone, Debug)]
 pub enum Matcher {
+    /// The ops whose kind fits a pattern.
     Kind(Pattern),
+    /// The ops of a class, or of a special case of it.
     Class(Class),
 }
 
 impl Matcher {
+    /// Reads `class:NAME`, or else a pattern.
     pub fn parse(text: &str) -> Fallible<Self> {
         let Some(name) = text.strip_prefix("class:").map(str::trim) else { return Ok(Self::Kind(Pattern::new(text))) };
         choose("op class", name, Class::NAMED, |(name, _)| name).map(|(_, class)| Self::Class(class))
@@ -40,20 +49,45 @@ impl Matcher {
     }
 }
 
+/// An amount of work, as the key of a table.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+struct WorkKey {
+    flops: OrderedFloat<f64>,
+    bytes: OrderedFloat<f64>,
+}
+
+impl WorkKey {
+    fn new(flops: f64, bytes: f64) -> Self {
+        Self { flops: flops.into(), bytes: bytes.into() }
+    }
+
+    /// The only work for which a rule applies, where its condition plainly names that.
+    fn required_by(rule: &Rule) -> Option<Self> {
+        let when = rule.when.as_ref()?;
+        Some(Self::new(when.required_flops()?, when.required_bytes()?))
+    }
+}
+
+/// A device's rules, in their order.
+///
 /// `calibrate` writes a rule for each size of op that it saw, so trying all rules on all ops would be quadratic.
 #[derive(Clone, Debug)]
 pub struct Rules {
     all: Vec<Rule>,
-    /// Positions in `all`, by the flops and bytes that a rule requires. `None` has the rules that take any.
-    by_work: HashMap<Option<[OrderedFloat<f64>; 2]>, Vec<usize>>,
+    /// The positions in `all` of the rules that require one amount of work.
+    by_work: HashMap<WorkKey, Vec<usize>>,
+    /// The positions of the others.
+    for_any_work: Vec<usize>,
 }
 
 impl FromIterator<Rule> for Rules {
     fn from_iter<I: IntoIterator<Item = Rule>>(rules: I) -> Self {
-        let mut rules = Self { all: Vec::from_iter(rules), by_work: HashMap::default() };
+        let mut rules = Self { all: Vec::from_iter(rules), by_work: HashMap::default(), for_any_work: Vec::new() };
         for (position, rule) in rules.all.iter().enumerate() {
-            let work = rule.when.as_ref().and_then(Formula::required_work);
-            rules.by_work.entry(work.map(|work| work.map(OrderedFloat))).or_default().push(position);
+            match WorkKey::required_by(rule) {
+                Some(work) => rules.by_work.entry(work).or_default().push(position),
+                None => rules.for_any_work.push(position),
+            }
         }
         rules
     }
@@ -68,15 +102,20 @@ impl Rules {
             rule.matchers.iter().any(|matcher| matcher.matches(kind, class))
                 && rule.when.as_ref().is_none_or(|when| when.holds(facts))
         };
-        let work = facts.work.map(|work| [work.flops, work.bytes].map(OrderedFloat));
-        let candidates = [self.by_work.get(&None), work.and_then(|_| self.by_work.get(&work))];
+        let for_this_work = facts.work.and_then(|work| self.by_work.get(&WorkKey::new(work.flops, work.bytes)));
+        let candidates = [Some(&self.for_any_work), for_this_work];
         let first = |is_measured| {
             let is_wanted = |&at: &usize| self.all[at].is_measured == is_measured && applies(&self.all[at]);
             candidates.iter().flatten().filter_map(|positions| positions.iter().copied().find(is_wanted)).min()
         };
         let support = first(false)?;
-        let measured = first(true).filter(|&measured| measured < support && self.all[support].cost.is_some());
-        Some(&self.all[measured.unwrap_or(support)])
+        if self.all[support].cost.is_some()
+            && let Some(measured) = first(true)
+            && measured < support
+        {
+            return Some(&self.all[measured]);
+        }
+        Some(&self.all[support])
     }
 }
 

@@ -8,7 +8,9 @@ use smallvec::{SmallVec, smallvec};
 /// An inference type for an op, and whether its tensors are converted to suit.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Mode {
+    /// What the op runs in.
     pub inference_type: InferenceType,
+    /// Whether its tensors are quantized or dequantized for that.
     pub converts: bool,
 }
 

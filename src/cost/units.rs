@@ -7,31 +7,51 @@ use opplace_graph::source::{Diagnostic, Fallible, did_you_mean};
 /// Far above any real figure, and low enough that no sum or product of figures overflows.
 pub const MAX_QUANTITY: f64 = 1e24;
 const MICROSECONDS_PER_SECOND: f64 = 1e6;
+/// The share by which the product of a number and its unit may be off.
+const ROUNDING: f64 = 1e-14;
 
 /// The powers of time, bytes, flops and watts in a quantity.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Dimension([i16; 4]);
+pub struct Dimension {
+    time: i16,
+    bytes: i16,
+    flops: i16,
+    watts: i16,
+}
 
 impl Dimension {
-    pub const NONE: Self = Self([0; 4]);
-    pub const TIME: Self = Self([1, 0, 0, 0]);
-    pub const BYTES: Self = Self([0, 1, 0, 0]);
-    pub const FLOPS: Self = Self([0, 0, 1, 0]);
-    pub const POWER: Self = Self([0, 0, 0, 1]);
-    pub const BANDWIDTH: Self = Self([-1, 1, 0, 0]);
-    const SPEED: Self = Self([-1, 0, 1, 0]);
+    /// A plain number.
+    pub const NONE: Self = Self { time: 0, bytes: 0, flops: 0, watts: 0 };
+    /// Held in microseconds.
+    pub const TIME: Self = Self { time: 1, ..Self::NONE };
+    /// A size.
+    pub const BYTES: Self = Self { bytes: 1, ..Self::NONE };
+    /// A count of operations.
+    pub const FLOPS: Self = Self { flops: 1, ..Self::NONE };
+    /// Held in watts.
+    pub const POWER: Self = Self { watts: 1, ..Self::NONE };
+    /// Held in bytes a microsecond.
+    pub const BANDWIDTH: Self = Self { time: -1, ..Self::BYTES };
+    const SPEED: Self = Self { time: -1, ..Self::FLOPS };
 
+    /// The dimension of a product.
     pub fn times(self, other: Self) -> Self {
-        Self(std::array::from_fn(|base| self.0[base] + other.0[base]))
+        Self {
+            time: self.time + other.time,
+            bytes: self.bytes + other.bytes,
+            flops: self.flops + other.flops,
+            watts: self.watts + other.watts,
+        }
     }
 
+    /// The dimension of a quotient.
     pub fn per(self, other: Self) -> Self {
-        Self(std::array::from_fn(|base| self.0[base] - other.0[base]))
+        self.times(Self { time: -other.time, bytes: -other.bytes, flops: -other.flops, watts: -other.watts })
     }
 
     /// What a bare number is multiplied by where this is wanted: it is microseconds, bytes, or so many per second.
     pub fn bare_scale(self) -> f64 {
-        if self.0[0] < 0 { 1.0 / MICROSECONDS_PER_SECOND } else { 1.0 }
+        if self.time < 0 { 1.0 / MICROSECONDS_PER_SECOND } else { 1.0 }
     }
 
     fn example(self) -> &'static str {
@@ -62,24 +82,27 @@ impl fmt::Display for Dimension {
             Self::BANDWIDTH => "a bandwidth",
             Self::SPEED => "a rate of flops",
             _ => {
-                let powers = ["s", "B", "FLOP", "W"].into_iter().zip(self.0).filter(|(_, power)| *power != 0);
-                return write!(
-                    f,
-                    "in {}",
-                    powers.map(|(unit, power)| format!("{unit}^{power}")).collect::<Vec<_>>().join(" ")
-                );
+                f.write_str("in")?;
+                for (unit, power) in [("s", self.time), ("B", self.bytes), ("FLOP", self.flops), ("W", self.watts)] {
+                    if power != 0 {
+                        write!(f, " {unit}^{power}")?;
+                    }
+                }
+                return Ok(());
             }
         };
         f.write_str(name)
     }
 }
 
+/// The scale and the dimension of a unit that has no `/`.
 fn simple_unit(name: &str) -> Option<(f64, Dimension)> {
     const DECIMAL: [(&str, f64); 7] =
         [("", 1.0), ("k", 1e3), ("K", 1e3), ("M", 1e6), ("G", 1e9), ("T", 1e12), ("P", 1e15)];
-    let scaled =
-        |suffix: &str| DECIMAL.iter().find(|(prefix, _)| name.strip_suffix(suffix) == Some(prefix)).map(|each| each.1);
-    let flops = |suffixes: [&str; 2]| suffixes.into_iter().find_map(scaled);
+    let scaled = |suffix: &str| {
+        let prefix = name.strip_suffix(suffix)?;
+        DECIMAL.into_iter().find(|&(known, _)| known == prefix).map(|(_, scale)| scale)
+    };
     Some(match name {
         "ns" => (1e-3, Dimension::TIME),
         "us" | "µs" | "μs" => (1.0, Dimension::TIME),
@@ -93,8 +116,8 @@ fn simple_unit(name: &str) -> Option<(f64, Dimension)> {
         "W" => (1.0, Dimension::POWER),
         "kW" => (1e3, Dimension::POWER),
         _ if let Some(scale) = scaled("B") => (scale, Dimension::BYTES),
-        _ if let Some(scale) = flops(["FLOP", "OP"]) => (scale, Dimension::FLOPS),
-        _ => (flops(["FLOPS", "OPS"])? / MICROSECONDS_PER_SECOND, Dimension::SPEED),
+        _ if let Some(scale) = scaled("FLOP").or(scaled("OP")) => (scale, Dimension::FLOPS),
+        _ => (scaled("FLOPS").or(scaled("OPS"))? / MICROSECONDS_PER_SECOND, Dimension::SPEED),
     })
 }
 
@@ -102,18 +125,24 @@ fn unknown_unit(name: &str) -> Diagnostic {
     let known =
         ["ns", "us", "ms", "s", "B", "kB", "MB", "GB", "KiB", "MiB", "GiB", "MFLOP", "GFLOP", "TFLOP", "TOPS", "W"];
     let help = if name.len() <= 4 && (name.ends_with('b') || name.ends_with("bps")) || name.ends_with("bit") {
-        Some("a small `b` could mean bits or bytes: give bytes with a capital, as in `MB` or `GB/s`".to_owned())
+        "a small `b` could mean bits or bytes: give bytes with a capital, as in `MB` or `GB/s`".to_owned()
+    } else if name.len() > 1
+        && let Some(suggestion) = did_you_mean(name, known)
+    {
+        suggestion
     } else {
-        did_you_mean(name, known).filter(|_| name.len() > 1)
+        format!("known units include {}", known.join(", "))
     };
-    Diagnostic::new(format!("unknown unit `{name:.40}`"))
-        .help(help.unwrap_or_else(|| format!("known units include {}", known.join(", "))))
+    Diagnostic::new(format!("unknown unit `{name:.40}`")).help(help)
 }
 
 /// A number with or without a unit, and the text after it.
 pub struct Literal<'a> {
+    /// In microseconds, bytes, flops and watts.
     pub value: f64,
+    /// That of its unit.
     pub dimension: Dimension,
+    /// The text after it.
     pub rest: &'a str,
 }
 
@@ -128,7 +157,8 @@ pub fn scan_literal(text: &str) -> Fallible<Literal<'_>> {
     let (name, mut after) = split_word(rest.trim_start());
     if name.is_empty() || ["and", "or"].contains(&name) {
         return Ok(Literal { value, dimension: Dimension::NONE, rest });
-    } else if name.starts_with(|first: char| first.is_ascii_digit()) {
+    }
+    if name.starts_with(|first: char| first.is_ascii_digit()) {
         return Err(
             Diagnostic::new(format!("`{digits} {name}` is not a number")).help("group digits with `_`, as in `1_000`")
         );
@@ -143,7 +173,7 @@ pub fn scan_literal(text: &str) -> Fallible<Literal<'_>> {
         after = rest;
     }
     // `1.1 kB` is a whole number of bytes, although the product is not quite.
-    let value = if (value.round() - value).abs() < value * 1e-14 { value.round() } else { value };
+    let value = if (value.round() - value).abs() < value * ROUNDING { value.round() } else { value };
     Ok(Literal { value, dimension, rest: after })
 }
 
@@ -156,7 +186,8 @@ pub fn scan_number(text: &str) -> Fallible<(f64, &str)> {
         byte => byte.is_ascii_digit() || b"._".contains(&byte) || starts_exponent(at),
     };
     let (digits, rest) = text.split_at((0..bytes.len()).find(|&at| !continues(at)).unwrap_or(bytes.len()));
-    Ok((parse_number(digits).ok_or_else(|| Diagnostic::new(format!("`{text:.40}` is not a number")))?, rest))
+    let number = parse_number(digits).ok_or_else(|| Diagnostic::new(format!("`{text:.40}` is not a number")))?;
+    Ok((number, rest))
 }
 
 /// A finite number without a unit.
@@ -174,7 +205,7 @@ pub fn parse_quantity(text: &str, wanted: Dimension) -> Fallible<f64> {
     let Literal { value, dimension, rest } = scan_literal(text.strip_prefix('+').unwrap_or(text))?;
     if !rest.trim().is_empty() {
         let error = Diagnostic::new(format!("`{text:.40}` is not a number with a unit"));
-        return Err(error.maybe_help(rest.starts_with(',').then(|| COMMA_HELP.to_owned())));
+        return Err(if rest.starts_with(',') { error.help(COMMA_HELP) } else { error });
     }
     match dimension {
         Dimension::NONE => checked(value * wanted.bare_scale()),
@@ -197,6 +228,7 @@ pub fn checked(value: f64) -> Fallible<f64> {
 
 /// Three significant digits, in the largest of `units` that keeps the number at one or more.
 fn show(value: f64, units: &[(f64, &str)]) -> String {
+    // Each threshold here is where a number would round up to the next power of ten.
     let &(scale, unit) = units.iter().rfind(|(scale, _)| value >= scale * 0.9995).unwrap_or(&units[0]);
     let number = value / scale;
     let decimals = match number {
@@ -207,19 +239,22 @@ fn show(value: f64, units: &[(f64, &str)]) -> String {
     format!("{number:.decimals$} {unit}")
 }
 
+/// A time, in the unit that suits it.
 pub fn show_time(microseconds: f64) -> String {
     show(microseconds, &[(1.0, "us"), (1e3, "ms"), (1e6, "s")])
 }
 
+/// An energy, in the unit that suits it.
 pub fn show_energy(microjoules: f64) -> String {
     show(microjoules, &[(1.0, "uJ"), (1e3, "mJ"), (1e6, "J")])
 }
 
+/// A size, in the decimal unit that suits it.
 pub fn show_bytes(bytes: f64) -> String {
     show(bytes, &[(1.0, "B"), (1e3, "kB"), (1e6, "MB"), (1e9, "GB"), (1e12, "TB")])
 }
 
-/// `each_microsecond` counts in `unit`.
+/// A rate, as so many of `unit` a second.
 pub fn show_rate(each_microsecond: f64, unit: &str) -> String {
     format!("{}{unit}/s", show(each_microsecond, &[(1e-3, "k"), (1.0, "M"), (1e3, "G"), (1e6, "T")]))
 }

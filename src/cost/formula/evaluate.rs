@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use opplace_graph::dialects::tf;
 use opplace_graph::ir::{Attribute, DYNAMIC, Op, Type, TypeKind, keys};
-use opplace_graph::ops::{Operands, Work, enumerator};
+use opplace_graph::ops::{Operands, Work, axis, enumerator};
 use opplace_solver::problem::InferenceType;
 
 use super::variables::{Property, Variable};
@@ -73,12 +73,16 @@ fn apply<'a>(operator: Operator, arguments: &'a [Arc<Expression>], facts: Option
     let value = |index: usize| arguments[index].evaluate(facts);
     let unary = |function: fn(f64) -> f64| value(0).number().map(function).into();
     let fold = |function: fn(f64, f64) -> f64| {
-        let numbers = (0..arguments.len()).map(|index| value(index).number());
-        // `f64::max` would swallow a NaN, which has to reach the check on the result.
-        numbers
-            .reduce(|a, b| a.zip(b).map(|(a, b)| if a.is_nan() || b.is_nan() { f64::NAN } else { function(a, b) }))
-            .flatten()
-            .into()
+        let mut all = value(0).number();
+        for index in 1..arguments.len() {
+            all = match (all, value(index).number()) {
+                // `f64::max` would swallow a NaN, which has to reach the check on the result.
+                (Some(a), Some(b)) if a.is_nan() || b.is_nan() => Some(f64::NAN),
+                (Some(a), Some(b)) => Some(function(a, b)),
+                _ => None,
+            };
+        }
+        all.into()
     };
     let compare = |holds: fn(&f64, &f64) -> bool| {
         Value::truth(value(0).number().zip(value(1).number()).is_some_and(|(a, b)| holds(&a, &b)))
@@ -131,12 +135,8 @@ fn element_name(ty: &Type) -> String {
     }
 }
 
-/// A negative index counts from the end.
-fn position(index: i64, length: usize) -> Option<usize> {
-    usize::try_from(if index < 0 { index + length as i64 } else { index }).ok().filter(|&position| position < length)
-}
-
 impl Facts<'_> {
+    /// The operands that are weights, or else those that are not.
     fn inputs(&self, weights: bool) -> impl Iterator<Item = &Type> {
         let inputs = self.operands.inputs.iter().zip(self.is_weight);
         inputs.filter(move |&(ty, &is_weight)| is_weight == weights && !ty.is_none()).map(|(ty, _)| ty)
@@ -166,28 +166,35 @@ impl Facts<'_> {
             Variable::InferenceType => return Some(Value::Text(self.inference_type.name().as_str().into())),
             Variable::Attribute(ref name, index) => return attribute(self.op.get(name)?, index),
             Variable::Input(index, property) => {
-                let at = position(index, inputs.len())?;
+                let at = axis(index, inputs.len())?;
                 return tensor_property(&inputs[at], self.is_weight[at], property);
             }
             Variable::Output(index, property) => {
-                return tensor_property(&outputs[position(index, outputs.len())?], false, property);
+                return tensor_property(&outputs[axis(index, outputs.len())?], false, property);
             }
         }))
     }
 }
 
+/// An attribute, or one item of it. A negative index counts from the end.
 fn attribute(attribute: &Attribute, index: Option<i64>) -> Option<Value<'_>> {
-    match (attribute, index) {
-        (Attribute::Dense(dense), Some(index)) => {
-            dense.integers().and_then(|all| Some(Value::Number(all[position(index, all.len())?] as f64)))
-        }
-        (_, Some(index)) => self::attribute(&attribute.items()[position(index, attribute.items().len())?], None),
-        (Attribute::Type(ty), None) => Some(Value::Text(ty.to_string().into())),
+    let Some(index) = index else { return Some(whole_attribute(attribute)) };
+    if let Attribute::Dense(dense) = attribute {
+        let integers = dense.integers()?;
+        return Some(Value::Number(integers[axis(index, integers.len())?] as f64));
+    }
+    let items = attribute.items();
+    Some(whole_attribute(&items[axis(index, items.len())?]))
+}
+
+fn whole_attribute(attribute: &Attribute) -> Value<'_> {
+    if let Attribute::Type(ty) = attribute {
+        Value::Text(ty.to_string().into())
+    } else if let Some(word) = enumerator(attribute) {
+        Value::Text(word.into())
+    } else {
         // Whatever is neither a number nor a word can still be asked for with `has`.
-        (_, None) => Some(
-            enumerator(attribute)
-                .map_or(Value::Number(attribute.as_number().unwrap_or(1.0)), |text| Value::Text(text.into())),
-        ),
+        Value::Number(attribute.as_number().unwrap_or(1.0))
     }
 }
 
@@ -197,9 +204,9 @@ fn tensor_property(ty: &Type, is_weight: bool, property: Property) -> Option<Val
         Property::Elements => ty.elements().into(),
         Property::Bytes => ty.bytes().into(),
         Property::Rank => Value::Number(ty.shape()?.len() as f64),
-        Property::Size(axis) => {
-            let size = ty.shape()?[position(axis, ty.shape()?.len())?];
-            (size != DYNAMIC).then_some(size as f64).into()
+        Property::Size(index) => {
+            let size = ty.shape()?[axis(index, ty.shape()?.len())?];
+            if size == DYNAMIC { Value::Missing } else { Value::Number(size as f64) }
         }
         Property::Type => Value::Text(element_name(ty).into()),
         Property::Scale => {

@@ -12,17 +12,18 @@ use foldhash::HashMap;
 use opplace_graph::source::{Diagnostic, Fallible, Text};
 
 pub use self::evaluate::Facts;
-use self::evaluate::Value;
 pub use self::parse::is_reserved_name;
 use self::variables::Variable;
 use super::units::{self, Dimension};
 
+/// A parsed expression whose units have been checked.
 #[derive(Clone, Debug)]
 pub struct Formula {
     expression: Arc<Expression>,
     sort: Sort,
     /// The number of nodes, counting a parameter's at each use.
     size: usize,
+    /// Whether it has the same value for every op.
     is_constant: bool,
 }
 
@@ -80,6 +81,7 @@ enum Operator {
 }
 
 impl Formula {
+    /// A formula of any sort, such as a parameter's.
     pub fn parse(text: &str, parameters: &Parameters) -> Fallible<Self> {
         parse::parse(text, parameters)
     }
@@ -94,6 +96,7 @@ impl Formula {
         Ok(formula)
     }
 
+    /// A formula that is true or false.
     pub fn condition(text: &str, parameters: &Parameters) -> Fallible<Self> {
         let formula = Self::parse(text, parameters)?;
         match formula.sort {
@@ -113,6 +116,7 @@ impl Formula {
         units::checked(scale * formula.number(None).unwrap_or(f64::NAN))
     }
 
+    /// What the formula's value is multiplied by to be of the wanted dimension. It fails if it cannot be.
     fn scale_as(&self, text: &str, wanted: Dimension) -> Fallible<f64> {
         match self.sort {
             Sort::Number(Dimension::NONE) | Sort::Any => Ok(wanted.bare_scale()),
@@ -131,12 +135,17 @@ impl Formula {
 
     /// A comparison with something that the op lacks is false.
     pub fn holds(&self, facts: &Facts) -> bool {
-        Value::is_true(&self.expression.evaluate(Some(facts)))
+        self.expression.evaluate(Some(facts)).is_true()
     }
 
-    /// The flops and bytes without which a condition is false, where it plainly names both.
-    pub fn required_work(&self) -> Option<[f64; 2]> {
-        Some([self.expression.required(&Variable::Flops)?, self.expression.required(&Variable::Bytes)?])
+    /// The flops without which a condition is false, where it plainly names them.
+    pub fn required_flops(&self) -> Option<f64> {
+        self.expression.required(&Variable::Flops)
+    }
+
+    /// Like [`Self::required_flops`], for the bytes.
+    pub fn required_bytes(&self) -> Option<f64> {
+        self.expression.required(&Variable::Bytes)
     }
 }
 

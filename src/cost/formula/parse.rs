@@ -112,10 +112,13 @@ impl<'a> Parser<'a> {
     }
 
     fn eat(&mut self, token: &str) -> bool {
-        let after = self.rest.trim_start().strip_prefix(token);
-        let after = after.filter(|after| !(token.ends_with(is_name_character) && after.starts_with(is_name_character)));
-        self.rest = after.unwrap_or(self.rest);
-        after.is_some()
+        let Some(after) = self.rest.trim_start().strip_prefix(token) else { return false };
+        // A word such as `or` may be the start of a longer name.
+        if token.ends_with(is_name_character) && after.starts_with(is_name_character) {
+            return false;
+        }
+        self.rest = after;
+        true
     }
 
     fn expect(&mut self, token: &str) -> Fallible<()> {
@@ -129,13 +132,16 @@ impl<'a> Parser<'a> {
         if name.is_empty() { Err(self.expected(what)) } else { Ok(name) }
     }
 
+    /// An expression, up to the first operator that binds no tighter than `weakest`.
     fn expression(&mut self, weakest: u8) -> Fallible<Formula> {
         self.depth += 1;
         if self.depth > MAX_DEPTH {
             return Err(Diagnostic::new(format!("the formula nests deeper than the limit of {MAX_DEPTH}")));
         }
         let mut left = self.operand()?;
-        while let Some(&(spelling, operator, binding)) = BINARY.iter().find(|row| row.2 > weakest && self.eat(row.0)) {
+        while let Some((spelling, operator, binding)) =
+            BINARY.into_iter().find(|&(spelling, _, binding)| binding > weakest && self.eat(spelling))
+        {
             left = apply(spelling, operator, vec![left, self.expression(binding)?])?;
         }
         self.depth -= 1;
@@ -146,7 +152,8 @@ impl<'a> Parser<'a> {
         self.rest = self.rest.trim_start();
         if self.eat("(") {
             let inner = self.expression(0)?;
-            self.expect(")").map(|()| inner)
+            self.expect(")")?;
+            Ok(inner)
         } else if self.eat("-") {
             apply("-", Negate, vec![self.expression(NEGATE_BINDING)?])
         } else if self.eat("not") || self.eat("!") {
@@ -213,7 +220,7 @@ impl<'a> Parser<'a> {
             Some((_, Property::Size(_))) => Ok(Property::Size(self.index()?.ok_or_else(|| self.expected("`[`"))?)),
             Some((_, property)) => Ok(property),
             None => Err(Diagnostic::new(format!("a tensor has no `{name:.60}`"))
-                .help(one_of(name, PROPERTIES.map(|row| row.0)))),
+                .help(one_of(name, PROPERTIES.map(|(known, _)| known)))),
         }
     }
 
@@ -244,7 +251,8 @@ fn apply(spelling: &str, operator: Operator, arguments: Vec<Formula>) -> Fallibl
         Diagnostic::new(format!("wrong units or types: `{spelling}` cannot take {}", names.join(" and ")))
     })?;
     if let (Equal | NotEqual, [a, b]) = (operator, &arguments[..]) {
-        check_inference_type(a, b).and(check_inference_type(b, a))?;
+        check_inference_type(a, b)?;
+        check_inference_type(b, a)?;
     }
     let is_constant = operator != ActivationsAre && arguments.iter().all(|argument| argument.is_constant);
     let arguments = arguments.into_iter().map(|argument| argument.expression).collect();
@@ -253,12 +261,12 @@ fn apply(spelling: &str, operator: Operator, arguments: Vec<Formula>) -> Fallibl
 
 /// A misspelt inference type would make a rule that silently never matches.
 fn check_inference_type(variable: &Formula, text: &Formula) -> Fallible<()> {
-    match (&*variable.expression, &*text.expression) {
-        (Expression::Variable(Variable::InferenceType), Expression::Text(text)) => {
-            keyword::<InferenceType>(text).map(drop)
-        }
-        _ => Ok(()),
+    if let Expression::Variable(Variable::InferenceType) = &*variable.expression
+        && let Expression::Text(text) = &*text.expression
+    {
+        keyword::<InferenceType>(text)?;
     }
+    Ok(())
 }
 
 fn describe(sort: Sort) -> String {
@@ -270,35 +278,56 @@ fn describe(sort: Sort) -> String {
     }
 }
 
+/// The sort of an operator's result, or `None` if it cannot take arguments of these sorts.
 fn sort_of(operator: Operator, sorts: &[Sort]) -> Option<Sort> {
-    let dimension = |sort: &Sort| match *sort {
+    let plain = Sort::Number(Dimension::NONE);
+    match operator {
+        Or | And | Not if are_all(sorts, Sort::Truth) => Some(Sort::Truth),
+        Equal | NotEqual if common_sort(sorts).is_some() => Some(Sort::Truth),
+        Less | LessEqual | Greater | GreaterEqual if common_dimension(sorts).is_some() => Some(Sort::Truth),
+        Add | Subtract | Remainder | Negate | Min | Max | Ceil | Floor | Abs | F32 | RoundUp => {
+            common_dimension(sorts).map(Sort::Number)
+        }
+        Multiply => Some(Sort::Number(dimension(sorts[0])?.times(dimension(sorts[1])?))),
+        Divide => Some(Sort::Number(dimension(sorts[0])?.per(dimension(sorts[1])?))),
+        Sqrt | Log2 if are_all(sorts, plain) => Some(plain),
+        If if are_all(&sorts[..1], Sort::Truth) => common_sort(&sorts[1..]),
+        Has => Some(Sort::Truth),
+        ActivationsAre if are_all(sorts, Sort::Text) => Some(Sort::Truth),
+        _ => None,
+    }
+}
+
+fn are_all(sorts: &[Sort], wanted: Sort) -> bool {
+    sorts.iter().all(|&sort| sort == wanted || sort == Sort::Any)
+}
+
+fn dimension(sort: Sort) -> Option<Dimension> {
+    match sort {
         Sort::Number(dimension) => Some(dimension),
         Sort::Any => Some(Dimension::NONE),
         Sort::Truth | Sort::Text => None,
-    };
-    // A plain number goes with any time, size or count. Beside a rate its scale would be a guess.
-    let common = |sorts: &[Sort]| {
-        let join = |a: Dimension, b: Dimension| match (a, b) {
-            (Dimension::NONE, other) | (other, Dimension::NONE) => (other.bare_scale() == 1.0).then_some(other),
-            _ => (a == b).then_some(a),
+    }
+}
+
+/// The dimension that numbers share. A plain number goes with any time, size or count, but beside a rate its scale
+/// would be a guess.
+fn common_dimension(sorts: &[Sort]) -> Option<Dimension> {
+    let (&first, rest) = sorts.split_first()?;
+    let mut common = dimension(first)?;
+    for &sort in rest {
+        common = match (common, dimension(sort)?) {
+            (Dimension::NONE, other) | (other, Dimension::NONE) if other.bare_scale() == 1.0 => other,
+            (a, b) if a == b => a,
+            _ => return None,
         };
-        sorts.iter().map(dimension).reduce(|a, b| join(a?, b?))?
-    };
-    let all =
-        |sorts: &[Sort], wanted: Sort| sorts.iter().all(|&sort| sort == wanted || sort == Sort::Any).then_some(wanted);
-    let alike = |sorts: &[Sort]| common(sorts).map(Sort::Number).or(all(sorts, Sort::Truth)).or(all(sorts, Sort::Text));
-    match operator {
-        Or | And | Not => all(sorts, Sort::Truth),
-        Equal | NotEqual => alike(sorts).and(Some(Sort::Truth)),
-        Less | LessEqual | Greater | GreaterEqual => common(sorts).and(Some(Sort::Truth)),
-        Add | Subtract | Remainder | Negate | Min | Max | Ceil | Floor | Abs | F32 | RoundUp => {
-            common(sorts).map(Sort::Number)
-        }
-        Multiply => Some(Sort::Number(dimension(&sorts[0])?.times(dimension(&sorts[1])?))),
-        Divide => Some(Sort::Number(dimension(&sorts[0])?.per(dimension(&sorts[1])?))),
-        Sqrt | Log2 => all(sorts, Sort::Number(Dimension::NONE)),
-        If => all(&sorts[..1], Sort::Truth).and(alike(&sorts[1..])),
-        Has => Some(Sort::Truth),
-        ActivationsAre => all(sorts, Sort::Text).and(Some(Sort::Truth)),
+    }
+    Some(common)
+}
+
+fn common_sort(sorts: &[Sort]) -> Option<Sort> {
+    match common_dimension(sorts) {
+        Some(dimension) => Some(Sort::Number(dimension)),
+        None => [Sort::Truth, Sort::Text].into_iter().find(|&sort| are_all(sorts, sort)),
     }
 }

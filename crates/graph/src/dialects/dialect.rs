@@ -20,6 +20,8 @@ pub(crate) enum ShortForm {
     Binary,
     /// `KIND VALUE`.
     Constant,
+    /// Read like [`Self::Constant`], but printed in generic form.
+    ConstantReadOnly,
 }
 
 /// A family of ops. Only [`Self::namespaces`] has no default.

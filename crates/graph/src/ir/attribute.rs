@@ -5,65 +5,85 @@ use std::sync::Arc;
 use super::{Dense, FloatKind, Scalar, Type};
 use crate::source::Text;
 
-/// Two words wide: anything larger is behind a pointer.
+/// A constant fact about an op. It is two words wide: anything larger is behind a pointer.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Attribute {
+    /// A mark that has no value.
     Unit,
+    /// An integer or a boolean, with its type.
     Integer(i64, Scalar),
     /// The bits of a float, so that equality is exact and NaNs survive.
     Float(u64, FloatKind),
+    /// A string that is UTF-8.
     String(Text),
     /// A string that is not UTF-8.
     Bytes(Arc<Vec<u8>>),
+    /// A type, such as a function's own.
     Type(Type),
     /// A reference to a function.
     Symbol(Text),
+    /// `[1, "a"]`.
     Array(Arc<Vec<Attribute>>),
     /// `array<i64: 1, 2>`.
     DenseArray(Scalar, Arc<Vec<Attribute>>),
+    /// `{a = 1}`.
     Dictionary(Arc<Dictionary>),
+    /// The contents of a tensor.
     Dense(Arc<Dense>),
     /// Anything else, as spelled in MLIR.
     Opaque(Text),
 }
 
 impl Attribute {
+    /// A boolean, which is an integer of one bit.
     pub fn bool(value: bool) -> Self {
         Self::Integer(value.into(), Scalar::BOOL)
     }
 
+    /// An integer of 64 bits.
     pub fn i64(value: i64) -> Self {
         Self::Integer(value, Scalar::I64)
     }
 
+    /// A number rounded to single precision.
     pub fn f32(value: f64) -> Self {
         Self::Float(FloatKind::F32.encode(value), FloatKind::F32)
     }
 
+    /// A number in double precision.
     pub fn f64(value: f64) -> Self {
         Self::Float(value.to_bits(), FloatKind::F64)
     }
 
+    /// A string of this text.
     pub fn string(text: impl Into<Text>) -> Self {
         Self::String(text.into())
     }
 
+    /// A string, whether or not the bytes are UTF-8.
     pub fn from_bytes(bytes: &[u8]) -> Self {
-        str::from_utf8(bytes).map_or_else(|_| Self::Bytes(Arc::new(bytes.to_vec())), Self::string)
+        match str::from_utf8(bytes) {
+            Ok(text) => Self::string(text),
+            Err(_) => Self::Bytes(Arc::new(bytes.to_vec())),
+        }
     }
 
+    /// An array of these items.
     pub fn array(items: impl IntoIterator<Item = Self>) -> Self {
         Self::Array(Arc::new(items.into_iter().collect()))
     }
 
+    /// A dictionary. Of entries with one key, the last stays.
     pub fn dictionary(entries: impl IntoIterator<Item = (Text, Self)>) -> Self {
         Self::Dictionary(Arc::new(entries.into_iter().collect()))
     }
 
+    /// The value of an integer or a boolean.
     pub fn as_integer(&self) -> Option<i64> {
         if let Self::Integer(value, _) = self { Some(*value) } else { None }
     }
 
+    /// The value of an integer or a float.
     pub fn as_number(&self) -> Option<f64> {
         match self {
             Self::Integer(value, _) => Some(*value as f64),
@@ -72,10 +92,12 @@ impl Attribute {
         }
     }
 
+    /// The text of a string that is UTF-8.
     pub fn as_text(&self) -> Option<&Text> {
         if let Self::String(text) = self { Some(text) } else { None }
     }
 
+    /// The spelling of an attribute that is kept as text.
     pub fn as_opaque(&self) -> Option<&str> {
         if let Self::Opaque(text) = self { Some(text) } else { None }
     }
@@ -85,18 +107,22 @@ impl Attribute {
         if let Self::Bytes(bytes) = self { Some(bytes) } else { self.as_text().map(|text| text.as_bytes()) }
     }
 
+    /// The name of the function that this refers to.
     pub fn as_symbol(&self) -> Option<&Text> {
         if let Self::Symbol(name) = self { Some(name) } else { None }
     }
 
+    /// The type that this holds, and not the type of its value.
     pub fn as_type(&self) -> Option<&Type> {
         if let Self::Type(ty) = self { Some(ty) } else { None }
     }
 
+    /// The contents of a tensor.
     pub fn as_dense(&self) -> Option<&Dense> {
         if let Self::Dense(dense) = self { Some(dense) } else { None }
     }
 
+    /// The entries of a dictionary.
     pub fn as_dictionary(&self) -> Option<&Dictionary> {
         if let Self::Dictionary(entries) = self { Some(entries) } else { None }
     }
@@ -127,6 +153,7 @@ impl From<Dense> for Attribute {
 pub struct Dictionary(Vec<(Text, Attribute)>);
 
 impl Dictionary {
+    /// The value under a key.
     #[inline]
     pub fn get(&self, key: &str) -> Option<&Attribute> {
         /// Up to here, looking at each entry is faster than halving.
@@ -145,9 +172,11 @@ impl Dictionary {
         self.0.binary_search_by(|(name, _)| name.as_str().cmp(key))
     }
 
+    /// Adds an entry, or replaces the one that has its key.
     pub fn set(&mut self, key: Text, value: Attribute) {
         if self.0.last().is_none_or(|(last, _)| *last < key) {
-            return self.0.push((key, value));
+            self.0.push((key, value));
+            return;
         }
         match self.position(&key) {
             Ok(position) => self.0[position].1 = value,
@@ -155,23 +184,28 @@ impl Dictionary {
         }
     }
 
+    /// Takes out an entry, and gives its value.
     pub fn remove(&mut self, key: &str) -> Option<Attribute> {
         let position = self.0.iter().position(|(name, _)| name == key)?;
         Some(self.0.remove(position).1)
     }
 
+    /// Keeps the entries whose keys pass a test.
     pub fn retain(&mut self, mut keep: impl FnMut(&str) -> bool) {
         self.0.retain(|(name, _)| keep(name));
     }
 
+    /// The entries, in the order of their keys.
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = (&Text, &Attribute)> + Clone {
         self.0.iter().map(|(name, value)| (name, value))
     }
 
+    /// Like [`Self::iter`], but gives the entries away.
     pub fn entries(self) -> impl Iterator<Item = (Text, Attribute)> {
         self.0.into_iter()
     }
 
+    /// Whether there is no entry.
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
@@ -182,6 +216,7 @@ impl Extend<(Text, Attribute)> for Dictionary {
         let entries = entries.into_iter();
         // Spare capacity on each of a million ops adds up.
         self.0.reserve_exact(entries.size_hint().0);
+        // Entries mostly come in order, so only the new ones and the one before them are checked.
         let last = self.0.len().saturating_sub(1);
         self.0.extend(entries);
         if !self.0[last..].is_sorted_by(|a, b| a.0 < b.0) {

@@ -33,8 +33,9 @@ impl Module {
                 self.copy_block(from, original, block, map);
                 let Some(&terminator) = self[block].ops.last() else { continue };
                 for successor in &mut self[terminator].successors {
-                    *successor =
-                        originals.iter().position(|each| each == successor).map_or(*successor, |at| region[at]);
+                    if let Some(position) = originals.iter().position(|each| each == successor) {
+                        *successor = region[position];
+                    }
                 }
             }
         }

@@ -5,12 +5,16 @@ use bytes::Bytes;
 use super::{Scalar, Type};
 use crate::source::Text;
 
+/// The contents of a constant tensor.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Dense {
+    /// A tensor type with a static shape.
     pub ty: Type,
+    /// The elements.
     pub data: DenseData,
 }
 
+/// How the elements of a constant are held.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum DenseData {
     /// Little-endian elements of whole bytes each; a single element stands for all. Often a view of the model file.
@@ -30,6 +34,7 @@ impl Dense {
     /// Constants of more elements are weights, whose values never affect a placement.
     pub const SMALL: usize = 256;
 
+    /// A tensor of integers. A single value stands for all.
     pub fn from_integers(shape: &[i64], scalar: Scalar, values: &[i64]) -> Self {
         let width = Self::width(scalar);
         let bytes = values.iter().flat_map(|value| value.to_le_bytes().into_iter().take(width));
@@ -47,13 +52,15 @@ impl Dense {
         scalar.bits().div_ceil(8) as usize
     }
 
+    /// Whether it has at most [`Self::SMALL`] elements.
     pub fn is_small(&self) -> bool {
         self.ty.elements().is_some_and(|elements| elements <= Self::SMALL as f64)
     }
 
     /// The stored numbers: floats as their bits, integers extended to 64 bits.
     pub fn words(&self) -> Option<impl ExactSizeIterator<Item = u64> + Clone> {
-        let (DenseData::Raw(bytes), Some(scalar)) = (&self.data, self.ty.scalar()) else { return None };
+        let DenseData::Raw(bytes) = &self.data else { return None };
+        let scalar = self.ty.scalar()?;
         let unused = 64u32.checked_sub(scalar.bits())?;
         let extends_sign = !matches!(scalar, Scalar::Float(_) | Scalar::BOOL) && !scalar.is_unsigned();
         Some(bytes.chunks_exact(Self::width(scalar)).map(move |chunk| {
@@ -64,14 +71,18 @@ impl Dense {
 
     /// Every element of a small tensor. Integers beyond 2^53 are rounded.
     pub fn numbers(&self) -> Option<Vec<f64>> {
-        let scalar = self.ty.scalar().filter(|_| self.is_small())?;
+        if !self.is_small() {
+            return None;
+        }
+        let scalar = self.ty.scalar()?;
         let count = self.ty.elements()? as usize;
         let number = |word: u64| match scalar {
             Scalar::Float(kind) => kind.decode(word),
             _ if scalar.is_unsigned() => word as f64,
             _ => word as i64 as f64,
         };
-        Some(self.words()?.cycle().take(count).map(number).collect::<Vec<_>>()).filter(|all| all.len() == count)
+        let values: Vec<f64> = self.words()?.cycle().take(count).map(number).collect();
+        (values.len() == count).then_some(values)
     }
 
     /// Every element of a small tensor of integers.

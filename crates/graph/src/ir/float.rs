@@ -3,17 +3,24 @@
 use half::{bf16, f16};
 use ordered_float::{FloatCore, OrderedFloat};
 
+/// A floating-point format whose values can be read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum FloatKind {
+    /// IEEE half precision.
     F16,
+    /// The upper half of an `F32`.
     BF16,
+    /// IEEE single precision.
     F32,
+    /// IEEE double precision.
     F64,
 }
 
 impl FloatKind {
+    /// Every format.
     pub const ALL: [Self; 4] = [Self::F16, Self::BF16, Self::F32, Self::F64];
 
+    /// The name of the type in MLIR.
     pub fn name(self) -> &'static str {
         match self {
             Self::F16 => "f16",
@@ -23,6 +30,7 @@ impl FloatKind {
         }
     }
 
+    /// The width of one number.
     pub fn bits(self) -> u32 {
         match self {
             Self::F16 | Self::BF16 => 16,
@@ -31,6 +39,7 @@ impl FloatKind {
         }
     }
 
+    /// The bits of the nearest number in this format.
     pub fn encode(self, value: f64) -> u64 {
         match self {
             Self::F16 => f16::from_f32(rounded_to_odd(value)).to_bits().into(),
@@ -40,6 +49,7 @@ impl FloatKind {
         }
     }
 
+    /// The number that bits of this format stand for.
     pub fn decode(self, bits: u64) -> f64 {
         match self {
             Self::F16 => f16::from_bits(bits as u16).into(),
@@ -49,7 +59,8 @@ impl FloatKind {
         }
     }
 
-    /// Six digits if they read back exactly; else all digits if that shows a point; else the bit pattern.
+    /// A number as MLIR prints it: six digits if they read back exactly, else all digits if that shows a point, and
+    /// else the bit pattern.
     pub fn format(self, bits: u64) -> String {
         let value = self.decode(bits);
         if value.is_finite() {
@@ -89,6 +100,7 @@ fn significant_digits(value: f64, count: usize) -> (String, i32) {
     let (significand, power, _) = OrderedFloat(value).integer_decode();
     let odd = significand >> significand.trailing_zeros();
     let power = i32::from(power) + significand.trailing_zeros() as i32;
+    // This is the length of that integer in bits. 196 / 59 is how LLVM approximates log2(10).
     let bits = 1 + match power {
         0.. => odd.ilog2() as i32 + power,
         _ => ((odd as f64).log2() - f64::from(power) * 5f64.log2()) as i32,

@@ -6,9 +6,13 @@ use foldhash::HashMap;
 use super::{Attribute, BlockId, Location, Module, Op, OpId, Type, TypeKind, ValueId};
 use crate::source::{Fallible, Text};
 
-pub const MODULE: Text = literal!("builtin.module");
+/// The op that holds a program's functions.
+pub(crate) const MODULE: Text = literal!("builtin.module");
+/// The op that defines or declares a function.
 pub const FUNCTION: Text = literal!("func.func");
-pub const CALL: Text = literal!("func.call");
+/// The op that calls a function.
+pub(crate) const CALL: Text = literal!("func.call");
+/// The op that ends a function.
 pub const RETURN: Text = literal!("func.return");
 
 const NAME: Text = literal!("sym_name");
@@ -20,6 +24,7 @@ const CALLEE: Text = literal!("callee");
 pub type Symbols = HashMap<Text, OpId>;
 
 impl Op {
+    /// A call of the function with this name.
     pub fn call(callee: Text, operands: impl IntoIterator<Item = ValueId>) -> Self {
         let mut call = Self::new(CALL, operands);
         call.properties.extend([(CALLEE, Attribute::Symbol(callee))]);
@@ -31,6 +36,7 @@ impl Op {
         if self.kind == CALL { self.get(&CALLEE)?.as_symbol() } else { None }
     }
 
+    /// Makes a call name another function.
     pub fn set_callee(&mut self, name: Text) {
         self.properties.set(CALLEE, Attribute::Symbol(name));
     }
@@ -40,18 +46,22 @@ impl Op {
         self.text(&NAME)
     }
 
+    /// Names a function or a module.
     pub fn set_symbol(&mut self, name: Text) {
         self.properties.set(NAME, Attribute::String(name));
     }
 
-    pub fn visibility(&self) -> Option<&Text> {
+    /// `public`, `private` or `nested`, where a function states it.
+    pub(crate) fn visibility(&self) -> Option<&Text> {
         self.text(&VISIBILITY)
     }
 
+    /// Whether a function can be run from outside the program.
     pub fn is_public(&self) -> bool {
         self.visibility().is_none_or(|visibility| visibility == "public")
     }
 
+    /// Hides a function from what is outside the program.
     pub fn make_private(&mut self) {
         self.properties.set(VISIBILITY, Attribute::String(literal!("private")));
     }
@@ -68,11 +78,12 @@ impl Op {
 }
 
 impl Module {
+    /// The top-level functions, in their order.
     pub fn functions(&self) -> impl Iterator<Item = OpId> + Clone {
         self[self.body()].ops.iter().copied().filter(|&op| self[op].kind == FUNCTION)
     }
 
-    /// Functions are looked for only at the top, so those of an inner module would be passed over in silence.
+    /// Refuses a module within this one. Functions are looked for only at the top, so its own would be passed over.
     pub fn check_flat(&self) -> Fallible<()> {
         match self[self.body()].ops.iter().find(|&&op| self[op].kind == MODULE) {
             Some(&inner) => {
@@ -82,6 +93,7 @@ impl Module {
         }
     }
 
+    /// The top-level functions by name, as they are at this moment.
     pub fn symbols(&self) -> Symbols {
         self.functions().filter_map(|function| Some((self[function].symbol()?.clone(), function))).collect()
     }
@@ -108,7 +120,11 @@ impl Module {
         }
         while low < free {
             let middle = low.midpoint(free);
-            if taken.contains_key(&name(middle)) { low = middle + 1 } else { free = middle }
+            if taken.contains_key(&name(middle)) {
+                low = middle + 1;
+            } else {
+                free = middle;
+            }
         }
         let body = self.body();
         self[function].set_symbol(name(free));

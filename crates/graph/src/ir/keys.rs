@@ -6,6 +6,7 @@ use crate::source::Text;
 
 /// The device of an op, call or function.
 pub const DEVICE: Text = literal!("tac.device");
+/// The inference type of an op, call or function.
 pub const INFERENCE_TYPE: Text = literal!("tac.inference_type");
 /// Functions that share this are interchangeable.
 pub const INTERFACE_NAME: Text = literal!("tac.interface_name");
@@ -22,6 +23,7 @@ pub const EXPLICIT_COSTS: Text = literal!("opplace.costs");
 pub const DECLARED_INFERENCE_TYPE: Text = literal!("opplace.inference_type");
 /// Bytes of weights that an op holds besides its constant operands.
 pub const WEIGHTS: Text = literal!("opplace.weights");
+/// An op's flops, where they are given and not counted.
 pub const FLOPS: Text = literal!("opplace.flops");
 /// Makes an op stateful. A string names the resource that it writes.
 pub const STATEFUL: Text = literal!("opplace.stateful");
@@ -29,7 +31,9 @@ pub const STATEFUL: Text = literal!("opplace.stateful");
 pub const SHAPE_ONLY: Text = literal!("opplace.shape_only");
 /// A stateful op's rank in the source's order.
 pub const SEQUENCE: Text = literal!("opplace.sequence");
+/// How often a loop's body runs for each run of the loop.
 pub const TRIPS: Text = literal!("opplace.trips");
+/// For each body of a branch, how likely it is to be the one that runs.
 pub const PROBABILITIES: Text = literal!("opplace.probabilities");
 /// Marks an op whose sizes depend on the data and were assumed.
 pub const DYNAMIC: Text = literal!("opplace.dynamic");

@@ -19,8 +19,9 @@ pub use attribute::{Attribute, Dictionary};
 pub use clone::ValueMap;
 pub use dense::{Dense, DenseData};
 pub use float::FloatKind;
-pub use function::{CALL, FUNCTION, MODULE, RETURN, Symbols};
-pub use module::{BlockId, Definition, Location, Module, Op, OpId, Region, ValueId};
+pub(crate) use function::{CALL, MODULE};
+pub use function::{FUNCTION, RETURN, Symbols};
+pub use module::{Block, BlockId, Definition, Location, Module, Op, OpId, Region, Value, ValueId};
 pub use order::{cycle, dependency_order};
 pub use types::{DYNAMIC, Quantized, Scalar, Shape, Signedness, Type, TypeKind, comma_separated};
 

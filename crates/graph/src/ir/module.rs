@@ -9,9 +9,18 @@ use smallvec::{SmallVec, smallvec};
 use super::{Attribute, Dictionary, MODULE, Type, keys};
 use crate::source::{Diagnostic, Position, SourceFile, Span, Text};
 
-id!(OpId);
-id!(BlockId);
-id!(ValueId);
+id!(
+    /// An op of a [`Module`].
+    OpId
+);
+id!(
+    /// A block of a [`Module`].
+    BlockId
+);
+id!(
+    /// A value of a [`Module`].
+    ValueId
+);
 
 /// The blocks of a region; the first is its entry.
 pub type Region = SmallVec<[BlockId; 2]>;
@@ -32,32 +41,40 @@ impl Location {
     }
 }
 
+/// One operation. It gets its results when a [`Module`] takes it in.
 #[derive(Clone, Debug, Default)]
 pub struct Op {
     /// With its dialect: `tfl.conv_2d`.
     pub kind: Text,
+    /// The values that it reads.
     pub operands: SmallVec<[ValueId; 4]>,
     /// The attributes that the op's kind defines.
     pub properties: Dictionary,
     /// All other attributes.
     pub attributes: Dictionary,
+    /// The ops nested within it, such as a loop's body.
     pub regions: Box<[Region]>,
+    /// The blocks to which a terminator may jump.
     pub successors: Box<[BlockId]>,
+    /// Its name, and its place in the source.
     pub location: Location,
     first_result: ValueId,
     result_count: u32,
 }
 
 impl Op {
+    /// An op with no attributes, regions or location.
     pub fn new(kind: Text, operands: impl IntoIterator<Item = ValueId>) -> Self {
         Self { kind, operands: operands.into_iter().collect(), ..Self::default() }
     }
 
+    /// Sets an attribute that the op's kind defines.
     pub fn with_property(mut self, key: &str, value: Attribute) -> Self {
         self.properties.set(key.into(), value);
         self
     }
 
+    /// Sets any other attribute.
     pub fn with_attribute(mut self, key: &str, value: Attribute) -> Self {
         self.attributes.set(key.into(), value);
         self
@@ -69,11 +86,13 @@ impl Op {
         self
     }
 
+    /// Gives the op its name and its place in the source.
     pub fn located(mut self, location: Location) -> Self {
         self.location = location;
         self
     }
 
+    /// The values that the op defines.
     pub fn results(&self) -> impl DoubleEndedIterator<Item = ValueId> + ExactSizeIterator + Clone + use<> {
         ids(self.first_result.index()..self.first_result.index() + self.result_count as usize)
     }
@@ -84,6 +103,7 @@ impl Op {
         self.first_result
     }
 
+    /// The blocks of all its regions, but not those nested deeper.
     pub fn blocks(&self) -> impl Iterator<Item = BlockId> + Clone {
         self.regions.iter().flatten().copied()
     }
@@ -99,6 +119,7 @@ impl Op {
         }
     }
 
+    /// The part of the kind before its first dot.
     pub fn dialect(&self) -> &str {
         self.kind.split('.').next().unwrap_or_default()
     }
@@ -120,22 +141,27 @@ impl Op {
         self.properties.remove(key).or(self.attributes.remove(key))
     }
 
+    /// The properties, and then the other attributes.
     pub fn all_attributes(&self) -> impl Iterator<Item = (&Text, &Attribute)> + Clone {
         self.properties.iter().chain(self.attributes.iter())
     }
 
+    /// Whether there is a property or an attribute of this name.
     pub fn has(&self, key: &str) -> bool {
         self.get(key).is_some()
     }
 
+    /// An attribute that is an integer or a boolean.
     pub fn integer(&self, key: &str) -> Option<i64> {
         self.get(key)?.as_integer()
     }
 
+    /// An attribute that is an integer or a float.
     pub fn number(&self, key: &str) -> Option<f64> {
         self.get(key)?.as_number()
     }
 
+    /// An attribute that is a string.
     pub fn text(&self, key: &str) -> Option<&Text> {
         self.get(key)?.as_text()
     }
@@ -169,24 +195,32 @@ impl Op {
     }
 }
 
+/// A list of ops, and the values that it is given.
 #[derive(Clone, Debug, Default)]
 pub struct Block {
+    /// The values that whatever runs the block hands to it.
     pub arguments: Vec<ValueId>,
     /// In running order. In a function or a body, the last is the terminator.
     pub ops: Vec<OpId>,
 }
 
+/// Where a value comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Definition {
+    /// It is a result of this op.
     Result(OpId),
+    /// It is an argument of this block.
     Argument(BlockId),
 }
 
+/// A tensor, or anything else that an op can read.
 #[derive(Clone, Debug)]
 pub struct Value {
+    /// Settling shapes may make it more exact.
     pub ty: Type,
     /// The tensor's name in the source, where it has one of its own.
     pub name: Option<Text>,
+    /// What gives the value.
     pub definition: Definition,
 }
 
@@ -198,12 +232,14 @@ pub struct Module {
     values: IdVec<ValueId, Value>,
     /// The `builtin.module` op that holds everything.
     pub root: OpId,
+    /// The file that positions refer to.
     pub source: Arc<SourceFile>,
     /// MLIR's `{-# ... #-}` section, which holds the data of resource constants.
     pub trailer: Option<Text>,
 }
 
 impl Module {
+    /// A program with no functions.
     pub fn new(source: Arc<SourceFile>) -> Self {
         let mut ops = IdVec::default();
         let mut blocks = IdVec::default();
@@ -216,6 +252,7 @@ impl Module {
         self[self.root].regions[0][0]
     }
 
+    /// Makes room for so many more ops, and for the values that they are likely to have.
     pub fn reserve(&mut self, ops: usize) {
         self.ops.reserve(ops);
         self.values.reserve(3 * ops / 2);
@@ -256,16 +293,19 @@ impl Module {
         block
     }
 
+    /// Creates an empty block, without putting it in a region.
     pub fn add_block(&mut self) -> BlockId {
         self.blocks.push(Block::default())
     }
 
+    /// Gives a block one more argument, at the end.
     pub fn add_argument(&mut self, block: BlockId, ty: Type, name: Option<Text>) -> ValueId {
         let value = self.values.push(Value { ty, name, definition: Definition::Argument(block) });
         self.blocks[block].arguments.push(value);
         value
     }
 
+    /// How many values have been created, in use or not.
     pub fn value_count(&self) -> usize {
         self.values.len()
     }
@@ -280,6 +320,7 @@ impl Module {
         IdVec::filled(value, self.values.len())
     }
 
+    /// The op that makes a value. An argument has none.
     pub fn defining_op(&self, value: ValueId) -> Option<OpId> {
         match self[value].definition {
             Definition::Result(op) => Some(op),
@@ -292,14 +333,17 @@ impl Module {
         self.defining_op(value).filter(|&op| self[op].kind == kind)
     }
 
+    /// The type of each of these values.
     pub fn types_of(&self, values: &[ValueId]) -> Vec<Type> {
         values.iter().map(|&value| self[value].ty.clone()).collect()
     }
 
+    /// The type of each of an op's operands.
     pub fn operand_types(&self, op: OpId) -> impl Iterator<Item = &Type> + Clone {
         self[op].operands.iter().map(|&value| &self[value].ty)
     }
 
+    /// The type of each of an op's results.
     pub fn result_types(&self, op: OpId) -> impl Iterator<Item = &Type> + Clone {
         self[op].results().map(|value| &self[value].ty)
     }
@@ -330,10 +374,12 @@ impl Module {
         self[block].ops.last().map_or(&[], |&terminator| &self[terminator].operands)
     }
 
+    /// Where an op is in the source.
     pub fn span(&self, op: OpId) -> Span {
         self.source.span(self[op].location.position)
     }
 
+    /// An error that points at an op.
     pub fn error(&self, op: OpId, message: impl Into<String>) -> Diagnostic {
         self.span(op).error(message)
     }

@@ -9,8 +9,14 @@ impl Module {
     /// Gives each of `ops` a name of its own. An unnamed op becomes `conv_2d_3`, and a repeated name `name#2`.
     pub fn name_uniquely(&mut self, ops: &[OpId]) {
         let mut names = UniqueNames::with_capacity(ops.len());
-        let mut is_first = |op: OpId| self[op].location.name.clone().is_some_and(|name| names.take(name));
-        let clashing: Vec<(usize, OpId)> = ops.iter().copied().enumerate().filter(|&(_, op)| !is_first(op)).collect();
+        // The first op to have a name keeps it, so all names are taken before any new one is made.
+        let mut clashing = Vec::new();
+        for (position, &op) in ops.iter().enumerate() {
+            let keeps_name = self[op].location.name.clone().is_some_and(|name| names.take(name));
+            if !keeps_name {
+                clashing.push((position, op));
+            }
+        }
         for (position, op) in clashing {
             let short_kind = self[op].kind.rsplit('.').next().unwrap_or_default();
             let base = self[op].location.name.clone().unwrap_or_else(|| arcstr::format!("{short_kind}_{position}"));

@@ -5,6 +5,11 @@ use opplace_arena::Lists;
 use super::{BlockId, Module, OpId};
 use crate::source::{Diagnostic, Fallible};
 
+/// A message names at most so many ops of a cycle.
+const MAX_NAMED: usize = 12;
+
+/// Sorts a block's ops so that each follows those that it reads.
+///
 /// Among the ops that are ready, the earliest in the file goes first. That also fixes the order of stateful ops.
 pub fn dependency_order(module: &mut Module, block: BlockId) -> Fallible<()> {
     // Ids rise in the file's order.
@@ -24,26 +29,34 @@ pub fn dependency_order(module: &mut Module, block: BlockId) -> Fallible<()> {
     Ok(())
 }
 
-/// Every op that is missing from `order` reads another such op, so following those must come round.
+/// The error for ops that have no order. `before` lists what each reads, and `order` those that could be ordered, both
+/// by their positions in `ops`.
 pub fn cycle(module: &Module, ops: &[OpId], before: &Lists<usize, usize>, order: &[usize]) -> Diagnostic {
     let mut is_waiting = vec![true; ops.len()];
-    for &op in order.iter() {
+    for &op in order {
         is_waiting[op] = false;
     }
-    const SHOWN: usize = 12;
+    // Every op that is missing from `order` reads another such op, so following those must come round.
     let step = |op: usize| before[op].iter().copied().find(|&producer| is_waiting[producer]).expect("it waits for one");
     let mut seen = vec![false; ops.len()];
     let mut start = is_waiting.iter().position(|&is| is).expect("some op is left");
-    while !std::mem::replace(&mut seen[start], true) {
+    while !seen[start] {
+        seen[start] = true;
         start = step(start);
     }
-    let around = std::iter::successors(Some(step(start)), |&op| (op != start).then(|| step(op)));
-    let mut names: Vec<String> = around.take(SHOWN + 1).map(|op| format!("`{}`", module[ops[op]].name())).collect();
-    for name in names.iter_mut().skip(SHOWN) {
-        *name = "more".into();
+    let mut names = Vec::new();
+    let mut op = start;
+    loop {
+        op = step(op);
+        if names.len() == MAX_NAMED {
+            names.push("more".to_owned());
+            break;
+        }
+        names.push(format!("`{}`", module[ops[op]].name()));
+        if op == start {
+            break;
+        }
     }
-    module.error(
-        ops[start],
-        format!("the graph has a cycle: `{}` reads {}", module[ops[start]].name(), names.join(", which reads ")),
-    )
+    let first = module[ops[start]].name();
+    module.error(ops[start], format!("the graph has a cycle: `{first}` reads {}", names.join(", which reads ")))
 }

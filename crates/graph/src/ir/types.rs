@@ -16,38 +16,54 @@ const HOST_ELEMENT_BITS: u32 = 128;
 /// Only ONNX files leave element types out.
 const UNKNOWN_ELEMENT: &str = "!onnx.unknown";
 
+/// A tensor's sizes, any of which may be [`DYNAMIC`].
 pub type Shape = SmallVec<[i64; 4]>;
 
+/// Whether an integer type says how to read its top bit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Signedness {
+    /// `i8`, which leaves it to the ops.
     Signless,
+    /// `si8`.
     Signed,
+    /// `ui8`.
     Unsigned,
 }
 
 /// The type of one number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Scalar {
+    /// With its width in bits.
     Integer(u16, Signedness),
+    /// MLIR's type for sizes and positions.
     Index,
+    /// A floating-point number.
     Float(FloatKind),
 }
 
 impl Scalar {
+    /// `i1`.
     pub const BOOL: Self = Self::signless(1);
+    /// `i8`.
     pub const I8: Self = Self::signless(8);
+    /// `i32`.
     pub const I32: Self = Self::signless(32);
+    /// `i64`.
     pub const I64: Self = Self::signless(64);
+    /// `f32`.
     pub const F32: Self = Self::Float(FloatKind::F32);
 
+    /// The integer type that models use for signed numbers.
     pub const fn signless(bits: u16) -> Self {
         Self::Integer(bits, Signedness::Signless)
     }
 
+    /// An integer type with no negative values.
     pub const fn unsigned(bits: u16) -> Self {
         Self::Integer(bits, Signedness::Unsigned)
     }
 
+    /// The width of one number. A boolean has one bit.
     pub fn bits(self) -> u32 {
         match self {
             Self::Integer(bits, _) => bits.into(),
@@ -56,6 +72,7 @@ impl Scalar {
         }
     }
 
+    /// Whether this is an integer type with no negative values.
     pub fn is_unsigned(self) -> bool {
         matches!(self, Self::Integer(_, Signedness::Unsigned))
     }
@@ -64,10 +81,13 @@ impl Scalar {
 /// An integer that stands for a real number.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Quantized {
+    /// The width of the stored integer.
     pub bits: u16,
+    /// Whether the stored integer has a sign.
     pub signed: bool,
     /// The values used, where narrower than the storage allows.
     pub range: Option<(i64, i64)>,
+    /// The type of the real number.
     pub expressed: FloatKind,
     /// The dimension along which `scales` vary.
     pub axis: Option<u32>,
@@ -76,24 +96,35 @@ pub struct Quantized {
 }
 
 impl Quantized {
+    /// The type of the stored integer.
     pub fn storage(&self) -> Scalar {
         if self.signed { Scalar::signless(self.bits) } else { Scalar::unsigned(self.bits) }
     }
 }
 
+/// What a [`Type`] is.
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub enum TypeKind {
+    /// A plain number.
     Scalar(Scalar),
+    /// An integer that stands for a real number.
     Quantized(Quantized),
+    /// With the type of each of its two parts.
     Complex(Type),
-    /// An unranked tensor has no shape.
+    /// Elements of one type, along any number of axes.
     Tensor {
+        /// An unranked tensor has none.
         shape: Option<Shape>,
+        /// Never a tensor or a tuple.
         element: Type,
     },
+    /// Several values as one.
     Tuple(Vec<Type>),
+    /// The signature of a function.
     Function {
+        /// One for each argument.
         inputs: Vec<Type>,
+        /// One for each value that is returned.
         results: Vec<Type>,
     },
     /// The type of an operand that is left out.
@@ -104,7 +135,8 @@ pub enum TypeKind {
     Opaque(Text),
 }
 
-/// With a ranked tensor's encoding, as spelled, such as the bounds of its unknown sizes.
+/// The type of a value, which is cheap to clone. Beside its [`TypeKind`] it keeps a ranked tensor's encoding as
+/// spelled, such as the bounds of its unknown sizes.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Type(Arc<(TypeKind, Option<Text>)>);
 
@@ -134,7 +166,8 @@ impl Type {
     /// More than TensorFlow's own limit. Every op that has a type walks its shape.
     const MAX_RANK: usize = 256;
 
-    pub fn encoded(kind: TypeKind, encoding: Option<Text>) -> Self {
+    /// A type with a tensor's encoding.
+    pub(crate) fn encoded(kind: TypeKind, encoding: Option<Text>) -> Self {
         Self(Arc::new((kind, encoding)))
     }
 
@@ -142,11 +175,12 @@ impl Type {
         self.0.1.as_ref()
     }
 
+    /// A ranked tensor.
     pub fn tensor(shape: &[i64], element: impl Into<Type>) -> Self {
         TypeKind::Tensor { shape: Some(shape.into()), element: element.into() }.into()
     }
 
-    /// Whether a shape is within the limits. Unknown and empty dimensions count as one.
+    /// Refuses a shape that is over the limits. Unknown and empty dimensions count as one.
     pub fn check_shape(shape: &[i64]) -> Fallible<()> {
         let limit = if shape.len() > Self::MAX_RANK {
             format!("{} dimensions", Self::MAX_RANK)
@@ -158,7 +192,8 @@ impl Type {
         Err(Diagnostic::new(format!("the tensor is over the limit of {limit}")))
     }
 
-    pub fn is_within_limit(shape: &[i64]) -> bool {
+    /// Whether [`Self::check_shape`] accepts a shape.
+    pub(crate) fn is_within_limit(shape: &[i64]) -> bool {
         Self::check_shape(shape).is_ok()
     }
 
@@ -170,6 +205,7 @@ impl Type {
         }
     }
 
+    /// The same shape with another element type.
     pub fn with_element(&self, element: impl Into<Type>) -> Self {
         match &**self {
             TypeKind::Tensor { shape, .. } => Self::encoded(
@@ -188,23 +224,27 @@ impl Type {
         }
     }
 
+    /// The shape, if its rank and all its sizes are known.
     pub fn static_shape(&self) -> Option<&[i64]> {
         self.shape().filter(|shape| !shape.contains(&DYNAMIC))
     }
 
     /// Whether two types could be the same once their unknown sizes are settled.
-    pub fn may_equal(&self, other: &Self) -> bool {
+    pub(crate) fn may_equal(&self, other: &Self) -> bool {
         self.element() == other.element() && self.static_shape().zip(other.static_shape()).is_none_or(|(a, b)| a == b)
     }
 
+    /// Whether this is a tensor, ranked or not.
     pub fn is_tensor(&self) -> bool {
         matches!(**self, TypeKind::Tensor { .. })
     }
 
+    /// Whether this is the type of an operand that is left out.
     pub fn is_none(&self) -> bool {
         matches!(**self, TypeKind::None)
     }
 
+    /// The element type, if it is a plain number.
     pub fn scalar(&self) -> Option<Scalar> {
         match **self.element() {
             TypeKind::Scalar(scalar) => Some(scalar),
@@ -212,6 +252,7 @@ impl Type {
         }
     }
 
+    /// The element type, if it is quantized.
     pub fn quantized(&self) -> Option<&Quantized> {
         match &**self.element() {
             TypeKind::Quantized(quantized) => Some(quantized),
@@ -242,7 +283,7 @@ impl Type {
         matches!(&**self.element(), TypeKind::Opaque(text) if text.starts_with("!tf_type.resource"))
     }
 
-    /// `None` while a size is unknown.
+    /// How many elements a value has. `None` while a size is unknown.
     pub fn elements(&self) -> Option<f64> {
         match &**self {
             TypeKind::None => Some(0.0),
@@ -251,7 +292,8 @@ impl Type {
         }
     }
 
-    /// `None` while a size is unknown. Runtimes pack 2- and 4-bit numbers, but give a boolean a whole byte.
+    /// The size of a value. `None` while that is unknown. Runtimes pack 2- and 4-bit numbers, but give a boolean a
+    /// whole byte.
     pub fn bytes(&self) -> Option<f64> {
         match &**self {
             TypeKind::Tuple(members) => members.iter().map(Type::bytes).sum(),
@@ -281,8 +323,13 @@ impl Type {
 /// Shows items with `, ` between them.
 pub fn comma_separated<T: fmt::Display>(items: impl IntoIterator<Item = T> + Clone) -> impl fmt::Display {
     fmt::from_fn(move |f| {
-        let mut items = items.clone().into_iter().enumerate();
-        items.try_for_each(|(index, item)| write!(f, "{}{item}", if index > 0 { ", " } else { "" }))
+        for (index, item) in items.clone().into_iter().enumerate() {
+            if index > 0 {
+                f.write_str(", ")?;
+            }
+            write!(f, "{item}")?;
+        }
+        Ok(())
     })
 }
 

@@ -3,7 +3,7 @@
 use foldhash::{HashMap, HashSet};
 use opplace_arena::Id;
 
-use super::{BlockId, Module, Op, OpId, ValueId, ValueMap};
+use super::{BlockId, Module, OpId, ValueId, ValueMap};
 use crate::source::Fallible;
 
 impl Module {
@@ -24,6 +24,7 @@ impl Module {
         ops
     }
 
+    /// All ops of one kind, at any depth.
     pub fn ops_of_kind(&self, kind: &str) -> Vec<OpId> {
         self.nested_ops(self.root).into_iter().filter(|&op| self[op].kind == kind).collect()
     }
@@ -66,9 +67,12 @@ impl Module {
         while let Some(block) = pending.pop() {
             let ops = self[block].ops.iter().map(|&op| &self[op]);
             let outer = pending.len();
-            known.extend(self[block].arguments.iter().copied().chain(ops.clone().flat_map(Op::results)));
-            used.extend(ops.clone().flat_map(|op| &op.operands));
-            pending.extend(ops.flat_map(Op::blocks));
+            known.extend(&self[block].arguments);
+            for op in ops {
+                known.extend(op.results());
+                used.extend(&op.operands);
+                pending.extend(op.blocks());
+            }
             pending[outer..].reverse();
         }
         used.retain(|&value| known.insert(value));
@@ -112,18 +116,17 @@ impl Module {
                 used.extend(self.captures(region.into_iter()));
                 continue;
             };
-            let mut ops = std::mem::take(&mut self[block].ops);
-            ops.reverse();
-            ops.retain(|&op| {
-                let stays = self[op].results().any(|value| used.contains(&value)) || !may_go(self, op);
-                if stays {
+            // Going backwards, all readers of an op are met before it.
+            let mut kept = Vec::new();
+            for op in std::mem::take(&mut self[block].ops).into_iter().rev() {
+                if self[op].results().any(|value| used.contains(&value)) || !may_go(self, op) {
                     used.extend(&self[op].operands);
                     self.sweep(op, may_go, used);
+                    kept.push(op);
                 }
-                stays
-            });
-            ops.reverse();
-            self[block].ops = ops;
+            }
+            kept.reverse();
+            self[block].ops = kept;
         }
     }
 
@@ -136,10 +139,10 @@ impl Module {
 
     /// Fails at the first of the `checked` ops that uses a value ahead of its definition.
     pub fn check_order(&self, checked: impl Fn(OpId) -> bool) -> Fallible<()> {
-        let early = self.early_uses().into_iter().find(|&(op, _)| checked(op));
-        early.map_or(Ok(()), |(op, _)| {
-            Err(self.error(op, format!("{} uses a value before it is defined", self[op].describe())))
-        })
+        match self.early_uses().into_iter().find(|&(op, _)| checked(op)) {
+            Some((op, _)) => Err(self.error(op, format!("{} uses a value before it is defined", self[op].describe()))),
+            None => Ok(()),
+        }
     }
 
     fn find_early_uses(&self, op: OpId, defined: &mut [bool], found: &mut Vec<(OpId, ValueId)>) {

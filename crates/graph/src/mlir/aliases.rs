@@ -61,6 +61,7 @@ impl Parser<'_> {
         Ok(Some(value))
     }
 
+    /// Notes that an alias stood for so many bytes, and refuses a file that grows too far.
     pub fn count_expansion(&mut self, bytes: usize) -> Fallible<()> {
         let limit = MAX_EXPANSION.max(self.scan.text.len());
         self.aliases.expansion += bytes;
@@ -108,7 +109,11 @@ impl Parser<'_> {
                 let value = Literals::WHOLE.attribute(&value).to_string();
                 // One location holds another without the keyword.
                 let inner = value.strip_prefix("loc(").and_then(|rest| rest.strip_suffix(')'));
-                expanded.extend([&text[copied..at], inner.filter(|_| text.starts_with("loc")).unwrap_or(&value)]);
+                expanded += &text[copied..at];
+                expanded += match inner {
+                    Some(inner) if text.starts_with("loc") => inner,
+                    _ => &value,
+                };
                 copied = scan.offset;
             }
         }

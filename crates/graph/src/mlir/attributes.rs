@@ -27,7 +27,8 @@ impl Parser<'_> {
         let mut entries = self.list("{", "}", |parser| {
             let start = parser.scan.start();
             let key = parser.bare_or_quoted("the name of an attribute")?;
-            Ok((key, start, if parser.scan.eat("=") { parser.attribute()? } else { Attribute::Unit }))
+            let value = if parser.scan.eat("=") { parser.attribute()? } else { Attribute::Unit };
+            Ok((key, start, value))
         })?;
         entries.sort_by(|a, b| a.0.cmp(&b.0));
         if let Some([_, (key, start, _)]) = entries.array_windows().find(|[a, b]| a.0 == b.0) {
@@ -86,15 +87,18 @@ impl Parser<'_> {
         if self.eat_type_suffix()? {
             return self.opaque_since(start);
         }
-        Ok(str::from_utf8(&bytes)
-            .map_or_else(|_| Attribute::from_bytes(&bytes), |text| Attribute::String(self.intern(text))))
+        Ok(match str::from_utf8(&bytes) {
+            Ok(text) => Attribute::String(self.intern(text)),
+            Err(_) => Attribute::from_bytes(&bytes),
+        })
     }
 
     /// Steps over `: TYPE` if it follows, and otherwise stays just after the last token.
     fn eat_type_suffix(&mut self) -> Fallible<bool> {
         let end = self.scan.offset;
         if self.scan.eat(":") {
-            return self.ty().map(|_| true);
+            self.ty()?;
+            return Ok(true);
         }
         self.scan.offset = end;
         Ok(false)
@@ -156,14 +160,16 @@ impl Parser<'_> {
         };
         // A signless integer may be written as either a signed or an unsigned one.
         let is_signed = matches!(scalar, Scalar::Index | Scalar::Integer(_, Signedness::Signed));
-        let range = if scalar.is_unsigned() { 0 } else { -(1 << (width - 1)) }..1 << (width - u32::from(is_signed));
+        let lowest = if scalar.is_unsigned() { 0 } else { -(1 << (width - 1)) };
+        let end = if is_signed { 1 << (width - 1) } else { 1 << width };
         let integer = integer.map(|value| i128::from(sign) * i128::from(value));
-        let integer = integer.filter(|value| range.contains(value)).map(|value| value as u64);
+        let integer = integer.filter(|value| (lowest..end).contains(value)).map(|value| value as u64);
         let bits = match scalar {
             Scalar::Float(_) if literal.starts_with("0x") => integer,
             Scalar::Float(kind) => magnitude.parse().ok().map(|value: f64| kind.encode(value.copysign(sign.into()))),
             Scalar::BOOL => integer.map(|value| value & 1),
             _ if scalar.is_unsigned() => integer,
+            // The two shifts extend the sign.
             _ => integer.map(|value| ((value << (64 - width)) as i64 >> (64 - width)) as u64),
         };
         bits.ok_or_else(|| self.scan.error_at(start, format!("`{literal:.40}` is not a value of type {scalar}")))
@@ -220,11 +226,14 @@ pub fn type_of(value: &Attribute) -> Option<Type> {
         Attribute::Float(_, kind) => return Some(Scalar::Float(*kind).into()),
         _ => Scanner::new(value.as_opaque()?, None),
     };
+    // The type follows the first colon that is in no string or bracket.
     loop {
         scan.take_while(|byte| !b":\"<([".contains(&byte));
         match scan.peek()? {
             b':' => return parse_type(&scan.rest()[1..]).ok(),
-            b'"' => scan.string().map(drop).ok()?,
+            b'"' => {
+                scan.string().ok()?;
+            }
             _ => scan.skip_tokens().ok()?,
         }
     }

@@ -12,6 +12,15 @@ use crate::source::Fallible;
 
 pub const VISIBILITIES: [&str; 3] = ["private", "public", "nested"];
 
+/// Gives the types of a function's arguments or results, and puts their attributes under `key` if there are any.
+fn split_attributes(function: &mut Op, key: &str, list: Vec<(Type, Attribute)>) -> Vec<Type> {
+    let (types, attributes): (Vec<_>, Vec<_>) = list.into_iter().unzip();
+    if attributes.iter().filter_map(Attribute::as_dictionary).any(|entries| !entries.is_empty()) {
+        function.properties.set(key.into(), Attribute::array(attributes));
+    }
+    types
+}
+
 impl<'a> Parser<'a> {
     pub fn custom_form(&mut self) -> Fallible<Parsed<'a>> {
         let start = self.scan.start();
@@ -24,7 +33,7 @@ impl<'a> Parser<'a> {
             "call" | "func.call" => self.call_form(),
             kind if kind == tfl::CONTROL_NODE => self.control_node_form(),
             kind => match dialect_of(kind).short_form(kind) {
-                Some(ShortForm::Constant) => self.constant_form(kind),
+                Some(ShortForm::Constant | ShortForm::ConstantReadOnly) => self.constant_form(kind),
                 Some(ShortForm::Binary) => self.binary_form(kind),
                 None => {
                     let error = self.scan.error_at(start, format!("the custom form of `{kind:.60}` is not known"));
@@ -62,24 +71,25 @@ impl<'a> Parser<'a> {
         let inputs = self.list("(", ")", |parser| parser.parameter(entry))?;
         // With bare types in the signature, the body names the arguments in its own first label.
         let entry = Some(entry).filter(|&entry| self.module[entry].arguments.len() == inputs.len());
-        let results = match self.scan.eat("->") {
-            true if self.scan.at("(") => self.list("(", ")", Self::type_with_attributes)?,
-            true => vec![(self.ty()?, Attribute::dictionary([]))],
-            false => Vec::new(),
+        let results = if !self.scan.eat("->") {
+            Vec::new()
+        } else if self.scan.at("(") {
+            self.list("(", ")", Self::type_with_attributes)?
+        } else {
+            vec![(self.ty()?, Attribute::dictionary([]))]
         };
-        let mut types_of = |list: Vec<(Type, Attribute)>, key: &str| {
-            let (types, attributes): (Vec<_>, Vec<_>) = list.into_iter().unzip();
-            if attributes.iter().filter_map(Attribute::as_dictionary).any(|entries| !entries.is_empty()) {
-                op.properties.set(key.into(), Attribute::array(attributes));
-            }
-            types
-        };
-        let ty = TypeKind::Function { inputs: types_of(inputs, "arg_attrs"), results: types_of(results, "res_attrs") };
+        let inputs = split_attributes(&mut op, "arg_attrs", inputs);
+        let results = split_attributes(&mut op, "res_attrs", results);
+        let ty = TypeKind::Function { inputs, results };
         op = op.with_property("function_type", Attribute::Type(ty.into()));
         op.attributes = self.keyword_attributes()?;
         let has_body = self.scan.at("{") && !self.scan.at("{-#");
-        let region =
-            if has_body { self.region_in_open_scope(entry)? } else { self.close_scope().map(|()| Region::new())? };
+        let region = if has_body {
+            self.region_in_open_scope(entry)?
+        } else {
+            self.close_scope()?;
+            Region::new()
+        };
         op.regions = Box::new([region]);
         Ok(Parsed { op, ..Parsed::default() })
     }
@@ -88,7 +98,8 @@ impl<'a> Parser<'a> {
     fn parameter(&mut self, entry: BlockId) -> Fallible<(Type, Attribute)> {
         if !self.scan.at("%") {
             let parameter = self.type_with_attributes()?;
-            return self.optional_location().map(|_| parameter);
+            self.optional_location()?;
+            return Ok(parameter);
         }
         let attributes = self.argument(entry)?;
         let argument = *self.module[entry].arguments.last().expect("an argument was just added");
@@ -179,24 +190,37 @@ impl<'a> Parser<'a> {
 
     /// Everything else relies on modules, functions and calls being well formed.
     pub fn check_structure(&mut self, id: OpId) -> Fallible<()> {
-        let visibility = self.module[id].regions.first().and_then(|_| self.module[id].visibility());
-        if let Some(other) = visibility.filter(|word| !VISIBILITIES.contains(&word.as_str())) {
-            return Err(self.module.error(id, format!("a symbol is private, public or nested, not `{other:.60}`")));
-        } else if self.module[id].kind == MODULE {
-            if self.module[id].regions.len() == 1 && self.module[id].regions[0].is_empty() {
-                self.module[id].regions[0] = smallvec![self.module.add_block()];
-            }
-            return match &*self.module[id].regions {
-                [region] if region.len() == 1 => self.check_symbols(region[0]),
-                _ => Err(self.module.error(id, "a module has exactly one block")),
-            };
-        } else if self.module[id].kind == CALL && self.module[id].callee().is_none() {
-            return Err(self.module.error(id, "a call needs a `callee`"));
-        } else if self.module[id].kind != FUNCTION {
-            return Ok(());
-        }
-        let module = &self.module;
         let op = &self.module[id];
+        if !op.regions.is_empty()
+            && let Some(visibility) = op.visibility()
+            && !VISIBILITIES.contains(&visibility.as_str())
+        {
+            Err(self.module.error(id, format!("a symbol is private, public or nested, not `{visibility:.60}`")))
+        } else if op.kind == MODULE {
+            self.check_module(id)
+        } else if op.kind == FUNCTION {
+            self.check_function(id)
+        } else if op.kind == CALL && op.callee().is_none() {
+            Err(self.module.error(id, "a call needs a `callee`"))
+        } else {
+            Ok(())
+        }
+    }
+
+    /// An empty module is given its block here.
+    fn check_module(&mut self, id: OpId) -> Fallible<()> {
+        if self.module[id].regions.len() == 1 && self.module[id].regions[0].is_empty() {
+            self.module[id].regions[0] = smallvec![self.module.add_block()];
+        }
+        match self.module[id].only_block() {
+            Some(block) => self.check_symbols(block),
+            None => Err(self.module.error(id, "a module has exactly one block")),
+        }
+    }
+
+    fn check_function(&self, id: OpId) -> Fallible<()> {
+        let module = &self.module;
+        let op = &module[id];
         let (Some(name), Some((inputs, _)), 1) = (op.symbol(), op.signature(), op.regions.len()) else {
             return Err(module.error(id, "a function needs a name, a type and one region"));
         };
@@ -214,7 +238,9 @@ impl<'a> Parser<'a> {
     pub fn check_symbols(&self, block: BlockId) -> Fallible<()> {
         let mut seen = HashSet::default();
         for &op in self.module[block].ops.iter().filter(|&&op| self.module[op].kind == FUNCTION) {
-            if let Some(name) = self.module[op].symbol().filter(|&name| !seen.insert(name)) {
+            if let Some(name) = self.module[op].symbol()
+                && !seen.insert(name)
+            {
                 return Err(self.module.error(op, format!("`@{name}` is defined twice")));
             }
         }

@@ -26,10 +26,14 @@ impl Parser<'_> {
         }
         self.scan.skip_tokens()?;
         let Some(ty) = self.constant_type()? else { return self.opaque_since(start) };
-        let whole = self.scan.offset;
+        let end = self.scan.offset;
         self.scan.offset = data_start + 1;
         let data = match ty.scalar().filter(|scalar| scalar.bits() <= 64) {
-            _ if let Some(width) = hex_width(&ty).filter(|_| self.scan.at("\"")) => self.hex_data(&ty, width)?,
+            _ if let Some(width) = hex_width(&ty)
+                && self.scan.at("\"") =>
+            {
+                self.hex_data(&ty, width)?
+            }
             Some(scalar) => {
                 let mut bytes = Vec::new();
                 self.elements(&ty, &mut |parser| {
@@ -42,23 +46,29 @@ impl Parser<'_> {
             }
             None if matches!(**ty.element(), TypeKind::Opaque(_)) => {
                 let mut strings = Vec::new();
-                self.elements(&ty, &mut |parser| parser.scan.string().map(|string| strings.push(string)))?;
+                self.elements(&ty, &mut |parser| {
+                    strings.push(parser.scan.string()?);
+                    Ok(())
+                })?;
                 DenseData::Strings(strings)
             }
             None => {
-                self.scan.offset = whole;
+                self.scan.offset = end;
                 return self.opaque_since(start);
             }
         };
         self.scan.expect(">")?;
-        self.scan.offset = whole;
+        self.scan.offset = end;
         Ok(Dense { ty, data }.into())
     }
 
     pub fn dense_resource(&mut self, start: usize) -> Fallible<Attribute> {
         let name = self.bracketed("<")?;
         let data = DenseData::Resource(name[1..name.len() - 1].trim().into());
-        self.constant_type()?.map_or_else(|| self.opaque_since(start), |ty| Ok(Dense { ty, data }.into()))
+        match self.constant_type()? {
+            Some(ty) => Ok(Dense { ty, data }.into()),
+            None => self.opaque_since(start),
+        }
     }
 
     /// `None` for a vector or a memref, whose constants stay as text.

@@ -13,11 +13,13 @@ const MAX_LISTED_ELEMENTS: usize = 100;
 pub fn quoted(bytes: &[u8]) -> impl Display {
     fmt::from_fn(move |f| {
         f.write_char('"')?;
-        bytes.iter().try_for_each(|&byte| match byte {
-            b'\\' => f.write_str("\\\\"),
-            b' '..=b'~' if byte != b'"' => f.write_char(byte.into()),
-            _ => write!(f, "\\{byte:02X}"),
-        })?;
+        for &byte in bytes {
+            match byte {
+                b'\\' => f.write_str("\\\\")?,
+                b' '..=b'~' if byte != b'"' => f.write_char(byte.into())?,
+                _ => write!(f, "\\{byte:02X}")?,
+            }
+        }
         f.write_char('"')
     })
 }
@@ -122,7 +124,7 @@ impl Literals {
     }
 }
 
-/// One element that stands for all is shorter than its elision.
+/// Whether one element stands for all. Such a constant is shorter than its elision.
 fn holds_one(dense: &Dense) -> bool {
     dense.words().is_some_and(|words| words.len() == 1)
 }
@@ -138,6 +140,7 @@ fn distinct<T: PartialEq>(items: impl ExactSizeIterator<Item = T> + Clone) -> im
     items.take(count)
 }
 
+/// Writes elements as lists within lists. A list opens and closes at each multiple of its number of elements.
 fn write_nested(f: &mut fmt::Formatter, elements: &[String], shape: &[i64]) -> fmt::Result {
     let strides: Vec<usize> = (0..shape.len()).map(|axis| shape[axis..].iter().product::<i64>() as usize).collect();
     let boundaries = |index: usize| strides.iter().filter(|&&stride| index.is_multiple_of(stride)).count();

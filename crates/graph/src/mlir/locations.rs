@@ -31,19 +31,7 @@ impl<'a> Parser<'a> {
             let alias = self.scan.name("#", "a location")?;
             self.aliased_location(alias)?.unwrap_or(LocationName::Alias(alias))
         } else if self.scan.at("\"") {
-            let text = self.scan.text_string()?;
-            if self.scan.at(":") {
-                // Lines and columns, as in `:1:2 to :5`.
-                while self.scan.eat_word("to") | self.scan.eat(":") {
-                    self.scan.number()?;
-                }
-                LocationName::Absent
-            } else {
-                if self.scan.at("(") {
-                    self.scan.skip_tokens()?;
-                }
-                LocationName::Name(text.into())
-            }
+            self.quoted_location()?
         } else if self.scan.eat_word("fused") {
             if self.scan.at("<") {
                 self.scan.skip_tokens()?;
@@ -64,6 +52,25 @@ impl<'a> Parser<'a> {
         };
         self.scan.leave();
         Ok(name)
+    }
+
+    /// A name, or a file with a position in it.
+    fn quoted_location(&mut self) -> Fallible<LocationName<'a>> {
+        let text = self.scan.text_string()?;
+        if !self.scan.at(":") {
+            if self.scan.at("(") {
+                self.scan.skip_tokens()?;
+            }
+            return Ok(LocationName::Name(text.into()));
+        }
+        // Lines and columns follow, as in `:1:2 to 3:4` or `:1:2 to :5`.
+        loop {
+            let is_range = self.scan.eat_word("to");
+            if !self.scan.eat(":") && !is_range {
+                return Ok(LocationName::Absent);
+            }
+            self.scan.number()?;
+        }
     }
 
     fn aliased_location(&mut self, alias: &str) -> Fallible<Option<LocationName<'a>>> {

@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use foldhash::HashSet;
+use smallvec::SmallVec;
 
 use super::aliases::Aliases;
 use super::locations::LocationName;
@@ -19,6 +20,7 @@ use crate::source::{Fallible, Position, SourceFile, Text, plural};
 const SPARE_VALUES: usize = 16 * tf::MAX_REPLICAS;
 pub const TOO_MANY_VALUES: &str = "the number of results is out of range for a file of this size";
 
+/// Parses a file of MLIR text. Of what its ops mean, only the structure of functions and modules is checked.
 pub fn parse(file: &Arc<SourceFile>) -> Fallible<Module> {
     parse_part(file, 0..file.text.len())
 }
@@ -35,10 +37,12 @@ pub fn parse_part(file: &Arc<SourceFile>, part: Range<usize>) -> Fallible<Module
 pub struct TypeParser<'a>(Parser<'a>);
 
 impl<'a> TypeParser<'a> {
+    /// A parser whose results share the types that they have in common.
     pub fn new() -> Self {
         Self(Parser::new(Scanner::new("", None), &SourceFile::new("", "")))
     }
 
+    /// Parses a text that is one type and no more.
     pub fn parse(&mut self, text: &'a str) -> Fallible<Type> {
         self.0.scan = Scanner::new(text, None);
         let ty = self.0.unshared_type()?;
@@ -46,6 +50,13 @@ impl<'a> TypeParser<'a> {
     }
 }
 
+impl Default for TypeParser<'_> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+/// Parses one type. For many, a [`TypeParser`] is faster.
 pub fn parse_type(text: &str) -> Fallible<Type> {
     TypeParser::new().parse(text)
 }
@@ -64,6 +75,13 @@ pub struct Parser<'a> {
     pub returned_types: Vec<Type>,
     /// Whether a bare word names a `tfg` op.
     pub is_in_tfg: bool,
+}
+
+/// A name that is being defined, and where it stands in the text.
+#[derive(Clone, Copy)]
+pub struct Name<'a> {
+    pub text: &'a str,
+    pub offset: usize,
 }
 
 /// An op as read, before its operands are bound.
@@ -91,12 +109,14 @@ impl<'a> Parser<'a> {
         }
     }
 
+    /// A shared copy of a text, since a program repeats a few names very often.
     pub fn intern(&mut self, text: &str) -> Text {
-        self.texts.get(text).cloned().unwrap_or_else(|| {
-            let text = Text::from(text);
-            self.texts.insert(text.clone());
-            text
-        })
+        if let Some(known) = self.texts.get(text) {
+            return known.clone();
+        }
+        let text = Text::from(text);
+        self.texts.insert(text.clone());
+        text
     }
 
     /// Items with commas between them and brackets around them.
@@ -121,10 +141,11 @@ impl<'a> Parser<'a> {
         if !self.scan.at(open) {
             return Err(self.scan.expected(&format!("`{open}`")));
         }
-        self.scan.skip_brackets().map(|()| &self.scan.text[start..self.scan.offset])
+        self.scan.skip_brackets()?;
+        Ok(&self.scan.text[start..self.scan.offset])
     }
 
-    /// In some forms, one number stands for that many results.
+    /// How many more values the text may define. In some forms, one number stands for that many results.
     pub fn room_for_values(&self) -> usize {
         (self.scan.text.len() + SPARE_VALUES).saturating_sub(self.module.value_count())
     }
@@ -152,7 +173,9 @@ impl<'a> Parser<'a> {
         for (argument, alias) in std::mem::take(&mut self.aliased_arguments) {
             self.module[argument].name = self.aliased_name(alias)?;
         }
-        self.module.trailer = (!trailers.is_empty()).then(|| trailers.join("\n").into());
+        if !trailers.is_empty() {
+            self.module.trailer = Some(trailers.join("\n").into());
+        }
         self.check_symbols(body)?;
         if let [only] = self.module[body].ops[..]
             && self.module[only].kind == MODULE
@@ -162,31 +185,32 @@ impl<'a> Parser<'a> {
         Ok(())
     }
 
+    /// Parses one op, and appends it to a block.
     pub fn op(&mut self, block: BlockId) -> Fallible<()> {
         let start = self.scan.start();
         let mut names = Vec::new();
         if self.scan.at("%") {
-            names = self.separated(|parser| {
-                let offset = parser.scan.start();
-                let name = parser.scan.name("%", "the name of a result")?;
-                Ok((name, offset, if parser.scan.eat(":") { parser.scan.integer::<u32>()? as usize } else { 1 }))
-            })?;
+            names = self.separated(Self::result_group)?;
             self.scan.expect("=")?;
         }
         let Parsed { mut op, operands, operand_types, result_types } =
             if self.scan.at("\"") { self.generic_form()? } else { self.custom_form()? };
-        let named: usize = names.iter().map(|(_, _, count)| count).sum();
+        let named: usize = names.iter().map(|(_, count)| count).sum();
         if operands.len() != operand_types.len() {
             let operands = plural(operands.len(), "operand");
             let types = plural(operand_types.len(), "operand type");
             return Err(self.scan.error_at(start, format!("`{}` has {operands} but {types}", op.kind)));
-        } else if !names.is_empty() && named != result_types.len() {
+        }
+        if !names.is_empty() && named != result_types.len() {
             let results = plural(result_types.len(), "result");
             let names = plural(named, "name");
             return Err(self.scan.error_at(start, format!("`{}` has {results} but {names} for them", op.kind)));
         }
         for key in properties_of(&op.kind) {
-            op.properties.extend(op.attributes.remove(key).map(|value| (self.intern(key), value)));
+            if let Some(value) = op.attributes.remove(key) {
+                // Unlike `set`, this leaves no spare capacity.
+                op.properties.extend([(self.intern(key), value)]);
+            }
         }
         op.location.position = Position::offset(start);
         if is_terminator(&op) {
@@ -200,11 +224,25 @@ impl<'a> Parser<'a> {
         }
         self.use_values(op, operands.into_iter().zip(operand_types))?;
         let mut results = self.module[op].results();
-        for (name, offset, count) in names {
-            let group: Vec<_> = results.by_ref().take(count).collect();
-            self.define(name, offset, group.first().copied().unwrap_or_default(), count)?;
+        for (name, count) in names {
+            let group: SmallVec<[ValueId; 1]> = results.by_ref().take(count).collect();
+            let first = group.first().copied().unwrap_or_default();
+            self.define(name, first, count)?;
         }
         self.check_structure(op)
+    }
+
+    /// `%name` or `%name:2`, with how many results it stands for.
+    fn result_group(&mut self) -> Fallible<(Name<'a>, usize)> {
+        let name = self.new_name("the name of a result")?;
+        let count = if self.scan.eat(":") { self.scan.integer::<u32>()? as usize } else { 1 };
+        Ok((name, count))
+    }
+
+    /// `%name`, where `what` is expected.
+    pub fn new_name(&mut self, what: &str) -> Fallible<Name<'a>> {
+        let offset = self.scan.start();
+        Ok(Name { text: self.scan.name("%", what)?, offset })
     }
 
     fn generic_form(&mut self) -> Fallible<Parsed<'a>> {
@@ -245,7 +283,8 @@ impl<'a> Parser<'a> {
             if self.scan.at("^") {
                 let block = self.label(true)?;
                 // A label at the very start names the entry block.
-                if let Some(entry) = entry.filter(|&entry| region[..] == [entry])
+                if let Some(entry) = entry
+                    && region[..] == [entry]
                     && self.module[entry].ops.is_empty()
                     && self.module[entry].arguments.is_empty()
                 {
@@ -270,8 +309,7 @@ impl<'a> Parser<'a> {
 
     /// `%name: TYPE {attributes} loc(...)`. Gives the attributes.
     pub fn argument(&mut self, block: BlockId) -> Fallible<Attribute> {
-        let offset = self.scan.start();
-        let name = self.scan.name("%", "the name of an argument")?;
+        let name = self.new_name("the name of an argument")?;
         self.scan.expect(":")?;
         let (ty, attributes) = self.type_with_attributes()?;
         let value = self.module.add_argument(block, ty, None);
@@ -280,7 +318,7 @@ impl<'a> Parser<'a> {
             LocationName::Name(name) => self.module[value].name = Some(name),
             LocationName::Alias(alias) => self.aliased_arguments.push((value, alias)),
         }
-        self.define(name, offset, value, 1)?;
+        self.define(name, value, 1)?;
         Ok(attributes)
     }
 

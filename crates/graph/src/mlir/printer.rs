@@ -17,6 +17,7 @@ use crate::ir::{
 };
 use crate::source::Text;
 
+/// What to print, and how.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct PrintOptions {
     /// Print the names of ops and inputs as locations.
@@ -34,6 +35,7 @@ impl PrintOptions {
     }
 }
 
+/// A program as MLIR text, which [`parse`](super::parse) reads back.
 pub fn print(module: &Module, options: PrintOptions) -> String {
     let literals = Literals { elide_over: options.elide_over };
     let names = value_names(module, options.generic);
@@ -64,24 +66,30 @@ impl<'a> Printer<'a> {
         self.results(op)?;
         let prefix = if parent.is_some_and(|parent| parent.kind == FUNCTION) { "" } else { "func." };
         let is_plain = op.regions.is_empty() && op.successors.is_empty();
-        let arity = (op.operands.len(), op.results().len());
+        let operands = op.operands.len();
+        let results = op.results().len();
+        let short_form = || dialect_of(&op.kind).short_form(&op.kind);
         if self.options.generic {
             self.generic_form(id)?;
-        } else if op.kind == MODULE && arity == (0, 0) {
+        } else if op.kind == MODULE && operands == 0 && results == 0 {
             self.module_form(op)?;
-        } else if op.kind == FUNCTION && arity == (0, 0) {
+        } else if op.kind == FUNCTION && operands == 0 && results == 0 {
             self.function_form(op)?;
-        } else if is_plain && op.kind == RETURN && arity.1 == 0 {
+        } else if is_plain && op.kind == RETURN && results == 0 {
             self.return_form(id, prefix)?;
-        } else if let Some(callee) = op.callee().filter(|_| is_plain) {
+        } else if is_plain && let Some(callee) = op.callee() {
             write!(self.out, "{prefix}call @{}({})", bare_or_quoted(callee), self.values(&op.operands))?;
             self.dictionary(" ", op.all_attributes().filter(|(key, _)| *key != "callee"))?;
             self.signature(id)?;
-        } else if let Some(value) = self.constant_value(op).filter(|_| is_plain && arity == (0, 1)) {
+        } else if is_plain
+            && operands == 0
+            && results == 1
+            && let Some(value) = self.constant_value(op)
+        {
             self.out += &op.kind;
             self.dictionary(" ", op.all_attributes().filter(|(key, _)| *key != "value"))?;
             write!(self.out, " {}", self.literals.attribute(value))?;
-        } else if is_plain && arity == (2, 1) && dialect_of(&op.kind).short_form(&op.kind) == Some(ShortForm::Binary) {
+        } else if is_plain && operands == 2 && results == 1 && short_form() == Some(ShortForm::Binary) {
             self.binary_form(id)?;
         } else if !self.dialect_form(id, parent) {
             self.generic_form(id)?;
@@ -90,18 +98,24 @@ impl<'a> Printer<'a> {
     }
 
     fn results(&mut self, op: &Op) -> fmt::Result {
-        let groups: SmallVec<[Group; 4]> = op.results().map(|result| self.names[result].0).collect();
-        let shown = groups.chunk_by(Group::eq).map(|values| {
-            fmt::from_fn(
-                move |f| if let [only] = values { only.fmt(f) } else { write!(f, "{}:{}", values[0], values.len()) },
-            )
-        });
-        if groups.is_empty() { Ok(()) } else { write!(self.out, "{} = ", comma_separated(shown)) }
+        let groups: SmallVec<[Group; 4]> = op.results().map(|result| self.names[result].group).collect();
+        for (index, group) in groups.chunk_by(Group::eq).enumerate() {
+            write!(self.out, "{}{}", if index > 0 { ", " } else { "" }, group[0])?;
+            if group.len() > 1 {
+                write!(self.out, ":{}", group.len())?;
+            }
+        }
+        if !groups.is_empty() {
+            self.out += " = ";
+        }
+        Ok(())
     }
 
     pub fn location(&self, name: Option<&Text>) -> String {
-        let name = name.filter(|_| self.options.names);
-        name.map(|name| format!(" loc({})", quoted(name.as_bytes()))).unwrap_or_default()
+        match name {
+            Some(name) if self.options.names => format!(" loc({})", quoted(name.as_bytes())),
+            _ => String::new(),
+        }
     }
 
     pub fn values(&self, values: &[ValueId]) -> String {
@@ -151,7 +165,9 @@ impl<'a> Printer<'a> {
             self.out += if index == 0 { " (" } else { ", " };
             self.region(op, region, true)?;
         }
-        self.out += if op.regions.is_empty() { "" } else { ")" };
+        if !op.regions.is_empty() {
+            self.out += ")";
+        }
         self.dictionary(" ", op.attributes.iter())?;
         self.signature(id)
     }
@@ -169,7 +185,9 @@ impl<'a> Printer<'a> {
                 self.out += ":\n";
             }
             self.indent += 2;
-            block.ops.iter().try_for_each(|&op| self.op(op, Some(owner)))?;
+            for &op in &block.ops {
+                self.op(op, Some(owner))?;
+            }
             self.indent -= 2;
         }
         write!(self.out, "{:1$}}}", "", self.indent)
@@ -189,7 +207,9 @@ impl<'a> Printer<'a> {
 
     fn module_form(&mut self, op: &Op) -> fmt::Result {
         self.out += "module";
-        op.symbol().iter().try_for_each(|name| write!(self.out, " @{}", bare_or_quoted(name)))?;
+        if let Some(name) = op.symbol() {
+            write!(self.out, " @{}", bare_or_quoted(name))?;
+        }
         self.dictionary(" attributes ", op.all_attributes().filter(|(key, _)| *key != "sym_name"))?;
         self.out += " ";
         self.region(op, &op.regions[0], false)
@@ -206,7 +226,9 @@ impl<'a> Printer<'a> {
         let parameters = comma_separated(inputs.iter().enumerate().map(parameter)).to_string();
         let returned = comma_separated(results.iter().enumerate().map(result)).to_string();
         self.out += "func.func ";
-        op.visibility().iter().try_for_each(|visibility| write!(self.out, "{visibility} "))?;
+        if let Some(visibility) = op.visibility() {
+            write!(self.out, "{visibility} ")?;
+        }
         write!(self.out, "@{}({parameters})", bare_or_quoted(op.symbol().unwrap_or(&op.kind)))?;
         match results {
             [] => {}
@@ -236,8 +258,10 @@ impl<'a> Printer<'a> {
 
     /// The value of a constant whose custom form can say its type.
     fn constant_value(&self, op: &'a Op) -> Option<&'a Attribute> {
-        let is_constant = matches!(op.kind.as_str(), "arith.constant" | "stablehlo.constant" | "mhlo.constant");
-        let value = op.get("value").filter(|_| is_constant)?;
+        if dialect_of(&op.kind).short_form(&op.kind) != Some(ShortForm::Constant) {
+            return None;
+        }
+        let value = op.get("value")?;
         let ty = &self.module[op.results().next()?].ty;
         (type_of(value)? == *ty).then_some(value)
     }

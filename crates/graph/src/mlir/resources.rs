@@ -9,6 +9,7 @@ use crate::ir::Module;
 pub struct Resources<'a>(HashMap<&'a str, &'a str>);
 
 impl<'a> Resources<'a> {
+    /// The resources in a module's trailer. One that has no trailer has none.
     pub fn of(module: &'a Module) -> Self {
         let mut scan = Scanner::new(module.trailer.as_deref().unwrap_or_default(), None);
         let tokens: Vec<_> = std::iter::from_fn(|| token(&mut scan)).collect();
@@ -18,7 +19,8 @@ impl<'a> Resources<'a> {
 
     /// The data under a name, less the four bytes that give its alignment.
     pub fn data(&self, name: &str) -> Option<Vec<u8>> {
-        Some(hex_bytes(self.0.get(name.trim_matches('"'))?.as_bytes())?.get(4..)?.to_vec())
+        let text = self.0.get(name.trim_matches('"'))?;
+        Some(hex_bytes(text.as_bytes())?.get(4..)?.to_vec())
     }
 }
 

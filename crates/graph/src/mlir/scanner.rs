@@ -79,7 +79,7 @@ impl<'a> Scanner<'a> {
         self.offset
     }
 
-    /// `keep` must treat all non-ASCII bytes alike, so that no character is cut.
+    /// Steps over the bytes that pass `keep`, which must treat all non-ASCII bytes alike, so that no character is cut.
     pub fn take_while(&mut self, keep: impl Fn(u8) -> bool) -> &'a str {
         let rest = self.rest();
         let length = rest.bytes().position(|byte| !keep(byte)).unwrap_or(rest.len());
@@ -87,19 +87,24 @@ impl<'a> Scanner<'a> {
         &rest[..length]
     }
 
+    /// The first byte of the next token.
     pub fn peek(&mut self) -> Option<u8> {
         self.start();
         self.rest().bytes().next()
     }
 
+    /// Whether a token comes next.
     pub fn at(&mut self, token: &str) -> bool {
         self.start();
         self.rest().starts_with(token)
     }
 
+    /// Steps over a token if it comes next.
     pub fn eat(&mut self, token: &str) -> bool {
         let found = self.at(token);
-        self.offset += if found { token.len() } else { 0 };
+        if found {
+            self.offset += token.len();
+        }
         found
     }
 
@@ -115,6 +120,7 @@ impl<'a> Scanner<'a> {
         }
     }
 
+    /// Like [`Self::eat`], but not for the start of a longer word.
     pub fn eat_word(&mut self, word: &str) -> bool {
         let start = self.start();
         let found = self.word() == word;
@@ -165,7 +171,9 @@ impl<'a> Scanner<'a> {
             }
             if self.rest().starts_with(['e', 'E']) {
                 self.offset += 1;
-                self.offset += usize::from(self.rest().starts_with(['+', '-']));
+                if self.rest().starts_with(['+', '-']) {
+                    self.offset += 1;
+                }
                 self.take_while(digit);
             }
         }
@@ -228,11 +236,14 @@ impl<'a> Scanner<'a> {
                     self.start();
                     continue;
                 }
+                // A comparison within parentheses, as in an affine set, is no bracket. Neither is an arrow.
                 [b'<' | b'>', b'=', ..] if is_builtin && closers.last() == Some(&b')') => {}
                 [b'-', b'>', ..] => self.offset += 1,
                 [b'-' | b'/', ..] => {}
                 [b'(', ..] => closers.push(b')'),
-                [opener @ (b'<' | b'[' | b'{'), ..] => closers.push(opener + 2),
+                [b'<', ..] => closers.push(b'>'),
+                [b'[', ..] => closers.push(b']'),
+                [b'{', ..] => closers.push(b'}'),
                 [closer, ..] if closers.pop() == Some(closer) => {}
                 _ => return Err(self.error_at(self.offset, "this bracket closes nothing")),
             }

@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 use opplace_arena::Id;
 
-use super::parser::Parser;
+use super::parser::{Name, Parser};
 use crate::ir::{BlockId, OpId, Type, ValueId};
 use crate::source::Fallible;
 
@@ -23,13 +23,25 @@ struct Pending<'a> {
     operand: usize,
 }
 
+/// The consecutive values that one name stands for.
+#[derive(Clone, Copy)]
+struct Group {
+    first: ValueId,
+    count: usize,
+}
+
+#[derive(Clone, Copy)]
+struct Label {
+    block: BlockId,
+    /// The offset of its first use, for as long as it has no definition.
+    undefined_use: Option<usize>,
+}
+
 /// The names of one region.
 #[derive(Default)]
 pub struct Scope<'a> {
-    /// Each name's first value and how many it stands for.
-    values: HashMap<&'a str, (ValueId, usize)>,
-    /// Each label's block, and the offset of its first use while it is undefined.
-    blocks: HashMap<&'a str, (BlockId, Option<usize>)>,
+    values: HashMap<&'a str, Group>,
+    blocks: HashMap<&'a str, Label>,
     pending: Vec<Pending<'a>>,
     /// A function cannot see the values around it.
     isolated: bool,
@@ -42,7 +54,7 @@ impl<'a> Parser<'a> {
 
     pub fn close_scope(&mut self) -> Fallible<()> {
         let scope = self.scopes.pop().expect("a scope is open");
-        let undefined = scope.blocks.iter().filter_map(|(label, (_, offset))| Some(((*offset)?, label))).min();
+        let undefined = scope.blocks.iter().filter_map(|(name, label)| Some((label.undefined_use?, name))).min();
         if let Some((offset, label)) = undefined {
             return Err(self.scan.error_at(offset, format!("the block `{label}` is not defined")));
         }
@@ -51,7 +63,7 @@ impl<'a> Parser<'a> {
             match scope.values.get(name) {
                 Some(&group) => self.bind(&pending, group)?,
                 None if let Some(control) = self.control_of(&scope.values, name) => {
-                    self.bind(&pending, (control, 1))?
+                    self.bind(&pending, Group { first: control, count: 1 })?
                 }
                 None if scope.isolated => return Err(self.scan.error_at(offset, format!("`{name}` is not defined"))),
                 None => self.scope().pending.push(pending),
@@ -61,8 +73,11 @@ impl<'a> Parser<'a> {
     }
 
     /// In a `tfg.func`, `%x.ctl` is the argument after `%x`.
-    fn control_of(&self, values: &HashMap<&str, (ValueId, usize)>, name: &str) -> Option<ValueId> {
-        let &(argument, _) = values.get(name.strip_suffix(".ctl").filter(|_| self.is_in_tfg)?)?;
+    fn control_of(&self, values: &HashMap<&str, Group>, name: &str) -> Option<ValueId> {
+        if !self.is_in_tfg {
+            return None;
+        }
+        let argument = values.get(name.strip_suffix(".ctl")?)?.first;
         let control = ValueId::new(argument.index() + 1);
         let is_argument = control.index() < self.module.value_count() && self.module.defining_op(control).is_none();
         is_argument.then_some(control)
@@ -72,16 +87,17 @@ impl<'a> Parser<'a> {
         self.scopes.last_mut().expect("the file's own scope is open")
     }
 
-    fn visible(&self, name: &str) -> Option<(ValueId, usize)> {
+    fn visible(&self, name: &str) -> Option<Group> {
         let outermost = self.scopes.iter().rposition(|scope| scope.isolated).unwrap_or(0);
         self.scopes[outermost..].iter().rev().find_map(|scope| scope.values.get(name).copied())
     }
 
-    pub fn define(&mut self, name: &'a str, offset: usize, first: ValueId, count: usize) -> Fallible<()> {
+    pub fn define(&mut self, name: Name<'a>, first: ValueId, count: usize) -> Fallible<()> {
+        let Name { text: name, offset } = name;
         if self.visible(name).is_some() {
             return Err(self.scan.error_at(offset, format!("`{name}` is defined twice")));
         }
-        self.scope().values.insert(name, (first, count));
+        self.scope().values.insert(name, Group { first, count });
         Ok(())
     }
 
@@ -98,7 +114,7 @@ impl<'a> Parser<'a> {
         Ok(())
     }
 
-    fn bind(&mut self, pending: &Pending, (first, count): (ValueId, usize)) -> Fallible<()> {
+    fn bind(&mut self, pending: &Pending, Group { first, count }: Group) -> Fallible<()> {
         let Use { name, index, offset } = pending.reference;
         if index >= count {
             return Err(self.scan.error_at(offset, format!("`{name}` has no result {index}")));
@@ -106,9 +122,8 @@ impl<'a> Parser<'a> {
         let value = ValueId::new(first.index() + index);
         let defined = &self.module[value].ty;
         if *defined != pending.ty {
-            return Err(self
-                .scan
-                .error_at(offset, format!("`{name}` is a `{defined}`, but is used as a `{}`", pending.ty)));
+            let message = format!("`{name}` is a `{defined}`, but is used as a `{}`", pending.ty);
+            return Err(self.scan.error_at(offset, message));
         }
         self.module[pending.op].operands[pending.operand] = value;
         Ok(())
@@ -117,13 +132,18 @@ impl<'a> Parser<'a> {
     /// The block that the next label names.
     pub fn label(&mut self, is_definition: bool) -> Fallible<BlockId> {
         let offset = self.scan.start();
-        let label = self.scan.name("^", "the label of a block")?;
-        let known = self.scope().blocks.get(label).copied();
-        if is_definition && known.is_some_and(|(_, undefined)| undefined.is_none()) {
-            return Err(self.scan.error_at(offset, format!("the block `{label}` is defined twice")));
+        let name = self.scan.name("^", "the label of a block")?;
+        let mut label = match self.scope().blocks.get(name) {
+            Some(&known) => known,
+            None => Label { block: self.module.add_block(), undefined_use: Some(offset) },
+        };
+        if is_definition {
+            if label.undefined_use.is_none() {
+                return Err(self.scan.error_at(offset, format!("the block `{name}` is defined twice")));
+            }
+            label.undefined_use = None;
         }
-        let (block, undefined) = known.unwrap_or_else(|| (self.module.add_block(), Some(offset)));
-        self.scope().blocks.insert(label, (block, undefined.filter(|_| !is_definition)));
-        Ok(block)
+        self.scope().blocks.insert(name, label);
+        Ok(label.block)
     }
 }

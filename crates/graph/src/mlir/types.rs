@@ -9,10 +9,11 @@ impl Parser<'_> {
     /// Large programs repeat a few types, so equal ones share their storage.
     pub fn ty(&mut self) -> Fallible<Type> {
         let ty = self.unshared_type()?;
-        Ok(self.types.get(&ty).cloned().unwrap_or_else(|| {
-            self.types.insert(ty.clone());
-            ty
-        }))
+        if let Some(known) = self.types.get(&ty) {
+            return Ok(known.clone());
+        }
+        self.types.insert(ty.clone());
+        Ok(ty)
     }
 
     pub fn unshared_type(&mut self) -> Fallible<Type> {
@@ -36,9 +37,10 @@ impl Parser<'_> {
         if self.scan.at("!") {
             let start = self.scan.start();
             let ty = self.ty()?;
-            let signature = ty.signature().map(|(inputs, results)| (inputs.to_vec(), results.to_vec()));
-            return signature
-                .ok_or_else(|| self.scan.error_at(start, format!("expected a function type, found `{ty}`")));
+            return match ty.signature() {
+                Some((inputs, results)) => Ok((inputs.to_vec(), results.to_vec())),
+                None => Err(self.scan.error_at(start, format!("expected a function type, found `{ty}`"))),
+            };
         }
         let inputs = self.list("(", ")", Self::ty)?;
         Ok((inputs, self.result_types()?))
@@ -72,10 +74,8 @@ impl Parser<'_> {
             _ if let Some(scalar) = scalar_named(word) => TypeKind::Scalar(scalar),
             _ if let Some(bits) = opaque_float_bits(word) => TypeKind::OpaqueNumber(word.into(), bits),
             _ => {
-                return Err(self
-                    .scan
-                    .error_at(start, format!("unknown type `{word:.40}`"))
-                    .maybe_help(type_help(word)));
+                let error = self.scan.error_at(start, format!("unknown type `{word:.40}`"));
+                return Err(error.maybe_help(type_help(word)));
             }
         };
         Ok(kind.into())
@@ -84,16 +84,19 @@ impl Parser<'_> {
     fn tensor_type(&mut self) -> Fallible<Type> {
         self.scan.expect("<")?;
         let start = self.scan.start();
-        let shape = if self.scan.eat("*") { self.scan.expect("x").map(|()| None)? } else { Some(self.dimensions()?) };
-        shape
-            .as_deref()
-            .map_or(Ok(()), Type::check_shape)
-            .map_err(|error| self.scan.error_at(start, error.message()))?;
+        let shape = if self.scan.eat("*") {
+            self.scan.expect("x")?;
+            None
+        } else {
+            let shape = self.dimensions()?;
+            Type::check_shape(&shape).map_err(|error| self.scan.error_at(start, error.message()))?;
+            Some(shape)
+        };
         let element = self.ty()?;
         if element.is_tensor() || element.is_none() || matches!(*element, TypeKind::Tuple(_)) {
             return Err(self.scan.error_at(start, format!("a tensor cannot hold elements of type `{element}`")));
         }
-        let encoding = (shape.is_some() && self.scan.eat(",")).then(|| self.attribute()).transpose()?;
+        let encoding = if shape.is_some() && self.scan.eat(",") { Some(self.attribute()?) } else { None };
         self.scan.expect(">")?;
         let encoding = encoding.map(|encoding| arcstr::format!("{}", Literals::WHOLE.attribute(&encoding)));
         Ok(Type::encoded(TypeKind::Tensor { shape, element }, encoding))
@@ -103,7 +106,10 @@ impl Parser<'_> {
         let mut shape = Shape::new();
         loop {
             match self.scan.peek() {
-                Some(b'?') => shape.push(self.scan.expect("?").map(|()| DYNAMIC)?),
+                Some(b'?') => {
+                    self.scan.expect("?")?;
+                    shape.push(DYNAMIC);
+                }
                 Some(b'0'..=b'9') => shape.push(self.scan.integer()?),
                 Some(b'-') => return Err(self.scan.expected("a size").help("write `?` for a size that is not known")),
                 _ => return Ok(shape),
@@ -151,7 +157,10 @@ impl Parser<'_> {
             let low = self.scan.integer()?;
             self.scan.expect(":")?;
             let full = if signed { (-1 << (bits - 1), (1 << (bits - 1)) - 1) } else { (0, (1 << bits) - 1) };
-            range = Some((low, self.scan.integer()?)).filter(|&range| range != full);
+            let high = self.scan.integer()?;
+            if (low, high) != full {
+                range = Some((low, high));
+            }
             self.scan.expect(">")?;
         }
         self.scan.expect(":")?;
@@ -160,7 +169,7 @@ impl Parser<'_> {
         if self.scan.at("{") {
             return Ok(None);
         }
-        let axis = per_axis.then(|| self.scan.integer()).transpose()?;
+        let axis = if per_axis { Some(self.scan.integer()?) } else { None };
         self.scan.expect(",")?;
         let scales = if per_axis { self.list("{", "}", Self::scale)? } else { vec![self.scale()?] };
         self.scan.expect(">")?;
@@ -194,6 +203,7 @@ fn opaque_float_bits(word: &str) -> Option<u16> {
     }
 }
 
+/// A suggestion for a type that is spelled as other tools do, such as `float32`.
 fn type_help(word: &str) -> Option<String> {
     let respelled = word.replace("float", "f").replace("uint", "ui").replace("int", "i").replace("fp", "f");
     let respelled = if respelled == "bool" { "i1".to_owned() } else { respelled.replace("u8", "ui8") };

@@ -19,9 +19,12 @@ pub enum Group<'a> {
     Numbered(u32),
 }
 
-/// With its place in its group, if that has several values.
 #[derive(Clone, Copy)]
-pub struct ValueName<'a>(pub Group<'a>, Option<u32>);
+pub struct ValueName<'a> {
+    pub group: Group<'a>,
+    /// The value's place in its group, if that has several values.
+    index: Option<u32>,
+}
 
 impl fmt::Display for Group<'_> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
@@ -37,11 +40,14 @@ impl fmt::Display for Group<'_> {
 
 impl fmt::Display for ValueName<'_> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        self.0.fmt(f)?;
-        self.1.iter().try_for_each(|index| write!(f, "#{index}"))
+        match self.index {
+            Some(index) => write!(f, "{}#{index}", self.group),
+            None => self.group.fmt(f),
+        }
     }
 }
 
+/// The names that are in use: how many of each numbered sort, and the stems that need a suffix.
 #[derive(Clone, Default)]
 struct Taken<'a> {
     arguments: u32,
@@ -50,6 +56,7 @@ struct Taken<'a> {
     stems: Vec<&'a str>,
 }
 
+/// A counter's value, after which it moves on.
 fn take(counter: &mut u32) -> u32 {
     std::mem::replace(counter, *counter + 1)
 }
@@ -58,28 +65,32 @@ impl<'a> Taken<'a> {
     fn named(&mut self, stem: &'a str) -> Group<'a> {
         /// Each nested region gets a copy of the list, so it stays short.
         const MAX_STEMS: usize = 256;
-        let is_new = !self.stems.contains(&stem) && self.stems.len() < MAX_STEMS;
-        if is_new {
-            self.stems.push(stem);
+        if self.stems.contains(&stem) || self.stems.len() >= MAX_STEMS {
+            return Group::Named(stem, Some(take(&mut self.suffixes)));
         }
-        Group::Named(stem, (!is_new).then(|| take(&mut self.suffixes)))
+        self.stems.push(stem);
+        Group::Named(stem, None)
     }
 }
 
 /// In generic form every name is used once, and all results are numbered.
 pub fn value_names(module: &Module, generic: bool) -> IdVec<ValueId, ValueName<'_>> {
-    let mut names = module.per_value(ValueName(Group::Numbered(0), None));
+    let mut names = module.per_value(ValueName { group: Group::Numbered(0), index: None });
     let root = &module[module.root];
     let mut next = Taken::default();
     let mut pending: Vec<_> = root.regions.iter().map(|region| (root, region, Taken::default())).collect();
     while let Some((owner, region, outer)) = pending.pop() {
-        next = if generic { next } else { outer };
-        name_values(module, (!generic).then_some(owner), region, &mut next, &mut names);
+        if generic {
+            name_values(module, None, region, &mut next, &mut names);
+        } else {
+            next = outer;
+            name_values(module, Some(owner), region, &mut next, &mut names);
+        }
         for op in region.iter().flat_map(|&block| &module[block].ops).map(|&op| &module[op]) {
             let is_isolated = op.kind == FUNCTION || op.kind == MODULE;
-            pending.extend(
-                op.regions.iter().map(|region| (op, region, if is_isolated { Taken::default() } else { next.clone() })),
-            );
+            for region in &op.regions {
+                pending.push((op, region, if is_isolated { Taken::default() } else { next.clone() }));
+            }
         }
     }
     names
@@ -102,22 +113,24 @@ fn name_values<'a>(
                 0 => Group::Argument(take(&mut next.arguments)),
                 _ => Group::Numbered(take(&mut next.numbers)),
             };
-            names[argument] = ValueName(group, None);
+            names[argument] = ValueName { group, index: None };
         }
         for op in module[block].ops.iter().map(|&op| &module[op]).filter(|op| op.results().len() > 0) {
             let mut results = op.results();
             let mut name = |group, count: usize| {
                 for (index, value) in (0..).zip(results.by_ref().take(count)) {
-                    names[value] = ValueName(group, (count > 1).then_some(index));
+                    names[value] = ValueName { group, index: (count > 1).then_some(index) };
                 }
             };
             match owner.and_then(|_| stems(module, op)) {
                 // The first stem takes the results that the others leave.
                 Some((first, rest)) if op.results().len() >= rest.len() => {
                     let count = op.results().len() - rest.len();
-                    let groups = std::iter::once((first, count)).chain(rest.iter().map(|&stem| (stem, 1)));
-                    for (stem, count) in groups.filter(|(_, count)| *count > 0) {
-                        name(next.named(stem), count);
+                    if count > 0 {
+                        name(next.named(first), count);
+                    }
+                    for stem in rest {
+                        name(next.named(stem), 1);
                     }
                 }
                 _ => name(Group::Numbered(take(&mut next.numbers)), op.results().len()),

@@ -3,6 +3,8 @@
 
 mod classes;
 mod shapes;
+#[cfg(test)]
+mod tests;
 mod work;
 
 use std::sync::Arc;
@@ -77,7 +79,11 @@ impl Dialect for Hlo {
     }
 
     fn short_form(&self, kind: &str) -> Option<ShortForm> {
-        matches!(kind, "stablehlo.constant" | "mhlo.constant" | "chlo.constant").then_some(ShortForm::Constant)
+        match kind {
+            "stablehlo.constant" | "mhlo.constant" => Some(ShortForm::Constant),
+            "chlo.constant" => Some(ShortForm::ConstantReadOnly),
+            _ => None,
+        }
     }
 }
 

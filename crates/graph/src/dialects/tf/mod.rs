@@ -9,6 +9,8 @@ mod classes;
 mod dialect;
 mod replicate;
 mod shapes;
+#[cfg(test)]
+mod tests;
 mod types;
 mod work;
 
@@ -18,10 +20,11 @@ use arcstr::literal;
 
 pub use self::channels::{ChannelEnd, channel_ends, is_channel_end};
 pub(super) use self::dialect::TensorFlow;
-pub use self::replicate::{MAX_REPLICAS, Replicate, replica_count};
+pub(crate) use self::replicate::MAX_REPLICAS;
+pub use self::replicate::{Replicate, replica_count};
+pub(crate) use self::types::held_shape;
 pub use self::types::{
-    are_compatible, control_type, held_shape, held_text, holds_strings, is_control, is_variant, shape_attribute,
-    shape_in, unranked,
+    are_compatible, control_type, held_text, holds_strings, is_control, is_variant, shape_attribute, shape_in, unranked,
 };
 use crate::ir::{Attribute, Dense, Module, Op, OpId, Scalar, ValueId};
 use crate::ops::named_functions;
@@ -88,7 +91,7 @@ pub const HOST_COMPUTE: Text = literal!("tf._XlaHostComputeMlir");
 /// The device of an op.
 pub const DEVICE: Text = literal!("device");
 /// The device of a function's argument or result.
-pub const VALUE_DEVICE: Text = literal!("tf.device");
+const VALUE_DEVICE: Text = literal!("tf.device");
 /// The devices that exist, on the module.
 pub const DEVICES: Text = literal!("tf.devices");
 /// Lets the ops of a cluster that its device cannot run go to the host.

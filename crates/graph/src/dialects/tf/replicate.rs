@@ -5,7 +5,7 @@ use crate::ir::{BlockId, Module, Op, OpId, ValueId};
 use crate::source::{Fallible, Text, plural};
 
 /// Several times the cores of the largest pod.
-pub const MAX_REPLICAS: usize = 1 << 16;
+pub(crate) const MAX_REPLICAS: usize = 1 << 16;
 
 /// The parts of a well-formed `tf_device.replicate`.
 pub struct Replicate {

@@ -32,7 +32,7 @@ pub fn held_text(ty: &Type) -> Option<&str> {
 }
 
 /// The shape of what a resource holds, if that is static.
-pub fn held_shape(ty: &Type) -> Option<Shape> {
+pub(crate) fn held_shape(ty: &Type) -> Option<Shape> {
     let sizes = held_text(ty)?.strip_prefix("tensor<").filter(|rest| !rest.contains(['?', '*']))?.split('x');
     Some(sizes.map_while(|size| size.parse().ok()).collect())
 }

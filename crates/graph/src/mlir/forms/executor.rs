@@ -73,7 +73,9 @@ impl<'a> Parser<'a> {
             parsed.result_types = types.into_iter().filter(|ty| !tf::is_control(ty)).collect();
         }
         parsed.operand_types = vec![tf::control_type(); parsed.operands.len()];
-        parsed.result_types.extend(gives_control(name).then(tf::control_type));
+        if gives_control(name) {
+            parsed.result_types.push(tf::control_type());
+        }
         Ok(parsed)
     }
 
@@ -92,8 +94,12 @@ impl<'a> Parser<'a> {
         } else if name == "Enter" {
             self.scan.expect("frame")?;
             set("frame_name", Attribute::from_bytes(&self.scan.string()?));
-            let iterations = self.scan.eat_word("parallel_iterations").then(|| self.scan.integer()).transpose()?;
-            set("parallel_iterations", Attribute::i64(iterations.unwrap_or(DEFAULT_PARALLEL_ITERATIONS)));
+            let iterations = if self.scan.eat_word("parallel_iterations") {
+                self.scan.integer()?
+            } else {
+                DEFAULT_PARALLEL_ITERATIONS
+            };
+            set("parallel_iterations", Attribute::i64(iterations));
             set("is_constant", Attribute::bool(self.scan.eat_word("constant")));
         }
         self.scan.expect(":")?;
@@ -106,7 +112,9 @@ impl<'a> Parser<'a> {
             let types = implied(name, &parsed.op, &ty, self.room_for_values());
             (parsed.operand_types, parsed.result_types) =
                 types.ok_or_else(|| self.scan.error_at(start, TOO_MANY_VALUES))?;
-            parsed.result_types.extend(gives_control(name).then(tf::control_type));
+            if gives_control(name) {
+                parsed.result_types.push(tf::control_type());
+            }
         }
         parsed.operand_types.resize(parsed.operands.len().max(parsed.operand_types.len()), tf::control_type());
         Ok(parsed)
@@ -125,7 +133,10 @@ impl Printer<'_> {
         }
         self.put(&op.kind);
         let shown: &[&str] = match name {
-            "graph" | "island" if data == 0 => self.node_with_region(name, op, &results).map(|()| &[][..])?,
+            "graph" | "island" if data == 0 => {
+                self.node_with_region(name, op, &results)?;
+                &[]
+            }
             "ControlTrigger" if data == 0 && results.is_empty() && op.regions.is_empty() && !op.operands.is_empty() => {
                 self.put(format!(" {}", self.values(&op.operands)));
                 &[]
@@ -145,7 +156,8 @@ impl Printer<'_> {
         let terminator = if name == "graph" { tf::FETCH } else { tf::ISLAND_YIELD };
         if end.kind != terminator || !handed.eq(results) || !module[block].arguments.is_empty() {
             return None;
-        } else if !op.operands.is_empty() {
+        }
+        if !op.operands.is_empty() {
             self.put(format!("({})", self.values(&op.operands)));
         }
         let is_bare = op.location.name.is_none() && op.all_attributes().chain(end.all_attributes()).next().is_none();
@@ -165,7 +177,7 @@ impl Printer<'_> {
         Some(())
     }
 
-    /// Gives the attributes that it has shown.
+    /// Prints a node whose first `data` operands are no controls. Gives the attributes that it has shown.
     fn node_of_data(&mut self, name: &str, id: OpId, data: usize, results: &[Type]) -> Option<&'static [&'static str]> {
         let module = self.module;
         let op = &self.module[id];
@@ -189,12 +201,14 @@ impl Printer<'_> {
             "NextIteration.Source" if is_short && operands.is_empty() => {}
             "Enter" => {
                 self.put(format_args!(" {operands} frame {}", quoted(op.text("frame_name")?.as_bytes())));
-                let iterations =
-                    op.integer("parallel_iterations").filter(|&count| count != DEFAULT_PARALLEL_ITERATIONS);
-                for count in iterations.iter() {
+                if let Some(count) = op.integer("parallel_iterations")
+                    && count != DEFAULT_PARALLEL_ITERATIONS
+                {
                     self.put(format_args!(" parallel_iterations {count}"));
                 }
-                self.put(if op.flag("is_constant") { " constant " } else { "" });
+                if op.flag("is_constant") {
+                    self.put(" constant ");
+                }
                 shown = &["frame_name", "parallel_iterations", "is_constant"];
             }
             "Switch" | "Merge" | "LoopCond" => self.put(format_args!(" {operands}")),
@@ -202,9 +216,9 @@ impl Printer<'_> {
             _ => return None,
         }
         if is_short {
-            self.put(format_args!(" : {ty}"))
+            self.put(format_args!(" : {ty}"));
         } else {
-            self.signature(id).ok()?
+            self.signature(id).ok()?;
         }
         Some(shown)
     }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use smallvec::smallvec;
 
+use super::Parameter;
 use super::write::{Shown, integer_list, integers};
 use crate::dialects::hlo::{self, DOT_NUMBERS};
 use crate::ir::{Attribute, BlockId, Dense, Op, OpId, Scalar, Type, comma_separated};
@@ -30,8 +31,12 @@ impl<'a> Parser<'a> {
             if self.eat_words(&format!(", {role}_dims =")) {
                 let left = self.integers()?;
                 self.scan.expect("x")?;
-                let sides = [("lhs", left), ("rhs", self.integers()?)].into_iter().filter(|(_, axes)| !axes.is_empty());
-                fields.extend(sides.map(|(side, axes)| format!("{side}_{role}_dimensions = {}", integer_list(&axes))));
+                let right = self.integers()?;
+                for (side, axes) in [("lhs", left), ("rhs", right)] {
+                    if !axes.is_empty() {
+                        fields.push(format!("{side}_{role}_dimensions = {}", integer_list(&axes)));
+                    }
+                }
             }
         }
         let numbers = arcstr::format!("#{}.dot<{}>", op.dialect(), fields.join(", "));
@@ -59,12 +64,13 @@ impl<'a> Parser<'a> {
     fn window_entry(&mut self, dialect: &str, word: &str) -> Fallible<Attribute> {
         let start = self.scan.start();
         match word {
-            "pad" => match self.list("[", "]", Self::integers)? {
-                pairs if pairs.iter().any(|pair| pair.len() != 2) => {
-                    Err(self.scan.error_at(start, "each padding has two numbers"))
+            "pad" => {
+                let pairs = self.list("[", "]", Self::integers)?;
+                if pairs.iter().any(|pair| pair.len() != 2) {
+                    return Err(self.scan.error_at(start, "each padding has two numbers"));
                 }
-                pairs => Ok(Dense::from_integers(&[pairs.len() as i64, 2], Scalar::I64, &pairs.concat()).into()),
-            },
+                Ok(Dense::from_integers(&[pairs.len() as i64, 2], Scalar::I64, &pairs.concat()).into())
+            }
             "reverse" => {
                 let flags = self.list("[", "]", |parser| parser.number_bits(Scalar::BOOL).map(|flag| flag as i64))?;
                 Ok(match dialect {
@@ -81,16 +87,17 @@ impl<'a> Parser<'a> {
 
     /// `(%x init: %zero) applies OP across dimensions = [0] : TYPE`, or with a `reducer` in place of `applies`.
     pub(super) fn reduce_form(&mut self, mut parsed: Parsed<'a>) -> Fallible<Parsed<'a>> {
-        let (inputs, initial): (Vec<_>, Vec<_>) = self
-            .separated(|parser| {
-                let input = parser.scan.expect("(").and_then(|()| parser.operand())?;
-                let initial = parser.expect_words("init :").and_then(|()| parser.operand())?;
-                parser.scan.expect(")").map(|()| (input, initial))
-            })?
-            .into_iter()
-            .unzip();
+        let pairs = self.separated(|parser| {
+            parser.scan.expect("(")?;
+            let input = parser.operand()?;
+            parser.expect_words("init :")?;
+            let initial = parser.operand()?;
+            parser.scan.expect(")")?;
+            Ok((input, initial))
+        })?;
+        let (inputs, initial): (Vec<_>, Vec<_>) = pairs.into_iter().unzip();
         parsed.operands = [inputs, initial].concat();
-        let applied = self.scan.eat_word("applies").then(|| self.applied_kind()).transpose()?;
+        let applied = if self.scan.eat_word("applies") { Some(self.applied_kind()?) } else { None };
         self.expect_words("across dimensions =")?;
         parsed.op.properties.set("dimensions".into(), hlo::integer_list(parsed.op.dialect(), self.integers()?));
         parsed = self.attributes_and_signature(parsed)?;
@@ -117,16 +124,19 @@ impl<'a> Parser<'a> {
     fn applied_kind(&mut self) -> Fallible<&'a str> {
         let start = self.scan.start();
         let kind = self.scan.word();
-        hlo::name_of(kind)
-            .map(|_| kind)
-            .ok_or_else(|| self.scan.error_at(start, "expected an op such as `stablehlo.add`"))
+        if hlo::name_of(kind).is_none() {
+            return Err(self.scan.error_at(start, "expected an op such as `stablehlo.add`"));
+        }
+        Ok(kind)
     }
 
+    /// The block of a reduction that applies one op to its two arguments.
     fn applying(&mut self, kind: &str, dialect: &str, ty: &Type) -> BlockId {
         let block = self.module.add_block();
         let kind = self.intern(kind);
-        let arguments = [(); 2].map(|()| self.module.add_argument(block, ty.clone(), None));
-        let applied = self.module.append(block, Op::new(kind, arguments), [ty.clone()]);
+        let running = self.module.add_argument(block, ty.clone(), None);
+        let next = self.module.add_argument(block, ty.clone(), None);
+        let applied = self.module.append(block, Op::new(kind, [running, next]), [ty.clone()]);
         self.module.append(block, Op::new(arcstr::format!("{dialect}.return"), self.module[applied].results()), []);
         block
     }
@@ -134,8 +144,9 @@ impl<'a> Parser<'a> {
     /// `(%i = %first) : TYPE cond {..} do {..}`.
     pub(super) fn while_form(&mut self, mut parsed: Parsed<'a>) -> Fallible<Parsed<'a>> {
         let carried = self.list("(", ")", |parser| {
-            let name = parser.parameter_name()?;
-            Ok((name, parser.scan.expect("=").and_then(|()| parser.operand())?))
+            let name = parser.new_name("the name of an argument")?;
+            parser.scan.expect("=")?;
+            Ok((name, parser.operand()?))
         })?;
         if !carried.is_empty() {
             self.scan.expect(":")?;
@@ -143,9 +154,12 @@ impl<'a> Parser<'a> {
         }
         parsed.op.attributes = self.keyword_attributes()?;
         let typed = carried.iter().zip(&parsed.operand_types);
-        let parameters: Vec<_> = typed.map(|(&((name, offset), _), ty)| (name, offset, ty.clone())).collect();
-        let mut region = |word| self.scan.expect(word).and_then(|()| self.region_with(&parameters));
-        parsed.op.regions = Box::new([region("cond")?, region("do")?]);
+        let parameters: Vec<_> = typed.map(|(&(name, _), ty)| Parameter { name, ty: ty.clone() }).collect();
+        self.scan.expect("cond")?;
+        let condition = self.region_with(&parameters)?;
+        self.scan.expect("do")?;
+        let body = self.region_with(&parameters)?;
+        parsed.op.regions = Box::new([condition, body]);
         parsed.operands = carried.into_iter().map(|(_, first)| first).collect();
         parsed.result_types = parsed.operand_types.clone();
         Ok(parsed)
@@ -154,11 +168,13 @@ impl<'a> Parser<'a> {
 
 impl<'a> Printer<'a> {
     pub(super) fn dot_dimensions(&mut self, op: &Op, shown: &mut Shown) -> Option<()> {
-        let numbers = op.get(DOT_NUMBERS).filter(|_| !op.operands.is_empty())?;
+        if op.operands.is_empty() {
+            return None;
+        }
+        let numbers = op.get(DOT_NUMBERS)?;
         for role in DOT_ROLES {
-            let [left, right] = ["lhs", "rhs"].map(|side| hlo::field(numbers, &format!("{side}_{role}_dimensions")));
-            let left = left?;
-            let right = right?;
+            let left = hlo::field(numbers, &format!("lhs_{role}_dimensions"))?;
+            let right = hlo::field(numbers, &format!("rhs_{role}_dimensions"))?;
             if role == "contracting" || !left.is_empty() || !right.is_empty() {
                 self.put(format_args!(", {role}_dims = {} x {}", integer_list(&left), integer_list(&right)));
             }
@@ -197,7 +213,7 @@ impl<'a> Printer<'a> {
         let pair =
             |at: usize| format!("({} init: {})", self.names[op.operands[at]], self.names[op.operands[at + count]]);
         self.put(format!("{}{}", op.kind, comma_separated((0..count).map(pair))));
-        for kind in applied.iter() {
+        if let Some(kind) = applied {
             self.put(format_args!(" applies {kind}"));
         }
         self.put(format_args!(" across dimensions = {}", integer_list(&dimensions)));
@@ -206,7 +222,8 @@ impl<'a> Printer<'a> {
         if applied.is_none() {
             self.put(format!("\n{:1$} reducer", "", self.indent));
             for at in 0..count {
-                let [running, next] = [at, at + count].map(|at| self.argument(arguments[at], None));
+                let running = self.argument(arguments[at], None);
+                let next = self.argument(arguments[at + count], None);
                 self.put(format_args!("({running}, {next}) "));
             }
             self.put(" ");
@@ -220,7 +237,8 @@ impl<'a> Printer<'a> {
         const COMMUTATIVE: [&str; 7] = ["add", "multiply", "maximum", "minimum", "and", "or", "xor"];
         let module = self.module;
         let block = self.module[id].only_block()?;
-        let (&[inner, end], &[_, initial]) = (&module[block].ops[..], &module[id].operands[..]) else { return None };
+        let [inner, end] = module[block].ops[..] else { return None };
+        let [_input, initial] = module[id].operands[..] else { return None };
         let op = &module[inner];
         let is_plain = COMMUTATIVE.contains(&hlo::name_of(&op.kind)?)
             && op.operands[..] == module[block].arguments
@@ -236,13 +254,14 @@ impl<'a> Printer<'a> {
         let module = self.module;
         let op = &self.module[id];
         let [condition, body] = &op.regions[..] else { return None };
-        let ([first], [second]) = (&condition[..], &body[..]) else { return None };
+        let [first] = condition[..] else { return None };
+        let [second] = body[..] else { return None };
         let takes_all =
             |block: BlockId| module[block].arguments.iter().map(|&each| &module[each].ty).eq(module.operand_types(id));
-        if !takes_all(*first) || !takes_all(*second) || !module.result_types(id).eq(module.operand_types(id)) {
+        if !takes_all(first) || !takes_all(second) || !module.result_types(id).eq(module.operand_types(id)) {
             return None;
         }
-        let carried = module[*first].arguments.iter().zip(&op.operands);
+        let carried = module[first].arguments.iter().zip(&op.operands);
         let carried =
             carried.map(|(&argument, &operand)| format!("{} = {}", self.names[argument], self.names[operand]));
         self.put(format!("{}({})", op.kind, comma_separated(carried)));

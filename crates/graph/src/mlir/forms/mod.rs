@@ -14,15 +14,18 @@ mod write;
 
 use smallvec::smallvec;
 
-use super::parser::{Parsed, Parser};
+use super::parser::{Name, Parsed, Parser};
 use super::printer::Printer;
 use crate::dialects::hlo::name_of;
 use crate::dialects::tf;
 use crate::ir::{Op, OpId, Region, Type};
 use crate::source::{Fallible, Text};
 
-/// An argument's name and offset, with its type. It is defined once its region opens.
-type Parameter<'a> = (&'a str, usize, Type);
+/// An argument that is named ahead of its region, and defined once that opens.
+struct Parameter<'a> {
+    name: Name<'a>,
+    ty: Type,
+}
 
 impl<'a> Parser<'a> {
     /// What follows the word `kind`, if these dialects have a form for it.
@@ -39,25 +42,21 @@ impl<'a> Parser<'a> {
         })
     }
 
-    fn parameter_name(&mut self) -> Fallible<(&'a str, usize)> {
-        let offset = self.scan.start();
-        Ok((self.scan.name("%", "the name of an argument")?, offset))
-    }
-
     /// `%name: TYPE`.
     fn typed_parameter(&mut self) -> Fallible<Parameter<'a>> {
-        let (name, offset) = self.parameter_name()?;
+        let name = self.new_name("the name of an argument")?;
         self.scan.expect(":")?;
         let ty = self.ty()?;
-        self.optional_location().map(|_| (name, offset, ty))
+        self.optional_location()?;
+        Ok(Parameter { name, ty })
     }
 
     fn region_with(&mut self, parameters: &[Parameter<'a>]) -> Fallible<Region> {
         self.open_scope(false);
         let block = self.module.add_block();
-        for (name, offset, ty) in parameters {
+        for Parameter { name, ty } in parameters {
             let argument = self.module.add_argument(block, ty.clone(), None);
-            self.define(name, *offset, argument, 1)?;
+            self.define(*name, argument, 1)?;
         }
         self.region_in_open_scope(Some(block))
     }

@@ -7,9 +7,17 @@ use crate::mlir::parser::{Parsed, Parser};
 use crate::mlir::scopes::Use;
 use crate::source::Fallible;
 
+/// The values of [`FORMAT_KEYS`] in a word such as `e5m10`.
+fn float_format(word: &str) -> Option<[i32; 2]> {
+    let (exponent, mantissa) = word.strip_prefix('e')?.split_once('m')?;
+    Some([exponent.parse().ok()?, mantissa.parse().ok()?])
+}
+
 impl<'a> Parser<'a> {
     pub(super) fn listed_form(&mut self, form: Form, mut parsed: Parsed<'a>) -> Fallible<Parsed<'a>> {
-        form.pieces.iter().try_for_each(|&piece| self.piece(piece, &mut parsed))?;
+        for &piece in form.pieces {
+            self.piece(piece, &mut parsed)?;
+        }
         self.piece(Piece::Attributes, &mut parsed)?;
         let is_typed = match form.types {
             Types::Absent => false,
@@ -34,7 +42,8 @@ impl<'a> Parser<'a> {
         let mut operands = Vec::new();
         loop {
             let start = self.scan.offset;
-            if !((operands.is_empty() || self.scan.eat(",")) && self.scan.at("%")) {
+            let is_separated = operands.is_empty() || self.scan.eat(",");
+            if !is_separated || !self.scan.at("%") {
                 self.scan.offset = start;
                 return Ok(operands);
             }
@@ -43,7 +52,10 @@ impl<'a> Parser<'a> {
     }
 
     pub(super) fn expect_words(&mut self, words: &str) -> Fallible<()> {
-        words.split_whitespace().try_for_each(|word| self.scan.expect(word))
+        for word in words.split_whitespace() {
+            self.scan.expect(word)?;
+        }
+        Ok(())
     }
 
     /// Steps over the words only if all of them follow.
@@ -77,7 +89,11 @@ impl<'a> Parser<'a> {
                     _ => self.scan.at(","),
                 };
                 self.scan.offset = start;
-                pieces.iter().filter(|_| is_present).try_for_each(|&piece| self.piece(piece, parsed))?;
+                if is_present {
+                    for &piece in pieces {
+                        self.piece(piece, parsed)?;
+                    }
+                }
             }
             Piece::Attributes => op.attributes.extend(self.optional_dictionary()?.entries()),
             Piece::Ranges => {
@@ -91,13 +107,12 @@ impl<'a> Parser<'a> {
             Piece::ConvolutionDimensions => self.convolution_dimensions(op)?,
             Piece::FloatFormat => {
                 let start = self.scan.start();
-                let parts = self.scan.word().strip_prefix('e').and_then(|rest| rest.split_once('m'));
-                let bits =
-                    parts.and_then(|(exponent, mantissa)| Some([exponent.parse().ok()?, mantissa.parse().ok()?]));
-                let bits: [i32; 2] =
-                    bits.ok_or_else(|| self.scan.error_at(start, "expected a format such as `e5m10`"))?;
-                let bits = bits.map(|bits| Attribute::Integer(bits.into(), Scalar::I32));
-                op.properties.extend(FORMAT_KEYS.map(Into::into).into_iter().zip(bits));
+                let Some(bits) = float_format(self.scan.word()) else {
+                    return Err(self.scan.error_at(start, "expected a format such as `e5m10`"));
+                };
+                for (key, bits) in FORMAT_KEYS.into_iter().zip(bits) {
+                    op.properties.set(key.into(), Attribute::Integer(bits.into(), Scalar::I32));
+                }
             }
             Piece::FastMath => {
                 let flags = if self.scan.eat_word("fastmath") {
@@ -111,10 +126,13 @@ impl<'a> Parser<'a> {
         Ok(())
     }
 
+    /// `1:8` or `1:8:2`, as one entry for each of [`RANGE_KEYS`].
     fn range(&mut self) -> Fallible<[i64; 3]> {
         let start = self.scan.integer()?;
         self.scan.expect(":")?;
-        Ok([start, self.scan.integer()?, if self.scan.eat(":") { self.scan.integer()? } else { 1 }])
+        let limit = self.scan.integer()?;
+        let stride = if self.scan.eat(":") { self.scan.integer()? } else { 1 };
+        Ok([start, limit, stride])
     }
 
     fn spelled(&mut self, dialect: &str, spelling: Spelling) -> Fallible<Attribute> {
@@ -137,6 +155,7 @@ impl<'a> Parser<'a> {
         })
     }
 
+    /// The types of the operands, of which there are `count`, and those of the results.
     fn listed_types(&mut self, types: Types, count: usize) -> Fallible<(Vec<Type>, Vec<Type>)> {
         if types == Types::Function || self.scan.at("(") {
             return self.signature();
@@ -155,6 +174,6 @@ impl<'a> Parser<'a> {
             (Types::Tuple, [ty]) if let TypeKind::Tuple(members) = &**ty => members.clone(),
             _ => return Err(self.scan.error_at(start, "these types do not suit the op")),
         };
-        Ok((operands, listed.last().cloned().into_iter().collect()))
+        Ok((operands, vec![listed[listed.len() - 1].clone()]))
     }
 }

@@ -1,10 +1,20 @@
 //! `tf_device.replicate([%a, %b] as %x: T, %p as %y: T) {n = 2 : i32} {..}`.
 
+use super::Parameter;
 use crate::dialects::tf::{self, Replicate};
 use crate::ir::{OpId, ValueId};
 use crate::mlir::parser::{Parsed, Parser, TOO_MANY_VALUES};
 use crate::mlir::printer::Printer;
+use crate::mlir::scopes::Use;
 use crate::source::Fallible;
+
+/// An argument of the region, with the operands that it stands for.
+struct Input<'a> {
+    /// Whether all replicas share one operand.
+    is_packed: bool,
+    operands: Vec<Use<'a>>,
+    parameter: Parameter<'a>,
+}
 
 impl<'a> Parser<'a> {
     pub(super) fn replicate_form(&mut self, mut parsed: Parsed<'a>) -> Fallible<Parsed<'a>> {
@@ -13,26 +23,31 @@ impl<'a> Parser<'a> {
             let is_packed = !parser.scan.at("[");
             let operands = if is_packed { vec![parser.operand()?] } else { parser.list("[", "]", Self::operand)? };
             parser.scan.expect("as")?;
-            Ok((is_packed, operands, parser.typed_parameter()?))
+            Ok(Input { is_packed, operands, parameter: parser.typed_parameter()? })
         };
         let mut inputs = if self.scan.at("(") { self.list("(", ")", input)? } else { Vec::new() };
-        inputs.sort_by_key(|(is_packed, ..)| *is_packed);
+        inputs.sort_by_key(|input| input.is_packed);
         parsed.op.attributes = self.dictionary()?;
         let replicas = tf::replica_count(&parsed.op, "n").map_err(|cause| self.scan.error_at(start, cause))?;
 
-        let mut counts = [0; 2];
-        for (is_packed, operands, (name, offset, ty)) in &inputs {
-            if !is_packed && operands.len() != replicas {
-                return Err(self
-                    .scan
-                    .error_at(*offset, format!("`{name}` needs {replicas} operands, one for each replica")));
+        let mut replicated = 0;
+        let mut packed = 0;
+        let mut parameters = Vec::new();
+        for Input { is_packed, operands, parameter } in inputs {
+            if is_packed {
+                packed += 1;
+            } else if operands.len() == replicas {
+                replicated += replicas;
+            } else {
+                let message = format!("`{}` needs {replicas} operands, one for each replica", parameter.name.text);
+                return Err(self.scan.error_at(parameter.name.offset, message));
             }
-            counts[usize::from(*is_packed)] += operands.len();
+            parsed.operand_types.extend(operands.iter().map(|_| parameter.ty.clone()));
             parsed.operands.extend(operands);
-            parsed.operand_types.extend(operands.iter().map(|_| ty.clone()));
+            parameters.push(parameter);
         }
-        parsed.op.properties.set(tf::SEGMENTS, tf::segments(counts));
-        let region = self.region_with(&inputs.into_iter().map(|(.., parameter)| parameter).collect::<Vec<_>>())?;
+        parsed.op.properties.set(tf::SEGMENTS, tf::segments([replicated, packed]));
+        let region = self.region_with(&parameters)?;
         let returned = self.handed_back(&region, tf::RETURN);
         if returned.len().saturating_mul(replicas) > self.room_for_values() {
             return Err(self.scan.error_at(start, TOO_MANY_VALUES));

@@ -34,10 +34,8 @@ impl<'a> Parser<'a> {
                 parsed.operands = self.list("(", ")", Self::operand)?;
                 parsed.op.properties.set("name".into(), Attribute::from_bytes(&self.scan.string()?));
                 self.scan.expect(":")?;
-                parsed
-                    .op
-                    .properties
-                    .set("number".into(), Attribute::Integer(self.scan.integer::<i32>()?.into(), Scalar::I32));
+                let number = self.scan.integer::<i32>()?;
+                parsed.op.properties.set("number".into(), Attribute::Integer(number.into(), Scalar::I32));
                 parsed.result_types = vec![TypeKind::Opaque("!tf_type.tensor".into()).into()];
                 parsed.operand_types = parsed.result_types.clone();
             }
@@ -145,10 +143,12 @@ impl Printer<'_> {
         let results = results.iter().enumerate().map(|(at, ty)| self.with_attributes(ty, attributes("res_attrs", at)));
         let signature = format!("({}) -> ({})", comma_separated(arguments), comma_separated(results));
         self.put("tfg.func ");
-        for visibility in op.visibility().iter() {
+        if let Some(visibility) = op.visibility() {
             self.put(format_args!("{visibility} "));
         }
-        self.put(if op.has("generic") { "generic " } else { "" });
+        if op.has("generic") {
+            self.put("generic ");
+        }
         self.put(format_args!("@{}{signature}", bare_or_quoted(op.symbol()?)));
         let shown = ["sym_name", "sym_visibility", "generic", "function_type", "arg_attrs", "res_attrs"];
         self.other_attributes(" attributes ", op, &shown)
@@ -161,7 +161,7 @@ impl Printer<'_> {
         let (data, controls) = op.operands.split_at(op.operands.iter().take_while(|value| !is_control(value)).count());
         let mut results: Vec<&Type> = module.result_types(id).collect();
         let ends_well = if name == "return" { results.is_empty() } else { *results.pop()? == control_type() };
-        if !(ends_well && controls.iter().all(is_control)) {
+        if !ends_well || !controls.iter().all(is_control) {
             return None;
         }
 

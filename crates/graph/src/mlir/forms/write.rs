@@ -19,7 +19,7 @@ pub(super) fn integer_list(integers: &[i64]) -> String {
 pub(super) fn integers(op: &Op, key: &str) -> Option<Vec<i64>> {
     let attribute = op.get(key)?;
     let is_array = matches!(attribute, Attribute::DenseArray(Scalar::I64, _));
-    attribute.as_integers().filter(|_| is_array || op.dialect() == "mhlo" && hlo::is_dense_list(attribute))
+    if is_array || op.dialect() == "mhlo" && hlo::is_dense_list(attribute) { attribute.as_integers() } else { None }
 }
 
 impl<'a> Printer<'a> {
@@ -34,7 +34,9 @@ impl<'a> Printer<'a> {
             return None;
         }
         self.put(&op.kind);
-        form.pieces.iter().try_for_each(|&piece| self.piece(piece, op, &mut shown))?;
+        for &piece in form.pieces {
+            self.piece(piece, op, &mut shown)?;
+        }
         self.out.truncate(self.out.trim_end().len());
         if !form.pieces.iter().any(|piece| matches!(piece, Piece::Attributes)) {
             self.other_attributes(" ", op, &shown)?;
@@ -58,33 +60,41 @@ impl<'a> Printer<'a> {
             Piece::Optional(pieces) => {
                 let is_present =
                     matches!(pieces.last(), Some(Piece::Value(key, _) | Piece::Clause(_, key, _)) if op.has(key));
-                pieces.iter().filter(|_| is_present).try_for_each(|&piece| self.piece(piece, op, shown))?;
+                if is_present {
+                    for &piece in pieces {
+                        self.piece(piece, op, shown)?;
+                    }
+                }
             }
             Piece::Attributes => self.other_attributes(" ", op, shown)?,
             Piece::Ranges => {
-                let [starts, limits, strides] = RANGE_KEYS.map(|key| integers(op, key));
-                let starts = starts?;
-                let [limits, strides] = [limits, strides].map(|list| list.filter(|list| list.len() == starts.len()));
+                let [start_key, limit_key, stride_key] = RANGE_KEYS;
+                let starts = integers(op, start_key)?;
+                let limits = integers(op, limit_key)?;
+                let strides = integers(op, stride_key)?;
+                if limits.len() != starts.len() || strides.len() != starts.len() {
+                    return None;
+                }
                 let range = |((start, limit), stride)| match stride {
                     1 => format!("{start}:{limit}"),
                     _ => format!("{start}:{limit}:{stride}"),
                 };
-                self.put(format_args!("[{}]", comma_separated(starts.iter().zip(limits?).zip(strides?).map(range))));
+                self.put(format_args!("[{}]", comma_separated(starts.iter().zip(limits).zip(strides).map(range))));
                 shown.extend(RANGE_KEYS);
             }
             Piece::DotDimensions => self.dot_dimensions(op, shown)?,
             Piece::ConvolutionDimensions => self.convolution_dimensions(op, shown)?,
             Piece::FloatFormat => {
-                let [exponent, mantissa] = FORMAT_KEYS.map(|key| u16::try_from(op.integer(key)?).ok());
-                self.put(format_args!("e{}m{}", exponent?, mantissa?));
+                let [exponent_key, mantissa_key] = FORMAT_KEYS;
+                let exponent = u16::try_from(op.integer(exponent_key)?).ok()?;
+                let mantissa = u16::try_from(op.integer(mantissa_key)?).ok()?;
+                self.put(format_args!("e{exponent}m{mantissa}"));
                 shown.extend(FORMAT_KEYS);
             }
             Piece::FastMath => {
                 if op.get("fastmath").is_some_and(|flags| flags.as_opaque() != Some(NO_FAST_MATH)) {
-                    self.put(format_args!(
-                        " fastmath{}",
-                        self.spelled(op, "fastmath", Spelling::Bracketed("fastmath"))?
-                    ));
+                    let flags = self.spelled(op, "fastmath", Spelling::Bracketed("fastmath"))?;
+                    self.put(format_args!(" fastmath{flags}"));
                 }
                 shown.push("fastmath");
             }
@@ -104,7 +114,10 @@ impl<'a> Printer<'a> {
             }
             (Spelling::Bracketed(kind), Attribute::Opaque(text)) => {
                 let body = text.strip_prefix(&format!("#{}.{kind}", op.dialect()))?;
-                (body.starts_with('<') && body.ends_with('>')).then(|| body.to_owned())?
+                if !body.starts_with('<') || !body.ends_with('>') {
+                    return None;
+                }
+                body.to_owned()
             }
             (Spelling::Symbol, Attribute::String(name)) => format!("@{}", bare_or_quoted(name)),
             (Spelling::Literal, Attribute::String(_) | Attribute::Integer(_, Scalar::BOOL)) => {

@@ -204,6 +204,9 @@ fn picked(query: &Query, operand: usize, shape: &[i64], source: impl Fn(Shape) -
 fn broadcast(query: &Query, operand: usize, shape: &[i64]) -> Option<Vec<f64>> {
     let own = query.shape(operand)?;
     let added = shape.len().checked_sub(own.len())?;
+    if own.iter().zip(&shape[added..]).any(|(&size, &wanted)| size != 1 && size != wanted) {
+        return None;
+    }
     picked(query, operand, shape, |index| {
         Some(index[added..].iter().zip(&own).map(|(&at, &size)| at.min(size - 1)).collect())
     })
@@ -245,8 +248,11 @@ fn gathered(query: &Query, shape: &[i64], along: i64) -> Option<Vec<f64>> {
     // The axes of the indices take the place of the one that is gathered along.
     let first = axis(along, source.len())?;
     let end = first + indices.len();
+    if shape.get(first..end)? != &indices[..] {
+        return None;
+    }
     picked(query, 0, shape, |index| {
-        let entry = *wanted.get(offset(index.get(first..end)?, &indices)?)?;
+        let entry = *wanted.get(offset(&index[first..end], &indices)?)?;
         let entry = axis(entry, source[first] as usize)?;
         Some([&index[..first], &[entry as i64], &index[end..]].concat().into())
     })

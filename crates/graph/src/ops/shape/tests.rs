@@ -101,6 +101,7 @@ fn the_dialects_agree_on_the_arithmetic_of_sizes() {
         ("tfl.div tfl.floor_mod onnx.Div", "", &["[7]", "=0"], "*"),
         ("tfl.gather onnx.Gather", "axis = 0", &["[3, 4]", "[2]"], "*"),
         ("tfl.sub", "fused_activation_function = \"RELU6\"", &["[9]", "=1"], "*"),
+        ("tfl.add onnx.Add", "", &["[3, 4]", "=1"], "*"),
         ("stablehlo.and", "", &["[6]", "[3]"], "*"),
         ("other.add add", "", &["[3]", "=2"], "*"),
     ];
