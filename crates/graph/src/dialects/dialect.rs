@@ -28,11 +28,13 @@ pub(crate) enum ShortForm {
 ///
 /// A dialect is asked only about the ops of its own namespaces. They come from files, so any operand, result or
 /// attribute may be missing or absurd: answer `None` then, and never index with a number from the file.
+///
+/// Work and precision go by [`Op::written_kind`], as the rules of a cost model do. All else goes by [`Op::kind`].
 pub(crate) trait Dialect: Sync {
     // Classes and work.
 
-    /// What the kinds of its ops start with, before a dot, and the classes of the ops there. An op that is not listed is
-    /// in [`Class::Other`].
+    /// What the kinds of its ops start with, before a dot, and the classes of the ops there. An op that is not listed
+    /// is in [`Class::Other`].
     fn namespaces(&self) -> &'static [(&'static str, Classes)];
 
     /// Whether an op of [`Class::Conv`] has a group for each channel, and so counts as [`Class::Depthwise`].

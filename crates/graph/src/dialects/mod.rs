@@ -39,18 +39,24 @@ impl Dialect for Unknown {
     }
 }
 
-static BY_NAMESPACE: LazyLock<Vec<(&str, &dyn Dialect)>> = LazyLock::new(|| {
-    let mut all = Vec::new();
+/// A namespace, and the dialect that answers for it.
+type Entry = (&'static str, &'static dyn Dialect);
+
+/// The namespaces by their first byte. Every op is asked about many times, and this is faster than hashing its kind.
+static BY_INITIAL: LazyLock<[Vec<Entry>; 256]> = LazyLock::new(|| {
+    let mut table = [const { Vec::new() }; 256];
     for &dialect in DIALECTS {
-        all.extend(dialect.namespaces().iter().map(|&(namespace, _)| (namespace, dialect)));
+        for &(namespace, _) in dialect.namespaces() {
+            table[usize::from(namespace.as_bytes()[0])].push((namespace, dialect));
+        }
     }
-    all
+    table
 });
 
 /// The dialect whose namespace a kind of op starts with.
 pub(crate) fn dialect_of(kind: &str) -> &'static dyn Dialect {
-    // Every op is asked about many times. Where its dot stands rules out most namespaces, which is faster than hashing.
-    for &(namespace, dialect) in BY_NAMESPACE.iter() {
+    let Some(initial) = kind.bytes().next() else { return &Unknown };
+    for &(namespace, dialect) in &BY_INITIAL[usize::from(initial)] {
         if kind.as_bytes().get(namespace.len()) == Some(&b'.') && kind.starts_with(namespace) {
             return dialect;
         }

@@ -176,8 +176,7 @@ impl Sizes<'_> {
 pub fn check_call(module: &Module, call: OpId, callee: OpId) -> Fallible<()> {
     let Some(name) = module[call].callee() else { return Ok(()) };
     let (inputs, results) = module[callee].signature().unwrap_or_default();
-    let only_block = module[callee].entry().filter(|_| module[callee].regions[0].len() == 1);
-    let returned = only_block.map_or(results.len(), |block| module.returned(block).len());
+    let returned = module[callee].only_block().map_or(results.len(), |block| module.returned(block).len());
     // A call that stands for one of TensorFlow's may know less or more of a shape than its callee does.
     let fits = if module[call].has(&keys::KIND) { tf::are_compatible } else { Type::eq };
     let counts_match = module[call].operands.len() == inputs.len()

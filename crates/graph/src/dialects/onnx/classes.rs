@@ -21,9 +21,10 @@ pub(super) const STANDARD: Classes = &[
     ),
     (
         Elementwise,
-        "Add Sub Mul Div Mod Pow Max Min Sum Mean Abs Neg Sign Sqrt Reciprocal Exp Expm1 Log Log1p Erf Floor Ceil Round \
-         Sin Cos Tan Asin Acos Atan Sinh Cosh Asinh Acosh Atanh Equal Less LessOrEqual Greater GreaterOrEqual And Or \
-         Xor Not IsInf IsNaN BitShift BitwiseAnd BitwiseOr BitwiseXor BitwiseNot Where Cast CastLike RotaryEmbedding",
+        "Add Sub Mul Div Mod Pow Max Min Sum Mean Abs Neg Sign Sqrt Reciprocal Exp Expm1 Log Log1p Erf Floor Ceil \
+         Round Sin Cos Tan Asin Acos Atan Sinh Cosh Asinh Acosh Atanh Equal Less LessOrEqual Greater GreaterOrEqual \
+         And Or Xor Not IsInf IsNaN BitShift BitwiseAnd BitwiseOr BitwiseXor BitwiseNot Where Cast CastLike \
+         RotaryEmbedding",
     ),
     (
         Activation,
@@ -35,8 +36,8 @@ pub(super) const STANDARD: Classes = &[
     (
         Movement,
         "Concat Split Transpose Pad Tile Expand ConstantOfShape Range EyeLike OneHot Trilu DepthToSpace SpaceToDepth \
-         ReverseSequence Scatter ScatterElements ScatterND TensorScatter NonZero Compress CenterCropPad Col2Im MaxUnpool \
-         BlackmanWindow HammingWindow HannWindow MelWeightMatrix",
+         ReverseSequence Scatter ScatterElements ScatterND TensorScatter NonZero Compress CenterCropPad Col2Im \
+         MaxUnpool BlackmanWindow HammingWindow HannWindow MelWeightMatrix",
     ),
     // At inference a dropout hands its input on.
     (Reshape, "Reshape Flatten Squeeze Unsqueeze Identity Dropout BitCast"),

@@ -128,7 +128,8 @@ pub fn name_of(op: &Op) -> Option<&str> {
 
 /// The functions that an op names and may run. A host computation names one only to tell the shapes of its results.
 pub fn functions_run(op: &Op) -> impl Iterator<Item = &Text> {
-    named_functions(op).filter(|_| !op.has("shape_inference_graph"))
+    let runs_them = !op.has("shape_inference_graph");
+    named_functions(op).take_while(move |_| runs_them)
 }
 
 /// Whether an op has the host marker.
@@ -168,7 +169,10 @@ pub fn segments(counts: [usize; 2]) -> Attribute {
 
 /// The one op of an island that yields just that op's results.
 pub fn wrapped(module: &Module, island: &Op) -> Option<OpId> {
-    let block = island.only_block().filter(|_| island.kind == ISLAND)?;
+    if island.kind != ISLAND {
+        return None;
+    }
+    let block = island.only_block()?;
     let &[only] = module.inner_ops(block) else { return None };
     module[only].results().eq(module.returned(block).iter().copied()).then_some(only)
 }

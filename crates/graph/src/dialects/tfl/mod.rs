@@ -117,7 +117,6 @@ impl Dialect for LiteRt {
     }
 
     fn short_form(&self, kind: &str) -> Option<ShortForm> {
-        let name = name_of(kind);
-        text::BINARY.split(' ').any(|binary| binary == name).then_some(ShortForm::Binary)
+        text::BINARY.contains(&name_of(kind)).then_some(ShortForm::Binary)
     }
 }

@@ -3,8 +3,22 @@
 use crate::dialects::Properties;
 
 /// The ops that have the form `tfl.add %a, %b : T`.
-pub(super) const BINARY: &str = "add sub mul div floor_div pow squared_difference less less_equal greater \
-                                 greater_equal not_equal logical_and logical_or";
+pub(super) const BINARY: &[&str] = &[
+    "add",
+    "sub",
+    "mul",
+    "div",
+    "floor_div",
+    "pow",
+    "squared_difference",
+    "less",
+    "less_equal",
+    "greater",
+    "greater_equal",
+    "not_equal",
+    "logical_and",
+    "logical_or",
+];
 
 pub(super) const PROPERTIES: Properties = &[
     (

@@ -94,7 +94,7 @@ impl Query<'_> {
         self.op.get(key)?.as_integers()?.into_iter().map(|each| whole(each as f64)).collect()
     }
 
-    /// An optional list that some versions of an op have as an attribute, and others as an operand. It is empty if absent.
+    /// A list that some versions of an op have as an attribute, and others as an operand. It is empty if absent.
     pub fn list_or_operand(&self, key: &str, operand: usize) -> Option<Vec<i64>> {
         match self.list(key) {
             Some(list) => Some(list),
