@@ -41,6 +41,10 @@ impl Device {
         if self.spill.is_none() { self.memory } else { None }
     }
 
+    pub(crate) fn is_over_cap(&self, subgraphs: usize) -> bool {
+        self.max_subgraphs.is_some_and(|cap| subgraphs > cap)
+    }
+
     /// Whether the number of subgraphs on this device matters.
     pub fn counts_subgraphs(&self) -> bool {
         self.launch > 0.0 || self.max_subgraphs.is_some()
@@ -99,6 +103,11 @@ impl Machine {
 
     pub fn counts_activations(&self) -> bool {
         self.devices.iter().any(|device| device.counts_activations)
+    }
+
+    /// Whether some device has more subgraphs than it may.
+    pub(crate) fn breaks_a_cap(&self, subgraphs: &[usize]) -> bool {
+        self.devices.iter().zip(subgraphs).any(|(device, &count)| device.is_over_cap(count))
     }
 
     pub fn per_device<T: Clone>(&self, value: T) -> IdVec<DeviceId, T> {

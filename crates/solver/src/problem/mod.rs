@@ -200,6 +200,16 @@ impl Problem {
         self.parent(op).filter(|&parent| choices[parent].device != self.machine.host)
     }
 
+    /// Whether an op that makes the choice `outer` may have one in its body that makes the choice `inner`.
+    pub(crate) fn may_enclose(&self, outer: &Choice, inner: &Choice) -> bool {
+        outer.device == self.machine.host || outer.target() == inner.target()
+    }
+
+    /// A tensor's producer, if it has one, and then its readers.
+    pub(crate) fn ends_of(&self, tensor: TensorId) -> impl Iterator<Item = OpIndex> + Clone {
+        self.tensors[tensor].producer.into_iter().chain(self.readers[tensor].iter().copied())
+    }
+
     /// The bytes of all the weights that each op reads, shared or not.
     pub fn weights_read(&self) -> IdVec<OpIndex, f64> {
         let mut bytes = self.own_weights.clone();

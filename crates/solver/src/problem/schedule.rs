@@ -2,70 +2,66 @@
 
 use opplace_arena::{IdVec, Lists};
 
-use super::{DeviceId, OpIndex, Placement, Problem, Site, Step, SubgraphId, Tensor};
+use super::{OpIndex, Placement, Problem, Site, Step, SubgraphId, Tensor};
 
-/// A subgraph in a body shares the times of the one that runs the body.
+/// The times of a placement's subgraphs. A subgraph in a body shares the times of the one that runs the body.
 #[derive(Clone, Debug)]
 pub struct Schedule {
+    /// When each subgraph starts.
     pub starts: IdVec<SubgraphId, f64>,
+    /// How long each subgraph keeps its device busy.
     pub durations: IdVec<SubgraphId, f64>,
     /// When the last subgraph has ended and the last output is on the host.
     pub end: f64,
 }
 
-impl Problem {
-    /// How long a tensor takes from one device to another.
-    pub fn travel_time(&self, tensor: &Tensor, from: DeviceId, to: DeviceId) -> f64 {
-        let [from, to] = [from, to].map(|device| Site { device, converted: None });
-        self.route_cost(tensor, from, &[to])
-    }
+/// Something that a subgraph has to wait for.
+#[derive(Clone, Copy, Default)]
+struct Wait {
+    /// The subgraph whose end it follows. `None` for an input, which is there from the start.
+    after: Option<SubgraphId>,
+    /// The time that a tensor then takes to arrive.
+    delay: f64,
 }
 
 impl Schedule {
     /// Each subgraph starts as early as it can. Bodies must be on the device of the op that runs them.
-    pub fn of(problem: &Problem, placement: &Placement) -> Self {
-        let outer = |op: OpIndex| placement.subgraph_of[problem.outermost(op)];
-        let host = problem.machine.host;
-        let device = |op: OpIndex| placement.choices[op].device;
+    pub(crate) fn of(problem: &Problem, placement: &Placement) -> Self {
         let mut schedule = Self {
             starts: IdVec::filled(0.0, placement.subgraphs.len()),
             durations: durations(problem, placement),
             end: 0.0,
         };
-        // Each subgraph, with one that it waits for and the delay after that one's end. Inputs wait for none.
-        let mut waits: Vec<_> =
-            problem.predecessors.pairs().map(|(op, &before)| (outer(op), (Some(outer(before)), 0.0))).collect();
-        let source = |tensor: &Tensor| tensor.producer.map_or(host, device);
-        for (id, &reader) in problem.readers.pairs() {
-            let tensor = &problem.tensors[id];
-            waits.push((
-                outer(reader),
-                (tensor.producer.map(outer), problem.travel_time(tensor, source(tensor), device(reader))),
-            ));
-        }
-        let waits = Lists::from_pairs(
-            placement.subgraphs.len(),
-            waits.into_iter().filter(|(own, (other, _))| Some(*own) != *other),
-        );
+        let waits = waits(problem, placement);
         let mut free = problem.machine.per_device(0.0);
         for (id, subgraph) in placement.subgraphs.entries() {
             if let Some(parent) = problem.scopes[subgraph.scope].parent {
-                (schedule.starts[id], schedule.durations[id]) =
-                    (schedule.starts[outer(parent)], schedule.durations[outer(parent)]);
+                let outer = outer_subgraph(problem, placement, parent);
+                schedule.starts[id] = schedule.starts[outer];
+                schedule.durations[id] = schedule.durations[outer];
                 continue;
             }
-            let arrivals =
-                waits[id].iter().map(|&(other, delay)| other.map_or(0.0, |other| schedule.end_of(other)) + delay);
-            schedule.starts[id] = arrivals.fold(free[subgraph.target.0], f64::max);
-            free[subgraph.target.0] = schedule.end_of(id);
+            let (device, _) = subgraph.target;
+            let mut start: f64 = free[device];
+            for wait in &waits[id] {
+                start = start.max(wait.after.map_or(0.0, |other| schedule.end_of(other)) + wait.delay);
+            }
+            schedule.starts[id] = start;
+            free[device] = schedule.end_of(id);
         }
-        let delivered = problem.tensors.iter().filter(|tensor| tensor.is_output).filter_map(|tensor| {
-            Some(schedule.end_of(outer(tensor.producer?)) + problem.travel_time(tensor, source(tensor), host))
-        });
-        schedule.end = delivered.chain(free.iter().copied()).fold(0.0, f64::max);
+
+        schedule.end = free.iter().copied().fold(0.0, f64::max);
+        for tensor in problem.tensors.iter().filter(|tensor| tensor.is_output) {
+            if let Some(producer) = tensor.producer {
+                let made = schedule.end_of(outer_subgraph(problem, placement, producer));
+                let delivery = problem.travel_time(tensor, placement.choices[producer].device, problem.machine.host);
+                schedule.end = schedule.end.max(made + delivery);
+            }
+        }
         schedule
     }
 
+    /// When a subgraph ends.
     pub fn end_of(&self, subgraph: SubgraphId) -> f64 {
         self.starts[subgraph] + self.durations[subgraph]
     }
@@ -87,34 +83,57 @@ impl Schedule {
     }
 }
 
+/// The subgraph outside all bodies within which an op runs.
+fn outer_subgraph(problem: &Problem, placement: &Placement, op: OpIndex) -> SubgraphId {
+    placement.subgraph_of[problem.outermost(op)]
+}
+
+/// What each subgraph waits for, other than its own device.
+fn waits(problem: &Problem, placement: &Placement) -> Lists<SubgraphId, Wait> {
+    let outer = |op: OpIndex| outer_subgraph(problem, placement, op);
+    let device = |op: OpIndex| placement.choices[op].device;
+    let source = |tensor: &Tensor| tensor.producer.map_or(problem.machine.host, device);
+    let mut waits = Vec::new();
+    for (op, &before) in problem.predecessors.pairs() {
+        waits.push((outer(op), Wait { after: Some(outer(before)), delay: 0.0 }));
+    }
+    for (id, &reader) in problem.readers.pairs() {
+        let tensor = &problem.tensors[id];
+        let delay = problem.travel_time(tensor, source(tensor), device(reader));
+        waits.push((outer(reader), Wait { after: tensor.producer.map(outer), delay }));
+    }
+    waits.retain(|(own, wait)| wait.after != Some(*own));
+    Lists::from_pairs(placement.subgraphs.len(), waits.iter().copied())
+}
+
 /// A conversion is made by the first subgraph that needs it, and a device streams its spilled weights in its first.
 fn durations(problem: &Problem, placement: &Placement) -> IdVec<SubgraphId, f64> {
-    let outer = |op: OpIndex| placement.subgraph_of[problem.outermost(op)];
+    let outer = |op: OpIndex| outer_subgraph(problem, placement, op);
     let choices = &placement.choices;
     let mut durations = IdVec::filled(0.0, placement.subgraphs.len());
-    let mut held = problem.memory_used(choices);
+    let mut unpaid_memory = problem.memory_used(choices);
     for (id, subgraph) in placement.subgraphs.entries() {
-        let spill = problem.machine.devices[subgraph.target.0].spill_cost(std::mem::take(&mut held[subgraph.target.0]));
-        durations[problem.scopes[subgraph.scope].parent.map_or(id, outer)] +=
-            placement.launch_cost(problem, id) + spill;
+        let (device, _) = subgraph.target;
+        let spill = problem.machine.devices[device].spill_cost(std::mem::take(&mut unpaid_memory[device]));
+        let payer = problem.scopes[subgraph.scope].parent.map_or(id, outer);
+        durations[payer] += placement.launch_cost(problem, id) + spill;
     }
     for (op, choice) in choices.entries() {
         durations[outer(op)] += choice.cost;
     }
     problem.steps(choices, |id, step, time| {
         let tensor = &problem.tensors[id];
-        let maker = match step {
+        let payer = match step {
             Step::Hop(..) => None,
             Step::Restore(_) => tensor.producer.map(outer),
             Step::Convert(device, scope) => {
-                let needs = |op: &&OpIndex| {
-                    problem.site(tensor, **op, &choices[**op]) == Site { device, converted: Some(scope) }
-                };
-                problem.readers[id].iter().filter(needs).map(|&op| outer(op)).min()
+                let converted = Site { device, converted: Some(scope) };
+                let needs_it = |&op: &OpIndex| problem.site(tensor, op, &choices[op]) == converted;
+                problem.readers[id].iter().copied().filter(needs_it).map(outer).min()
             }
         };
-        if let Some(maker) = maker {
-            durations[maker] += time;
+        if let Some(payer) = payer {
+            durations[payer] += time;
         }
     });
     durations

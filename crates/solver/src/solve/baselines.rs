@@ -12,10 +12,10 @@ pub fn host_only(problem: &Problem, candidates: &Candidates) -> Option<Placement
     Some(Placement::grouped(problem, choices?))
 }
 
-/// The placement that the input came with, unless it breaks a pin, a tie or the host rule.
+/// The placement that the input came with, unless its choices are illegal. It may still break a device's limits.
 pub fn given(problem: &Problem) -> Option<Placement> {
     let choices = problem.given.as_ref()?;
-    Candidates::among(problem, |op| std::iter::once(&choices[op]))?;
+    problem.check_choices(choices).ok()?;
     Some(Placement::grouped(problem, choices.clone()))
 }
 

@@ -36,10 +36,10 @@ pub fn run(problem: &Problem, candidates: &Candidates, progress: &mut Progress) 
     }
     // One call for each accelerator is quicker to cost, and seldom worse.
     let size = 10_000_000 * units.len() as u64;
-    let starts = starts.iter().map(|choices| units.devices(choices)).collect();
+    let starts = starts.iter().map(|choices| units.assignment(choices)).collect();
     anneal(&units, &latency, starts, progress.allowance(0.75).min(size), progress);
     if !problem.goal.is_contiguous() {
-        let starts = progress.best().map(|best| units.devices(&best.choices)).into_iter().collect();
+        let starts = progress.best().map(|best| units.assignment(&best.choices)).into_iter().collect();
         anneal(&units, &Latency { one_call: false, ..latency }, starts, progress.allowance(0.2).min(size), progress);
     }
     vec!["dynamic programming", "annealing"]
@@ -52,11 +52,11 @@ struct Latency<'a> {
 }
 
 impl Scorer for Latency<'_> {
-    const HOT: [f64; 2] = [1e-3, 1e-2];
+    const HOT: std::ops::Range<f64> = 1e-3..1e-2;
 
     fn score(&mut self, ledger: &Ledger, _: &Heat) -> Score {
         let cost = self.calls.latency(|op| ledger.device_of(op), self.one_call);
-        Score { energy: cost, cost, work: ledger.units.problem.op_count() as u64 * if self.one_call { 4 } else { 6 } }
+        Score { height: cost, cost, work: ledger.units.problem.op_count() as u64 * if self.one_call { 4 } else { 6 } }
     }
 
     fn offer(&mut self, ledger: &Ledger, progress: &mut Progress) {
@@ -74,7 +74,7 @@ impl Explorer for Latency<'_> {
         for op in problem.ops() {
             let open = candidates[op]
                 .iter()
-                .filter(|choice| ledger.devices[unit_of[op]].is_none_or(|device| device == choice.device));
+                .filter(|choice| ledger.assignment[unit_of[op]].is_none_or(|device| device == choice.device));
             let start = problem.predecessors[op].iter().fold(0.0, |latest, &before| ends[before].max(latest));
             ends.push(start + open.fold(f64::INFINITY, |least, choice| choice.cost.min(least)));
         }

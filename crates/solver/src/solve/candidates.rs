@@ -3,6 +3,7 @@
 use opplace_arena::{Id, IdVec, Lists};
 use petgraph::unionfind::UnionFind;
 
+use super::device_set::DeviceSet;
 use crate::problem::{Choice, Choices, DeviceId, OpIndex, Problem};
 
 /// An op's position among its candidates.
@@ -12,13 +13,6 @@ pub type Label = u8;
 #[derive(Clone, Debug)]
 pub struct Candidates(pub Lists<OpIndex, Choice>);
 
-/// A set of devices.
-type Devices = u64;
-
-fn bit(device: DeviceId) -> Devices {
-    1 << device.index()
-}
-
 impl std::ops::Index<OpIndex> for Candidates {
     type Output = [Choice];
 
@@ -27,11 +21,16 @@ impl std::ops::Index<OpIndex> for Candidates {
     }
 }
 
-/// The sets of ops that must share a device: colocated ops, and the ends of a tensor that cannot cross a link.
+/// The sets of ops that must share a device: colocated ops, and the ends of a tensor that cannot cross a link. No op is
+/// in two sets, and each set is in order.
 pub fn ties(problem: &Problem) -> Vec<Vec<OpIndex>> {
-    let staying = problem.tensors.entries().filter(|(_, tensor)| tensor.stays);
-    let staying = staying.map(|(id, tensor)| tensor.producer.iter().chain(&problem.readers[id]).copied().collect());
-    let groups: Vec<Vec<OpIndex>> = staying.chain(problem.colocations.iter().cloned()).collect();
+    let mut groups: Vec<Vec<OpIndex>> = Vec::new();
+    for (id, tensor) in problem.tensors.entries() {
+        if tensor.stays {
+            groups.push(problem.ends_of(id).collect());
+        }
+    }
+    groups.extend_from_slice(&problem.colocations);
     if groups.is_empty() {
         return groups;
     }
@@ -52,6 +51,22 @@ pub fn one_of_each<'a>(lists: impl Iterator<Item = &'a [Choice]>, mut number: us
     })
 }
 
+/// The devices that each op's pins allow. An input or output that cannot cross a link pins its ops to the host.
+fn allowed_devices(problem: &Problem) -> IdVec<OpIndex, DeviceSet> {
+    let mut allowed = IdVec::<OpIndex, _>::filled(DeviceSet::ALL, problem.op_count());
+    for pin in &problem.pins {
+        allowed[pin.op].keep_only(pin.devices.iter().copied());
+    }
+    for (id, tensor) in problem.tensors.entries() {
+        if tensor.stays && (tensor.producer.is_none() || tensor.is_output) {
+            for op in problem.ends_of(id) {
+                allowed[op].keep_only([problem.machine.host]);
+            }
+        }
+    }
+    allowed
+}
+
 impl Candidates {
     /// `None` where some op is left with no choice.
     pub fn of(problem: &Problem) -> Option<Self> {
@@ -63,106 +78,112 @@ impl Candidates {
         Self::among(problem, |op| problem.choices[op].iter().filter(|choice| !choice.rewritten))
     }
 
-    pub fn among<'a, I: Iterator<Item = &'a Choice>>(
-        problem: &Problem,
-        offered: impl Fn(OpIndex) -> I,
-    ) -> Option<Self> {
-        let machine = &problem.machine;
+    fn among<'a, I: Iterator<Item = &'a Choice>>(problem: &Problem, offered: impl Fn(OpIndex) -> I) -> Option<Self> {
         let host = problem.machine.host;
-        let mut allowed = IdVec::<OpIndex, Devices>::filled(!0, problem.op_count());
-        for pin in &problem.pins {
-            allowed[pin.op] &= pin.devices.iter().fold(0, |set, &device| set | bit(device));
-        }
-        for (id, tensor) in
-            problem.tensors.entries().filter(|(_, each)| each.stays && (each.producer.is_none() || each.is_output))
-        {
-            for &op in tensor.producer.iter().chain(&problem.readers[id]) {
-                allowed[op] &= bit(host);
-            }
-        }
-        let needs = problem.weights_read();
-        let fits = |op: OpIndex, id: DeviceId| {
-            machine.devices[id].spill_cost(needs[op]).is_finite() && machine.devices[id].max_subgraphs != Some(0)
+        let allowed = allowed_devices(problem);
+        let weights = problem.weights_read();
+        let may_run = |op: OpIndex, id: DeviceId| {
+            let device = &problem.machine.devices[id];
+            allowed[op].contains(id) && device.spill_cost(weights[op]).is_finite() && !device.is_over_cap(1)
         };
-        let choices = |op: OpIndex, on_host: bool| {
-            let allowed = allowed[op];
-            let fits = &fits;
-            let is_kept = move |choice: &&Choice| {
-                (choice.device == host) == on_host && allowed & bit(choice.device) != 0 && fits(op, choice.device)
-            };
-            offered(op).filter(is_kept).copied()
-        };
-        Self(problem.ops().map(|op| choices(op, true).chain(choices(op, false))).collect())
-            .consistent(problem, &ties(problem))
+        // Most ops have a choice on each of about three devices.
+        let mut lists = Lists::with_capacity(problem.op_count(), 3 * problem.op_count());
+        for op in problem.ops() {
+            let on_host = offered(op).filter(|choice| choice.device == host);
+            let elsewhere = offered(op).filter(|choice| choice.device != host);
+            lists.push(on_host.chain(elsewhere).filter(|choice| may_run(op, choice.device)).copied());
+        }
+        Self(lists).consistent(problem, &ties(problem))
     }
 
     /// Drops the choices that `keep` refuses. It is given each one's position among all the candidates.
     pub fn retain(&self, mut keep: impl FnMut(OpIndex, usize, &Choice) -> bool) -> Self {
         let mut kept = Lists::default();
         for (op, choices) in self.0.entries() {
-            kept.push(
-                self.0
-                    .range(op)
-                    .zip(choices)
-                    .filter(|&(position, choice)| keep(op, position, choice))
-                    .map(|(_, choice)| *choice),
-            );
+            let numbered = self.0.range(op).zip(choices);
+            kept.push(numbered.filter(|&(position, choice)| keep(op, position, choice)).map(|(_, choice)| *choice));
         }
         Self(kept)
     }
 
-    /// Drops the choices that an op's ties, its body or the op that holds it rule out, until no more can go.
+    /// Drops the choices that an op's ties, its body or the op that holds it rule out, until no more can go. `None` if
+    /// that leaves some op with no choice.
     pub fn consistent(mut self, problem: &Problem, ties: &[Vec<OpIndex>]) -> Option<Self> {
-        let host = problem.machine.host;
-        let has_bodies = problem.has_bodies();
-        while has_bodies || !ties.is_empty() {
-            let mut alive = vec![true; self.0.items().len()];
-            let live = |alive: &[bool], op: OpIndex| -> Vec<Choice> {
-                self.0.range(op).filter(|&at| alive[at]).map(|at| self.0.items()[at]).collect()
-            };
-            let restrict = |alive: &mut [bool], op: OpIndex, keep: &dyn Fn(&Choice) -> bool| {
-                for at in self.0.range(op) {
-                    alive[at] &= keep(&self.0.items()[at]);
+        if problem.has_bodies() || !ties.is_empty() {
+            loop {
+                let mut sieve = Sieve { candidates: &self, is_alive: vec![true; self.0.items().len()] };
+                sieve.apply_ties(ties);
+                sieve.apply_bodies(problem);
+                let is_alive = sieve.is_alive;
+                if !is_alive.contains(&false) {
+                    break;
                 }
-            };
-            for tie in ties {
-                let common = tie
-                    .iter()
-                    .map(|&op| self[op].iter().fold(0, |set, choice| set | bit(choice.device)))
-                    .fold(!0, |a, b| a & b);
-                for &op in tie.iter() {
-                    restrict(&mut alive, op, &|choice| common & bit(choice.device) != 0);
-                }
+                self = self.retain(|_, position, _| is_alive[position]);
             }
-            let held = problem.ops().filter_map(|op| Some((op, problem.parent(op)?)));
-            for (op, parent) in held.clone().rev() {
-                let inner = live(&alive, op);
-                restrict(&mut alive, parent, &|outer| {
-                    outer.device == host || inner.iter().any(|choice| choice.target() == outer.target())
-                });
-            }
-            for (op, parent) in held {
-                let outer = live(&alive, parent);
-                restrict(&mut alive, op, &|choice| {
-                    outer.iter().any(|outer| outer.device == host || outer.target() == choice.target())
-                });
-            }
-            if !alive.contains(&false) {
-                break;
-            }
-            self = self.retain(|_, position, _| alive[position]);
         }
-        problem.ops().all(|op| !self[op].is_empty()).then_some(self)
+        if problem.ops().any(|op| self[op].is_empty()) { None } else { Some(self) }
     }
 
     /// What the ops alone cost at the least, which is a lower bound.
     pub fn cheapest_total(&self) -> f64 {
-        self.0
-            .entries()
-            .fold(0.0, |sum, (_, choices)| sum + choices.iter().map(|choice| choice.cost).fold(f64::INFINITY, f64::min))
+        let mut total = 0.0;
+        for (_, choices) in self.0.entries() {
+            total += choices.iter().map(|choice| choice.cost).fold(f64::INFINITY, f64::min);
+        }
+        total
     }
 
+    /// The choices that each op's label stands for.
     pub fn choices(&self, labels: &[Label]) -> Choices {
         self.0.entries().zip(labels).map(|((_, choices), &label)| choices[usize::from(label)]).collect()
+    }
+}
+
+/// One round of striking out candidates.
+struct Sieve<'a> {
+    candidates: &'a Candidates,
+    /// By position among all the candidates.
+    is_alive: Vec<bool>,
+}
+
+impl Sieve<'_> {
+    fn alive(&self, op: OpIndex) -> Vec<Choice> {
+        let lists = &self.candidates.0;
+        lists.range(op).filter(|&position| self.is_alive[position]).map(|position| lists.items()[position]).collect()
+    }
+
+    fn restrict(&mut self, op: OpIndex, keep: impl Fn(&Choice) -> bool) {
+        for (position, choice) in self.candidates.0.range(op).zip(&self.candidates[op]) {
+            self.is_alive[position] &= keep(choice);
+        }
+    }
+
+    /// Tied ops can only use the devices that all of them can.
+    fn apply_ties(&mut self, ties: &[Vec<OpIndex>]) {
+        for tie in ties {
+            let mut common = DeviceSet::ALL;
+            for &op in tie {
+                common.keep_only(self.candidates[op].iter().map(|choice| choice.device));
+            }
+            for &op in tie {
+                self.restrict(op, |choice| common.contains(choice.device));
+            }
+        }
+    }
+
+    /// An op on an accelerator takes its bodies along. So first each op loses the choices that its bodies cannot
+    /// follow, from the inside out, and then the bodies lose those that no choice of their op allows.
+    fn apply_bodies(&mut self, problem: &Problem) {
+        let allows = |outer: &Choice, inner: &Choice| problem.may_enclose(outer, inner);
+        let nested = problem.ops().filter_map(|op| Some((op, problem.parent(op)?)));
+        for (op, parent) in nested.clone().rev() {
+            let inner = self.alive(op);
+            let is_on_host = |outer: &Choice| outer.device == problem.machine.host;
+            self.restrict(parent, |outer| is_on_host(outer) || inner.iter().any(|inner| allows(outer, inner)));
+        }
+        for (op, parent) in nested {
+            let outer = self.alive(parent);
+            self.restrict(op, |inner| outer.iter().any(|outer| allows(outer, inner)));
+        }
     }
 }

@@ -1,14 +1,17 @@
 //! Finds a placement and proves how good it is. `docs/solvers.md` explains the methods.
 
+mod annealing;
 mod ascent;
 mod baselines;
 mod calls;
 mod candidates;
 mod conflict;
+mod device_set;
 mod elimination;
 mod energy;
 mod factors;
 mod forcing;
+mod frontier;
 mod makespan;
 mod milp;
 mod part;
@@ -34,6 +37,9 @@ use crate::problem::{Choice, Goal, Placement, Problem, Rates};
 
 /// Sums in different orders differ by rounding, so costs this close, relative to their size, count as equal.
 const TOLERANCE: f64 = 1e-9;
+/// The relative error of a single running sum, such as a device's bytes. It is far below [`TOLERANCE`], so that
+/// allowing for it decides nothing that a user could see.
+const ROUNDING: f64 = 1e-12;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Solver {
@@ -155,7 +161,7 @@ fn minimise(problem: &Problem, progress: &mut Progress) -> (String, Baselines) {
         }
         _ if progress.cost() == 0.0 => "a baseline that costs nothing".into(),
         (_, Goal::Calls { .. }) => calls::run(problem, &candidates, progress).join(", "),
-        (_, Goal::Energy { .. }) => energy::run(problem, &candidates, progress),
+        (_, Goal::Energy { max_latency }) => energy::run(problem, &candidates, max_latency, progress),
         (_, Goal::Makespan) => makespan::run(problem, &candidates, progress).join(", "),
         (_, Goal::Throughput { .. }) => throughput::run(problem, &candidates, progress).join(", "),
         (Solver::Auto, _) => search::run(problem, &candidates, progress).join(", "),

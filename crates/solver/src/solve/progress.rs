@@ -125,9 +125,8 @@ impl<'a> Progress<'a> {
         }
     }
 
-    /// Takes in what a copy found after it was made, at which time `work` had been done.
-    pub fn absorb(&mut self, copy: Self, work: u64) {
-        self.work += copy.work - work;
+    /// Takes over the best placement of a copy, if it is better. The caller accounts for the copy's work.
+    pub fn absorb(&mut self, copy: Self) {
         if copy.cost < self.cost {
             self.best = copy.best;
             self.cost = copy.cost;

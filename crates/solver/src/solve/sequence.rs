@@ -1,15 +1,21 @@
 //! The cheapest grouping of given choices.
 //!
 //! Where the subgraphs of only one target count, typed fusion is optimal. Several targets have to share one running
-//! order, which is a shortest common supersequence problem, so that order is searched.
+//! order, which is a shortest common supersequence problem, so that order is searched: each step of the search picks
+//! the target that runs next, and lets it run all the ops that are ready.
 
 use foldhash::HashMap;
 use opplace_arena::{Id, IdVec};
 
-use crate::problem::{Choices, Grouping, OpIndex, Placement, Problem, ScopeId, Target};
+use super::frontier::{Frontier, OpenNode};
+use crate::problem::{Choices, Device, Grouping, OpIndex, Placement, Problem, ScopeId, Target};
 
 /// How many ops the search may visit before it settles for a bound.
 const MAX_WORK: u64 = 20_000_000;
+/// How many states [`each_grouping`] may visit, and how many ops in all of them. Each grouping is costed in full, so it
+/// gets a tenth of the work.
+const MAX_VISITED_STATES: usize = 4096;
+const MAX_VISITED_OPS: usize = MAX_WORK as usize / 10;
 
 pub struct Sequenced {
     /// It may break a cap, where no grouping that was tried keeps it.
@@ -19,98 +25,118 @@ pub struct Sequenced {
     pub work: u64,
 }
 
-/// `cutoff` is a cost of launches that is of no interest.
+/// Groups the ops so that their launches cost least. Groupings whose launches reach `cutoff` are of no interest.
 pub fn sequence(problem: &Problem, choices: Choices, cutoff: f64) -> Sequenced {
     let placement = Placement::grouped(problem, choices);
     let launches = placement.launches(problem);
-    let size = problem.op_count() as u64;
     let targets = counted_targets(problem, &placement);
     if targets.len() <= 1 {
-        return Sequenced { placement, least_launches: launches, work: size };
+        return Sequenced { placement, least_launches: launches, work: problem.op_count() as u64 };
     }
-    let mut search = Search::new(problem, &placement.choices, targets, launches.min(cutoff));
-    let least_launches = search.run();
-    let best = search.best_steps;
-    let work = search.work;
-    let placement = best.map(|steps| grouped_by(problem, placement.choices.clone(), &steps)).unwrap_or(placement);
-    Sequenced { placement, least_launches, work }
+    Sequencer::new(problem, &placement.choices, targets).improve(placement, launches.min(cutoff))
 }
 
-/// Visits groupings among which each device's counts are the least that they can be together, for the objectives that
-/// do not just add the launches up. Says whether it came to the end.
+/// Visits enough groupings that any other has at least as many subgraphs on every device as one of them. That is for
+/// the goals that do not just add the launches up. Says whether it came to the end.
 pub fn each_grouping(problem: &Problem, choices: Choices, mut visit: impl FnMut(Placement)) -> bool {
-    const MAX_STATES: usize = 4096;
     let placement = Placement::grouped(problem, choices.clone());
     let targets = counted_targets(problem, &placement);
     visit(placement);
     if targets.len() <= 1 {
         return true;
     }
-    let search = Search::new(problem, &choices, targets, f64::INFINITY);
-    let mut pending = vec![search.start()];
-    for _ in 0..MAX_STATES.min(MAX_WORK as usize / 10 / problem.op_count()) {
+    let sequencer = Sequencer::new(problem, &choices, targets);
+    let mut pending = vec![sequencer.start()];
+    for _ in 0..MAX_VISITED_STATES.min(MAX_VISITED_OPS / problem.op_count()) {
         let Some(state) = pending.pop() else { break };
-        match search.next_classes(&state) {
+        match sequencer.ready_classes(&state) {
             Some((scope, classes)) => {
-                pending.extend(classes.into_iter().map(|class| search.launch(&state, scope, class)))
+                for class in classes {
+                    pending.push(sequencer.launch(&state, scope, class));
+                }
             }
-            None => visit(grouped_by(problem, choices.clone(), &state.steps)),
+            None => visit(grouped_by(problem, choices.clone(), &state.turns)),
         }
     }
     pending.is_empty()
 }
 
+/// The targets in use whose subgraphs have a cost or a cap.
 fn counted_targets(problem: &Problem, placement: &Placement) -> Vec<Target> {
-    let counted = |target: &Target| problem.machine.devices[target.0].counts_subgraphs();
-    let mut targets: Vec<Target> = placement.subgraphs.iter().map(|subgraph| subgraph.target).filter(counted).collect();
+    let is_counted = |&(device, _): &Target| problem.machine.devices[device].counts_subgraphs();
+    let mut targets: Vec<Target> = placement.subgraphs.iter().map(|each| each.target).filter(is_counted).collect();
     targets.sort_unstable();
     targets.dedup();
     targets
 }
 
-fn grouped_by(problem: &Problem, choices: Choices, steps: &Steps) -> Placement {
+fn grouped_by(problem: &Problem, choices: Choices, turns: &Turns) -> Placement {
     // Ops that cost nothing to launch stay apart here, each in its place, and are merged afterwards.
-    let rank =
-        |op: OpIndex| steps[op] as usize * steps.len() + if steps[op].is_multiple_of(2) { op.index() } else { 0 };
+    let rank = |op: OpIndex| {
+        let within_turn = if turns[op].is_multiple_of(2) { op.index() } else { 0 };
+        turns[op] as usize * turns.len() + within_turn
+    };
     Placement::from_grouping(problem, choices, Grouping::from_ranks(&problem.scope_of, rank))
 }
 
-/// When each op runs: at an odd step in a subgraph that counts, and at an even one between two such.
-type Steps = IdVec<OpIndex, u32>;
+/// When each op runs. An odd turn is one subgraph that counts, and an even turn is all that runs between two such.
+type Turns = IdVec<OpIndex, u32>;
 const NOT_YET: u32 = u32::MAX;
 
+/// The start of a running order.
 #[derive(Clone)]
 struct State {
-    steps: Steps,
-    step: u32,
+    turns: Turns,
+    next_turn: u32,
+    /// What the launches so far cost.
     cost: f64,
-    /// The subgraphs so far of each target.
+    /// The subgraphs so far of each class.
     counts: Vec<usize>,
 }
 
-struct Search<'a> {
-    problem: &'a Problem,
-    targets: Vec<Target>,
-    /// Each op's place among `targets`, if its subgraph counts.
-    class: IdVec<OpIndex, Option<usize>>,
-    /// For each target, the most times that a path from each op on is in that target afresh.
-    ahead: Vec<IdVec<OpIndex, u32>>,
-    best_cost: f64,
-    best_steps: Option<Steps>,
-    work: u64,
+struct Node {
+    state: State,
+    bound: f64,
 }
 
-impl<'a> Search<'a> {
-    fn new(problem: &'a Problem, choices: &Choices, targets: Vec<Target>, best_cost: f64) -> Self {
-        let class_of = |op| {
-            targets
-                .iter()
-                .position(|&target| target == choices[op].target())
-                .filter(|_| problem.holder(op, choices).is_none())
+impl OpenNode for Node {
+    fn bound(&self) -> f64 {
+        self.bound
+    }
+
+    /// The search goes depth first, since its work may run out and a grouping is worth more than a bound.
+    fn depth(&self) -> usize {
+        self.state.next_turn as usize
+    }
+}
+
+/// All of a state that bears on how it can go on. Of two states that agree in this, only the cheaper matters.
+#[derive(PartialEq, Eq, Hash)]
+struct Outlook {
+    is_left: Vec<bool>,
+    /// The subgraphs so far of the classes that have a cap.
+    capped_counts: Vec<usize>,
+}
+
+/// The rules by which a running order grows. A *class* is a counted target, by its place among `targets`.
+struct Sequencer<'a> {
+    problem: &'a Problem,
+    targets: Vec<Target>,
+    /// `None` for an op whose subgraph does not count.
+    class_of: IdVec<OpIndex, Option<usize>>,
+    /// For each class and op, the most subgraphs of that class that a path from the op on needs.
+    ahead: Vec<IdVec<OpIndex, u32>>,
+}
+
+impl<'a> Sequencer<'a> {
+    fn new(problem: &'a Problem, choices: &Choices, targets: Vec<Target>) -> Self {
+        let class = |op: OpIndex| match problem.holder(op, choices) {
+            Some(_) => None,
+            None => targets.iter().position(|&target| target == choices[op].target()),
         };
-        let class: IdVec<OpIndex, Option<usize>> = problem.ops().map(class_of).collect();
-        let runs_ahead = |target: usize| {
-            let is_in = |op: OpIndex| class[op] == Some(target);
+        let class_of: IdVec<OpIndex, Option<usize>> = problem.ops().map(class).collect();
+        let subgraphs_ahead = |class: usize| {
+            let is_in = |op: OpIndex| class_of[op] == Some(class);
             let mut ahead: IdVec<OpIndex, u32> = problem.ops().map(|op| is_in(op).into()).collect();
             for op in problem.ops().rev() {
                 for &before in &problem.predecessors[op] {
@@ -119,119 +145,125 @@ impl<'a> Search<'a> {
             }
             ahead
         };
-        Self {
-            problem,
-            ahead: (0..targets.len()).map(runs_ahead).collect(),
-            targets,
-            class,
-            best_cost,
-            best_steps: None,
-            work: 0,
+        let ahead = (0..targets.len()).map(subgraphs_ahead).collect();
+        Self { problem, targets, class_of, ahead }
+    }
+
+    fn device(&self, class: usize) -> &Device {
+        &self.problem.machine.devices[self.targets[class].0]
+    }
+
+    /// Looks for a grouping of the placement's choices whose launches cost less than `best_cost`.
+    fn improve(&self, placement: Placement, mut best_cost: f64) -> Sequenced {
+        let mut best_turns = None;
+        let mut work = 0;
+        let mut cheapest: HashMap<Outlook, f64> = HashMap::default();
+        // Each node is paid for in work, so the limit on that keeps the frontier small.
+        let mut frontier = Frontier::new(usize::MAX);
+        frontier.push(self.node(self.start()));
+        while work < MAX_WORK
+            && let Some(Node { state, bound }) = frontier.pop()
+        {
+            if bound >= best_cost {
+                continue;
+            }
+            let Some((scope, classes)) = self.ready_classes(&state) else {
+                best_cost = state.cost;
+                best_turns = Some(state.turns);
+                continue;
+            };
+            for class in classes {
+                let next = self.launch(&state, scope, class);
+                // A launch and its outlook take three passes over the ops, and the bound one for each class.
+                work += (self.problem.op_count() * (3 + self.targets.len())) as u64;
+                let known = cheapest.entry(self.outlook(&next)).or_insert(f64::INFINITY);
+                if next.cost < *known {
+                    *known = next.cost;
+                    frontier.push(self.node(next));
+                }
+            }
         }
+        let placement = match best_turns {
+            Some(turns) => grouped_by(self.problem, placement.choices, &turns),
+            None => placement,
+        };
+        Sequenced { placement, least_launches: frontier.bound().min(best_cost), work }
     }
 
     fn start(&self) -> State {
         let mut start = State {
-            steps: IdVec::filled(NOT_YET, self.class.len()),
-            step: 0,
+            turns: IdVec::filled(NOT_YET, self.problem.op_count()),
+            next_turn: 0,
             cost: 0.0,
             counts: vec![0; self.targets.len()],
         };
-        self.run_ready(&mut start, |op| self.class[op].is_none());
+        self.take_turn(&mut start, |op| self.class_of[op].is_none());
         start
     }
 
-    /// Depth first, cheapest first. Gives a bound on the launches.
-    fn run(&mut self) -> f64 {
-        let start = self.start();
-        let mut pending = vec![(self.bound(&start), start)];
-        let mut seen: HashMap<(Vec<bool>, Vec<usize>), f64> = HashMap::default();
-        while self.work < MAX_WORK
-            && let Some((bound, state)) = pending.pop()
-        {
-            if bound >= self.best_cost {
-                continue;
-            }
-            let Some((scope, classes)) = self.next_classes(&state) else {
-                self.best_cost = state.cost;
-                self.best_steps = Some(state.steps);
-                continue;
-            };
-            let siblings = pending.len();
-            for class in classes {
-                let next = self.launch(&state, scope, class);
-                self.work += (self.class.len() * (3 + self.targets.len())) as u64;
-                let is_capped =
-                    |class: usize| self.problem.machine.devices[self.targets[class].0].max_subgraphs.is_some();
-                let capped =
-                    next.counts.iter().enumerate().filter(|&(class, _)| is_capped(class)).map(|(_, &count)| count);
-                let cheapest = seen
-                    .entry((next.steps.iter().map(|&step| step == NOT_YET).collect(), capped.collect()))
-                    .or_insert(f64::INFINITY);
-                if next.cost < *cheapest {
-                    *cheapest = next.cost;
-                    pending.push((self.bound(&next), next));
-                }
-            }
-            pending[siblings..].sort_by(|a, b| b.0.total_cmp(&a.0));
+    fn node(&self, state: State) -> Node {
+        Node { bound: self.bound(&state), state }
+    }
+
+    fn outlook(&self, state: &State) -> Outlook {
+        let capped = (0..self.targets.len()).filter(|&class| self.device(class).max_subgraphs.is_some());
+        Outlook {
+            is_left: state.turns.iter().map(|&turn| turn == NOT_YET).collect(),
+            capped_counts: capped.map(|class| state.counts[class]).collect(),
         }
-        pending.iter().map(|(bound, _)| *bound).fold(self.best_cost, f64::min)
     }
 
     fn is_ready(&self, state: &State, op: OpIndex) -> bool {
-        state.steps[op] == NOT_YET && self.problem.predecessors[op].iter().all(|&before| state.steps[before] != NOT_YET)
+        state.turns[op] == NOT_YET && self.problem.predecessors[op].iter().all(|&before| state.turns[before] != NOT_YET)
     }
 
-    fn run_ready(&self, state: &mut State, wanted: impl Fn(OpIndex) -> bool) {
+    /// Runs all the `wanted` ops that are ready, or that become so in the same turn.
+    fn take_turn(&self, state: &mut State, wanted: impl Fn(OpIndex) -> bool) {
         for op in self.problem.ops() {
             if wanted(op) && self.is_ready(state, op) {
-                state.steps[op] = state.step;
+                state.turns[op] = state.next_turn;
             }
         }
-        state.step += 1;
+        state.next_turn += 1;
     }
 
-    /// Scopes are independent, so they are finished one at a time.
-    fn next_classes(&self, state: &State) -> Option<(ScopeId, Vec<usize>)> {
+    /// The first scope that has ops left, and the classes that could run next in it. Scopes are independent, so they
+    /// are finished one at a time. `None` once all ops have run.
+    fn ready_classes(&self, state: &State) -> Option<(ScopeId, Vec<usize>)> {
         let ready = self.problem.ops().filter(|&op| self.is_ready(state, op));
         let scope = ready.clone().map(|op| self.problem.scope_of[op]).min()?;
         let mut classes: Vec<usize> =
-            ready.filter(|&op| self.problem.scope_of[op] == scope).filter_map(|op| self.class[op]).collect();
+            ready.filter(|&op| self.problem.scope_of[op] == scope).filter_map(|op| self.class_of[op]).collect();
         classes.sort_unstable();
         classes.dedup();
         Some((scope, classes))
     }
 
-    /// Running all that is ready never hurts.
+    /// The state after one more subgraph of a class. It takes all the ops that it can, which never hurts.
     fn launch(&self, state: &State, scope: ScopeId, class: usize) -> State {
         let mut next = state.clone();
-        self.run_ready(&mut next, |op| self.class[op] == Some(class) && self.problem.scope_of[op] == scope);
-        self.run_ready(&mut next, |op| self.class[op].is_none());
-        next.cost += self.problem.scopes[scope].frequency * self.problem.machine.devices[self.targets[class].0].launch;
+        self.take_turn(&mut next, |op| self.class_of[op] == Some(class) && self.problem.scope_of[op] == scope);
+        self.take_turn(&mut next, |op| self.class_of[op].is_none());
+        next.cost += self.problem.scopes[scope].frequency * self.device(class).launch;
         next.counts[class] += 1;
         next
     }
 
-    /// The cost so far, and what each target would still need on its own.
+    /// The cost so far, plus what each class would still need if it were the only one. Infinite if that breaks a cap.
     fn bound(&self, state: &State) -> f64 {
-        let devices = &self.problem.machine.devices;
+        let problem = self.problem;
         let mut cost = state.cost;
-        let mut counts = self.problem.machine.per_device(0);
+        let mut counts = problem.machine.per_device(0);
         for (class, &(device, _)) in self.targets.iter().enumerate() {
-            let mut needed = IdVec::<ScopeId, u32>::filled(0, self.problem.scopes.len());
-            for op in self.problem.ops().filter(|&op| state.steps[op] == NOT_YET) {
-                needed[self.problem.scope_of[op]] = needed[self.problem.scope_of[op]].max(self.ahead[class][op]);
+            let mut needed = IdVec::<ScopeId, u32>::filled(0, problem.scopes.len());
+            for op in problem.ops().filter(|&op| state.turns[op] == NOT_YET) {
+                let scope = problem.scope_of[op];
+                needed[scope] = needed[scope].max(self.ahead[class][op]);
             }
-            cost += needed
-                .entries()
-                .map(|(scope, &runs)| f64::from(runs) * self.problem.scopes[scope].frequency * devices[device].launch)
-                .sum::<f64>();
+            let runs = needed.entries().map(|(scope, &count)| f64::from(count) * problem.scopes[scope].frequency);
+            cost += runs.map(|runs| runs * self.device(class).launch).sum::<f64>();
             counts[device] += state.counts[class] + needed.iter().sum::<u32>() as usize;
         }
-        if devices.entries().any(|(id, device)| device.max_subgraphs.is_some_and(|cap| counts[id] > cap)) {
-            f64::INFINITY
-        } else {
-            cost
-        }
+        if problem.machine.breaks_a_cap(&counts) { f64::INFINITY } else { cost }
     }
 }

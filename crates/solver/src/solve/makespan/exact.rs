@@ -2,7 +2,7 @@
 
 use opplace_arena::IdVec;
 
-use super::plan::{Clock, Plan};
+use super::agenda::{Agenda, Clock};
 use super::tasks::{Task, Tasks, Way};
 use crate::solve::progress::Progress;
 use crate::solve::spread::{Ledger, Undo};
@@ -17,7 +17,7 @@ pub fn prove(tasks: &Tasks, work: u64, progress: &mut Progress) -> bool {
         || tasks.ways.items().iter().any(|way| way.convert > 0.0);
     let mut search = Search {
         tasks,
-        plan: Plan::empty(tasks),
+        agenda: Agenda::empty(tasks),
         is_placed: IdVec::filled(false, tasks.len()),
         ledger: Ledger::empty(tasks.units),
         knows_times: !has_extras && problem.scopes.len() == 1,
@@ -33,7 +33,7 @@ pub fn prove(tasks: &Tasks, work: u64, progress: &mut Progress) -> bool {
 
 struct Search<'a, 'p> {
     tasks: &'a Tasks<'a>,
-    plan: Plan,
+    agenda: Agenda,
     is_placed: IdVec<Task, bool>,
     ledger: Ledger<'a>,
     /// Whether the times here are the true ones. If so, only the order in which subgraphs start need be tried.
@@ -54,7 +54,7 @@ impl Search<'_, '_> {
         }
         let Some(first) = tasks.ops.ids().find(|&task| !self.is_placed[task]) else {
             self.progress.work += 100 * tasks.len() as u64;
-            self.progress.offer(self.plan.placement(tasks));
+            self.progress.offer(self.agenda.placement(tasks));
             return true;
         };
         let is_ready = |&task: &Task| {
@@ -75,19 +75,19 @@ impl Search<'_, '_> {
         }
         // The order within a subgraph makes no difference.
         let may_join = self
-            .plan
+            .agenda
             .order
             .last()
-            .is_some_and(|&last| way.may_join && last < task && way.is_like(self.plan.way(tasks, last)));
-        self.plan.order.push(task);
-        self.plan.ways[task] = number as u32;
+            .is_some_and(|&last| way.may_join && last < task && way.is_like(self.agenda.way(tasks, last)));
+        self.agenda.order.push(task);
+        self.agenda.ways[task] = number as u32;
         self.is_placed[task] = true;
         let is_done =
             [true, false].into_iter().filter(|&joins| if joins { may_join } else { may_close }).all(|joins| {
-                self.plan.joins[task] = joins;
+                self.agenda.joins[task] = joins;
                 self.descend()
             });
-        self.plan.order.pop();
+        self.agenda.order.pop();
         self.is_placed[task] = false;
         self.ledger.revert(&undo);
         is_done
@@ -96,17 +96,18 @@ impl Search<'_, '_> {
     /// A bound on all that can follow, and whether the last subgraph may stay as it is.
     fn assess(&self) -> (f64, bool) {
         let tasks = self.tasks;
-        let plan = &self.plan;
+        let agenda = &self.agenda;
         let devices = &self.tasks.units.problem.machine.devices;
         let mut clock = Clock::new(tasks);
         let mut starts = [0.0; 2];
         let mut counts = tasks.units.problem.machine.per_device(0);
-        for subgraph in plan.subgraphs(tasks, &plan.order) {
-            starts = [starts[1], plan.run(tasks, subgraph, &mut clock, |edge, from, to| tasks.travel(edge, from, to))];
-            counts[plan.way(tasks, subgraph[0]).device] += 1;
+        for subgraph in agenda.subgraphs(tasks, &agenda.order) {
+            starts =
+                [starts[1], agenda.run(tasks, subgraph, &mut clock, |edge, from, to| tasks.travel(edge, from, to))];
+            counts[agenda.way(tasks, subgraph[0]).device] += 1;
         }
         let may_close = !self.knows_times || starts[1] >= starts[0] * (1.0 - 1e-12);
-        let may_grow = plan.order.last().is_some_and(|&last| plan.way(tasks, last).may_join);
+        let may_grow = agenda.order.last().is_some_and(|&last| agenda.way(tasks, last).may_join);
         if !may_close && !may_grow
             || devices.entries().any(|(id, device)| device.max_subgraphs.is_some_and(|cap| counts[id] > cap))
         {
@@ -119,11 +120,11 @@ impl Search<'_, '_> {
             let finish = |way: &Way| {
                 let placed = tasks.inputs[task].iter().filter(|edge| self.is_placed[edge.other]);
                 let arrivals =
-                    placed.map(|edge| clock.ends[edge.other] + tasks.travel(edge, plan.way(tasks, edge.other), way));
+                    placed.map(|edge| clock.ends[edge.other] + tasks.travel(edge, agenda.way(tasks, edge.other), way));
                 arrivals.fold(way.earliest.max(now).max(clock.free[way.device]), f64::max) + way.tail
             };
             if self.is_placed[task] {
-                bound = f64::max(bound, clock.ends[task] + plan.way(tasks, task).delivery);
+                bound = f64::max(bound, clock.ends[task] + agenda.way(tasks, task).delivery);
             } else {
                 bound = f64::max(bound, ways.iter().map(finish).fold(f64::INFINITY, f64::min));
                 busy += ways.iter().map(|way| way.time).fold(f64::INFINITY, f64::min);

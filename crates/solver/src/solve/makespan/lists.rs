@@ -3,7 +3,7 @@
 use opplace_arena::IdVec;
 use ordered_float::OrderedFloat;
 
-use super::plan::Plan;
+use super::agenda::Agenda;
 use super::tasks::{Edge, Task, Tasks, Way};
 use crate::problem::Placement;
 use crate::solve::spread::{Ledger, Undo};
@@ -45,16 +45,16 @@ fn schedule(tasks: &Tasks, outlook: impl Fn(&Way) -> f64) -> Option<Placement> {
     }
     let problem = tasks.units.problem;
     let ranks = upward_ranks(tasks);
-    let mut plan = Plan::empty(tasks);
-    plan.order = tasks.ops.ids().collect();
-    plan.order.sort_by_key(|&task| (tasks.scope(task), OrderedFloat(-ranks[task])));
+    let mut agenda = Agenda::empty(tasks);
+    agenda.order = tasks.ops.ids().collect();
+    agenda.order.sort_by_key(|&task| (tasks.scope(task), OrderedFloat(-ranks[task])));
     let mut ledger = Ledger::empty(tasks.units);
     let mut undo = Undo::default();
     let mut busy = problem.machine.per_device(Vec::<[f64; 2]>::new());
     let mut spans = IdVec::<Task, [f64; 2]>::filled([0.0; 2], tasks.len());
-    for &task in &plan.order {
+    for &task in &agenda.order {
         let offer = |(number, way): (usize, &Way)| {
-            let arrival = |edge: &Edge| spans[edge.other][1] + tasks.delay(edge, plan.way(tasks, edge.other), way);
+            let arrival = |edge: &Edge| spans[edge.other][1] + tasks.delay(edge, agenda.way(tasks, edge.other), way);
             let (position, span) = first_gap(
                 &busy[way.device],
                 tasks.inputs[task].iter().map(arrival).fold(way.earliest, f64::max),
@@ -67,11 +67,11 @@ fn schedule(tasks: &Tasks, outlook: impl Fn(&Way) -> f64) -> Option<Placement> {
         let (_, number, device, position, span) =
             offers.into_iter().find(|offer| ledger.admit(tasks.unit(task), offer.2, &mut undo))?;
         busy[device].insert(position, span);
-        plan.ways[task] = number as u32;
+        agenda.ways[task] = number as u32;
         spans[task] = span;
     }
-    plan.order.sort_by_key(|&task| (tasks.scope(task), spans[task].map(OrderedFloat)));
-    let placement = plan.placement(tasks);
+    agenda.order.sort_by_key(|&task| (tasks.scope(task), spans[task].map(OrderedFloat)));
+    let placement = agenda.placement(tasks);
     Some(if placement.launches(problem).is_finite() {
         placement
     } else {

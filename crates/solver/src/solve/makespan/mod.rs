@@ -1,20 +1,28 @@
 //! The shortest schedule: by annealing from list schedules and from the best latency, and exactly on small graphs.
 
+mod agenda;
 mod exact;
 mod lists;
-mod plan;
-mod sweep;
+mod moves;
 mod tasks;
+mod windows;
 
-use fastrand::Rng;
-
-use self::plan::Plan;
+use self::agenda::Agenda;
 use self::tasks::Tasks;
+use super::annealing::side_by_side;
 use super::candidates::Candidates;
 use super::part;
 use super::progress::Progress;
-use super::spread::{Units, balance, side_by_side};
+use super::spread::{Units, balance};
 use crate::problem::{Placement, Problem};
+
+/// Shares of the time limit. The exact search is tried briefly before annealing, which finishes the smallest graphs,
+/// and at length after it, when there is a better answer to prune with.
+const FIRST_PROOF_SHARE: f64 = 0.005;
+const ANNEALING_SHARE: f64 = 0.25;
+const LAST_PROOF_SHARE: f64 = 0.2;
+/// The second round of annealing starts both workers from the better result of the first.
+const ROUNDS: usize = 2;
 
 /// Gives the names of the methods that it used.
 pub fn run(problem: &Problem, candidates: &Candidates, progress: &mut Progress) -> Vec<&'static str> {
@@ -32,37 +40,39 @@ pub fn run(problem: &Problem, candidates: &Candidates, progress: &mut Progress) 
         }
         balance(&units, false, progress);
     }
-    // The first try finishes the smallest graphs, and the second has a better answer to prune with.
-    let mut is_exhausted = !progress.is_settled() && exact::prove(&tasks, progress.allowance(0.005), progress);
-    let work = progress.allowance(0.25).min(1_000_000 * tasks.len() as u64);
-    const ROUNDS: u64 = 2;
-    for round in 0..ROUNDS {
-        let Some(best) = progress.best().filter(|_| !progress.is_settled()).map(|best| Plan::of(&tasks, best)) else {
-            break;
-        };
-        if round == 0 {
-            methods.push("annealing");
-        }
-        side_by_side(progress, |worker, progress| {
-            sweep::anneal(
-                &tasks,
-                best.clone(),
-                round,
-                work / ROUNDS,
-                Rng::with_seed(2 * round + worker as u64),
-                progress,
-            );
-        });
+
+    let prove = |share: f64, progress: &mut Progress| {
+        !progress.is_settled() && exact::prove(&tasks, progress.allowance(share), progress)
+    };
+    let mut is_exhausted = prove(FIRST_PROOF_SHARE, progress);
+    if progress.best().is_some() && !progress.is_settled() {
+        methods.push("annealing");
+        anneal(&tasks, progress);
     }
-    is_exhausted |= !progress.is_settled() && exact::prove(&tasks, progress.allowance(0.2), progress);
+    is_exhausted |= prove(LAST_PROOF_SHARE, progress);
     if is_exhausted {
         methods.push("branch and bound");
     }
-    let merged = progress.best().map(|best| Plan::of(&tasks, best).merged(&tasks).placement(&tasks));
-    if let Some(placement) = merged {
-        progress.prefer(placement);
+
+    // Of two schedules of one length, the one with fewer subgraphs is easier to read and to run.
+    if let Some(best) = progress.best() {
+        let merged = Agenda::of(&tasks, best).merged(&tasks).placement(&tasks);
+        progress.prefer(merged);
     }
     methods
+}
+
+fn anneal(tasks: &Tasks, progress: &mut Progress) {
+    let work = progress.allowance(ANNEALING_SHARE).min(windows::FULL_WORK_PER_TASK * tasks.len() as u64);
+    for round in 0..ROUNDS {
+        let start = match progress.best() {
+            Some(best) if !progress.is_settled() => Agenda::of(tasks, best),
+            _ => break,
+        };
+        side_by_side(round, progress, |_, rng, progress| {
+            windows::anneal(tasks, start.clone(), round, work / ROUNDS as u64, rng, progress);
+        });
+    }
 }
 
 /// Heterogeneous Earliest Finish Time, with insertion (Topcuoglu, Hariri and Wu, 2002).

@@ -2,7 +2,7 @@
 
 use opplace_arena::{Id, IdVec, Lists, id};
 
-use crate::problem::{Choice, DeviceId, OpIndex, ScopeId, Tensor};
+use crate::problem::{Choice, DeviceId, Machine, OpIndex, ScopeId, Tensor};
 use crate::solve::candidates::one_of_each;
 use crate::solve::spread::{Unit, Units};
 
@@ -45,6 +45,28 @@ pub struct Edge {
     elements: f64,
 }
 
+/// The hops from one device to another, summed once, since a search asks for millions of travel times.
+#[derive(Clone, Copy, Default)]
+struct Route {
+    /// The time for any tensor.
+    latency: f64,
+    /// The time for each of its bytes.
+    per_byte: f64,
+}
+
+impl Route {
+    fn new(machine: &Machine, source: DeviceId, target: DeviceId) -> Self {
+        let mut route = Self::default();
+        machine.hops(source, [target], |from, to| {
+            if let Some(link) = machine.link(from, to) {
+                route.latency += link.latency;
+                route.per_byte += 1.0 / link.bandwidth;
+            }
+        });
+        route
+    }
+}
+
 pub struct Tasks<'a> {
     pub units: &'a Units<'a>,
     pub ops: Lists<Task, OpIndex>,
@@ -53,8 +75,8 @@ pub struct Tasks<'a> {
     pub outputs: Lists<Task, Edge>,
     /// The tasks that must share each task's device.
     pub tied: Lists<Unit, Task>,
-    /// From each device to each: the time for a tensor, and for each of its bytes.
-    routes: Lists<DeviceId, [f64; 2]>,
+    /// From each device to each.
+    routes: Lists<DeviceId, Route>,
     /// Whether every way to run a task is among `ways`.
     pub is_complete: bool,
 }
@@ -88,12 +110,7 @@ impl<'a> Tasks<'a> {
             .filter(|pair| !carrying.contains(pair));
         edges.extend(waits.map(|(task, other)| (task, Edge { other, ..Edge::default() })));
         edges.retain(|(task, edge)| *task != edge.other);
-        let route = |from, to| {
-            let host = problem.machine.host;
-            let hops = problem.machine.link(from, to).map_or([(from, host), (host, to)], |_| [(from, to), (to, to)]);
-            let links = hops.into_iter().filter(|_| from != to).filter_map(|(from, to)| problem.machine.link(from, to));
-            links.fold([0.0; 2], |[time, per_byte], link| [time + link.latency, per_byte + 1.0 / link.bandwidth])
-        };
+        let route = |from, to| Route::new(&problem.machine, from, to);
         let mut tasks = Self {
             units,
             ways: Lists::default(),
@@ -213,8 +230,8 @@ impl<'a> Tasks<'a> {
     }
 
     pub fn travel_between(&self, edge: &Edge, from: DeviceId, to: DeviceId) -> f64 {
-        let [time, per_byte] = self.routes[from][to.index()];
-        edge.frequency * time + edge.bytes * per_byte
+        let route = self.routes[from][to.index()];
+        edge.frequency * route.latency + edge.bytes * route.per_byte
     }
 
     /// The travel, with the conversions at its ends as if they kept no device busy. That guides a search, but is no

@@ -8,6 +8,7 @@ use super::paths::Flow;
 use super::pricing::Pricing;
 use super::relaxation::{Prices, Relaxation};
 use crate::solve::candidates::Candidates;
+use crate::solve::frontier::{Explored, OpenNode};
 use crate::solve::progress::Progress;
 
 /// What a node has narrowed the problem to.
@@ -19,19 +20,17 @@ pub struct Part {
 }
 
 pub struct Node {
-    /// Nothing within the node costs less.
-    pub bound: f64,
+    bound: f64,
     /// The parent's part, and its best prices.
     inherited: Arc<(Part, Prices)>,
     decision: Option<Decision>,
     is_root: bool,
 }
 
-pub struct Explored {
-    pub children: Vec<Node>,
-    /// A bound on all of the node that the children do not cover.
-    pub floor: f64,
-    pub is_wide: bool,
+impl OpenNode for Node {
+    fn bound(&self) -> f64 {
+        self.bound
+    }
 }
 
 impl Node {
@@ -50,34 +49,60 @@ impl Node {
         }
     }
 
-    pub fn explore(self, context: &Context, progress: &mut Progress) -> Explored {
-        let closed = |floor: f64, is_wide| Explored { children: Vec::new(), floor: floor.max(self.bound), is_wide };
-        let (inherited, prices) = &*self.inherited;
-        let narrowed = self.decision.as_ref().map(|decision| decision.apply(context, inherited));
-        let Some(part) = narrowed.as_ref().map_or(Some(inherited), Option::as_ref) else {
-            return closed(f64::INFINITY, false);
+    /// Raises the node's bound, and splits it unless that closes it. Also says whether its graph was too wide to
+    /// eliminate.
+    pub fn explore(self, context: &Context, progress: &mut Progress) -> (Explored<Self>, bool) {
+        let (inherited, _) = &*self.inherited;
+        let narrowed;
+        let part = match &self.decision {
+            None => inherited,
+            Some(decision) => {
+                let Some(applied) = decision.apply(context, inherited) else {
+                    return (Explored::closed(f64::INFINITY), false);
+                };
+                narrowed = applied;
+                &narrowed
+            }
         };
-        let candidates = &part.candidates;
-        if candidates.0.items().len() == candidates.0.len() {
-            return closed(context.try_choices(&candidates.0.items().iter().copied().collect(), progress), false);
+        let choices = part.candidates.0.items();
+        if choices.len() == context.problem.op_count() {
+            // Each op has one candidate left.
+            let least = context.try_choices(&choices.iter().copied().collect(), progress);
+            return (Explored::closed(least.max(self.bound)), false);
         }
         let relaxation = Relaxation::new(context, part);
         let is_wide = relaxation.is_wide();
+        (self.bound_and_split(context, part, relaxation, progress), is_wide)
+    }
+
+    fn bound_and_split(
+        &self,
+        context: &Context,
+        part: &Part,
+        relaxation: Relaxation,
+        progress: &mut Progress,
+    ) -> Explored<Self> {
+        let (_, prices) = &*self.inherited;
         let mut pricing = Pricing::new(context, relaxation, prices.clone(), self.is_root);
         pricing.run(progress);
         let bound = pricing.bound.max(self.bound);
         if bound >= context.cutoff(progress) || progress.limit().is_some() {
-            return closed(bound, is_wide);
+            return Explored::closed(bound);
         }
-        let (kept, floor) = pricing.promising(candidates, progress);
+
+        let (kept, least_dropped) = pricing.promising(&part.candidates, progress);
+        let floor = least_dropped.max(bound);
         let Some(candidates) = kept.consistent(context.problem, &context.ties) else {
-            return closed(floor.max(bound), is_wide);
+            return Explored::closed(floor);
         };
         let part = Part { candidates, reserved: part.reserved.clone() };
         let decisions = branch(context, &part, &pricing.prices.budgets, &pricing.iterates);
         let inherited = Arc::new((part, pricing.prices));
         let child = |decision| Node { bound, inherited: Arc::clone(&inherited), decision, is_root: false };
-        let children = decisions.map_or_else(|| vec![child(None)], |both| both.map(Some).map(child).into());
-        Explored { children, floor: floor.max(bound), is_wide }
+        let children = match decisions {
+            Some([first, second]) => vec![child(Some(first)), child(Some(second))],
+            None => vec![child(None)],
+        };
+        Explored { children, floor }
     }
 }

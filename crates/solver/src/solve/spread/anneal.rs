@@ -1,244 +1,164 @@
-//! Simulated annealing over the units' devices.
-//!
-//! One unit can seldom move alone, since it would cut the tensors on both of its sides. So a move takes a cluster that
-//! is grown along the dearer tensors, and often sends another back in exchange.
+//! Anneals an assignment of units to devices, in many runs, under a score that the goal supplies.
+
+use std::ops::Range;
 
 use fastrand::Rng;
-use opplace_arena::{Id, IdVec};
-use rayon::prelude::*;
 
-use super::{Devices, Ledger, NetId, Undo, Unit, Units};
-use crate::problem::DeviceId;
+use super::moves::Mover;
+use super::{Assignment, Ledger, Undo, Units};
+use crate::solve::ROUNDING;
+use crate::solve::annealing::{Cooling, Walk, side_by_side, walk_at};
 use crate::solve::progress::Progress;
 
-/// It is fixed, so that the result does not depend on the threads at hand.
-const WORKERS: usize = 2;
+/// How many temperatures a run passes through. The height may depend on the temperature, so that falls in steps.
 const TEMPERATURES: u64 = 60;
-/// Where each run ends, as a share of the cost.
+/// The temperature at which each run ends, as a share of the cost.
 const COLD: f64 = 1e-5;
+/// In a graph with more units than this, one move is a smaller share of the cost, so its runs are cooler.
+const LARGE_GRAPH: f64 = 500.0;
+/// The work is divided among this many rounds of runs, since several runs from different temperatures beat one long one.
+const ROUNDS: u64 = 8;
+/// The work of one run for each unit. With less a run does not settle, and with more it gains little.
+const MIN_WORK_PER_UNIT: u64 = 20_000;
+const MAX_WORK_PER_UNIT: u64 = 300_000;
+/// What the least overflow of a memory adds to the height, as a share of the cost, so that a run ends without one.
+const OVERFLOW_PENALTY: f64 = 1e-3;
 
+/// Where a run stands, for a score that depends on that.
+#[derive(Clone, Copy)]
 pub struct Heat {
     pub temperature: f64,
-    /// The least cost that this run has met.
+    /// The least cost that this run had met when it came to this temperature.
     pub best: f64,
-    /// An energy above this is refused, and need not be exact.
+    /// A height above this is refused, and need not be exact.
     pub limit: f64,
 }
 
 pub struct Score {
-    /// What the search goes down.
-    pub energy: f64,
+    /// What the annealing goes down. It may be smoother than the cost.
+    pub height: f64,
     pub cost: f64,
+    /// The work that scoring took.
     pub work: u64,
 }
 
+/// What a goal makes of an assignment.
 pub trait Scorer: Clone + Sync {
     /// The range of temperatures in which runs start, as shares of the cost.
-    const HOT: [f64; 2];
+    const HOT: Range<f64>;
 
-    /// It need not mind an overflow.
+    /// An overflow of memory is for the caller to mind.
     fn score(&mut self, ledger: &Ledger, heat: &Heat) -> Score;
 
+    /// Turns the assignment into a placement, and offers that.
     fn offer(&mut self, ledger: &Ledger, progress: &mut Progress);
 }
 
-/// Runs the workers, each with a copy of `progress`. The clock is charged for one of them.
-pub fn side_by_side<T: Send>(progress: &mut Progress, run: impl Fn(usize, &mut Progress) -> T + Sync) -> Vec<T> {
-    let before = &*progress;
-    let worker = |number| {
-        let mut copy = before.clone();
-        (run(number, &mut copy), copy)
-    };
-    let (results, copies): (Vec<T>, Vec<Progress>) = (0..WORKERS).into_par_iter().map(worker).unzip();
-    let work = copies.iter().map(|copy| copy.work).max().unwrap_or_default();
-    for copy in copies {
-        progress.absorb(copy, 0);
-    }
-    progress.work = work;
-    results
-}
-
-/// Spends about `work` on runs that start from `starts` and from the best so far.
-pub fn anneal<S: Scorer>(units: &Units, scorer: &S, starts: Vec<Devices>, work: u64, progress: &mut Progress) {
+/// Spends about `work` on runs. The first start from `starts`, and the later ones from the results of those before, or
+/// from the best so far.
+pub fn anneal<S: Scorer>(units: &Units, scorer: &S, starts: Vec<Assignment>, work: u64, progress: &mut Progress) {
     let end = progress.work + work;
     let mover = Mover::new(units);
-    // In a large graph, one move is a smaller share of the cost, and there is time for fewer runs.
     let size = units.len() as u64;
-    let coolness = (500.0 / units.len() as f64).min(1.0);
-    let length = (work / 8).clamp(work.min(20_000 * size), 300_000 * size.max(1));
+    let coolness = (LARGE_GRAPH / units.len() as f64).min(1.0);
+    let work_per_run = (work / ROUNDS).clamp(work.min(MIN_WORK_PER_UNIT * size), MAX_WORK_PER_UNIT * size.max(1));
     let mut latest = starts;
     let mut round = 0;
     while progress.work < end && !progress.is_settled() && !latest.is_empty() {
         round += 1;
-        latest = side_by_side(progress, |worker, progress| {
-            let mut rng = Rng::with_seed((round * WORKERS + worker) as u64);
-            let best = progress.best().filter(|_| worker == 0 && rng.bool()).map(|best| units.devices(&best.choices));
-            let start = best.as_ref().unwrap_or(&latest[worker % latest.len()]);
-            let hot = S::HOT[0] * (S::HOT[1] / S::HOT[0]).powf(rng.f64());
-            let mut run = Run { ledger: Ledger::of(units, start), mover: mover.clone(), scorer: scorer.clone(), rng };
-            run.cool([hot * coolness * coolness.sqrt(), COLD * coolness], length, progress)
+        latest = side_by_side(round, progress, |worker, rng, progress| {
+            let ledger = match progress.best() {
+                Some(best) if worker == 0 && rng.bool() => Ledger::of(units, &units.assignment(&best.choices)),
+                _ => Ledger::of(units, &latest[worker % latest.len()]),
+            };
+            let hot = S::HOT.start * (S::HOT.end / S::HOT.start).powf(rng.f64());
+            let cooling = Cooling::new(hot * coolness * coolness.sqrt(), COLD * coolness);
+            AssignmentWalk::new(ledger, mover.clone(), scorer.clone(), progress).cool(cooling, work_per_run, rng)
         });
     }
 }
 
-struct Run<'a, S> {
+/// One run of annealing.
+struct AssignmentWalk<'a, 'p, S> {
     ledger: Ledger<'a>,
     mover: Mover,
+    undo: Undo,
     scorer: S,
-    rng: Rng,
+    /// The cost at the start, of which temperatures and penalties are shares.
+    scale: f64,
+    heat: Heat,
+    /// The work at which the present temperature ends.
+    end: u64,
+    /// The best assignment without an overflow that this run has met, and its cost.
+    best: Option<Assignment>,
+    best_cost: f64,
+    progress: &'a mut Progress<'p>,
 }
 
-impl<S: Scorer> Run<'_, S> {
-    /// Offers the best split that it meets, and gives the last.
-    fn cool(&mut self, [hot, cold]: [f64; 2], work: u64, progress: &mut Progress) -> Devices {
-        let mut heat = Heat { temperature: 0.0, best: f64::INFINITY, limit: f64::INFINITY };
-        let first = self.scorer.score(&self.ledger, &heat).cost;
-        let scale = [first.min(progress.cost()), self.ledger.greatest_load()]
-            .into_iter()
-            .find(|cost| cost.is_finite())
-            .unwrap_or(1.0);
-        let mut best = None;
-        let mut undo = Undo::default();
-        let mut least = f64::INFINITY;
-        heat.best = scale;
-        // Passing through a split that overflows is often the only way to trade two large units.
-        let penalty = |ledger: &Ledger| {
-            Some(ledger.overflow()).filter(|&share| share > 0.0).map_or(0.0, |share| scale * (1e-3 + share))
-        };
+impl<'a, 'p, S: Scorer> AssignmentWalk<'a, 'p, S> {
+    fn new(ledger: Ledger<'a>, mover: Mover, mut scorer: S, progress: &'a mut Progress<'p>) -> Self {
+        let heat = Heat { temperature: 0.0, best: f64::INFINITY, limit: f64::INFINITY };
+        let cost = scorer.score(&ledger, &heat).cost.min(progress.cost());
+        let scale = [cost, ledger.greatest_load()].into_iter().find(|cost| cost.is_finite()).unwrap_or(1.0);
+        let undo = Undo::default();
+        Self { ledger, mover, undo, scorer, scale, heat, end: 0, best: None, best_cost: f64::INFINITY, progress }
+    }
+
+    /// Offers the best assignment that it meets, and gives it. If all overflowed, it gives the last.
+    fn cool(mut self, cooling: Cooling, work: u64, rng: &mut Rng) -> Assignment {
+        let cooling = cooling.scaled(self.scale);
         for step in 0..TEMPERATURES {
-            heat = Heat {
-                temperature: scale * hot * (cold / hot).powf(step as f64 / TEMPERATURES as f64),
-                limit: f64::INFINITY,
-                ..heat
-            };
-            let mut energy = self.scorer.score(&self.ledger, &heat).energy + penalty(&self.ledger);
-            let end = progress.work + work / TEMPERATURES + 1;
-            let best_before = heat.best;
-            while progress.work < end {
-                self.mover.propose(&self.ledger, &mut self.rng);
-                self.ledger.apply(&self.mover.moves, &mut undo);
-                progress.work += self.mover.work(self.ledger.units);
-                let penalty = penalty(&self.ledger);
-                let limit = energy - heat.temperature * self.rng.f64().ln() - penalty;
-                let score =
-                    (limit >= 0.0).then(|| self.scorer.score(&self.ledger, &Heat { limit, best: best_before, ..heat }));
-                progress.work += score.as_ref().map_or(0, |score| score.work);
-                match score.filter(|score| score.energy <= limit) {
-                    None => self.ledger.revert(&undo),
-                    Some(score) => {
-                        energy = score.energy + penalty;
-                        if score.cost < least * (1.0 - 1e-12) && penalty == 0.0 {
-                            least = score.cost;
-                            heat.best = heat.best.min(score.cost);
-                            best.get_or_insert_with(Devices::default).clone_from(&self.ledger.devices);
-                        }
-                    }
-                }
-            }
-            if progress.limit().is_some() {
+            let temperature = cooling.at(step as f64 / TEMPERATURES as f64);
+            self.heat = Heat { temperature, best: self.scale.min(self.best_cost), limit: f64::INFINITY };
+            self.end = self.progress.work + work / TEMPERATURES + 1;
+            let height = self.scorer.score(&self.ledger, &self.heat).height + self.penalty();
+            walk_at(temperature, &mut self, height, rng);
+            if self.progress.limit().is_some() {
                 break;
             }
         }
+        let Some(best) = self.best else { return self.ledger.assignment };
+        self.scorer.offer(&Ledger::of(self.ledger.units, &best), self.progress);
+        best
+    }
 
-        for best in best.iter() {
-            self.scorer.offer(&Ledger::of(self.ledger.units, best), progress);
-        }
-        best.unwrap_or_else(|| self.ledger.devices.clone())
+    /// An overflow is only made dear, since passing through one is often the only way to trade two large units.
+    fn penalty(&self) -> f64 {
+        let overflow = self.ledger.overflow();
+        if overflow > 0.0 { self.scale * (OVERFLOW_PENALTY + overflow) } else { 0.0 }
     }
 }
 
-#[derive(Clone)]
-struct Mover {
-    moves: Vec<(Unit, DeviceId)>,
-    /// What it costs to cut each net, and all the nets of each unit.
-    strengths: IdVec<NetId, f64>,
-    totals: IdVec<Unit, f64>,
-    is_moving: IdVec<Unit, bool>,
-}
-
-impl Mover {
-    /// A tensor that is read all over the graph says nothing about which units belong together.
-    const MAX_ENDS: usize = 8;
-
-    fn new(units: &Units) -> Self {
-        let machine = &units.problem.machine;
-        let strength =
-            |net| machine.devices.ids().filter_map(|id| units.hop(net, machine.host, id)).fold(0.0, f64::max);
-        let strengths: IdVec<NetId, f64> = units.nets.ids().map(strength).collect();
-        let totals = units.nets_of.entries().map(|(_, nets)| nets.iter().map(|&net| strengths[net]).sum()).collect();
-        Self { moves: Vec::new(), strengths, totals, is_moving: IdVec::filled(false, units.len()) }
+impl<S: Scorer> Walk for AssignmentWalk<'_, '_, S> {
+    fn make_move(&mut self, rng: &mut Rng) -> bool {
+        if self.progress.work >= self.end {
+            return false;
+        }
+        self.mover.propose(&self.ledger, rng);
+        self.ledger.apply(self.mover.moves(), &mut self.undo);
+        self.progress.work += self.mover.work(self.ledger.units);
+        true
     }
 
-    /// Of the latest proposal. Only a unit with very many nets takes longer than the others.
-    fn work(&self, units: &Units) -> u64 {
-        self.moves.iter().fold(40, |work, &(unit, _)| work + 10 + units.nets_of[unit].len().saturating_sub(64) as u64)
+    fn height_within(&mut self, limit: f64) -> Option<f64> {
+        let penalty = self.penalty();
+        let limit = limit - penalty;
+        if limit < 0.0 {
+            return None;
+        }
+        let score = self.scorer.score(&self.ledger, &Heat { limit, ..self.heat });
+        self.progress.work += score.work;
+        if score.height > limit {
+            return None;
+        }
+        if penalty == 0.0 && score.cost < self.best_cost * (1.0 - ROUNDING) {
+            self.best_cost = score.cost;
+            self.best.get_or_insert_default().clone_from(&self.ledger.assignment);
+        }
+        Some(score.height + penalty)
     }
 
-    fn propose(&mut self, ledger: &Ledger, rng: &mut Rng) {
-        for (unit, _) in self.moves.drain(..) {
-            self.is_moving[unit] = false;
-        }
-        let units = ledger.units;
-        let device = |unit: Unit| ledger.devices[unit].expect("every unit has a device");
-        let any_unit = |rng: &mut Rng| Unit::new(rng.usize(..units.len()));
-        let neighbour = |unit: Unit, rng: &mut Rng| {
-            let net = *rng.choice(&units.nets_of[unit])?;
-            rng.choice(&units.ends[net]).copied()
-        };
-        // Most good moves shift a border.
-        let tries = if rng.bool() { 12 } else { 0 };
-        let border = (0..tries).find_map(|_| {
-            let unit = any_unit(rng);
-            neighbour(unit, rng).map(|other| (unit, device(other))).filter(|&(unit, to)| to != device(unit))
-        });
-        let (seed, to) =
-            border.unwrap_or_else(|| (any_unit(rng), DeviceId::new(rng.usize(..units.problem.machine.devices.len()))));
-        let from = device(seed);
-        let mut full = to;
-        self.grow(ledger, seed, to, rng);
-        while !self.moves.is_empty() && full != from && rng.bool() {
-            let Some(seed) = (0..24).map(|_| any_unit(rng)).find(|&unit| device(unit) == full) else { break };
-            full = neighbour(seed, rng).map(device).filter(|&next| next != full && rng.bool()).unwrap_or(from);
-            self.grow(ledger, seed, full, rng);
-        }
-    }
-
-    fn grow(&mut self, ledger: &Ledger, seed: Unit, to: DeviceId, rng: &mut Rng) {
-        let units = ledger.units;
-        let from = ledger.devices[seed];
-        let first = self.moves.len();
-        let most = first + (units.len().min(400) as f64 / 3.0).powf(rng.f64() * rng.f64()) as usize + rng.usize(..2);
-        let least_strength =
-            rng.choice(self.strengths.iter()).filter(|_| rng.u8(..4) > 0).map_or(0.0, |strength| *strength);
-        let join = |mover: &mut Self, unit: Unit| {
-            if ledger.devices[unit] == from
-                && from != Some(to)
-                && !mover.is_moving[unit]
-                && units.time(unit, to).is_finite()
-            {
-                mover.is_moving[unit] = true;
-                mover.moves.push((unit, to));
-            }
-        };
-        join(self, seed);
-        for next in first.. {
-            let Some(&(unit, _)) = self.moves.get(next) else { break };
-            let nets = &units.nets_of[unit];
-            let (before, after) = nets.split_at(rng.usize(..=nets.len()));
-            for &net in after.iter().chain(before).filter(|&&net| units.ends[net].len() <= Self::MAX_ENDS) {
-                for &other in &units.ends[net] {
-                    // A unit that hangs mostly on this net would only be left behind.
-                    let strength = self.strengths[net];
-                    let room = if 2.0 * self.strengths[net] > self.totals[other] && most > first + 1 {
-                        2 * most + 4
-                    } else {
-                        0
-                    };
-                    if strength >= least_strength && self.moves.len() < most || self.moves.len() < room {
-                        join(self, other);
-                    }
-                }
-            }
-        }
+    fn undo(&mut self) {
+        self.ledger.revert(&self.undo);
     }
 }

@@ -1,7 +1,7 @@
 //! A bound on the busiest device: no weighted mean of the loads is above the greatest, and the least that such a mean
 //! can be is a latency at other rates. The best weights are found by cutting planes.
 
-use super::{Devices, Units};
+use super::{Assignment, Units};
 use crate::problem::{Breakdown, Device, DeviceId, Placement, Problem, Rates};
 use crate::solve::part::cheapest;
 use crate::solve::progress::Progress;
@@ -9,7 +9,7 @@ use crate::solve::search::{Plane, best_prices};
 
 /// Raises the bound, and offers the placements that it meets. Hops count if they keep their devices busy.
 /// Gives the splits that it met, which may overflow.
-pub fn balance(units: &Units, counts_hops: bool, progress: &mut Progress) -> Vec<Devices> {
+pub fn balance(units: &Units, counts_hops: bool, progress: &mut Progress) -> Vec<Assignment> {
     let mut problem: Problem = units.problem.clone();
     let sets = &units.twins;
     for device in problem.machine.devices.iter_mut() {
@@ -41,7 +41,7 @@ pub fn balance(units: &Units, counts_hops: bool, progress: &mut Progress) -> Vec
         bound = part.bound.max(bound);
         progress.raise_bound(bound);
         let Some(placement) = part.placement else { break };
-        splits.push(units.devices(&placement.choices));
+        splits.push(units.assignment(&placement.choices));
         let loads = placement.loads(&problem);
         let busy = |load: Breakdown| load.total() - if counts_hops { 0.0 } else { load.transfer };
         answers.push(sets.iter().map(|set| busy(loads[set[0]])).collect());

@@ -4,45 +4,49 @@ use opplace_arena::{Id, IdVec};
 
 use super::{NetId, Unit, Units};
 use crate::problem::{Choice, Choices, DeviceId, OpIndex};
+use crate::solve::ROUNDING;
+use crate::solve::device_set::DeviceSet;
 
-/// Where each unit is.
-pub type Devices = IdVec<Unit, Option<DeviceId>>;
+/// The device of each unit, or `None` while it has none.
+pub type Assignment = IdVec<Unit, Option<DeviceId>>;
 
-/// While some units have no device, no load is more than it will be once they have.
+/// An assignment with its loads. While some units have no device, no load is more than it will be once they have.
 #[derive(Clone)]
 pub struct Ledger<'a> {
     pub units: &'a Units<'a>,
-    pub devices: Devices,
+    pub assignment: Assignment,
     accounts: IdVec<DeviceId, Account>,
     /// For each net and device, how many of the net's ends are there.
     counts: Vec<u32>,
-    /// For each net, the set of devices that have one of its ends.
-    present: IdVec<NetId, u64>,
-    /// For each net, the source and the set that the accounts have paid for.
-    charged: IdVec<NetId, (Option<DeviceId>, u64)>,
+    /// For each net, the devices that have one of its ends.
+    present: IdVec<NetId, DeviceSet>,
+    /// For each net, the layout that the accounts have paid for.
+    charged: IdVec<NetId, Layout>,
 }
 
+/// What one device has been given.
 #[derive(Clone, Copy, Default)]
 struct Account {
+    /// Of its units and their hops.
     time: f64,
+    /// Bytes of weights.
     held: f64,
     units: u32,
+}
+
+/// Where the ends of a net are, which is all that its cost depends on.
+#[derive(Clone, Copy, Default, PartialEq)]
+struct Layout {
+    source: Option<DeviceId>,
+    present: DeviceSet,
 }
 
 /// What it takes to go back on one change.
 #[derive(Clone, Default)]
 pub struct Undo {
     devices: Vec<(Unit, Option<DeviceId>)>,
-    charged: Vec<(NetId, (Option<DeviceId>, u64))>,
+    charged: Vec<(NetId, Layout)>,
     accounts: Vec<Account>,
-}
-
-fn members(mut set: u64) -> impl Iterator<Item = DeviceId> {
-    std::iter::from_fn(move || {
-        let lowest = set.trailing_zeros() as usize;
-        set &= set.checked_sub(1)?;
-        Some(DeviceId::new(lowest))
-    })
 }
 
 impl<'a> Ledger<'a> {
@@ -51,22 +55,22 @@ impl<'a> Ledger<'a> {
         let nets = units.nets.len();
         Self {
             units,
-            devices: IdVec::filled(None, units.len()),
+            assignment: IdVec::filled(None, units.len()),
             accounts: machine.per_device(Account::default()),
             counts: vec![0; nets * machine.devices.len()],
-            present: IdVec::filled(0, nets),
-            charged: IdVec::filled((None, 0), nets),
+            present: IdVec::filled(DeviceSet::default(), nets),
+            charged: IdVec::filled(Layout::default(), nets),
         }
     }
 
-    pub fn of(units: &'a Units, devices: &Devices) -> Self {
+    pub fn of(units: &'a Units, assignment: &Assignment) -> Self {
         let mut ledger = Self::empty(units);
-        let moves = devices.entries().filter_map(|(unit, device)| Some((unit, (*device)?)));
-        ledger.apply(&moves.collect::<Vec<_>>(), &mut Undo::default());
+        let moves: Vec<_> = assignment.entries().filter_map(|(unit, &device)| Some((unit, device?))).collect();
+        ledger.apply(&moves, &mut Undo::default());
         ledger
     }
 
-    /// Each unit must be able to run where it goes.
+    /// Moves some units, and leaves the way back in `undo`. Each must be able to run where it goes.
     pub fn apply(&mut self, moves: &[(Unit, DeviceId)], undo: &mut Undo) {
         let units = self.units;
         undo.devices.clear();
@@ -76,29 +80,40 @@ impl<'a> Ledger<'a> {
         for &(unit, to) in moves {
             let from = self.shift(unit, Some(to));
             undo.devices.push((unit, from));
-            for (device, sign) in from.map(|from| (from, -1)).into_iter().chain([(to, 1)]) {
-                let account = &mut self.accounts[device];
-                account.time += f64::from(sign) * units.time(unit, device);
-                account.held += f64::from(sign) * units.weights[unit];
-                account.units = account.units.wrapping_add_signed(sign);
+            if let Some(from) = from {
+                let account = &mut self.accounts[from];
+                account.time -= units.time(unit, from);
+                account.held -= units.weights[unit];
+                account.units -= 1;
             }
+            let account = &mut self.accounts[to];
+            account.time += units.time(unit, to);
+            account.held += units.weights[unit];
+            account.units += 1;
         }
-        for &net in moves.iter().flat_map(|&(unit, _)| &units.nets_of[unit]) {
-            let source = units.nets[net].source.map_or(Some(units.problem.machine.host), |unit| self.devices[unit]);
-            let old = self.charged[net];
-            let new = (source, self.present[net]);
-            if old != new {
-                self.charge(net, old, -1.0);
-                self.charge(net, new, 1.0);
-                self.charged[net] = new;
-                undo.charged.push((net, old));
+        // The nets are charged once all units have moved, so that a net within a cluster changes only once.
+        for &(unit, _) in moves {
+            for &net in &units.nets_of[unit] {
+                let source = match units.nets[net].source {
+                    Some(source) => self.assignment[source],
+                    None => Some(units.problem.machine.host),
+                };
+                let old = self.charged[net];
+                let new = Layout { source, present: self.present[net] };
+                if old != new {
+                    self.charge(net, old, -1.0);
+                    self.charge(net, new, 1.0);
+                    self.charged[net] = new;
+                    undo.charged.push((net, old));
+                }
             }
         }
     }
 
-    /// Gives a unit a device, unless it has another or does not fit. If so, there is nothing to revert.
+    /// Gives a unit a device, unless it has another or does not fit, and says whether it did. After a refusal there is
+    /// nothing to revert.
     pub fn admit(&mut self, unit: Unit, device: DeviceId, undo: &mut Undo) -> bool {
-        if self.devices[unit].is_some_and(|own| own != device) {
+        if self.assignment[unit].is_some_and(|own| own != device) {
             return false;
         }
         self.apply(&[(unit, device)], undo);
@@ -111,7 +126,7 @@ impl<'a> Ledger<'a> {
 
     pub fn revert(&mut self, undo: &Undo) {
         for &(unit, device) in undo.devices.iter().rev() {
-            _ = self.shift(unit, device);
+            self.shift(unit, device);
         }
         for &(net, old) in &undo.charged {
             self.charged[net] = old;
@@ -119,64 +134,70 @@ impl<'a> Ledger<'a> {
         self.accounts.copy_from_slice(&undo.accounts);
     }
 
-    /// Gives where the unit was.
+    /// Moves a unit and the ends of its nets, but leaves the accounts alone. Gives where the unit was.
     fn shift(&mut self, unit: Unit, to: Option<DeviceId>) -> Option<DeviceId> {
-        let from = std::mem::replace(&mut self.devices[unit], to);
+        let from = std::mem::replace(&mut self.assignment[unit], to);
         let width = self.accounts.len();
         for &net in &self.units.nets_of[unit] {
             let counts = &mut self.counts[net.index() * width..][..width];
-            if let Some(from) = from.map(Id::index) {
-                counts[from] -= 1;
-                self.present[net] &= !(u64::from(counts[from] == 0) << from);
+            if let Some(from) = from {
+                counts[from.index()] -= 1;
+                if counts[from.index()] == 0 {
+                    self.present[net].remove(from);
+                }
             }
-            if let Some(to) = to.map(Id::index) {
-                counts[to] += 1;
-                self.present[net] |= 1 << to;
+            if let Some(to) = to {
+                counts[to.index()] += 1;
+                self.present[net].insert(to);
             }
         }
         from
     }
 
-    fn charge(&mut self, id: NetId, (source, present): (Option<DeviceId>, u64), sign: f64) {
+    /// Adds what a net costs in some layout to the accounts, or with a `sign` of -1, takes it off.
+    fn charge(&mut self, id: NetId, layout: Layout, sign: f64) {
         let units = self.units;
-        let net = &self.units.nets[id];
-        let host = self.units.problem.machine.host;
+        let net = &units.nets[id];
+        let machine = &units.problem.machine;
         if net.held > 0.0 {
-            return members(present).for_each(|device| self.accounts[device].held += sign * net.held);
-        }
-        let Some(source) = source else { return };
-        let mut pay = |from: DeviceId, to: DeviceId| {
-            let time = sign * units.hop(id, from, to)?;
-            for end in [from, to].into_iter().filter(|&end| end != host) {
-                self.accounts[end].time += time;
+            for device in layout.present.iter() {
+                self.accounts[device].held += sign * net.held;
             }
-            Some(())
-        };
-        let mut reaches_host = net.is_output;
-        for target in members(present & !(1 << source.index())) {
-            if target == host || pay(source, target).is_none() {
-                reaches_host = true;
-                pay(host, target);
-            }
+            return;
         }
-        reaches_host.then(|| pay(source, host));
+        let Some(source) = layout.source else { return };
+        let mut targets = layout.present;
+        targets.remove(source);
+        if net.is_output {
+            targets.insert(machine.host);
+        }
+        machine.hops(source, targets.iter(), |from, to| {
+            let Some(time) = units.hop(id, from, to) else { return };
+            // The host pays for no hop.
+            for end in [from, to] {
+                if end != machine.host {
+                    self.accounts[end].time += sign * time;
+                }
+            }
+        });
     }
 
     pub fn is_used(&self, device: DeviceId) -> bool {
         self.accounts[device].units > 0
     }
 
-    /// Of twins that are still empty, the first stands for all.
+    /// Of twins that are still empty, only the first is worth trying.
     pub fn is_worth_trying(&self, device: DeviceId) -> bool {
-        self.is_used(device)
-            || self.units.twins.iter().any(|set| set.iter().find(|&&id| !self.is_used(id)) == Some(&device))
+        let first_empty = |twins: &Vec<DeviceId>| twins.iter().copied().find(|&id| !self.is_used(id));
+        self.is_used(device) || self.units.twins.iter().any(|twins| first_empty(twins) == Some(device))
     }
 
     fn spill_of(&self, id: DeviceId) -> f64 {
         let device = &self.units.problem.machine.devices[id];
-        device.spill.map_or(0.0, |_| device.spill_cost(self.accounts[id].held))
+        if device.spill.is_some() { device.spill_cost(self.accounts[id].held) } else { 0.0 }
     }
 
+    /// The time that all devices spend on streaming weights.
     pub fn spill(&self) -> f64 {
         self.accounts.ids().map(|id| self.spill_of(id)).sum()
     }
@@ -194,28 +215,26 @@ impl<'a> Ledger<'a> {
         self.loads().fold(0.0, f64::max)
     }
 
-    /// The sum of the shares by which devices are over a memory that they have to keep.
+    /// For each device that is over a memory which it has to keep, the share of its bytes that do not fit, summed.
     pub fn overflow(&self) -> f64 {
-        let devices = self
-            .units
-            .problem
-            .machine
-            .devices
-            .iter()
-            .zip(self.accounts.iter())
-            .filter(|(device, _)| device.spill.is_none());
-        devices
-            .filter_map(|(device, account)| {
-                device
-                    .memory
-                    .filter(|&memory| account.held > memory * (1.0 + 1e-12))
-                    .map(|memory| 1.0 - memory / account.held)
-            })
-            .sum()
+        let mut overflow = 0.0;
+        for (device, account) in self.units.problem.machine.devices.iter().zip(&self.accounts) {
+            if let Some(memory) = device.hard_memory()
+                && account.held > memory * (1.0 + ROUNDING)
+            {
+                overflow += 1.0 - memory / account.held;
+            }
+        }
+        overflow
+    }
+
+    /// For a ledger in which every unit has a device.
+    pub fn device_of_unit(&self, unit: Unit) -> DeviceId {
+        self.assignment[unit].expect("every unit has a device")
     }
 
     pub fn device_of(&self, op: OpIndex) -> DeviceId {
-        self.devices[self.units.unit_of[op]].expect("every unit has a device")
+        self.device_of_unit(self.units.unit_of[op])
     }
 
     /// Likely choices on these devices, and the best where the model is exact. `None` if a body is torn from its op.
@@ -227,6 +246,7 @@ impl<'a> Ledger<'a> {
             let held_in = problem.holder(op, &choices).map(|holder| choices[holder].target());
             let fits =
                 |choice: &&Choice| choice.device == device && held_in.is_none_or(|target| target == choice.target());
+            // A choice that pays for no conversion comes first, and then the cheapest.
             let converts = |choice: &Choice| choice.converts && problem.machine.devices[device].convert > 0.0;
             let fitting = self.units.candidates[op].iter().filter(fits);
             choices.push(*fitting.min_by(|a, b| converts(a).cmp(&converts(b)).then(a.cost.total_cmp(&b.cost)))?);
@@ -237,11 +257,11 @@ impl<'a> Ledger<'a> {
 
 impl Units<'_> {
     /// The choices must keep each unit together.
-    pub fn devices(&self, choices: &Choices) -> Devices {
-        let mut devices = Devices::filled(None, self.len());
+    pub fn assignment(&self, choices: &Choices) -> Assignment {
+        let mut assignment = Assignment::filled(None, self.len());
         for (op, choice) in choices.entries() {
-            devices[self.unit_of[op]] = Some(choice.device);
+            assignment[self.unit_of[op]] = Some(choice.device);
         }
-        devices
+        assignment
     }
 }

@@ -1,16 +1,18 @@
-//! What the objectives share in which devices work side by side.
+//! What the searches share whose devices work side by side: those for throughput, makespan and a workload's latency.
 //!
-//! They search over devices alone, in a model that never overstates a load: each op at its cheapest on its device, no
-//! conversions, and one launch for a device that is used. Every answer is then costed in full.
+//! They search over *assignments*, which give each unit a device and nothing more. Their model never overstates a load:
+//! each op is at its cheapest on its device, nothing is converted, and a device that is used is launched once. Every
+//! answer is then costed in full.
 
 mod anneal;
 mod balance;
 mod exhaust;
 mod ledger;
+mod moves;
 mod units;
 
-pub use self::anneal::{Heat, Score, Scorer, anneal, side_by_side};
+pub use self::anneal::{Heat, Score, Scorer, anneal};
 pub use self::balance::balance;
 pub use self::exhaust::{Explorer, exhaust};
-pub use self::ledger::{Devices, Ledger, Undo};
+pub use self::ledger::{Assignment, Ledger, Undo};
 pub use self::units::{NetId, Unit, Units};

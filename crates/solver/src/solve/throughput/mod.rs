@@ -26,12 +26,12 @@ pub fn run(problem: &Problem, candidates: &Candidates, progress: &mut Progress) 
     } else {
         progress.exact_until = progress.exact_for(units.len());
     }
-    let mut starts: Vec<_> = progress.best().map(|best| units.devices(&best.choices)).into_iter().collect();
+    let mut starts: Vec<_> = progress.best().map(|best| units.assignment(&best.choices)).into_iter().collect();
     if !progress.is_settled()
         && let Some(placement) = part::legal(problem, candidates, progress)
     {
         if starts.is_empty() {
-            starts.push(units.devices(&placement.choices));
+            starts.push(units.assignment(&placement.choices));
         }
         progress.offer(placement);
     }
@@ -43,7 +43,7 @@ pub fn run(problem: &Problem, candidates: &Candidates, progress: &mut Progress) 
     if let Some(spliced) = splice::splice(&units, &splits, progress) {
         Bottleneck.offer(&spliced, progress);
         let is_best = spliced.greatest_load() <= progress.cost() * (1.0 + TOLERANCE) && units.len() > 1000;
-        starts.splice(..if is_best { starts.len() } else { 0 }, [spliced.devices]);
+        starts.splice(..if is_best { starts.len() } else { 0 }, [spliced.assignment]);
     }
     // The first try finishes small graphs, and the second has a better answer to prune with.
     if !packing::prove(&units, progress.allowance(0.005), progress) {
@@ -87,17 +87,17 @@ impl Bottleneck {
         let floor = heat.best - 20.0 * heat.temperature;
         let (squares, cost) =
             loads.fold((0.0, 0.0), |(sum, most), load| (sum + (load - floor).max(0.0).powi(2), load.max(most)));
-        Score { energy: f64::sqrt(squares), cost, work }
+        Score { height: f64::sqrt(squares), cost, work }
     }
 }
 
 impl Scorer for Bottleneck {
-    const HOT: [f64; 2] = [1e-3, 3e-2];
+    const HOT: std::ops::Range<f64> = 1e-3..3e-2;
 
     fn score(&mut self, ledger: &Ledger, heat: &Heat) -> Score {
         let problem = ledger.units.problem;
         let relaxed = Self::of(ledger.loads(), heat, 0);
-        if ledger.units.is_exact || relaxed.energy > heat.limit || ledger.overflow() > 0.0 {
+        if ledger.units.is_exact || relaxed.height > heat.limit || ledger.overflow() > 0.0 {
             return relaxed;
         }
         let full = untyped(ledger)

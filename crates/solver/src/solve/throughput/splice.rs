@@ -2,12 +2,12 @@
 //! So each stretch of the graph takes its devices from one of them, in the mix that evens the loads.
 
 use crate::solve::progress::Progress;
-use crate::solve::spread::{Devices, Ledger, Undo, Unit, Units};
+use crate::solve::spread::{Assignment, Ledger, Undo, Unit, Units};
 
 const STRETCHES: usize = 128;
 const PASSES: usize = 3;
 
-pub fn splice<'a>(units: &'a Units, splits: &[Devices], progress: &mut Progress) -> Option<Ledger<'a>> {
+pub fn splice<'a>(units: &'a Units, splits: &[Assignment], progress: &mut Progress) -> Option<Ledger<'a>> {
     let mut ledger = Ledger::of(units, splits.last()?);
     let mut undo = Undo::default();
     let order: Vec<Unit> = units.sizes.ids().collect();

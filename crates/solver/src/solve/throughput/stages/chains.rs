@@ -7,7 +7,7 @@ use super::{Blocks, Ideals};
 use crate::problem::{Choices, Problem};
 use crate::solve::candidates::Candidates;
 use crate::solve::progress::Progress;
-use crate::solve::spread::{Devices, Ledger, Units};
+use crate::solve::spread::{Assignment, Ledger, Units};
 
 const MAX_CUTS: usize = 500;
 
@@ -48,7 +48,7 @@ fn cheapest(units: &Units, ideals: &Ideals, progress: &Progress) -> Option<Choic
             }
         }
     }
-    let mut devices = Devices::filled(None, units.len());
+    let mut devices = Assignment::filled(None, units.len());
     let mut to = best.len() - 1;
     let mut used = line.len();
     while to > 0 {

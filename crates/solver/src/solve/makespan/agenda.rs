@@ -7,7 +7,7 @@ use super::tasks::{Task, Tasks, Way};
 use crate::problem::{Choice, Choices, DeviceId, Grouping, OpIndex, Placement, Target};
 
 #[derive(Clone)]
-pub struct Plan {
+pub struct Agenda {
     /// Scope by scope. No task comes before one that it waits for.
     pub order: Vec<Task>,
     /// Each task's way, by its place among the ways of all tasks.
@@ -16,16 +16,16 @@ pub struct Plan {
     pub joins: IdVec<Task, bool>,
 }
 
-impl Plan {
+impl Agenda {
     pub fn empty(tasks: &Tasks) -> Self {
         Self { order: Vec::new(), ways: IdVec::filled(0, tasks.len()), joins: IdVec::filled(false, tasks.len()) }
     }
 
     pub fn of(tasks: &Tasks, placement: &Placement) -> Self {
-        let mut plan = Self::empty(tasks);
+        let mut agenda = Self::empty(tasks);
         let subgraph = |task: Task| placement.subgraph_of[tasks.ops[task][0]];
-        plan.order = tasks.ops.ids().collect();
-        plan.order.sort_by_key(|&task| subgraph(task));
+        agenda.order = tasks.ops.ids().collect();
+        agenda.order.sort_by_key(|&task| subgraph(task));
         for (task, ops) in tasks.ops.entries() {
             let agreeing = |way: &Way| {
                 ops.iter()
@@ -33,14 +33,14 @@ impl Plan {
                     .take_while(|(op, choice)| placement.choices[**op].target() == choice.target())
                     .count()
             };
-            plan.ways[task] =
+            agenda.ways[task] =
                 tasks.ways.range(task).max_by_key(|&way| agreeing(&tasks.ways.items()[way])).expect("a task has a way")
                     as u32;
         }
-        for &[first, second] in plan.order.array_windows() {
-            plan.joins[second] = subgraph(first) == subgraph(second);
+        for &[first, second] in agenda.order.array_windows() {
+            agenda.joins[second] = subgraph(first) == subgraph(second);
         }
-        plan
+        agenda
     }
 
     pub fn way<'a>(&self, tasks: &'a Tasks, task: Task) -> &'a Way {
@@ -91,13 +91,13 @@ impl Plan {
 
     /// Puts the subgraphs in a new order. Those with equal `ranks` become one.
     pub fn rearranged<K: Ord>(&self, tasks: &Tasks, rank: impl Fn(Task) -> K) -> Self {
-        let mut plan = self.clone();
-        plan.order.sort_by_cached_key(|&task| (tasks.scope(task), rank(task)));
-        for &[first, second] in plan.order.array_windows() {
+        let mut agenda = self.clone();
+        agenda.order.sort_by_cached_key(|&task| (tasks.scope(task), rank(task)));
+        for &[first, second] in agenda.order.array_windows() {
             let way = self.way(tasks, second);
-            plan.joins[second] = rank(first) == rank(second) || way.may_join && !way.is_like(self.way(tasks, first));
+            agenda.joins[second] = rank(first) == rank(second) || way.may_join && !way.is_like(self.way(tasks, first));
         }
-        plan
+        agenda
     }
 
     /// Merges each subgraph into the one before it on its device, where that delays nothing.
