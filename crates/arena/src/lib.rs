@@ -1,4 +1,6 @@
 //! Dense tables addressed by typed indices, so that one kind of index cannot stand for another.
+//!
+//! This crate is a part of [opplace](https://docs.rs/opplace), whose API is the one to use.
 
 mod seeds;
 
@@ -11,7 +13,10 @@ pub use self::seeds::seeds;
 
 /// A typed position in a table.
 pub trait Id: Copy {
+    /// The id of the entry at `index`.
     fn new(index: usize) -> Self;
+
+    /// The position of the entry, counted from zero.
     fn index(self) -> usize;
 }
 
@@ -56,6 +61,7 @@ pub fn ids<I: Id>(range: Range<usize>) -> impl DoubleEndedIterator<Item = I> + E
 pub struct IdVec<I, T>(Vec<T>, PhantomData<I>);
 
 impl<I: Id, T> IdVec<I, T> {
+    /// A vector of `len` copies of `value`.
     pub fn filled(value: T, len: usize) -> Self
     where
         T: Clone,
@@ -63,23 +69,28 @@ impl<I: Id, T> IdVec<I, T> {
         Self(vec![value; len], PhantomData)
     }
 
+    /// Appends a value, and gives its id.
     pub fn push(&mut self, value: T) -> I {
         self.0.push(value);
         I::new(self.0.len() - 1)
     }
 
+    /// The id that the next value to be pushed will get.
     pub fn next_id(&self) -> I {
         I::new(self.0.len())
     }
 
+    /// Makes room for so many more values.
     pub fn reserve(&mut self, additional: usize) {
         self.0.reserve(additional);
     }
 
+    /// Every id, in order. The iterator does not borrow the vector, which may be changed on the way.
     pub fn ids(&self) -> impl DoubleEndedIterator<Item = I> + ExactSizeIterator + Clone + use<I, T> {
         ids(0..self.0.len())
     }
 
+    /// Every value with its id, in order.
     pub fn entries(&self) -> impl DoubleEndedIterator<Item = (I, &T)> + Clone {
         self.ids().zip(&self.0)
     }
@@ -137,12 +148,14 @@ impl<I: Id, T> IndexMut<I> for IdVec<I, T> {
 /// One list per id, all in a single allocation.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Lists<I, T> {
+    /// Where each list starts among the items, and at last where the final one ends.
     starts: Vec<u32>,
     items: Vec<T>,
     id: PhantomData<I>,
 }
 
 impl<I: Id, T> Lists<I, T> {
+    /// No lists yet, but room for so many, with so many items between them.
     pub fn with_capacity(lists: usize, items: usize) -> Self {
         let mut empty = Self::default();
         empty.starts.reserve(lists);
@@ -155,7 +168,8 @@ impl<I: Id, T> Lists<I, T> {
     where
         T: Copy + Default,
     {
-        // Shifted by one, so that filling a list moves its cursor to the start of the next.
+        // This is a counting sort. While the lists are filled, `starts[id + 1]` is the cursor of list `id`. It ends at
+        // the start of the next list, which is where it has to be.
         let mut starts = vec![0u32; len + 2];
         for (owner, _) in pairs.clone() {
             starts[owner.index() + 2] += 1;
@@ -173,20 +187,29 @@ impl<I: Id, T> Lists<I, T> {
         Self { starts, items, id: PhantomData }
     }
 
+    /// Appends a list, and gives its id.
     pub fn push(&mut self, list: impl IntoIterator<Item = T>) -> I {
         self.items.extend(list);
         self.starts.push(self.items.len() as u32);
         I::new(self.starts.len() - 2)
     }
 
+    /// The number of lists, empty ones included.
     pub fn len(&self) -> usize {
         self.starts.len() - 1
     }
 
+    /// Whether there are no lists at all.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// Every list's id, in order. The iterator does not borrow the lists.
     pub fn ids(&self) -> impl DoubleEndedIterator<Item = I> + ExactSizeIterator + Clone + use<I, T> {
         ids(0..self.len())
     }
 
+    /// Every list with its id, in order.
     pub fn entries(&self) -> impl DoubleEndedIterator<Item = (I, &[T])> + Clone {
         self.ids().map(|id| (id, &self[id]))
     }
@@ -201,6 +224,7 @@ impl<I: Id, T> Lists<I, T> {
         self.starts[id.index()] as usize..self.starts[id.index() + 1] as usize
     }
 
+    /// The items of all lists, one list after another.
     pub fn items(&self) -> &[T] {
         &self.items
     }
@@ -235,7 +259,9 @@ impl<I, T> Default for Lists<I, T> {
 impl<I: Id, T, L: IntoIterator<Item = T>> FromIterator<L> for Lists<I, T> {
     fn from_iter<It: IntoIterator<Item = L>>(lists: It) -> Self {
         let lists = lists.into_iter();
-        let mut all = Self::with_capacity(lists.size_hint().0, 3 * lists.size_hint().0);
+        // Most lists are of an op's inputs or choices, of which there are about three.
+        let (count, _) = lists.size_hint();
+        let mut all = Self::with_capacity(count, 3 * count);
         for list in lists {
             all.push(list);
         }

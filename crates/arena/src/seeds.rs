@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-/// How many seeds a property test takes. `OPPLACE_SEEDS` multiplies it, for a longer hunt.
+/// The seeds for a property test that wants `count` of them. `OPPLACE_SEEDS` multiplies that, for a longer hunt.
 pub fn seeds(count: u64) -> Range<u64> {
-    0..count * std::env::var("OPPLACE_SEEDS").ok().and_then(|factor| factor.parse().ok()).unwrap_or(1)
+    let factor = std::env::var("OPPLACE_SEEDS").ok().and_then(|text| text.parse().ok()).unwrap_or(1);
+    0..count * factor
 }

@@ -1,104 +1,142 @@
 //! The optimum of a tiny problem, by trying every choice and every grouping.
+//!
+//! The tests hold the solvers and the legality check to this, so it spells out the rules on choices and subgraphs for
+//! itself.
 
 use opplace_arena::{Id, IdVec};
 
-use crate::problem::{Breakdown, Calls, Choices, DeviceId, Goal, Grouping, OpIndex, Placement, Problem};
+use crate::problem::{Breakdown, Choices, DeviceId, Goal, Grouping, OpIndex, Placement, Problem};
 
-/// Infinite where no placement is legal.
+/// The least cost of any placement, or infinity if none is legal. It takes very long past six or seven ops.
 pub fn brute_force(problem: &Problem) -> f64 {
     let mut best = f64::INFINITY;
-    for mut number in 0..problem.ops().map(|op| problem.choices[op].len()).product() {
-        let digit = |op: OpIndex| {
-            let choices = &problem.choices[op];
-            let position = number;
-            number /= choices.len();
-            choices[position % choices.len()]
-        };
-        let choices: Choices = problem.ops().map(digit).collect();
-        let is_pinned = problem.pins.iter().all(|pin| pin.devices.contains(&choices[pin.op].device));
-        let is_colocated = problem
-            .colocations
-            .iter()
-            .all(|group| group.iter().all(|&op| choices[op].device == choices[group[0]].device));
-        let is_held = problem.ops().all(|op| {
-            problem.holder(op, &choices).is_none_or(|holder| choices[holder].target() == choices[op].target())
-        });
-        if is_pinned && is_colocated && is_held {
-            let held = problem
-                .ops()
-                .filter(|&op| problem.holder(op, &choices).is_some())
-                .fold(0, |set, op| set | 1 << op.index());
-            let cost = Breakdown::without_launches(problem, &choices).total();
-            match problem.goal == Goal::default() {
-                true => launch(problem, &choices, held, cost, &mut problem.machine.per_device(0), &mut best),
-                false if cost.is_finite() => best = best.min(under_goal(problem, &choices, held, &mut Vec::new())),
-                false => {}
-            }
+    let combinations = problem.ops().map(|op| problem.choices[op].len()).product();
+    for number in 0..combinations {
+        let choices = numbered_choices(problem, number);
+        let cost = Breakdown::without_launches(problem, &choices).total();
+        if !keeps_constraints(problem, &choices) || cost.is_infinite() {
+            continue;
+        }
+        // An op that is held in a body on an accelerator needs no subgraph of its own.
+        let mut held = OpSet(0);
+        for op in problem.ops().filter(|&op| problem.holder(op, &choices).is_some()) {
+            held.0 |= 1 << op.index();
+        }
+        let groupings = Groupings { problem, choices: &choices };
+        match problem.goal {
+            Goal::Latency => groupings.least_latency(held, cost, &mut problem.machine.per_device(0), &mut best),
+            _ => best = best.min(groupings.least_cost(held, &mut Vec::new())),
         }
     }
     best
 }
 
-/// Tries every series of subgraphs for the least latency. `done` is a set of ops.
-fn launch(
-    problem: &Problem,
-    choices: &Choices,
-    done: u32,
-    cost: f64,
-    counts: &mut IdVec<DeviceId, usize>,
-    best: &mut f64,
-) {
-    let all = (1u32 << problem.op_count()) - 1;
-    if cost >= *best || done == all {
-        *best = best.min(cost);
-        return;
+/// Reads `number` as one digit for each op, which picks among its choices.
+fn numbered_choices(problem: &Problem, mut number: usize) -> Choices {
+    let mut choices = Choices::default();
+    for (_, own) in problem.choices.entries() {
+        choices.push(own[number % own.len()]);
+        number /= own.len();
     }
-    for set in next_sets(problem, choices, done) {
-        let first = OpIndex::new(set.trailing_zeros() as usize);
-        let id = choices[first].device;
-        let device = &problem.machine.devices[choices[first].device];
-        if device.max_subgraphs.is_none_or(|cap| counts[id] < cap) {
-            counts[id] += 1;
-            launch(problem, choices, done | set, cost + device.launch * problem.frequency(first), counts, best);
-            counts[id] -= 1;
+    choices
+}
+
+fn keeps_constraints(problem: &Problem, choices: &Choices) -> bool {
+    let device = |op: OpIndex| choices[op].device;
+    let is_together = |group: &Vec<OpIndex>| group.iter().all(|&op| device(op) == device(group[0]));
+    let follows_holder =
+        |op: OpIndex| problem.holder(op, choices).is_none_or(|holder| choices[holder].target() == choices[op].target());
+    problem.pins.iter().all(|pin| pin.devices.contains(&device(pin.op)))
+        && problem.colocations.iter().all(is_together)
+        && problem.ops().all(follows_holder)
+}
+
+/// A set of ops, as the bits of a word.
+#[derive(Clone, Copy, PartialEq)]
+struct OpSet(u32);
+
+impl OpSet {
+    fn contains(self, op: OpIndex) -> bool {
+        self.0 >> op.index() & 1 == 1
+    }
+
+    fn union(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+
+    fn first(self) -> OpIndex {
+        OpIndex::new(self.0.trailing_zeros() as usize)
+    }
+}
+
+/// All the series of subgraphs that some choices allow.
+struct Groupings<'a> {
+    problem: &'a Problem,
+    choices: &'a Choices,
+}
+
+impl Groupings<'_> {
+    fn all_ops(&self) -> OpSet {
+        OpSet((1 << self.problem.op_count()) - 1)
+    }
+
+    /// Lowers `best` to the least latency of any series that runs the rest of the ops. `cost` has all but the launches
+    /// that are still to come, and `counts` each device's subgraphs so far.
+    fn least_latency(&self, done: OpSet, cost: f64, counts: &mut IdVec<DeviceId, usize>, best: &mut f64) {
+        if cost >= *best || done == self.all_ops() {
+            *best = best.min(cost);
+            return;
+        }
+        for subgraph in self.next_subgraphs(done) {
+            let id = self.choices[subgraph.first()].device;
+            let device = &self.problem.machine.devices[id];
+            if device.max_subgraphs.is_none_or(|cap| counts[id] < cap) {
+                let launch = device.launch * self.problem.frequency(subgraph.first());
+                counts[id] += 1;
+                self.least_latency(done.union(subgraph), cost + launch, counts, best);
+                counts[id] -= 1;
+            }
         }
     }
-}
 
-/// Tries every series of subgraphs that can follow `sets`, and costs each in full.
-fn under_goal(problem: &Problem, choices: &Choices, done: u32, sets: &mut Vec<u32>) -> f64 {
-    if problem.goal.counts_calls() {
-        return Calls::new(problem).placement(choices.clone()).map_or(f64::INFINITY, |calls| problem.cost_of(&calls));
+    /// The least cost under the goal of any series that starts with `series`. Scopes are finished one at a time.
+    fn least_cost(&self, done: OpSet, series: &mut Vec<OpSet>) -> f64 {
+        let problem = self.problem;
+        let left = problem.ops().filter(|&op| !done.contains(op));
+        let Some(scope) = left.map(|op| problem.scope_of[op]).min() else { return self.cost_of(series) };
+        let mut best = f64::INFINITY;
+        for subgraph in self.next_subgraphs(done).filter(|subgraph| problem.scope_of[subgraph.first()] == scope) {
+            series.push(subgraph);
+            best = best.min(self.least_cost(done.union(subgraph), series));
+            series.pop();
+            // Where the goal prescribes the subgraphs, every series gives the same placement.
+            if problem.goal.counts_calls() {
+                break;
+            }
+        }
+        best
     }
-    let Some(first) = problem.ops().filter(|op| done >> op.index() & 1 == 0).min_by_key(|&op| problem.scope_of[op])
-    else {
-        let rank = |op: OpIndex| sets.iter().position(|set| set >> op.index() & 1 == 1).unwrap_or(op.index());
-        return problem.cost_of(&Placement::numbered(
-            problem,
-            choices.clone(),
-            &Grouping::from_ranks(&problem.scope_of, rank),
-        ));
-    };
-    let in_scope = |set: &u32| problem.scope_of[OpIndex::new(set.trailing_zeros() as usize)] == problem.scope_of[first];
-    next_sets(problem, choices, done).filter(in_scope).fold(f64::INFINITY, |best, set| {
-        sets.push(set);
-        let cost = under_goal(problem, choices, done | set, sets);
-        sets.pop();
-        best.min(cost)
-    })
-}
 
-/// Every set of like ops that could run next.
-fn next_sets(problem: &Problem, choices: &Choices, done: u32) -> impl Iterator<Item = u32> {
-    (1..1u32 << problem.op_count()).rev().filter(move |set| set & done == 0).filter(move |set| {
-        let first = OpIndex::new(set.trailing_zeros() as usize);
-        let is_ready =
-            |op: OpIndex| problem.predecessors[op].iter().all(|before| (done | set) >> before.index() & 1 == 1);
-        let fits = |op: OpIndex| {
-            choices[op].target() == choices[first].target()
-                && problem.scope_of[op] == problem.scope_of[first]
-                && is_ready(op)
+    fn cost_of(&self, series: &[OpSet]) -> f64 {
+        let problem = self.problem;
+        let rank = |op: OpIndex| series.iter().position(|subgraph| subgraph.contains(op)).unwrap_or(op.index());
+        let placement =
+            Placement::numbered(problem, self.choices.clone(), &Grouping::from_ranks(&problem.scope_of, rank));
+        problem.regrouped(placement).map_or(f64::INFINITY, |placement| problem.cost_of(&placement))
+    }
+
+    /// Every set of ops of one target and scope that could run next, large ones first.
+    fn next_subgraphs(&self, done: OpSet) -> impl Iterator<Item = OpSet> {
+        let problem = self.problem;
+        let can_run = move |subgraph: &OpSet| {
+            let first = subgraph.first();
+            let fits = |op: OpIndex| {
+                self.choices[op].target() == self.choices[first].target()
+                    && problem.scope_of[op] == problem.scope_of[first]
+                    && problem.predecessors[op].iter().all(|&before| done.union(*subgraph).contains(before))
+            };
+            subgraph.0 & done.0 == 0 && problem.ops().filter(|&op| subgraph.contains(op)).all(fits)
         };
-        problem.ops().filter(|op| set >> op.index() & 1 == 1).all(fits)
-    })
+        (1..=self.all_ops().0).rev().map(OpSet).filter(can_run)
+    }
 }

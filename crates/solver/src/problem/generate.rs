@@ -2,6 +2,7 @@
 
 use fastrand::Rng;
 
+/// A shape of graph.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Family {
     /// Each op reads the one before.
@@ -21,6 +22,7 @@ pub enum Family {
 }
 
 impl Family {
+    /// Every family, with the name by which a user asks for it.
     pub const NAMED: [(&str, Self); 7] = [
         ("chain", Self::Chain),
         ("residual", Self::Residual),
@@ -31,6 +33,7 @@ impl Family {
         ("tangle", Self::Tangle),
     ];
 
+    /// Its name in [`Self::NAMED`].
     pub fn name(self) -> &'static str {
         Self::NAMED[self as usize].0
     }
@@ -41,19 +44,23 @@ pub const DEVICES: [&str; 3] = ["CPU", "GPU", "TPU"];
 
 /// An input, or an op with one result.
 pub struct Node {
+    /// What it does, such as `conv`. This is only a label.
     pub kind: &'static str,
-    /// Earlier nodes.
+    /// The earlier nodes that it reads, by their places.
     pub inputs: Vec<usize>,
-    /// Of four bytes each.
+    /// The size of its result, in elements of four bytes.
     pub elements: u64,
+    /// The bytes of the weights that it reads.
     pub weights: u64,
-    /// For each of [`DEVICES`].
+    /// Its time on each of [`DEVICES`] that supports it.
     pub costs: [Option<f64>; 3],
 }
 
+/// A generated graph.
 pub struct Graph {
     /// The inputs, and then the ops.
     pub nodes: Vec<Node>,
+    /// How many of the nodes are inputs.
     pub input_count: usize,
 }
 
@@ -108,17 +115,26 @@ impl Builder {
         self.uniform(low.ln(), high.ln()).exp()
     }
 
+    /// By the method of Box and Muller.
     fn log_normal(&mut self, median: f64, sigma: f64) -> f64 {
         let radius = (-2.0 * (1.0 - self.rng.f64()).ln()).sqrt();
         median * (sigma * radius * self.uniform(0.0, std::f64::consts::TAU).cos()).exp()
     }
 
+    /// A heavy op is a convolution or a product of matrices: it has weights, and suits the TPU. A light one may well be
+    /// slower there. Each accelerator lacks some ops, so that a large graph cannot stay on one.
     fn op(&mut self, kind: &'static str, inputs: &[usize], is_heavy: bool) -> usize {
         let cpu = self.log_normal(if is_heavy { 400.0 } else { 33.0 }, 0.9);
-        let gpu = (self.rng.f64() < 0.93).then(|| 8.0 + cpu * self.uniform(0.15, 0.8));
-        let (tpu_share, tpu_worst) = if is_heavy { (0.95, 0.3) } else { (0.75, 1.2) };
-        let tpu = (self.rng.f64() < tpu_share).then(|| 2.0 + cpu * self.uniform(0.03, tpu_worst));
-        let costs = [Some(cpu), gpu, tpu].map(|cost| cost.map(|cost| (cost * 100.0).round() / 100.0));
+        let mut gpu = None;
+        if self.rng.f64() < 0.93 {
+            gpu = Some(8.0 + cpu * self.uniform(0.15, 0.8));
+        }
+        let mut tpu = None;
+        if self.rng.f64() < if is_heavy { 0.95 } else { 0.75 } {
+            tpu = Some(2.0 + cpu * self.uniform(0.03, if is_heavy { 0.3 } else { 1.2 }));
+        }
+        let rounded = |cost: f64| (cost * 100.0).round() / 100.0;
+        let costs = [Some(rounded(cpu)), gpu.map(rounded), tpu.map(rounded)];
         let weights = if is_heavy { self.log_uniform(20e3, 4e6) as u64 } else { 0 };
         let elements = self.log_uniform(2e3, 800e3) as u64 / 4;
         self.nodes.push(Node { kind, inputs: inputs.to_vec(), elements, weights, costs });
@@ -149,7 +165,9 @@ impl Builder {
 
     fn transformer_block(&mut self, input: usize, mask: usize) -> usize {
         let normalized = self.light("norm", &[input]);
-        let [query, key, value] = [(); 3].map(|()| self.heavy("matmul", &[normalized]));
+        let query = self.heavy("matmul", &[normalized]);
+        let key = self.heavy("matmul", &[normalized]);
+        let value = self.heavy("matmul", &[normalized]);
         let scores = self.heavy("matmul", &[query, key]);
         let masked = self.light("add", &[scores, mask]);
         let attention = self.light("softmax", &[masked]);
@@ -179,22 +197,32 @@ impl Builder {
     fn cell(&mut self, before: usize, last: usize) -> usize {
         let mut states = vec![before, last];
         for _ in 0..5 {
-            let branches = [(); 2].map(|()| {
-                let input = states[self.rng.usize(..states.len())];
-                self.heavy("conv", &[input])
-            });
-            states.push(self.light("add", &branches));
+            let left = self.branch(&states);
+            let right = self.branch(&states);
+            states.push(self.light("add", &[left, right]));
         }
         self.light("concat", &states[2..])
     }
 
+    fn branch(&mut self, states: &[usize]) -> usize {
+        let input = states[self.rng.usize(..states.len())];
+        self.heavy("conv", &[input])
+    }
+
+    /// It must make the first ops of the graph, since it takes layer `n` to be node `n`.
     fn training_step(&mut self, layers: usize) -> usize {
         for layer in 1..=layers {
-            let skip = (layer > 4 && self.rng.f64() < 0.3).then(|| layer - self.rng.usize(2..=4));
-            self.any(&[layer - 1].into_iter().chain(skip).collect::<Vec<_>>());
+            let mut inputs = vec![layer - 1];
+            if layer > 4 && self.rng.f64() < 0.3 {
+                inputs.push(layer - self.rng.usize(2..=4));
+            }
+            self.any(&inputs);
         }
-        let loss = self.light("loss", &[layers]);
-        (1..layers).rev().fold(loss, |gradient, forward| self.any(&[gradient, forward]))
+        let mut gradient = self.light("loss", &[layers]);
+        for forward in (1..layers).rev() {
+            gradient = self.any(&[gradient, forward]);
+        }
+        gradient
     }
 
     fn tangled_op(&mut self) -> usize {

@@ -21,7 +21,7 @@ pub enum Goal {
         /// Whether the devices must form a line of stages in which no edge goes back.
         contiguous: bool,
     },
-    /// A workload file's latency, in which an accelerator runs indivisible [`Calls`].
+    /// A workload file's latency, in which an accelerator runs indivisible calls.
     Calls {
         /// Whether each accelerator is called only once.
         contiguous: bool,
@@ -48,7 +48,7 @@ impl Goal {
     }
 
     /// Whether the cost is a sum of terms for ops, transfers and launches.
-    pub fn is_sum(self) -> bool {
+    pub(crate) fn is_sum(self) -> bool {
         matches!(self, Self::Latency | Self::Energy { .. })
     }
 
@@ -109,7 +109,7 @@ impl Problem {
         }
     }
 
-    /// `None` where the goal has no start times, or a workload's calls wait for each other.
+    /// When each subgraph runs. `None` where the goal has no start times, or a workload's calls wait for each other.
     pub fn schedule(&self, placement: &Placement) -> Option<Schedule> {
         match self.goal {
             Goal::Calls { .. } => Calls::new(self).schedule(placement),

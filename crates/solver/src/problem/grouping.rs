@@ -8,8 +8,9 @@ use opplace_arena::{Id, IdVec, Lists};
 
 use super::{OpIndex, ScopeId};
 
+/// A division of the ops into groups, each of which can become a subgraph.
 #[derive(Clone, Debug)]
-pub struct Grouping {
+pub(crate) struct Grouping {
     /// Scope by scope, in an order in which the ops can run, with each group's ops together.
     order: Vec<OpIndex>,
     group_of: IdVec<OpIndex, u32>,
@@ -17,61 +18,73 @@ pub struct Grouping {
 
 impl Grouping {
     /// Each op alone.
-    pub fn singletons(scope_of: &IdVec<OpIndex, ScopeId>) -> Self {
+    pub(crate) fn singletons(scope_of: &IdVec<OpIndex, ScopeId>) -> Self {
         Self::from_ranks(scope_of, Id::index)
     }
 
     /// Ops of one scope and rank form a group. No op may rank below a predecessor.
-    pub fn from_ranks(scope_of: &IdVec<OpIndex, ScopeId>, rank: impl Fn(OpIndex) -> usize) -> Self {
+    pub(crate) fn from_ranks(scope_of: &IdVec<OpIndex, ScopeId>, rank: impl Fn(OpIndex) -> usize) -> Self {
         let mut grouping = Self { order: scope_of.ids().collect(), group_of: IdVec::filled(0, scope_of.len()) };
         grouping.order.sort_by_key(|&op| (scope_of[op], rank(op)));
         grouping.regroup(|op, _| (scope_of[op], rank(op)));
         grouping
     }
 
-    /// Makes a group of each run of ops with equal keys.
+    /// Makes a group of each run of ops with equal keys. `key` is given an op and its group so far.
     fn regroup<K: PartialEq>(&mut self, key: impl Fn(OpIndex, u32) -> K) {
         let mut previous = None;
         let mut count = 0;
         for &op in &self.order {
             let key = Some(key(op, self.group_of[op]));
-            count += u32::from(key != previous);
+            if key != previous {
+                count += 1;
+                previous = key;
+            }
             self.group_of[op] = count - 1;
-            previous = key;
         }
     }
 
-    pub fn groups(&self) -> impl Iterator<Item = &[OpIndex]> {
+    /// The ops of each group, scope by scope, in an order in which the groups can run.
+    pub(crate) fn groups(&self) -> impl Iterator<Item = &[OpIndex]> {
         self.order.chunk_by(|&a, &b| self.group_of[a] == self.group_of[b])
     }
 
     /// Merges the groups of the ops that are `alike` as far as can be. Each op joins the earliest group that it can.
-    pub fn merge(
+    pub(crate) fn merge(
         &mut self,
         predecessors: &Lists<OpIndex, OpIndex>,
         scope_of: &IdVec<OpIndex, ScopeId>,
         alike: impl Fn(OpIndex) -> bool,
     ) {
-        // Odd stages are the merged groups, and even ones hold what runs between them.
-        let mut stage = IdVec::<OpIndex, u32>::filled(0, self.order.len());
-        let mut last = 0;
-        let mut first = 0;
+        // Each group gets a turn. An odd turn is one merged group, and an even turn holds what runs between two such.
+        let mut turns = IdVec::<OpIndex, u32>::filled(0, self.order.len());
+        let mut last_turn = 0;
         let mut scope = None;
+        let mut first_of_scope = 0;
         for group in self.groups() {
-            if scope.replace(scope_of[group[0]]) != Some(scope_of[group[0]]) {
-                first = last + 2 - last % 2;
+            if scope != Some(scope_of[group[0]]) {
+                scope = Some(scope_of[group[0]]);
+                // A scope starts at the next even turn, so that no two scopes share one.
+                first_of_scope = last_turn + 2 - last_turn % 2;
             }
-            let earliest =
-                group.iter().flat_map(|&op| &predecessors[op]).map(|&before| stage[before]).fold(first, u32::max);
-            let own = earliest + u32::from((earliest % 2 == 1) != alike(group[0]));
-            for &op in group.iter() {
-                stage[op] = own;
+            let mut turn = first_of_scope;
+            for &op in group {
+                for &before in &predecessors[op] {
+                    turn = turn.max(turns[before]);
+                }
             }
-            last = last.max(own);
+            if (turn % 2 == 1) != alike(group[0]) {
+                turn += 1;
+            }
+            for &op in group {
+                turns[op] = turn;
+            }
+            last_turn = last_turn.max(turn);
         }
-        let by_stage = Lists::from_pairs(last as usize + 1, self.order.iter().map(|&op| (stage[op] as usize, op)));
-        self.order.copy_from_slice(by_stage.items());
-        self.regroup(|op, group| (stage[op], stage[op].is_multiple_of(2).then_some(group)));
+        let by_turn = Lists::from_pairs(last_turn as usize + 1, self.order.iter().map(|&op| (turns[op] as usize, op)));
+        self.order.copy_from_slice(by_turn.items());
+        // The groups of an even turn stay as they were.
+        self.regroup(|op, group| (turns[op], if turns[op].is_multiple_of(2) { Some(group) } else { None }));
     }
 }
 
@@ -84,41 +97,67 @@ pub fn first_fit(
 ) -> Vec<Vec<Vec<OpIndex>>> {
     let keys = key_of.iter().flatten().max().map_or(0, |last| last + 1);
     let mut groups: Vec<Vec<Vec<OpIndex>>> = vec![Vec::new(); keys];
-    // A key's groups run in order, so what something waits for is a count of groups for each key.
-    let mut group_waits: Vec<Vec<Vec<usize>>> = vec![Vec::new(); keys];
-    let mut waits = IdVec::<OpIndex, Vec<usize>>::default();
-    let raise = |counts: &mut [usize], more: &[usize]| {
-        counts
-            .iter_mut()
-            .zip(more)
-            .fold(false, |raised, (count, &more)| std::mem::replace(count, more.max(*count)) < more || raised)
-    };
+    let mut group_waits: Vec<Vec<Waits>> = vec![Vec::new(); keys];
+    let mut op_waits = IdVec::<OpIndex, Waits>::default();
     for (op, &key) in key_of.entries() {
-        let is_in_latest = |before: OpIndex| {
-            key.is_some_and(|key| key_of[before] == Some(key) && waits[before][key] == groups[key].len())
+        let is_in_latest_group = |before: OpIndex| {
+            key.is_some_and(|key| key_of[before] == Some(key) && op_waits[before][key] == groups[key].len())
         };
-        let mut own = vec![0; keys];
-        for &before in predecessors[op].iter().filter(|&&before| !is_in_latest(before)) {
-            raise(&mut own, &waits[before]);
+        let mut waits = vec![0; keys];
+        for &before in &predecessors[op] {
+            if !is_in_latest_group(before) {
+                raise(&mut waits, &op_waits[before]);
+            }
         }
-        // A group may have come to wait for more since one of its ops was read.
-        while (0..keys).any(|key| own[key].checked_sub(1).is_some_and(|last| raise(&mut own, &group_waits[key][last])))
-        {
-        }
+        add_indirect_waits(&mut waits, &group_waits);
+
         if let Some(key) = key {
-            let last = groups[key].last().and_then(|group| group.last());
-            if own[key] == groups[key].len() || last.is_some_and(|&last| !may_follow(op, last)) {
+            // An op that waits for the latest group by way of another cannot join it. The test holds too for a key's
+            // first op.
+            let waits_for_latest = waits[key] == groups[key].len();
+            let last_op = groups[key].last().and_then(|group| group.last());
+            if waits_for_latest || last_op.is_some_and(|&last| !may_follow(op, last)) {
                 groups[key].push(Vec::new());
                 let inherited = group_waits[key].last().cloned().unwrap_or(vec![0; keys]);
                 group_waits[key].push(inherited);
             }
-            own[key] = groups[key].len();
-            groups[key][own[key] - 1].push(op);
-            raise(&mut group_waits[key][own[key] - 1], &own);
+            let latest = groups[key].len() - 1;
+            waits[key] = latest + 1;
+            groups[key][latest].push(op);
+            raise(&mut group_waits[key][latest], &waits);
         }
-        waits.push(own);
+        op_waits.push(waits);
     }
     groups
+}
+
+/// What an op or a group waits for, its own group included. A key's groups run in order, so this is a count of groups
+/// for each key.
+type Waits = Vec<usize>;
+
+/// Makes `waits` cover all that `more` does, and says whether that changed it.
+fn raise(waits: &mut [usize], more: &[usize]) -> bool {
+    let mut has_changed = false;
+    for (count, &more) in waits.iter_mut().zip(more) {
+        if more > *count {
+            *count = more;
+            has_changed = true;
+        }
+    }
+    has_changed
+}
+
+/// Adds all that the awaited groups wait for. A group may have come to wait for more since one of its ops was read.
+fn add_indirect_waits(waits: &mut [usize], group_waits: &[Vec<Waits>]) {
+    let mut has_changed = true;
+    while has_changed {
+        has_changed = false;
+        for (key, groups) in group_waits.iter().enumerate() {
+            if let Some(latest) = waits[key].checked_sub(1) {
+                has_changed |= raise(waits, &groups[latest]);
+            }
+        }
+    }
 }
 
 #[cfg(test)]

@@ -8,15 +8,32 @@ use smallvec::SmallVec;
 
 use super::{Choices, DeviceId, OpIndex, Placement, Problem, ScopeId, TensorId};
 
-/// A device that holds a tensor, from when to when, and in how many bytes.
-type Stay = (DeviceId, (u32, u32), f64);
+/// A stretch of time, counted in ops, with both ends included.
+#[derive(Clone, Copy, Default)]
+struct Interval {
+    first: u32,
+    last: u32,
+}
 
-/// When each op starts and ends, counted in ops. Those of a body lie within the op that runs it.
-pub struct Timeline(IdVec<OpIndex, (u32, u32)>);
+impl Interval {
+    fn at(time: u32) -> Self {
+        Self { first: time, last: time }
+    }
+}
+
+/// The time for which one device holds a tensor.
+struct Residence {
+    device: DeviceId,
+    interval: Interval,
+    bytes: f64,
+}
+
+/// When each op runs. The ops of a body lie within the op that runs it.
+pub(crate) struct Timeline(IdVec<OpIndex, Interval>);
 
 impl Timeline {
     /// `order` has each scope's ops in running order.
-    pub fn new(problem: &Problem, order: impl Iterator<Item = OpIndex> + Clone) -> Self {
+    pub(crate) fn new(problem: &Problem, order: impl Iterator<Item = OpIndex> + Clone) -> Self {
         let ops_of = Lists::from_pairs(problem.scopes.len(), order.map(|op| (problem.scope_of[op], op)));
         let mut lengths = IdVec::<OpIndex, u32>::filled(1, problem.op_count());
         for op in problem.ops().rev() {
@@ -24,88 +41,103 @@ impl Timeline {
                 lengths[parent] += lengths[op];
             }
         }
-        // An op's end moves on as its bodies are laid out. Outer scopes come first.
-        let mut spans = IdVec::filled((0, 0), problem.op_count());
-        let mut outermost = 0;
+        // Outer scopes come first. An op's end moves on as each of its bodies is laid out.
+        let mut intervals = IdVec::<OpIndex, _>::filled(Interval::default(), problem.op_count());
+        let mut next_outermost = 0;
         for (scope, ops) in ops_of.entries() {
             let parent = problem.scopes[scope].parent;
-            let mut next = parent.map_or(outermost, |parent| spans[parent].1 + 1);
+            let mut next = parent.map_or(next_outermost, |parent| intervals[parent].last + 1);
             for &op in ops {
-                spans[op] = (next, next);
+                intervals[op] = Interval::at(next);
                 next += lengths[op];
             }
             match parent {
-                Some(parent) => spans[parent].1 = next - 1,
-                None => outermost = next,
+                Some(parent) => intervals[parent].last = next - 1,
+                None => next_outermost = next,
             }
         }
-        Self(spans)
+        Self(intervals)
     }
 
-    /// When an op holds a tensor that is made in `home`.
-    fn holding(&self, problem: &Problem, op: OpIndex, home: Option<ScopeId>) -> (u32, u32) {
-        let around = std::iter::successors(Some(op), |&inner| problem.parent(inner));
-        let is_at_home =
-            |&each: &OpIndex| home.map_or(problem.parent(each).is_none(), |home| problem.scope_of[each] == home);
-        // An op that is not within the home scope is the one that takes that body's results.
-        around.into_iter().find(is_at_home).map_or((self.0[op].1, self.0[op].1), |outer| self.0[outer])
+    /// When an op needs a tensor that is made in the scope `home`, or is an input if that is `None`.
+    fn need(&self, problem: &Problem, op: OpIndex, home: Option<ScopeId>) -> Interval {
+        let is_at_home = |&each: &OpIndex| match home {
+            Some(home) => problem.scope_of[each] == home,
+            None => problem.parent(each).is_none(),
+        };
+        match std::iter::successors(Some(op), |&inner| problem.parent(inner)).find(is_at_home) {
+            Some(outer) => self.0[outer],
+            // The op is outside the tensor's scope, so it is the one that takes that body's results, at its end.
+            None => Interval::at(self.0[op].last),
+        }
     }
 
-    /// Leaving ops out gives a lower bound on the peaks, whatever those ops choose.
-    pub fn peaks(
+    /// The most bytes that are alive at once on each device, for the ops that are counted. Leaving ops out gives a
+    /// lower bound, whatever those ops choose.
+    pub(crate) fn peaks(
         &self,
         problem: &Problem,
         choices: &Choices,
         is_counted: impl Fn(OpIndex) -> bool,
     ) -> IdVec<DeviceId, f64> {
-        let end = problem.op_count();
+        // For each device, how the bytes that are alive change at each time. Outputs live one step past the last op.
         let mut changes = problem.machine.per_device(Vec::new());
         for id in problem.tensors.ids() {
-            for (device, (first, last), bytes) in self.stays(problem, choices, id, &is_counted) {
-                changes[device].resize(end + 2, 0.0);
-                changes[device][first as usize] += bytes;
-                changes[device][last as usize + 1] -= bytes;
+            for Residence { device, interval, bytes } in self.residences(problem, choices, id, &is_counted) {
+                changes[device].resize(problem.op_count() + 2, 0.0);
+                changes[device][interval.first as usize] += bytes;
+                changes[device][interval.last as usize + 1] -= bytes;
             }
         }
-        let peak = |changes: &Vec<f64>| {
-            changes
-                .iter()
-                .fold((0.0, 0.0), |(live, peak): (f64, f64), change| (live + change, peak.max(live + change)))
-                .1
-        };
-        changes.iter().map(peak).collect()
+        let mut peaks = problem.machine.per_device(0.0);
+        for (device, changes) in changes.entries() {
+            let mut alive = 0.0;
+            for change in changes {
+                alive += change;
+                peaks[device] = f64::max(peaks[device], alive);
+            }
+        }
+        peaks
     }
 
-    fn stays(
+    /// One for each device that holds the tensor.
+    fn residences(
         &self,
         problem: &Problem,
         choices: &Choices,
         id: TensorId,
         is_counted: impl Fn(OpIndex) -> bool,
-    ) -> SmallVec<[Stay; 4]> {
+    ) -> SmallVec<[Residence; 4]> {
         let tensor = &problem.tensors[id];
-        let host = problem.machine.host;
-        let end = problem.op_count() as u32;
-        let home = tensor.producer.map(|producer| problem.scope_of[producer]);
-        let by_ops = tensor.producer.iter().chain(&problem.readers[id]).filter(|&&op| is_counted(op)).map(|&op| {
-            let site = problem.site(tensor, op, &choices[op]);
-            (site.device, self.holding(problem, op, home), tensor.bytes_at(site))
-        });
-        let by_caller = [tensor.producer.is_none().then_some(0), tensor.is_output.then_some(end)];
-        let mut stays = SmallVec::<[Stay; 4]>::new();
-        for (device, (first, last), bytes) in
-            by_ops.chain(by_caller.into_iter().flatten().map(|time| (host, (time, time), tensor.bytes)))
+        let mut residences = SmallVec::<[Residence; 4]>::new();
+        let mut hold = |device: DeviceId, interval: Interval, bytes: f64| match residences
+            .iter_mut()
+            .find(|known| known.device == device)
         {
-            match stays.iter_mut().find(|stay| stay.0 == device) {
-                Some((_, span, most)) => (*span, *most) = ((span.0.min(first), span.1.max(last)), most.max(bytes)),
-                None => stays.push((device, (first, last), bytes)),
+            Some(known) => {
+                known.interval.first = known.interval.first.min(interval.first);
+                known.interval.last = known.interval.last.max(interval.last);
+                known.bytes = known.bytes.max(bytes);
             }
+            None => residences.push(Residence { device, interval, bytes }),
+        };
+        let home = tensor.producer.map(|producer| problem.scope_of[producer]);
+        for op in problem.ends_of(id).filter(|&op| is_counted(op)) {
+            let site = problem.site(tensor, op, &choices[op]);
+            hold(site.device, self.need(problem, op, home), tensor.bytes_at(site));
         }
-        stays
+        if tensor.producer.is_none() {
+            hold(problem.machine.host, Interval::at(0), tensor.bytes);
+        }
+        if tensor.is_output {
+            hold(problem.machine.host, Interval::at(problem.op_count() as u32), tensor.bytes);
+        }
+        residences
     }
 }
 
 impl Placement {
+    /// The most bytes of tensors that are alive at once on each device, when the subgraphs run in their order.
     pub fn peak_activations(&self, problem: &Problem) -> IdVec<DeviceId, f64> {
         Timeline::new(problem, self.members().items().iter().copied()).peaks(problem, &self.choices, |_| true)
     }

@@ -3,12 +3,17 @@
 use arcstr::ArcStr;
 use opplace_arena::{Id, IdVec, id};
 
-id!(DeviceId);
+id!(
+    /// A device instance, by its place in the [`Machine`].
+    DeviceId
+);
 
+/// One instance of a kind of device, with its limits.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Device {
     /// `GPU`, or `GPU:1` where the kind has several instances.
     pub name: ArcStr,
+    /// `GPU`, for each of `GPU:0` and `GPU:1`.
     pub kind: ArcStr,
     /// Bytes for weights.
     pub memory: Option<f64>,
@@ -19,6 +24,7 @@ pub struct Device {
     pub spill: Option<f64>,
     /// Time paid for each run of a subgraph.
     pub launch: f64,
+    /// The cap on its number of subgraphs.
     pub max_subgraphs: Option<usize>,
     /// Time per element quantized or dequantized.
     pub convert: f64,
@@ -46,13 +52,15 @@ impl Device {
     }
 
     /// Whether the number of subgraphs on this device matters.
-    pub fn counts_subgraphs(&self) -> bool {
+    pub(crate) fn counts_subgraphs(&self) -> bool {
         self.launch > 0.0 || self.max_subgraphs.is_some()
     }
 }
 
+/// One direction of the connection between two devices.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Link {
+    /// The time that any transfer takes, however small.
     pub latency: f64,
     /// Bytes per microsecond; may be infinite.
     pub bandwidth: f64,
@@ -61,16 +69,20 @@ pub struct Link {
 }
 
 impl Link {
+    /// How long one transfer of so many bytes takes.
     pub fn time(&self, bytes: f64) -> f64 {
         self.latency + bytes / self.bandwidth
     }
 }
 
-/// Every device has a link to and from the host.
+/// The devices and their links. Every device must have a link to and from the host.
 #[derive(Clone, Debug, Default)]
 pub struct Machine {
+    /// Every instance, the host included.
     pub devices: IdVec<DeviceId, Device>,
+    /// Where inputs start and outputs end, and through which tensors go that have no direct link.
     pub host: DeviceId,
+    /// A row for each device that sends, with a column for each that receives.
     links: Vec<Option<Link>>,
 }
 
@@ -78,16 +90,21 @@ impl Machine {
     /// The most device instances that a machine may have.
     pub const MAX_DEVICES: usize = 64;
 
+    /// A machine that has no links yet.
     pub fn new(devices: IdVec<DeviceId, Device>, host: DeviceId) -> Self {
         Self { links: vec![None; devices.len() * devices.len()], devices, host }
     }
 
+    /// The direct link in this direction, if there is one.
     pub fn link(&self, from: DeviceId, to: DeviceId) -> Option<&Link> {
         self.links[from.index() * self.devices.len() + to.index()].as_ref()
     }
 
+    /// Sets the link in one direction. A link from a device to itself is ignored.
     pub fn connect(&mut self, from: DeviceId, to: DeviceId, link: Link) {
-        self.links[from.index() * self.devices.len() + to.index()] = (from != to).then_some(link);
+        if from != to {
+            self.links[from.index() * self.devices.len() + to.index()] = Some(link);
+        }
     }
 
     /// Every link, with its two ends.
@@ -97,10 +114,11 @@ impl Machine {
     }
 
     /// Whether anything ties distant ops together.
-    pub fn has_limits(&self) -> bool {
+    pub(crate) fn has_limits(&self) -> bool {
         self.devices.iter().any(|device| device.memory.is_some() || device.counts_subgraphs())
     }
 
+    /// Whether live tensors count against the memory of any device.
     pub fn counts_activations(&self) -> bool {
         self.devices.iter().any(|device| device.counts_activations)
     }
@@ -110,6 +128,7 @@ impl Machine {
         self.devices.iter().zip(subgraphs).any(|(device, &count)| device.is_over_cap(count))
     }
 
+    /// A table with a copy of `value` for each device.
     pub fn per_device<T: Clone>(&self, value: T) -> IdVec<DeviceId, T> {
         IdVec::filled(value, self.devices.len())
     }

@@ -18,59 +18,77 @@ mod stages;
 mod workload;
 
 pub use goal::Goal;
-pub use grouping::{Grouping, first_fit};
+pub(crate) use grouping::Grouping;
+pub use grouping::first_fit;
 pub use inference_type::InferenceType;
 pub use legality::Violation;
-pub use liveness::Timeline;
+pub(crate) use liveness::Timeline;
 pub use machine::{Device, DeviceId, Link, Machine};
 use opplace_arena::{IdVec, Lists, id};
-pub use placement::{Breakdown, Choices, Placement, SubgraphId};
+pub use placement::{Breakdown, Choices, Placement, Subgraph, SubgraphId};
 pub use rates::Rates;
 pub use routing::{Site, Step};
 pub use schedule::Schedule;
-pub use workload::Calls;
+pub(crate) use workload::Calls;
 
 id!(
     /// A compute op. Constants and folded ops are no part of a problem.
     OpIndex
 );
-id!(TensorId);
-id!(ScopeId);
+id!(
+    /// A value that passes between ops, or between an op and the caller. A weight is no tensor.
+    TensorId
+);
+id!(
+    /// A [`Scope`]. A body's scope is numbered after the one that it is in.
+    ScopeId
+);
 
+/// All that a solver needs to know: the ops with their choices, the tensors between them, the devices and the goal.
 #[derive(Clone, Debug, Default)]
 pub struct Problem {
+    /// What is to be minimised.
     pub goal: Goal,
+    /// The devices, and the links between them.
     pub machine: Machine,
     /// The ways in which each op can run, by device in the cost model's order, its own inference type first.
     pub choices: Lists<OpIndex, Choice>,
     /// The ops of the same scope that must run before each op, through data or through state.
     pub predecessors: Lists<OpIndex, OpIndex>,
+    /// The scope that each op is directly in.
     pub scope_of: IdVec<OpIndex, ScopeId>,
+    /// The entry functions and the bodies.
     pub scopes: IdVec<ScopeId, Scope>,
+    /// The inputs, and all that ops produce.
     pub tensors: IdVec<TensorId, Tensor>,
+    /// The ops that need each tensor on their own device.
     pub readers: Lists<TensorId, OpIndex>,
     /// The bytes of the weights that each op alone reads.
     pub own_weights: IdVec<OpIndex, f64>,
+    /// The weights that several ops read.
     pub shared_weights: Vec<SharedWeight>,
+    /// The ops that may run only on some devices.
     pub pins: Vec<Pin>,
     /// Ops that must share a device.
     pub colocations: Vec<Vec<OpIndex>>,
     /// The placement that the input came with, to compare with.
     pub given: Option<Choices>,
-    /// The ops of a training workload's gradient half, in order.
+    /// The ops of a training workload's gradient half, in order. Only a line of stages treats them differently.
     pub backward: Vec<OpIndex>,
 }
 
 /// One way to run an op.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Choice {
+    /// Where the op runs.
     pub device: DeviceId,
+    /// The arithmetic that it runs in.
     pub inference_type: InferenceType,
     /// Whether the op's tensors are converted to suit the inference type.
     pub converts: bool,
     /// Whether other ops run in its place. Such a choice follows the plain one, if there is one, and is cheaper.
     pub rewritten: bool,
-    /// Over all the times that the op runs.
+    /// Its time over all the times that it runs in one inference.
     pub cost: f64,
 }
 
@@ -78,8 +96,14 @@ pub struct Choice {
 pub type Target = (DeviceId, InferenceType);
 
 impl Choice {
+    /// What the op must have in common with the others of its subgraph.
     pub fn target(&self) -> Target {
         (self.device, self.inference_type)
+    }
+
+    /// Whether the two differ at most in their cost.
+    pub(crate) fn is_like(&self, other: &Self) -> bool {
+        self.target() == other.target() && self.rewritten == other.rewritten
     }
 }
 
@@ -92,17 +116,20 @@ pub struct Scope {
     pub frequency: f64,
 }
 
+/// A value that has to get from where it is produced to where it is read.
 #[derive(Clone, Debug, Default)]
 pub struct Tensor {
     /// `None` for an input, which starts on the host.
     pub producer: Option<OpIndex>,
     /// An output ends on the host.
     pub is_output: bool,
+    /// Its size in its declared type, which is what crosses a link.
     pub bytes: f64,
     /// How often it is produced in one inference.
     pub frequency: f64,
     /// It cannot cross a link: it has a host type, or an unknown size.
     pub stays: bool,
+    /// Present if it can be quantized or dequantized.
     pub conversion: Option<Conversion>,
     /// Something that is no reader needs it in its declared type, such as a loop that hands it to its body.
     pub is_handed_on: bool,
@@ -110,18 +137,23 @@ pub struct Tensor {
 
 impl Tensor {
     /// Its size in the form that a site holds.
-    pub fn bytes_at(&self, site: Site) -> f64 {
-        site.converted.and(self.conversion).map_or(self.bytes, Conversion::bytes)
+    pub(crate) fn bytes_at(&self, site: Site) -> f64 {
+        match self.conversion {
+            Some(conversion) if site.converted.is_some() => conversion.bytes(),
+            _ => self.bytes,
+        }
     }
 
-    pub fn largest_bytes(&self) -> f64 {
+    /// Its size in the larger of its forms.
+    pub(crate) fn largest_bytes(&self) -> f64 {
         self.conversion.map_or(0.0, Conversion::bytes).max(self.bytes)
     }
 }
 
-/// A tensor that can be quantized or dequantized.
+/// What it takes to quantize or dequantize a tensor.
 #[derive(Clone, Copy, Debug)]
 pub struct Conversion {
+    /// The number of elements, by which a conversion's time goes.
     pub elements: f64,
     /// Whether its declared type is the quantized one.
     pub is_quantized: bool,
@@ -137,32 +169,39 @@ impl Conversion {
 /// A weight that counts once on each device where one of its readers runs.
 #[derive(Clone, Debug)]
 pub struct SharedWeight {
+    /// Its size.
     pub bytes: f64,
+    /// The ops that read it.
     pub readers: Vec<OpIndex>,
 }
 
+/// A constraint that an op runs on one of some devices.
 #[derive(Clone, Debug)]
 pub struct Pin {
+    /// The op that is pinned.
     pub op: OpIndex,
+    /// The devices that it may run on.
     pub devices: Vec<DeviceId>,
 }
 
 impl Problem {
+    /// Every op, in an order in which they can run. The iterator does not borrow the problem.
     pub fn ops(&self) -> impl DoubleEndedIterator<Item = OpIndex> + ExactSizeIterator + Clone + use<> {
         self.scope_of.ids()
     }
 
+    /// The number of ops, those in bodies included.
     pub fn op_count(&self) -> usize {
         self.scope_of.len()
     }
 
     /// An op's choices, less each plain one that a rewritten one beats.
     pub fn cheapest_choices(&self, op: OpIndex) -> impl Iterator<Item = &Choice> {
-        self.choices[op]
-            .chunk_by(|plain, next| next.rewritten && plain.target() == next.target())
-            .filter_map(<[_]>::last)
+        let replaces = |plain: &Choice, next: &Choice| next.rewritten && plain.target() == next.target();
+        self.choices[op].chunk_by(replaces).filter_map(|alike| alike.last())
     }
 
+    /// Whether the op has any choice on the device.
     pub fn can_run(&self, op: OpIndex, device: DeviceId) -> bool {
         self.choices[op].iter().any(|choice| choice.device == device)
     }
@@ -172,12 +211,13 @@ impl Problem {
         self.choices[op].iter().filter(|choice| choice.device == device).map(|choice| choice.cost).reduce(f64::min)
     }
 
+    /// The loop, branch or call in whose body the op directly is.
     pub fn parent(&self, op: OpIndex) -> Option<OpIndex> {
         self.scopes[self.scope_of[op]].parent
     }
 
     /// The op itself, or the one outside all bodies that it runs within.
-    pub fn outermost(&self, op: OpIndex) -> OpIndex {
+    pub(crate) fn outermost(&self, op: OpIndex) -> OpIndex {
         std::iter::successors(Some(op), |&op| self.parent(op)).last().unwrap_or(op)
     }
 
@@ -186,6 +226,7 @@ impl Problem {
         Lists::from_pairs(self.op_count(), self.ops().map(|op| (self.outermost(op), op)))
     }
 
+    /// Whether any op is a loop, branch or call.
     pub fn has_bodies(&self) -> bool {
         self.scopes.iter().any(|scope| scope.parent.is_some())
     }
@@ -196,7 +237,7 @@ impl Problem {
     }
 
     /// The op that takes `op` into its own subgraph, by holding it in a body on an accelerator.
-    pub fn holder(&self, op: OpIndex, choices: &Choices) -> Option<OpIndex> {
+    pub(crate) fn holder(&self, op: OpIndex, choices: &Choices) -> Option<OpIndex> {
         self.parent(op).filter(|&parent| choices[parent].device != self.machine.host)
     }
 
@@ -226,8 +267,10 @@ impl Problem {
         let mut used = self.weights_held(choices);
         if self.machine.counts_activations() {
             let peaks = Timeline::new(self, self.ops()).peaks(self, choices, |_| true);
-            for (id, _) in self.machine.devices.entries().filter(|(_, device)| device.counts_activations) {
-                used[id] += peaks[id];
+            for (id, device) in self.machine.devices.entries() {
+                if device.counts_activations {
+                    used[id] += peaks[id];
+                }
             }
         }
         used
@@ -239,10 +282,13 @@ impl Problem {
         for (op, bytes) in self.own_weights.entries() {
             held[choices[op].device] += bytes;
         }
+        // The latest shared weight that each device has counted, so that none counts one twice.
         let mut last_counted = self.machine.per_device(usize::MAX);
         for (index, weight) in self.shared_weights.iter().enumerate() {
-            for device in weight.readers.iter().map(|&reader| choices[reader].device) {
-                if std::mem::replace(&mut last_counted[device], index) != index {
+            for &reader in &weight.readers {
+                let device = choices[reader].device;
+                if last_counted[device] != index {
+                    last_counted[device] = index;
                     held[device] += weight.bytes;
                 }
             }

@@ -92,7 +92,7 @@ impl Problem {
     pub(crate) fn site(&self, tensor: &Tensor, op: OpIndex, choice: &Choice) -> Site {
         let wants_float = choice.inference_type == InferenceType::Float;
         let converts = choice.converts && tensor.conversion.is_some_and(|each| each.is_quantized == wants_float);
-        Site { device: choice.device, converted: converts.then(|| self.scope_of[op]) }
+        Site { device: choice.device, converted: if converts { Some(self.scope_of[op]) } else { None } }
     }
 
     /// Visits each step that takes a tensor from `source` to all of `targets`, which must be distinct. Routes share

@@ -14,8 +14,10 @@ impl Placement {
         }
         problem.steps(&self.choices, |_, step, time| match step {
             Step::Hop(from, to) => {
-                for end in [from, to].into_iter().filter(|&end| end != machine.host) {
-                    loads[end].transfer += time;
+                for end in [from, to] {
+                    if end != machine.host {
+                        loads[end].transfer += time;
+                    }
                 }
             }
             Step::Restore(device) | Step::Convert(device, _) => loads[device].conversion += time,
@@ -27,7 +29,7 @@ impl Placement {
         let counts = self.subgraph_counts(problem);
         for (id, device) in machine.devices.entries() {
             loads[id].spill = device.spill_cost(held[id]);
-            if device.max_subgraphs.is_some_and(|cap| counts[id] > cap) {
+            if device.is_over_cap(counts[id]) {
                 loads[id].launch = f64::INFINITY;
             }
         }
@@ -38,10 +40,12 @@ impl Placement {
 impl Problem {
     /// All devices, in an order in which no edge goes back, if there is one.
     pub fn stage_order(&self, choices: &Choices) -> Option<Vec<DeviceId>> {
+        let count = self.machine.devices.len();
         let edges = self.stage_edges();
-        let links = edges.iter().map(|&(first, second)| (choices[second].device, choices[first].device));
-        let order =
-            Lists::from_pairs(self.machine.devices.len(), links.filter(|(to, from)| to != from)).topological_order();
-        (order.len() == self.machine.devices.len()).then_some(order)
+        let pairs = edges.iter().map(|&(first, second)| (choices[second].device, choices[first].device));
+        let earlier = Lists::from_pairs(count, pairs.filter(|(device, earlier)| device != earlier));
+        // The order leaves out the devices that are on or behind a cycle.
+        let order = earlier.topological_order();
+        if order.len() == count { Some(order) } else { None }
     }
 }

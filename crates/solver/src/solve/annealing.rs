@@ -13,7 +13,7 @@ use super::progress::Progress;
 const WORKERS: usize = 2;
 
 /// Something that can be changed by random moves, each of which can be taken back.
-pub trait Walk {
+pub(crate) trait Walk {
     /// Makes a random move. Gives false, and makes none, once it is time to stop at this temperature.
     fn make_move(&mut self, rng: &mut Rng) -> bool;
 
@@ -26,7 +26,7 @@ pub trait Walk {
 }
 
 /// Makes moves at one temperature for as long as `walk` offers any, and keeps those that Metropolis's rule accepts.
-pub fn walk_at(temperature: f64, walk: &mut impl Walk, mut height: f64, rng: &mut Rng) {
+pub(crate) fn walk_at(temperature: f64, walk: &mut impl Walk, mut height: f64, rng: &mut Rng) {
     while walk.make_move(rng) {
         // Drawing the limit first is the same as accepting a rise with the probability `exp(-rise / temperature)`.
         let limit = height - temperature * rng.f64().ln();
@@ -39,31 +39,31 @@ pub fn walk_at(temperature: f64, walk: &mut impl Walk, mut height: f64, rng: &mu
 
 /// A temperature that falls by the same factor in each equal part of a run.
 #[derive(Clone, Copy)]
-pub struct Cooling {
+pub(crate) struct Cooling {
     start: f64,
     /// The last temperature over the first.
     ratio: f64,
 }
 
 impl Cooling {
-    pub fn new(hot: f64, cold: f64) -> Self {
+    pub(crate) fn new(hot: f64, cold: f64) -> Self {
         Self { start: hot, ratio: cold / hot }
     }
 
     /// The same cooling with every temperature multiplied by `scale`.
-    pub fn scaled(self, scale: f64) -> Self {
+    pub(crate) fn scaled(self, scale: f64) -> Self {
         Self { start: scale * self.start, ..self }
     }
 
     /// The temperature once this share of the run is done.
-    pub fn at(self, share: f64) -> f64 {
+    pub(crate) fn at(self, share: f64) -> f64 {
         self.start * self.ratio.powf(share)
     }
 }
 
 /// Does one round of runs side by side. Each worker gets its number, random numbers that depend only on that and on
 /// `round`, and a copy of `progress`. The work of the busiest is counted, since that is what takes the time.
-pub fn side_by_side<T: Send>(
+pub(crate) fn side_by_side<T: Send>(
     round: usize,
     progress: &mut Progress,
     run: impl Fn(usize, &mut Rng, &mut Progress) -> T + Sync,

@@ -4,14 +4,14 @@ use opplace_arena::{Id, IdVec, Lists};
 use petgraph::unionfind::UnionFind;
 
 use super::device_set::DeviceSet;
-use crate::problem::{Choice, Choices, DeviceId, OpIndex, Problem};
+use crate::problem::{Choice, Choices, DeviceId, OpIndex, Problem, Rates};
 
 /// An op's position among its candidates.
-pub type Label = u8;
+pub(crate) type Label = u8;
 
 /// Each op's remaining choices, of which it has at least one. The host's come first, so that it wins ties.
 #[derive(Clone, Debug)]
-pub struct Candidates(pub Lists<OpIndex, Choice>);
+pub(crate) struct Candidates(pub Lists<OpIndex, Choice>);
 
 impl std::ops::Index<OpIndex> for Candidates {
     type Output = [Choice];
@@ -43,7 +43,10 @@ pub fn ties(problem: &Problem) -> Vec<Vec<OpIndex>> {
 }
 
 /// One choice from each list. The ways to take them are numbered from 0 to the product of the lengths.
-pub fn one_of_each<'a>(lists: impl Iterator<Item = &'a [Choice]>, mut number: usize) -> impl Iterator<Item = Choice> {
+pub(crate) fn one_of_each<'a>(
+    lists: impl Iterator<Item = &'a [Choice]>,
+    mut number: usize,
+) -> impl Iterator<Item = Choice> {
     lists.map(move |list| {
         let choice = list[number % list.len()];
         number /= list.len();
@@ -69,12 +72,12 @@ fn allowed_devices(problem: &Problem) -> IdVec<OpIndex, DeviceSet> {
 
 impl Candidates {
     /// `None` where some op is left with no choice.
-    pub fn of(problem: &Problem) -> Option<Self> {
+    pub(crate) fn of(problem: &Problem) -> Option<Self> {
         Self::among(problem, |op| problem.cheapest_choices(op))
     }
 
     /// The candidates for a runtime, which rewrites nothing.
-    pub fn as_written(problem: &Problem) -> Option<Self> {
+    pub(crate) fn as_written(problem: &Problem) -> Option<Self> {
         Self::among(problem, |op| problem.choices[op].iter().filter(|choice| !choice.rewritten))
     }
 
@@ -97,7 +100,7 @@ impl Candidates {
     }
 
     /// Drops the choices that `keep` refuses. It is given each one's position among all the candidates.
-    pub fn retain(&self, mut keep: impl FnMut(OpIndex, usize, &Choice) -> bool) -> Self {
+    pub(crate) fn retain(&self, mut keep: impl FnMut(OpIndex, usize, &Choice) -> bool) -> Self {
         let mut kept = Lists::default();
         for (op, choices) in self.0.entries() {
             let numbered = self.0.range(op).zip(choices);
@@ -108,7 +111,7 @@ impl Candidates {
 
     /// Drops the choices that an op's ties, its body or the op that holds it rule out, until no more can go. `None` if
     /// that leaves some op with no choice.
-    pub fn consistent(mut self, problem: &Problem, ties: &[Vec<OpIndex>]) -> Option<Self> {
+    pub(crate) fn consistent(mut self, problem: &Problem, ties: &[Vec<OpIndex>]) -> Option<Self> {
         if problem.has_bodies() || !ties.is_empty() {
             loop {
                 let mut sieve = Sieve { candidates: &self, is_alive: vec![true; self.0.items().len()] };
@@ -125,16 +128,29 @@ impl Candidates {
     }
 
     /// What the ops alone cost at the least, which is a lower bound.
-    pub fn cheapest_total(&self) -> f64 {
+    pub(crate) fn cheapest_total(&self) -> f64 {
+        self.least_sum(|choice| choice.cost)
+    }
+
+    /// Like [`Self::cheapest_total`], with each device's time at its rate.
+    pub(crate) fn cheapest_total_at(&self, rates: &Rates) -> f64 {
+        self.least_sum(|choice| choice.cost * rates.devices[choice.device])
+    }
+
+    fn least_sum(&self, cost: impl Fn(&Choice) -> f64) -> f64 {
         let mut total = 0.0;
         for (_, choices) in self.0.entries() {
-            total += choices.iter().map(|choice| choice.cost).fold(f64::INFINITY, f64::min);
+            total += choices.iter().map(&cost).fold(f64::INFINITY, f64::min);
         }
         total
     }
 
+    pub(crate) fn may_run(&self, op: OpIndex, device: DeviceId) -> bool {
+        self[op].iter().any(|choice| choice.device == device)
+    }
+
     /// The choices that each op's label stands for.
-    pub fn choices(&self, labels: &[Label]) -> Choices {
+    pub(crate) fn choices(&self, labels: &[Label]) -> Choices {
         self.0.entries().zip(labels).map(|((_, choices), &label)| choices[usize::from(label)]).collect()
     }
 }

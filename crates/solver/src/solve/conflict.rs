@@ -5,24 +5,32 @@ use std::time::{Duration, Instant};
 use foldhash::HashSet;
 use opplace_arena::IdVec;
 
-use super::{Observer, Options, Outcome, Solver, solve};
-use crate::problem::{Choice, Device, DeviceId, Link, Machine, OpIndex, Problem, TensorId};
+use super::{Options, Outcome, Solver, solve};
+use crate::problem::{Choice, Device, DeviceId, Goal, Link, Machine, OpIndex, Problem, TensorId};
+
+/// Each solve may take one in so many parts of the time that is left, so that a hard one leaves time for the others.
+const PARTS_OF_TIME: u32 = 4;
 
 /// Something that rules placements out. A kind of device goes by its first instance.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Fact {
-    /// By its place among the problem's pins.
+    /// A pin, by its place among the problem's pins.
     Pin(usize),
-    /// By its place among the problem's colocations.
+    /// A colocation, by its place among the problem's colocations.
     Colocation(usize),
+    /// The kind of device has only so much memory, and cannot spill.
     Memory(DeviceId),
+    /// The kind of device may have only so many subgraphs.
     Cap(DeviceId),
     /// The tensor cannot cross a link.
     Stays(TensorId),
+    /// The op cannot run on the kind of device.
     Unsupported(OpIndex, DeviceId),
 }
 
+/// The reason why a problem has no placement.
 pub struct Conflict {
+    /// No placement obeys all of these.
     pub facts: Vec<Fact>,
     /// False where time ran out before every fact was shown to be needed.
     pub is_minimal: bool,
@@ -34,103 +42,109 @@ fn first_of_kind(machine: &Machine, device: DeviceId) -> DeviceId {
 
 fn all_facts(problem: &Problem) -> Vec<Fact> {
     let machine = &problem.machine;
-    let mut facts: Vec<Fact> =
-        (0..problem.pins.len()).map(Fact::Pin).chain((0..problem.colocations.len()).map(Fact::Colocation)).collect();
+    let mut facts = Vec::new();
+    facts.extend((0..problem.pins.len()).map(Fact::Pin));
+    facts.extend((0..problem.colocations.len()).map(Fact::Colocation));
     facts.extend(problem.tensors.entries().filter(|(_, tensor)| tensor.stays).map(|(id, _)| Fact::Stays(id)));
     for op in problem.ops() {
         let lacking = machine.devices.ids().filter(|&device| !problem.can_run(op, device));
         facts.extend(lacking.map(|device| Fact::Unsupported(op, first_of_kind(machine, device))));
     }
     for (id, device) in machine.devices.entries().filter(|&(id, _)| first_of_kind(machine, id) == id) {
-        if device.memory.is_some() && device.spill.is_none() {
+        if device.hard_memory().is_some() {
             facts.push(Fact::Memory(id));
         }
-        facts.extend(device.max_subgraphs.map(|_| Fact::Cap(id)));
+        if device.max_subgraphs.is_some() {
+            facts.push(Fact::Cap(id));
+        }
     }
     facts.dedup();
     facts
 }
 
 /// The problem in which only `facts` hold and nothing costs anything, so that any legal placement ends the search.
-pub fn with_only(problem: &Problem, facts: &[Fact]) -> Problem {
+pub(crate) fn with_only(problem: &Problem, facts: &[Fact]) -> Problem {
     let facts: HashSet<Fact> = facts.iter().copied().collect();
     let old = &problem.machine;
     let kinds: IdVec<DeviceId, DeviceId> = old.devices.ids().map(|id| first_of_kind(old, id)).collect();
-    let device = |(id, device): (DeviceId, &Device)| Device {
-        memory: device.memory.filter(|_| facts.contains(&Fact::Memory(kinds[id]))),
-        max_subgraphs: device.max_subgraphs.filter(|_| facts.contains(&Fact::Cap(kinds[id]))),
+
+    let free_device = |(id, device): (DeviceId, &Device)| Device {
+        memory: if facts.contains(&Fact::Memory(kinds[id])) { device.memory } else { None },
+        max_subgraphs: if facts.contains(&Fact::Cap(kinds[id])) { device.max_subgraphs } else { None },
         counts_activations: device.counts_activations,
         ..Device::default()
     };
+    let mut machine = Machine::new(old.devices.entries().map(free_device).collect(), old.host);
+    for (from, to, _) in old.links() {
+        machine.connect(from, to, Link { latency: 0.0, bandwidth: f64::INFINITY, power: None });
+    }
+
+    let free_choices = |op: OpIndex| {
+        let own = &problem.choices[op];
+        let inference_type = own.first().map(|first| first.inference_type).unwrap_or_default();
+        let mut choices: Vec<Choice> = own.iter().map(|choice| Choice { cost: 0.0, ..*choice }).collect();
+        for device in old.devices.ids() {
+            if !problem.can_run(op, device) && !facts.contains(&Fact::Unsupported(op, kinds[device])) {
+                choices.push(Choice { device, inference_type, ..Choice::default() });
+            }
+        }
+        choices.sort_by_key(|choice| choice.device);
+        choices
+    };
     let mut relaxed = Problem {
-        machine: Machine::new(old.devices.entries().map(device).collect(), old.host),
+        goal: Goal::Latency,
+        machine,
+        choices: problem.ops().map(free_choices).collect(),
+        pins: those_that_hold(&problem.pins, |pin| facts.contains(&Fact::Pin(pin))),
+        colocations: those_that_hold(&problem.colocations, |group| facts.contains(&Fact::Colocation(group))),
         given: None,
-        goal: Default::default(),
         ..problem.clone()
     };
-    for (from, to, _) in old.links() {
-        relaxed.machine.connect(from, to, Link { latency: 0.0, bandwidth: f64::INFINITY, power: None })
-    }
-    let choices = |op: OpIndex| {
-        let own = &problem.choices[op];
-        let gained = old
-            .devices
-            .ids()
-            .filter(|&id| !problem.can_run(op, id) && !facts.contains(&Fact::Unsupported(op, kinds[id])));
-        let mut all: Vec<Choice> = own.iter().map(|choice| Choice { cost: 0.0, ..*choice }).collect();
-        all.extend(gained.map(|device| Choice {
-            device,
-            inference_type: own.first().map(|first| first.inference_type).unwrap_or_default(),
-            ..Choice::default()
-        }));
-        all.sort_by_key(|choice| choice.device);
-        all
-    };
-    relaxed.choices = problem.ops().map(choices).collect();
     for id in relaxed.tensors.ids() {
         relaxed.tensors[id].stays = facts.contains(&Fact::Stays(id));
     }
-    let kept = |fact: fn(usize) -> Fact| (0..).map(fact).map(|fact| facts.contains(&fact));
-    relaxed.pins = problem.pins.iter().zip(kept(Fact::Pin)).filter(|each| each.1).map(|each| each.0.clone()).collect();
-    relaxed.colocations = problem
-        .colocations
-        .iter()
-        .zip(kept(Fact::Colocation))
-        .filter(|each| each.1)
-        .map(|each| each.0.clone())
-        .collect();
     relaxed
 }
 
-/// For a problem that is known to be infeasible.
+fn those_that_hold<T: Clone>(constraints: &[T], holds: impl Fn(usize) -> bool) -> Vec<T> {
+    (0..constraints.len()).filter(|&place| holds(place)).map(|place| constraints[place].clone()).collect()
+}
+
+/// Finds facts that conflict, for a problem that is known to have no placement. The time limit is for all of its
+/// solves.
 pub fn conflict(problem: &Problem, options: &Options) -> Conflict {
-    let mut search = Search { problem, options, started: Instant::now(), is_minimal: true };
+    let mut search = QuickXplain { problem, options, started: Instant::now(), is_minimal: true };
     let facts = search.needed(&mut Vec::new(), &all_facts(problem));
     Conflict { facts, is_minimal: search.is_minimal }
 }
 
-struct Search<'a> {
+/// Junker's method, which halves the facts and solves the problem again to see which half matters.
+struct QuickXplain<'a> {
     problem: &'a Problem,
     options: &'a Options,
     started: Instant,
     is_minimal: bool,
 }
 
-impl Search<'_> {
+impl QuickXplain<'_> {
     fn time_left(&self) -> Duration {
         self.options.time_limit.saturating_sub(self.started.elapsed())
     }
 
     fn is_infeasible(&mut self, facts: &[Fact]) -> bool {
-        let observer = Observer { on_progress: None, ..self.options.observer.clone() };
-        let options =
-            Options { solver: Solver::Auto, time_limit: self.time_left() / 4, observer, ..self.options.clone() };
-        let outcome = solve(&with_only(self.problem, facts), &options).0;
+        let observer = self.options.observer.silent();
+        let options = Options {
+            solver: Solver::Auto,
+            time_limit: self.time_left() / PARTS_OF_TIME,
+            observer,
+            ..self.options.clone()
+        };
+        let (outcome, _) = solve(&with_only(self.problem, facts), &options);
         self.is_minimal &= !matches!(outcome, Outcome::Unknown(_));
         matches!(outcome, Outcome::Infeasible)
     }
 
-    /// Junker's QuickXplain: those of `facts` that are needed to make `kept`, which is feasible, infeasible.
+    /// Those of `facts` that are needed to make `kept`, which is feasible, infeasible.
     fn needed(&mut self, kept: &mut Vec<Fact>, facts: &[Fact]) -> Vec<Fact> {
         if facts.len() <= 1 || self.time_left().is_zero() {
             self.is_minimal &= facts.len() <= 1;
@@ -143,6 +157,7 @@ impl Search<'_> {
         needed
     }
 
+    /// Those of `facts` that are needed if `added` hold as well as `kept`.
     fn needed_beside(&mut self, kept: &mut Vec<Fact>, added: &[Fact], facts: &[Fact]) -> Vec<Fact> {
         kept.extend(added);
         let needed = if !added.is_empty() && self.is_infeasible(kept) { Vec::new() } else { self.needed(kept, facts) };

@@ -5,25 +5,25 @@ use opplace_arena::Id;
 use crate::problem::DeviceId;
 
 #[derive(Clone, Copy, Default, PartialEq)]
-pub struct DeviceSet(u64);
+pub(crate) struct DeviceSet(u64);
 
 impl DeviceSet {
-    pub const ALL: Self = Self(u64::MAX);
+    pub(crate) const ALL: Self = Self(u64::MAX);
 
-    pub fn contains(self, device: DeviceId) -> bool {
+    pub(crate) fn contains(self, device: DeviceId) -> bool {
         self.0 >> device.index() & 1 == 1
     }
 
-    pub fn insert(&mut self, device: DeviceId) {
+    pub(crate) fn insert(&mut self, device: DeviceId) {
         self.0 |= 1 << device.index();
     }
 
-    pub fn remove(&mut self, device: DeviceId) {
+    pub(crate) fn remove(&mut self, device: DeviceId) {
         self.0 &= !(1 << device.index());
     }
 
     /// Keeps only the devices that are among `others`.
-    pub fn keep_only(&mut self, others: impl IntoIterator<Item = DeviceId>) {
+    pub(crate) fn keep_only(&mut self, others: impl IntoIterator<Item = DeviceId>) {
         let mut kept = Self::default();
         for device in others {
             kept.insert(device);
@@ -32,7 +32,7 @@ impl DeviceSet {
     }
 
     /// The devices, lowest first.
-    pub fn iter(self) -> impl Iterator<Item = DeviceId> {
+    pub(crate) fn iter(self) -> impl Iterator<Item = DeviceId> {
         let mut left = self.0;
         std::iter::from_fn(move || {
             if left == 0 {

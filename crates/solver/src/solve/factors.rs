@@ -25,16 +25,20 @@ id!(
 const MAX_TABLE_READERS: usize = 3;
 /// The labels of a tensor's variable are sets of sites, and must fit a byte.
 const MAX_SITES: usize = 8;
+/// The most entries of one tensor's table. A larger one would alone make elimination too wide.
 const MAX_TABLE: usize = 1024;
+/// How many values are reserved for each op. Most tensors have one or two readers with three choices each.
+const VALUES_PER_OP: usize = 32;
 
+/// Variables that each take one of a few labels, and *factors*: tables that give a cost for the labels of some of them.
 #[derive(Default)]
-pub struct FactorGraph {
+pub(crate) struct FactorGraph {
     /// How many labels each variable has.
     pub domains: Vec<u32>,
     /// Each factor's variables, less those with a single label.
     pub scopes: Lists<Factor, Variable>,
-    /// Each factor's table, with its last variable running fastest. Infinity forbids. Solvers add prices to these in
-    /// place, and elimination keeps its messages after them.
+    /// Each factor's table, with its last variable running fastest. Infinity forbids. A search adds its multipliers to
+    /// these in place, and elimination keeps its messages after them.
     pub values: Vec<f64>,
     /// Whether some tensor's tables only bound its cost from below.
     pub is_loose: bool,
@@ -45,11 +49,11 @@ pub struct FactorGraph {
 type Sites = SmallVec<[Site; 8]>;
 
 impl FactorGraph {
-    pub fn new(problem: &Problem, candidates: &Candidates) -> Self {
+    pub(crate) fn new(problem: &Problem, candidates: &Candidates) -> Self {
         let mut graph =
             Self { domains: problem.ops().map(|op| candidates[op].len() as u32).collect(), ..Self::default() };
-        // Most tensors have one or two readers with three choices each. Growing a large table means copying it.
-        graph.values.reserve(32 * problem.op_count());
+        // Growing a large table means copying it.
+        graph.values.reserve(VALUES_PER_OP * problem.op_count());
         for op in problem.ops() {
             graph.add([variable(op)], candidates[op].iter().map(|choice| choice.cost));
         }
@@ -60,42 +64,39 @@ impl FactorGraph {
         for [a, b] in problem.colocations.iter().flat_map(|group| group.array_windows()) {
             graph.add_pair(candidates, *a, *b, |a, b| forbid(a.device == b.device));
         }
-        for (op, parent) in problem.ops().filter_map(|op| Some((op, problem.parent(op)?))) {
-            let is_legal = |outer: &Choice, inner: &Choice| {
-                outer.device == problem.machine.host || outer.target() == inner.target()
-            };
-            graph.add_pair(candidates, parent, op, |outer, inner| forbid(is_legal(outer, inner)));
+        for op in problem.ops() {
+            if let Some(parent) = problem.parent(op) {
+                graph.add_pair(candidates, parent, op, |outer, inner| forbid(problem.may_enclose(outer, inner)));
+            }
         }
         graph
     }
 
-    pub fn domain(&self, variable: Variable) -> usize {
+    pub(crate) fn domain(&self, variable: Variable) -> usize {
         self.domains[variable.index()] as usize
     }
 
     /// Where a factor's table lies among the values.
-    pub fn range(&self, factor: Factor) -> Range<usize> {
-        factor.index().checked_sub(1).map_or(0, |before| self.ends[before] as usize)..self.ends[factor.index()] as usize
+    pub(crate) fn range(&self, factor: Factor) -> Range<usize> {
+        let start = if factor.index() == 0 { 0 } else { self.ends[factor.index() - 1] };
+        start as usize..self.ends[factor.index()] as usize
     }
 
-    pub fn add(&mut self, scope: impl IntoIterator<Item = Variable>, table: impl IntoIterator<Item = f64>) -> Factor {
+    /// Adds a factor, whose table has its last variable running fastest.
+    pub(crate) fn add(
+        &mut self,
+        scope: impl IntoIterator<Item = Variable>,
+        table: impl IntoIterator<Item = f64>,
+    ) -> Factor {
         self.values.extend(table);
         self.ends.push(self.values.len() as u32);
         self.scopes.push(scope.into_iter().filter(|variable| self.domains[variable.index()] > 1))
     }
 
-    pub fn add_pair(
-        &mut self,
-        candidates: &Candidates,
-        a: OpIndex,
-        b: OpIndex,
-        cost: impl Fn(&Choice, &Choice) -> f64,
-    ) -> Factor {
+    fn add_pair(&mut self, candidates: &Candidates, a: OpIndex, b: OpIndex, cost: impl Fn(&Choice, &Choice) -> f64) {
         let cost = &cost;
-        self.add(
-            [variable(a), variable(b)],
-            candidates[a].iter().flat_map(|first| candidates[b].iter().map(move |second| cost(first, second))),
-        )
+        let row = |first| candidates[b].iter().map(move |second| cost(first, second));
+        self.add([variable(a), variable(b)], candidates[a].iter().flat_map(row));
     }
 }
 
@@ -108,7 +109,7 @@ struct TensorTerm<'a> {
     problem: &'a Problem,
     candidates: &'a Candidates,
     tensor: &'a Tensor,
-    /// For each label of the producer.
+    /// Where the tensor is made, for each label of the producer.
     sources: Sites,
     /// The sites that want the tensor whatever is chosen.
     certain: Sites,
@@ -125,7 +126,7 @@ fn insert(sites: &mut Sites, site: Site) {
 impl<'a> TensorTerm<'a> {
     fn new(problem: &'a Problem, candidates: &'a Candidates, id: TensorId) -> Self {
         let tensor = &problem.tensors[id];
-        let certain = tensor.is_output.then(|| problem.host_site()).into_iter().collect();
+        let certain = if tensor.is_output { smallvec![problem.host_site()] } else { Sites::new() };
         let mut term = Self {
             problem,
             candidates,
@@ -154,7 +155,10 @@ impl<'a> TensorTerm<'a> {
     fn site(&self, op: OpIndex, choice: &Choice) -> Site {
         let site = self.problem.site(self.tensor, op, choice);
         // Where converting is free, the form makes no difference.
-        Site { converted: site.converted.filter(|_| self.problem.machine.devices[site.device].convert > 0.0), ..site }
+        if site.converted.is_some() && self.problem.machine.devices[site.device].convert == 0.0 {
+            return Site { converted: None, ..site };
+        }
+        site
     }
 
     fn sites(&self, op: OpIndex) -> impl Iterator<Item = Site> {
@@ -165,6 +169,8 @@ impl<'a> TensorTerm<'a> {
         self.tensor.producer.map(variable)
     }
 
+    /// Adds the tensor in whichever form is smallest: one table, a variable for its holders, or a table for each
+    /// reader.
     fn add_to(&self, graph: &mut FactorGraph) {
         // A loop both makes its arguments and may read them back, and a table cannot name a variable twice.
         let readers: SmallVec<[OpIndex; 4]> =
@@ -172,8 +178,9 @@ impl<'a> TensorTerm<'a> {
         let entries = readers
             .iter()
             .fold(self.sources.len(), |product, &reader| product.saturating_mul(self.candidates[reader].len()));
-        if readers.len() <= 1 || readers.len() <= MAX_TABLE_READERS && entries <= MAX_TABLE {
-            return self.add_table(graph, &readers, 1.0);
+        if readers.len() <= 1 || (readers.len() <= MAX_TABLE_READERS && entries <= MAX_TABLE) {
+            self.add_table(graph, &readers, 1.0);
+            return;
         }
         let mut sites = Sites::new();
         for site in readers.iter().flat_map(|&reader| self.sites(reader)).filter(|site| !self.certain.contains(site)) {
@@ -186,12 +193,13 @@ impl<'a> TensorTerm<'a> {
         } else {
             // Reaching all readers costs no less than reaching the average one. The search closes the difference.
             graph.is_loose = true;
-            for &reader in readers.iter() {
+            for &reader in &readers {
                 self.add_table(graph, &[reader], 1.0 / readers.len() as f64);
             }
         }
     }
 
+    /// Adds one table over the producer and `readers`, with this share of what it costs to reach them.
     fn add_table(&self, graph: &mut FactorGraph, readers: &[OpIndex], share: f64) {
         let mut table = SmallVec::<[f64; 96]>::new();
         let mut targets = Sites::from_slice(&self.certain);
@@ -204,9 +212,11 @@ impl<'a> TensorTerm<'a> {
         );
     }
 
+    /// Appends the cost of reaching `targets` and the `readers`, for each labelling of those.
     fn fill(&self, source: Site, readers: &[OpIndex], targets: &mut Sites, table: &mut SmallVec<[f64; 96]>) {
         let Some((&first, rest)) = readers.split_first() else {
-            return table.push(self.problem.route_cost(self.tensor, source, targets));
+            table.push(self.problem.route_cost(self.tensor, source, targets));
+            return;
         };
         let known = targets.len();
         for site in self.sites(first) {
@@ -216,6 +226,8 @@ impl<'a> TensorTerm<'a> {
         }
     }
 
+    /// Adds a variable whose labels are the sets of `sites` that hold the tensor, each as a mask of bits. One table
+    /// costs the way there from the producer, and one for each reader forbids the sets that lack its site.
     fn add_holders(&self, graph: &mut FactorGraph, readers: &[OpIndex], sites: &[Site]) {
         let width = self.sources.len();
         let mut costs = SmallVec::<[f64; 32]>::new();
@@ -227,12 +239,13 @@ impl<'a> TensorTerm<'a> {
         // A set is of no use if it serves nobody, or if it can grow for nothing.
         let row = |set: usize| &costs[set * width..][..width];
         let can_grow = |set: usize| (0..sites.len()).any(|bit| set >> bit & 1 == 0 && row(set | 1 << bit) == row(set));
-        let sets: SmallVec<[usize; 8]> =
-            (usize::from(self.certain.is_empty())..1 << sites.len()).filter(|&set| !can_grow(set)).collect();
+        let first_set = if self.certain.is_empty() { 1 } else { 0 };
+        let sets: SmallVec<[usize; 8]> = (first_set..1 << sites.len()).filter(|&set| !can_grow(set)).collect();
         let holders = Variable::new(graph.domains.len());
         graph.domains.push(sets.len() as u32);
         graph.add([holders].into_iter().chain(self.producer()), sets.iter().flat_map(|&set| row(set)).copied());
         for &reader in readers {
+            // The bit that each label of the reader needs. A site that is certain needs none.
             let needs: SmallVec<[usize; 8]> = self
                 .sites(reader)
                 .map(|site| sites.iter().position(|&each| each == site).map_or(0, |bit| 1 << bit))

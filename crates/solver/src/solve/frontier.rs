@@ -12,7 +12,7 @@ use rayon::prelude::*;
 use super::progress::Progress;
 
 /// A part of a problem that is still to be searched.
-pub trait OpenNode {
+pub(crate) trait OpenNode {
     /// Nothing within the node costs less.
     fn bound(&self) -> f64;
 
@@ -24,7 +24,7 @@ pub trait OpenNode {
 }
 
 /// What exploring a node leaves of it.
-pub struct Explored<N> {
+pub(crate) struct Explored<N> {
     pub children: Vec<N>,
     /// A bound on all of the node that the children do not cover.
     pub floor: f64,
@@ -32,7 +32,7 @@ pub struct Explored<N> {
 
 impl<N> Explored<N> {
     /// The node needs no closer look, and nothing in it costs less than `floor`.
-    pub fn closed(floor: f64) -> Self {
+    pub(crate) fn closed(floor: f64) -> Self {
         Self { children: Vec::new(), floor }
     }
 }
@@ -45,7 +45,7 @@ struct Priority {
     number: Reverse<usize>,
 }
 
-pub struct Frontier<N> {
+pub(crate) struct Frontier<N> {
     open: BTreeMap<Priority, N>,
     /// With more open nodes than this, the search ends with what it has.
     capacity: usize,
@@ -56,22 +56,22 @@ pub struct Frontier<N> {
 }
 
 impl<N: OpenNode> Frontier<N> {
-    pub fn new(capacity: usize) -> Self {
+    pub(crate) fn new(capacity: usize) -> Self {
         Self { open: BTreeMap::new(), capacity, pushed: 0, floor: f64::INFINITY }
     }
 
-    pub fn push(&mut self, node: N) {
+    pub(crate) fn push(&mut self, node: N) {
         self.pushed += 1;
         let priority =
             Priority { depth: Reverse(node.depth()), bound: OrderedFloat(node.bound()), number: Reverse(self.pushed) };
         self.open.insert(priority, node);
     }
 
-    pub fn pushed(&self) -> usize {
+    pub(crate) fn pushed(&self) -> usize {
         self.pushed
     }
 
-    pub fn add(&mut self, explored: Explored<N>) {
+    pub(crate) fn add(&mut self, explored: Explored<N>) {
         self.floor = self.floor.min(explored.floor);
         for child in explored.children {
             self.push(child);
@@ -79,7 +79,7 @@ impl<N: OpenNode> Frontier<N> {
     }
 
     /// The next node to explore. `None` if there is none, or if the frontier has outgrown its capacity.
-    pub fn pop(&mut self) -> Option<N> {
+    pub(crate) fn pop(&mut self) -> Option<N> {
         if self.open.len() > self.capacity {
             return None;
         }
@@ -87,7 +87,7 @@ impl<N: OpenNode> Frontier<N> {
     }
 
     /// Nothing that is open or has been closed costs less.
-    pub fn bound(&self) -> f64 {
+    pub(crate) fn bound(&self) -> f64 {
         let mut bound = self.floor;
         for priority in self.open.keys() {
             bound = bound.min(priority.bound.0);
@@ -118,7 +118,7 @@ impl<N: OpenNode + Send> Frontier<N> {
     ///
     /// `batch` nodes are explored side by side, whatever the number of threads, so that the result does not depend on
     /// it. A node whose bound reaches `ceiling` is known to hold no legal placement.
-    pub fn search(
+    pub(crate) fn search(
         &mut self,
         batch: usize,
         ceiling: f64,

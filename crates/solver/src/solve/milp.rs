@@ -12,10 +12,14 @@ use opplace_arena::{IdVec, Lists};
 use super::candidates::Candidates;
 use super::progress::Progress;
 use super::sequence::sequence;
-use crate::problem::{Breakdown, Choice, Choices, DeviceId, OpIndex, Problem, ScopeId, Site, Step, Target, TensorId};
+use crate::problem::{
+    Breakdown, Choice, Choices, DeviceId, OpIndex, Problem, ScopeId, Site, Step, Target, Tensor, TensorId,
+};
 
 /// The solver works to tolerances of its own, so its bound counts as meeting a cost that is this close.
 const PRECISION: f64 = 1e-7;
+/// Bytes are counted in this many parts of the device's memory, since the solver needs coefficients of like size.
+const PARTS_OF_MEMORY: f64 = 1e3;
 
 /// Choices that turned out dearer than the program reckoned, since its counts of subgraphs share no running order.
 struct Cut {
@@ -24,54 +28,48 @@ struct Cut {
     least_cost: f64,
 }
 
-pub fn run(problem: &Problem, candidates: &Candidates, progress: &mut Progress) -> String {
-    let mut cuts = Vec::new();
+/// Solves the program, and again with a cut for as long as its answer turns out dearer than it reckoned.
+pub(crate) fn run(problem: &Problem, candidates: &Candidates, progress: &mut Progress) -> String {
+    let mut cuts: Vec<Cut> = Vec::new();
     while progress.limit().is_none() {
-        let mut program = Program::new(problem, candidates);
-        for cut in cuts.iter() {
+        let mut program = IntegerProgram::new(problem, candidates);
+        for cut in &cuts {
             program.add_cut(cut);
         }
-        let gap = if progress.cost() > 0.0 && progress.cost().is_finite() {
-            1.0 - progress.cutoff() / progress.cost()
-        } else {
-            0.0
-        };
-        let (choices, bound) = match program.solve(gap, progress.seconds_left()) {
+        let has_cost = progress.cost() > 0.0 && progress.cost().is_finite();
+        let gap = if has_cost { 1.0 - progress.cutoff() / progress.cost() } else { 0.0 };
+        let (choices, bound) = match program.solve(gap, progress.time_left().as_secs_f64()) {
             Ok(solved) => solved,
             Err(error) => {
-                progress.raise_bound(if error == ResolutionError::Infeasible && progress.best().is_none() {
-                    f64::INFINITY
-                } else {
-                    0.0
-                });
+                if error == ResolutionError::Infeasible && progress.best().is_none() {
+                    progress.raise_bound(f64::INFINITY);
+                }
                 break;
             }
         };
         let sequenced = sequence(problem, choices.clone(), f64::INFINITY);
         progress.offer(sequenced.placement);
         progress.raise_bound(if bound >= progress.cost() * (1.0 - PRECISION) { progress.cost() } else { bound });
-        if bound >= progress.cutoff() * (1.0 - PRECISION) || cuts.iter().any(|cut: &Cut| cut.choices == choices) {
+        if bound >= progress.cutoff() * (1.0 - PRECISION) || cuts.iter().any(|cut| cut.choices == choices) {
             break;
         }
-        cuts.push(Cut {
-            least_cost: Breakdown::without_launches(problem, &choices).total() + sequenced.least_launches,
-            choices,
-        });
+        let least_cost = Breakdown::without_launches(problem, &choices).total() + sequenced.least_launches;
+        cuts.push(Cut { choices, least_cost });
     }
     "mixed-integer programming".into()
 }
 
-struct Program<'a> {
+struct IntegerProgram<'a> {
     problem: &'a Problem,
     candidates: &'a Candidates,
     variables: ProblemVariables,
-    /// One for each candidate.
+    /// For each candidate, a variable that is one if it is chosen.
     chosen: Lists<OpIndex, Variable>,
     objective: Expression,
     rows: Vec<Constraint>,
 }
 
-impl<'a> Program<'a> {
+impl<'a> IntegerProgram<'a> {
     fn new(problem: &'a Problem, candidates: &'a Candidates) -> Self {
         let mut variables = ProblemVariables::new();
         let chosen = problem.ops().map(|op| variables.add_vector(variable().binary(), candidates[op].len())).collect();
@@ -79,11 +77,8 @@ impl<'a> Program<'a> {
             Self { problem, candidates, variables, chosen, objective: Expression::default(), rows: Vec::new() };
         for op in problem.ops() {
             program.rows.push(program.any(op, |_| true).eq(1));
-            program.objective += candidates[op]
-                .iter()
-                .zip(&program.chosen[op])
-                .map(|(choice, &chosen)| choice.cost * chosen)
-                .sum::<Expression>();
+            let cost: Expression = program.options(op).map(|(choice, chosen)| choice.cost * chosen).sum();
+            program.objective += cost;
             program.follow_holder(op);
         }
         for tensor in problem.tensors.ids() {
@@ -99,20 +94,22 @@ impl<'a> Program<'a> {
         program
     }
 
-    /// One if the op makes such a choice.
-    fn any(&self, op: OpIndex, wanted: impl Fn(&Choice) -> bool) -> Expression {
-        self.candidates[op]
-            .iter()
-            .zip(&self.chosen[op])
-            .filter(|(choice, _)| wanted(choice))
-            .map(|(_, &chosen)| chosen)
-            .sum()
+    /// An op's candidates, each with its variable.
+    fn options(&self, op: OpIndex) -> impl Iterator<Item = (&Choice, Variable)> {
+        self.candidates[op].iter().zip(self.chosen[op].iter().copied())
     }
 
+    /// One if the op makes such a choice.
+    fn any(&self, op: OpIndex, wanted: impl Fn(&Choice) -> bool) -> Expression {
+        self.options(op).filter(|(choice, _)| wanted(choice)).map(|(_, chosen)| chosen).sum()
+    }
+
+    /// One if the op is on the device.
     fn on(&self, op: OpIndex, device: DeviceId) -> Expression {
         self.any(op, |choice| choice.device == device)
     }
 
+    /// A new variable that is at least zero, and costs so much for each unit.
     fn continuous(&mut self, cost: f64) -> Variable {
         let added = self.variables.add(variable().min(0));
         self.objective += cost * added;
@@ -128,51 +125,64 @@ impl<'a> Program<'a> {
         }
     }
 
-    /// A joint variable for each pair of sites of the producer and one reader, which keeps the relaxation tight.
+    /// Where an end of a tensor may be, each with what is one if it is there. An end that is no op is on the host.
+    fn sites(&self, tensor: &Tensor, end: Option<OpIndex>) -> Vec<(Site, Expression)> {
+        match end {
+            Some(op) => self
+                .options(op)
+                .map(|(choice, chosen)| (self.problem.site(tensor, op, choice), chosen.into()))
+                .collect(),
+            None => vec![(self.problem.host_site(), 1.into())],
+        }
+    }
+
+    /// Pays for a tensor's steps. There is a joint variable for each pair of sites of the producer and one reader,
+    /// which keeps the relaxation tight.
     fn route(&mut self, id: TensorId) {
         let problem = self.problem;
-        let tensor = &self.problem.tensors[id];
-        let sites = |program: &Self, op: Option<OpIndex>| -> Vec<(Site, Expression)> {
-            let Some(op) = op else { return vec![(problem.host_site(), 1.into())] };
-            program.candidates[op]
-                .iter()
-                .zip(&program.chosen[op])
-                .map(|(choice, &chosen)| (problem.site(tensor, op, choice), chosen.into()))
-                .collect()
-        };
-        let sources = sites(self, tensor.producer);
-        let mut paid: BTreeMap<Step, Variable> = BTreeMap::new();
-        let mut pay = |program: &mut Self, taken: BTreeMap<Step, Expression>| {
-            for (step, share) in taken {
-                let cost = problem.step_cost(tensor, step);
-                let row = if cost.is_finite() {
-                    share.leq(*paid.entry(step).or_insert_with(|| program.continuous(cost)))
-                } else {
-                    share.leq(0)
-                };
-                program.rows.push(row);
-            }
-        };
-        let mut unread = BTreeMap::<Step, Expression>::new();
-        for (source, chosen) in sources.iter() {
-            problem.route(tensor, *source, &[], |step| *unread.entry(step).or_default() += chosen.clone())
+        let tensor = &problem.tensors[id];
+        let sources = self.sites(tensor, tensor.producer);
+        let mut paid = BTreeMap::new();
+
+        // A tensor that is handed on may need a step though nothing reads it.
+        let mut needed = BTreeMap::<Step, Expression>::new();
+        for (source, chosen) in &sources {
+            problem.route(tensor, *source, &[], |step| *needed.entry(step).or_default() += chosen.clone());
         }
-        pay(self, unread);
-        for reader in problem.readers[id].iter().copied().map(Some).chain(tensor.is_output.then_some(None)) {
-            let targets = sites(self, reader);
-            let mut taken = BTreeMap::<Step, Expression>::new();
+        self.pay(tensor, needed, &mut paid);
+
+        let mut readers: Vec<Option<OpIndex>> = problem.readers[id].iter().copied().map(Some).collect();
+        if tensor.is_output {
+            readers.push(None);
+        }
+        for reader in readers {
+            let targets = self.sites(tensor, reader);
+            let mut needed = BTreeMap::<Step, Expression>::new();
             let joint: Vec<Vec<Variable>> =
                 sources.iter().map(|_| targets.iter().map(|_| self.continuous(0.0)).collect()).collect();
             for ((source, chosen), row) in sources.iter().zip(&joint) {
                 self.rows.push(row.iter().sum::<Expression>().eq(chosen.clone()));
                 for ((target, _), &both) in targets.iter().zip(row) {
-                    problem.route(tensor, *source, &[*target], |step| *taken.entry(step).or_default() += both);
+                    problem.route(tensor, *source, &[*target], |step| *needed.entry(step).or_default() += both);
                 }
             }
             for (column, (_, chosen)) in targets.into_iter().enumerate() {
                 self.rows.push(joint.iter().map(|row| row[column]).sum::<Expression>().eq(chosen));
             }
-            pay(self, taken);
+            self.pay(tensor, needed, &mut paid);
+        }
+    }
+
+    /// Makes each step cost as much as it is `needed`. Readers share a step, through its variable in `paid`.
+    fn pay(&mut self, tensor: &Tensor, needed: BTreeMap<Step, Expression>, paid: &mut BTreeMap<Step, Variable>) {
+        for (step, need) in needed {
+            let cost = self.problem.step_cost(tensor, step);
+            if cost.is_finite() {
+                let is_paid = *paid.entry(step).or_insert_with(|| self.continuous(cost));
+                self.rows.push(need.leq(is_paid));
+            } else {
+                self.rows.push(need.leq(0));
+            }
         }
     }
 
@@ -180,8 +190,7 @@ impl<'a> Program<'a> {
         let problem = self.problem;
         let device = &self.problem.machine.devices[id];
         let Some(memory) = device.memory else { return };
-        // The solver needs coefficients of like size.
-        let unit = memory.max(1.0) / 1e3;
+        let unit = memory.max(1.0) / PARTS_OF_MEMORY;
         let mut held: Expression = problem.ops().map(|op| self.on(op, id) * (problem.own_weights[op] / unit)).sum();
         for weight in &problem.shared_weights {
             let is_held = self.continuous(0.0);
@@ -214,12 +223,13 @@ impl<'a> Program<'a> {
                 alive[op] += bytes;
                 let pairs = users.iter().flat_map(|&a| users.iter().map(move |&b| (a, b)));
                 for (user, other) in pairs.filter(|&(a, b)| (a.min(b)..=a.max(b)).contains(&op)) {
-                    let forms =
-                        self.candidates[user].iter().zip(&self.chosen[user]).filter(|(choice, _)| choice.device == id);
+                    let forms = self.options(user).filter(|(choice, _)| choice.device == id);
                     let size: Expression = forms
-                        .map(|(choice, &chosen)| tensor.bytes_at(problem.site(tensor, user, choice)) * chosen)
+                        .map(|(choice, chosen)| tensor.bytes_at(problem.site(tensor, user, choice)) * chosen)
                         .sum();
-                    self.rows.push(((size + (self.on(other, id) - 1) * tensor.largest_bytes()) / unit).leq(bytes));
+                    // This cancels the size unless the other user is on the device too.
+                    let waiver = (self.on(other, id) - 1) * tensor.largest_bytes();
+                    self.rows.push(((size + waiver) / unit).leq(bytes));
                 }
             }
         }
@@ -231,14 +241,11 @@ impl<'a> Program<'a> {
     fn count_subgraphs(&mut self, id: DeviceId) {
         let problem = self.problem;
         let device = &self.problem.machine.devices[id];
-        let mut targets: Vec<Target> = self
-            .candidates
-            .0
-            .items()
-            .iter()
-            .map(Choice::target)
-            .filter(|target| target.0 == id && device.counts_subgraphs())
-            .collect();
+        if !device.counts_subgraphs() {
+            return;
+        }
+        let on_device = self.candidates.0.items().iter().filter(|choice| choice.device == id);
+        let mut targets: Vec<Target> = on_device.map(Choice::target).collect();
         targets.sort_unstable();
         targets.dedup();
         let mut total = Expression::default();
@@ -248,6 +255,7 @@ impl<'a> Program<'a> {
                 .iter()
                 .map(|_| self.variables.add(variable().integer().min(0).max(problem.op_count() as f64)))
                 .collect();
+            // The most times that a path to each op enters the target.
             let entries: IdVec<OpIndex, Variable> = problem.ops().map(|_| self.continuous(0.0)).collect();
             let is_in = |op| self.any(op, |choice| choice.target() == target);
             let mut rows = Vec::new();
@@ -269,15 +277,19 @@ impl<'a> Program<'a> {
                 .sum::<Expression>();
             total += counts.iter().sum::<Expression>();
         }
-        self.rows.extend(device.max_subgraphs.map(|cap| total.leq(cap as f64)));
+        if let Some(cap) = device.max_subgraphs {
+            self.rows.push(total.leq(cap as f64));
+        }
     }
 
+    /// Unless some op makes another choice than in the cut, the objective is at least the cut's cost.
     fn add_cut(&mut self, cut: &Cut) {
         let changed: Expression = self.problem.ops().map(|op| self.any(op, |choice| *choice != cut.choices[op])).sum();
-        self.rows.push(match cut.least_cost {
-            f64::INFINITY => changed.geq(1),
-            least => (self.objective.clone() + changed * least).geq(least),
-        });
+        if cut.least_cost.is_finite() {
+            self.rows.push((self.objective.clone() + changed * cut.least_cost).geq(cut.least_cost));
+        } else {
+            self.rows.push(changed.geq(1));
+        }
     }
 
     /// The best choices found, and a bound.

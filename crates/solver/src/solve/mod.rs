@@ -3,9 +3,10 @@
 mod annealing;
 mod ascent;
 mod baselines;
-mod calls;
+
 mod candidates;
 mod conflict;
+mod cutting_planes;
 mod device_set;
 mod elimination;
 mod energy;
@@ -22,18 +23,20 @@ mod spread;
 #[cfg(test)]
 mod tests;
 mod throughput;
+mod workload;
 
 use std::time::Duration;
 
-use self::baselines::{given, greedy, host_only};
+use self::baselines::BaselinePlacements;
+pub use self::baselines::Baselines;
 use self::candidates::Candidates;
 pub use self::candidates::ties;
-pub use self::conflict::{Fact, conflict};
+pub use self::conflict::{Conflict, Fact, conflict};
 pub use self::energy::{Point, trade_off};
-pub use self::forcing::forcing;
+pub use self::forcing::{Forcing, forcing};
 use self::progress::Progress;
 pub use self::progress::{Observer, Stop};
-use crate::problem::{Choice, Goal, Placement, Problem, Rates};
+use crate::problem::{Goal, Placement, Problem, Rates};
 
 /// Sums in different orders differ by rounding, so costs this close, relative to their size, count as equal.
 const TOLERANCE: f64 = 1e-9;
@@ -41,18 +44,25 @@ const TOLERANCE: f64 = 1e-9;
 /// allowing for it decides nothing that a user could see.
 const ROUNDING: f64 = 1e-12;
 
+/// Which method finds the placement.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Solver {
+    /// The best methods for the goal.
     #[default]
     Auto,
+    /// What runtimes do: each op goes to the first accelerator that supports it.
     Greedy,
+    /// The whole problem as an integer program, as a cross-check.
     Milp,
+    /// The classic list scheduler for makespan.
     Heft,
 }
 
 impl Solver {
+    /// Every solver, in the order in which they are listed to a user.
     pub const ALL: [Self; 4] = [Self::Auto, Self::Greedy, Self::Milp, Self::Heft];
 
+    /// The name by which a user asks for it.
     pub fn name(self) -> &'static str {
         match self {
             Self::Auto => "auto",
@@ -62,6 +72,7 @@ impl Solver {
         }
     }
 
+    /// Whether it can solve a problem with this goal.
     pub fn suits(self, goal: Goal) -> bool {
         match self {
             Self::Auto | Self::Greedy => true,
@@ -69,16 +80,25 @@ impl Solver {
             Self::Heft => goal == Goal::Makespan,
         }
     }
+
+    /// Whether it follows a fixed rule and does not search, so that no limit can cut it short.
+    fn is_baseline(self) -> bool {
+        matches!(self, Self::Greedy | Self::Heft)
+    }
 }
 
+/// Which solver runs, and when it stops.
 #[derive(Clone)]
 pub struct Options {
+    /// It must suit the goal.
     pub solver: Solver,
     /// A search may stop once its answer is within this share of the optimum.
     pub gap: f64,
+    /// Annealing also plans its work by this, so a longer limit searches longer.
     pub time_limit: Duration,
     /// In table entries visited. Unlike the time limit, it ends a search at the same point on every machine.
     pub work_limit: Option<u64>,
+    /// Lets the caller watch the search, and end it.
     pub observer: Observer,
 }
 
@@ -94,13 +114,18 @@ impl Default for Options {
     }
 }
 
+/// A legal placement, and how good it is proved to be.
 #[derive(Clone, Debug)]
 pub struct Solution {
+    /// The best that was found. It passes [`Problem::check`].
     pub placement: Placement,
+    /// What it costs under the goal.
     pub cost: f64,
-    /// Proved. It equals `cost` exactly when the placement is optimal.
+    /// No placement costs less. It equals `cost` exactly when the placement is optimal.
     pub lower_bound: f64,
+    /// The names of the methods that were used, for a reader.
     pub method: String,
+    /// Why the search ended.
     pub stop: Stop,
 }
 
@@ -111,8 +136,10 @@ impl Solution {
     }
 }
 
+/// What came of a search.
 #[derive(Clone, Debug)]
 pub enum Outcome {
+    /// A legal placement was found.
     Found(Solution),
     /// It is proved that no legal placement exists.
     Infeasible,
@@ -120,107 +147,63 @@ pub enum Outcome {
     Unknown(Stop),
 }
 
-/// What the simple strategies cost, where they have a legal form.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Baselines {
-    pub host: Option<f64>,
-    pub greedy: Option<f64>,
-    pub given: Option<f64>,
-    /// Under makespan.
-    pub heft: Option<f64>,
-}
-
-/// The answer is never worse than a baseline, unless one of those is asked for. The solver must suit the goal.
+/// Finds a placement, and gives the costs of the baselines beside it. The answer is never worse than any of those,
+/// unless a baseline is asked for as the solver. The solver must [suit](Solver::suits) the goal.
 pub fn solve(problem: &Problem, options: &Options) -> (Outcome, Baselines) {
     let mut progress = Progress::new(problem, options);
     let (method, baselines) = minimise(problem, &mut progress);
     (progress.finish(method), baselines)
 }
 
+/// Leaves the answer in `progress`, and gives the names of the methods that it used.
 fn minimise(problem: &Problem, progress: &mut Progress) -> (String, Baselines) {
-    let goal = problem.goal;
     let solver = progress.options().solver;
     let Some(candidates) = Candidates::of(problem) else {
         progress.raise_bound(f64::INFINITY);
-        return Default::default();
+        return (String::new(), Baselines::default());
     };
-    if goal == Goal::Latency {
+    if problem.goal == Goal::Latency {
         progress.raise_bound(candidates.cheapest_total());
-    }
-    if goal == Goal::Latency && solver == Solver::Auto && !problem.machine.has_limits() {
-        // Such a search needs no answer to start from, so the baselines are worked out beside it.
-        let (methods, simple) =
-            rayon::join(|| search::run(problem, &candidates, progress), || Simple::of(problem, &candidates));
-        return (methods.join(", "), simple.offer(progress, solver));
-    }
-    let baselines = Simple::of(problem, &candidates).offer(progress, solver);
-    let method = match (solver, goal) {
-        (Solver::Greedy | Solver::Heft, _) => {
-            progress.raise_bound(plain_bound(problem, &candidates));
-            solver.name().into()
+        if solver == Solver::Auto && !problem.machine.has_limits() {
+            // Such a search needs no answer to start from, so the baselines are worked out beside it.
+            let (methods, baselines) = rayon::join(
+                || search::run(problem, &candidates, progress),
+                || BaselinePlacements::of(problem, &candidates),
+            );
+            return (methods.join(", "), baselines.offer(solver, progress));
         }
-        _ if progress.cost() == 0.0 => "a baseline that costs nothing".into(),
-        (_, Goal::Calls { .. }) => calls::run(problem, &candidates, progress).join(", "),
-        (_, Goal::Energy { max_latency }) => energy::run(problem, &candidates, max_latency, progress),
-        (_, Goal::Makespan) => makespan::run(problem, &candidates, progress).join(", "),
-        (_, Goal::Throughput { .. }) => throughput::run(problem, &candidates, progress).join(", "),
-        (Solver::Auto, _) => search::run(problem, &candidates, progress).join(", "),
-        (Solver::Milp, _) => milp::run(problem, &candidates, progress),
+    }
+
+    let baselines = BaselinePlacements::of(problem, &candidates).offer(solver, progress);
+    let method = if solver.is_baseline() {
+        progress.raise_bound(plain_bound(problem, &candidates));
+        solver.name().into()
+    } else if progress.cost() == 0.0 {
+        "a baseline that costs nothing".into()
+    } else {
+        run_for_goal(problem, &candidates, progress)
     };
     (method, baselines)
 }
 
+/// Runs the search that belongs to the goal, and gives the names of the methods that it used.
+fn run_for_goal(problem: &Problem, candidates: &Candidates, progress: &mut Progress) -> String {
+    match problem.goal {
+        Goal::Latency if progress.options().solver == Solver::Milp => milp::run(problem, candidates, progress),
+        Goal::Latency => search::run(problem, candidates, progress).join(", "),
+        Goal::Energy { max_latency } => energy::run(problem, candidates, max_latency, progress),
+        Goal::Makespan => makespan::run(problem, candidates, progress).join(", "),
+        Goal::Throughput { contiguous } => throughput::run(problem, candidates, contiguous, progress).join(", "),
+        Goal::Calls { contiguous } => workload::run(problem, candidates, contiguous, progress).join(", "),
+    }
+}
+
 /// What can be proved without a search.
 fn plain_bound(problem: &Problem, candidates: &Candidates) -> f64 {
-    let cheapest = |rates: &Rates| {
-        let least = |(_, choices): (_, &[Choice])| {
-            choices.iter().map(|choice| choice.cost * rates.devices[choice.device]).fold(f64::INFINITY, f64::min)
-        };
-        candidates.0.entries().map(least).sum::<f64>()
-    };
     match problem.goal {
-        _ if problem.goal.has_schedule() => makespan::path_bound(problem, candidates),
-        Goal::Energy { .. } => cheapest(&Rates::power(&problem.machine)),
+        Goal::Latency => candidates.cheapest_total(),
+        Goal::Energy { .. } => candidates.cheapest_total_at(&Rates::power(&problem.machine)),
+        Goal::Makespan | Goal::Calls { .. } => makespan::path_bound(problem, candidates),
         Goal::Throughput { .. } => candidates.cheapest_total() / problem.machine.devices.len() as f64,
-        _ => candidates.cheapest_total(),
-    }
-}
-
-/// The baselines' placements, with their costs.
-struct Simple {
-    greedy: Option<(Placement, f64)>,
-    host: Option<(Placement, f64)>,
-    given: Option<(Placement, f64)>,
-    heft: Option<(Placement, f64)>,
-}
-
-impl Simple {
-    fn of(problem: &Problem, candidates: &Candidates) -> Self {
-        let costed = |placement: Placement| {
-            let placement = problem.regrouped(placement)?;
-            Some(problem.cost_of(&placement)).filter(|cost| cost.is_finite()).map(|cost| (placement, cost))
-        };
-        let heft = Solver::Heft.suits(problem.goal).then(|| costed(makespan::heft(problem, candidates)?)).flatten();
-        let has_rewrites = problem.choices.items().iter().any(|choice| choice.rewritten);
-        let as_written = has_rewrites.then(|| Candidates::as_written(problem));
-        let candidates = as_written.as_ref().map_or(Some(candidates), Option::as_ref);
-        let (greedy, host) =
-            rayon::join(|| costed(greedy(problem, candidates?)?), || costed(host_only(problem, candidates?)?));
-        Self { greedy, host, given: given(problem).and_then(costed), heft }
-    }
-
-    fn offer(self, progress: &mut Progress, solver: Solver) -> Baselines {
-        let [greedy, host, given, heft] = [&self.greedy, &self.host, &self.given, &self.heft]
-            .map(|baseline| baseline.as_ref().map(|(_, cost)| *cost));
-        // The earlier ones win a tie.
-        let offered = match solver {
-            Solver::Greedy => vec![self.greedy],
-            Solver::Heft => vec![self.heft],
-            Solver::Auto | Solver::Milp => vec![self.given, self.host, self.greedy, self.heft],
-        };
-        for (placement, cost) in offered.into_iter().flatten() {
-            progress.offer_costed(placement, cost);
-        }
-        Baselines { host, greedy, given, heft }
     }
 }

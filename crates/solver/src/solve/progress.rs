@@ -2,24 +2,40 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use super::{Options, Outcome, Solution, Solver, TOLERANCE};
+use super::{Options, Outcome, ROUNDING, Solution, TOLERANCE};
 use crate::problem::{Placement, Problem};
+
+/// About how much work the machine of `docs/benchmarks.md` does in a second. It turns a time limit into a plan.
+const WORK_PER_SECOND: f64 = 6e7;
+/// Up to this many units, annealing is quick enough to go on past the default gap.
+const SMALL_ENOUGH_TO_FINISH: usize = 1000;
+/// A search aims at a gap that is narrower by this share, so that rounding cannot leave it a hair over the one asked
+/// for.
+const GAP_MARGIN: f64 = 1e-6;
+/// A solve on the way gets this share of the gap, since its own gap is lost from the bound that is built on it.
+const GAP_SHARE_FOR_PART: f64 = 0.25;
 
 /// Why a solver stopped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stop {
+    /// No placement is better.
     Optimal,
+    /// No placement is better by more than the gap that was asked for.
     Gap,
+    /// The time ran out.
     TimeLimit,
+    /// The work that was allowed has been done.
     WorkLimit,
+    /// The [`Observer`] ended it.
     Interrupted,
     /// The method has done all that it can.
     Finished,
 }
 
 impl Stop {
+    /// Its name in a report, such as `time_limit`.
     pub fn name(self) -> &'static str {
         match self {
             Self::Optimal => "optimal",
@@ -43,21 +59,31 @@ pub struct Observer {
     pub on_progress: Option<Arc<OnProgress>>,
 }
 
+impl Observer {
+    /// An observer that the same interrupt ends, but which tells of no progress. It is for solves on the way.
+    pub(crate) fn silent(&self) -> Self {
+        Self { interrupt: self.interrupt.clone(), on_progress: None }
+    }
+}
+
+/// The state of one search. Every method offers its placements and its bounds here, and asks here whether to go on.
 #[derive(Clone)]
-pub struct Progress<'a> {
+pub(crate) struct Progress<'a> {
     problem: &'a Problem,
     options: &'a Options,
     started: Instant,
+    /// The work so far. A unit is about the time that it takes to visit one entry of a table.
     pub work: u64,
     /// Until this much work is done, the search ignores the gap and tries for the optimum itself.
     pub exact_until: u64,
+    /// It is shared, so that a copy for another thread is cheap.
     best: Option<Arc<Placement>>,
     cost: f64,
     bound: f64,
 }
 
 impl<'a> Progress<'a> {
-    pub fn new(problem: &'a Problem, options: &'a Options) -> Self {
+    pub(crate) fn new(problem: &'a Problem, options: &'a Options) -> Self {
         Self {
             problem,
             options,
@@ -70,48 +96,47 @@ impl<'a> Progress<'a> {
         }
     }
 
-    pub fn options(&self) -> &'a Options {
+    pub(crate) fn options(&self) -> &'a Options {
         self.options
     }
 
     /// The work that takes about this share of the time limit. A search with no natural end plans by this and not by
     /// the clock, so that it gives the same answer every time.
-    pub fn allowance(&self, share: f64) -> u64 {
-        const WORK_PER_SECOND: f64 = 6e7;
+    pub(crate) fn allowance(&self, share: f64) -> u64 {
         let whole = self.options.work_limit.map_or(f64::INFINITY, |limit| limit as f64);
         (share * whole.min(self.options.time_limit.as_secs_f64() * WORK_PER_SECOND)) as u64
     }
 
     /// A value for `exact_until`. Annealing a small graph is worth finishing, unless a wider gap was asked for.
-    pub fn exact_for(&self, size: usize) -> u64 {
-        if size <= 1000 && self.options.gap <= Options::default().gap { u64::MAX } else { 0 }
+    pub(crate) fn exact_for(&self, size: usize) -> u64 {
+        if size <= SMALL_ENOUGH_TO_FINISH && self.options.gap <= Options::default().gap { u64::MAX } else { 0 }
     }
 
-    pub fn best(&self) -> Option<&Placement> {
+    pub(crate) fn best(&self) -> Option<&Placement> {
         self.best.as_deref()
     }
 
     /// Infinite until a legal placement is in hand.
-    pub fn cost(&self) -> f64 {
+    pub(crate) fn cost(&self) -> f64 {
         self.cost
     }
 
     /// Keeps a placement if it is legal and the best so far.
-    pub fn offer(&mut self, placement: Placement) {
+    pub(crate) fn offer(&mut self, placement: Placement) {
         let cost = self.problem.cost_of(&placement);
         self.offer_costed(placement, cost);
     }
 
     /// Like [`Self::offer`], but it also wins a tie.
-    pub fn prefer(&mut self, placement: Placement) {
+    pub(crate) fn prefer(&mut self, placement: Placement) {
         let cost = self.problem.cost_of(&placement);
-        if cost <= self.cost * (1.0 + TOLERANCE / 1e3) {
+        if cost <= self.cost * (1.0 + ROUNDING) {
             self.keep_if_legal(placement, cost);
         }
     }
 
     /// Like [`Self::offer`], for a solver that has already worked out the cost.
-    pub fn offer_costed(&mut self, placement: Placement, cost: f64) {
+    pub(crate) fn offer_costed(&mut self, placement: Placement, cost: f64) {
         if cost < self.cost {
             self.keep_if_legal(placement, cost);
         }
@@ -126,7 +151,7 @@ impl<'a> Progress<'a> {
     }
 
     /// Takes over the best placement of a copy, if it is better. The caller accounts for the copy's work.
-    pub fn absorb(&mut self, copy: Self) {
+    pub(crate) fn absorb(&mut self, copy: Self) {
         if copy.cost < self.cost {
             self.best = copy.best;
             self.cost = copy.cost;
@@ -134,73 +159,87 @@ impl<'a> Progress<'a> {
     }
 
     /// Records a proof that no placement costs less. Infinity says that there is none.
-    pub fn raise_bound(&mut self, bound: f64) {
+    pub(crate) fn raise_bound(&mut self, bound: f64) {
         self.bound = self.bound.max(bound);
         self.show(self.bound);
     }
 
     /// Tells the observer of a bound that need not hold for the whole problem yet.
-    pub fn show(&self, bound: f64) {
+    pub(crate) fn show(&self, bound: f64) {
         if let Some(tell) = &self.options.observer.on_progress {
             tell(self.cost, bound.max(self.bound).min(self.cost));
         }
     }
 
-    /// Whatever cannot cost less than this needs no closer look.
-    pub fn cutoff(&self) -> f64 {
-        let gap = if self.work < self.exact_until { 0.0 } else { self.options.gap };
-        // Rounding must not leave the final gap a hair over the one asked for.
-        if self.cost.is_finite() { self.cost * (1.0 - (gap * (1.0 - 1e-6)).max(TOLERANCE / 2.0)) } else { self.cost }
+    /// The gap that the search aims at for the moment.
+    fn gap(&self) -> f64 {
+        if self.work < self.exact_until { 0.0 } else { self.options.gap }
     }
 
-    pub fn bound(&self) -> f64 {
+    /// Whatever cannot cost less than this needs no closer look.
+    pub(crate) fn cutoff(&self) -> f64 {
+        if self.cost.is_infinite() {
+            return f64::INFINITY;
+        }
+        let gap = (self.gap() * (1.0 - GAP_MARGIN)).max(TOLERANCE / 2.0);
+        self.cost * (1.0 - gap)
+    }
+
+    pub(crate) fn bound(&self) -> f64 {
         self.bound
     }
 
     /// Whether there is nothing left to prove, or no time to prove it in.
-    pub fn is_settled(&self) -> bool {
+    pub(crate) fn is_settled(&self) -> bool {
         self.bound >= self.cutoff() || self.limit().is_some()
     }
 
-    /// The options for solving a related problem on the way, with at most `work` and a quarter of the gap.
-    pub fn options_for_part(&self, work: u64) -> Options {
+    /// The options for solving a related problem on the way, with at most `work`.
+    pub(crate) fn options_for_part(&self, work: u64) -> Options {
+        let work_left = self.options.work_limit.map_or(u64::MAX, |limit| limit.saturating_sub(self.work));
         Options {
-            gap: if self.work < self.exact_until { 0.0 } else { self.options.gap / 4.0 },
-            time_limit: self.options.time_limit.saturating_sub(self.started.elapsed()),
-            work_limit: Some(self.options.work_limit.map_or(work, |limit| limit.saturating_sub(self.work).min(work))),
-            observer: Observer { on_progress: None, ..self.options.observer.clone() },
-            ..*self.options
+            solver: self.options.solver,
+            gap: self.gap() * GAP_SHARE_FOR_PART,
+            time_limit: self.time_left(),
+            work_limit: Some(work.min(work_left)),
+            observer: self.options.observer.silent(),
         }
     }
 
-    pub fn seconds_left(&self) -> f64 {
-        self.options.time_limit.saturating_sub(self.started.elapsed()).as_secs_f64()
+    pub(crate) fn time_left(&self) -> Duration {
+        self.options.time_limit.saturating_sub(self.started.elapsed())
     }
 
     /// The limit that has been reached, if any.
-    pub fn limit(&self) -> Option<Stop> {
+    pub(crate) fn limit(&self) -> Option<Stop> {
         if self.options.observer.interrupt.load(Ordering::Relaxed) {
             Some(Stop::Interrupted)
         } else if self.options.work_limit.is_some_and(|limit| self.work >= limit) {
             Some(Stop::WorkLimit)
+        } else if self.started.elapsed() >= self.options.time_limit {
+            Some(Stop::TimeLimit)
         } else {
-            (self.started.elapsed() >= self.options.time_limit).then_some(Stop::TimeLimit)
+            None
         }
     }
 
-    pub fn finish(mut self, method: String) -> Outcome {
-        let limit = self
-            .limit()
-            .filter(|_| !matches!(self.options.solver, Solver::Greedy | Solver::Heft))
-            .unwrap_or(Stop::Finished);
-        let Some(best) = self.best.take() else {
-            return if self.bound == f64::INFINITY { Outcome::Infeasible } else { Outcome::Unknown(limit) };
+    pub(crate) fn finish(self, method: String) -> Outcome {
+        let unproved_stop = match self.limit() {
+            Some(limit) if !self.options.solver.is_baseline() => limit,
+            _ => Stop::Finished,
         };
-        let (lower_bound, stop) = match self.bound {
-            bound if bound >= self.cost * (1.0 - TOLERANCE) => (self.cost, Stop::Optimal),
-            bound if bound >= self.cost * (1.0 - self.options.gap) => (bound, Stop::Gap),
-            bound => (bound, limit),
+        let Self { best, cost, bound, options, .. } = self;
+        let Some(best) = best else {
+            return if bound == f64::INFINITY { Outcome::Infeasible } else { Outcome::Unknown(unproved_stop) };
         };
-        Outcome::Found(Solution { placement: Arc::unwrap_or_clone(best), cost: self.cost, lower_bound, method, stop })
+        let stop = if bound >= cost * (1.0 - TOLERANCE) {
+            Stop::Optimal
+        } else if bound >= cost * (1.0 - options.gap) {
+            Stop::Gap
+        } else {
+            unproved_stop
+        };
+        let lower_bound = if stop == Stop::Optimal { cost } else { bound };
+        Outcome::Found(Solution { placement: Arc::unwrap_or_clone(best), cost, lower_bound, method, stop })
     }
 }

@@ -17,7 +17,7 @@ const MAX_WORK: u64 = 20_000_000;
 const MAX_VISITED_STATES: usize = 4096;
 const MAX_VISITED_OPS: usize = MAX_WORK as usize / 10;
 
-pub struct Sequenced {
+pub(crate) struct Sequenced {
     /// It may break a cap, where no grouping that was tried keeps it.
     pub placement: Placement,
     /// No grouping's launches cost less. Infinite if none keeps the caps.
@@ -26,7 +26,7 @@ pub struct Sequenced {
 }
 
 /// Groups the ops so that their launches cost least. Groupings whose launches reach `cutoff` are of no interest.
-pub fn sequence(problem: &Problem, choices: Choices, cutoff: f64) -> Sequenced {
+pub(crate) fn sequence(problem: &Problem, choices: Choices, cutoff: f64) -> Sequenced {
     let placement = Placement::grouped(problem, choices);
     let launches = placement.launches(problem);
     let targets = counted_targets(problem, &placement);
@@ -38,7 +38,7 @@ pub fn sequence(problem: &Problem, choices: Choices, cutoff: f64) -> Sequenced {
 
 /// Visits enough groupings that any other has at least as many subgraphs on every device as one of them. That is for
 /// the goals that do not just add the launches up. Says whether it came to the end.
-pub fn each_grouping(problem: &Problem, choices: Choices, mut visit: impl FnMut(Placement)) -> bool {
+pub(crate) fn each_grouping(problem: &Problem, choices: Choices, mut visit: impl FnMut(Placement)) -> bool {
     let placement = Placement::grouped(problem, choices.clone());
     let targets = counted_targets(problem, &placement);
     visit(placement);

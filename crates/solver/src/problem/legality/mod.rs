@@ -126,7 +126,7 @@ impl Problem {
     }
 
     /// The first op whose choice parts it from its holder, which no placement may do.
-    pub fn torn_op(&self, choices: &Choices) -> Option<OpIndex> {
+    pub(crate) fn torn_op(&self, choices: &Choices) -> Option<OpIndex> {
         if !self.has_bodies() {
             return None;
         }

@@ -7,11 +7,13 @@ use opplace_arena::{Id, IdVec, Lists};
 
 use crate::problem::{Choices, DeviceId, Grouping, OpIndex, Placement, Problem, Schedule};
 
+/// Stands for no op and no call. Half the size of an `Option` keeps the tables of a hot loop small.
 const NONE: u32 = u32::MAX;
 
-/// Keeps its tables from one split to the next, since a search asks for millions.
+/// Works out a workload's calls and their times from the device of each op. It keeps its tables from one use to the
+/// next, since a search asks for millions.
 #[derive(Clone)]
-pub struct Calls<'a> {
+pub(crate) struct Calls<'a> {
     problem: &'a Problem,
     successors: Lists<OpIndex, OpIndex>,
     /// For each op, its time on each device.
@@ -20,9 +22,9 @@ pub struct Calls<'a> {
     transfers: Lists<OpIndex, f64>,
     /// For each op and device, the most entries of that device on a path to the op.
     entries: Vec<u16>,
-    /// For each number of entries and device, the call.
+    /// For each number of entries and each device, the call, or `NONE` if there is none yet.
     numbered: Vec<u32>,
-    /// An op on the host is a call of its own.
+    /// Each op's call. An op on the host is a call of its own.
     call_of: IdVec<OpIndex, u32>,
     /// The op before each in its call.
     previous: IdVec<OpIndex, u32>,
@@ -33,20 +35,24 @@ pub struct Calls<'a> {
 
 #[derive(Clone, Copy)]
 struct Call {
+    /// The head of the list of its ops, which goes on through `previous`.
     last_op: u32,
-    /// The latest op whose result it has paid for.
+    /// The latest op whose result it has paid for, so that it pays only once for a result with several readers.
     paid: u32,
+    /// How many edges into it come from calls that have not run yet.
     waits: u32,
     start: f64,
     duration: f64,
 }
 
 impl<'a> Calls<'a> {
-    pub fn new(problem: &'a Problem) -> Self {
+    /// The tables for one problem.
+    pub(crate) fn new(problem: &'a Problem) -> Self {
         let machine = &problem.machine;
         let count = problem.op_count();
         let mut transfers: Lists<OpIndex, f64> = problem.ops().map(|_| machine.devices.ids().map(|_| 0.0)).collect();
-        for (op, tensor) in problem.tensors.iter().filter_map(|tensor| Some((tensor.producer?, tensor))) {
+        for tensor in &problem.tensors {
+            let Some(op) = tensor.producer else { continue };
             for id in machine.devices.ids() {
                 transfers[op][id.index()] += problem.travel_time(tensor, machine.host, id);
             }
@@ -66,9 +72,16 @@ impl<'a> Calls<'a> {
         }
     }
 
-    /// Infinite where calls wait for each other, or where `one_call` is asked of each accelerator and cannot hold.
-    pub fn latency(&mut self, device: impl Fn(OpIndex) -> DeviceId, one_call: bool) -> f64 {
+    /// The latency with each op on its `device`. With `one_call`, all the ops of an accelerator are in a single call.
+    /// Infinite where the calls wait for each other.
+    pub(crate) fn latency(&mut self, device: impl Fn(OpIndex) -> DeviceId, one_call: bool) -> f64 {
         self.gather(&device, one_call);
+        self.add_transfers(&device);
+        self.run()
+    }
+
+    /// Charges both ends of each edge between two calls for the transfer, and counts what each call waits for.
+    fn add_transfers(&mut self, device: impl Fn(OpIndex) -> DeviceId) {
         for (op, successors) in self.successors.entries() {
             let own = self.call_of[op];
             let transfers = &self.transfers[op];
@@ -76,15 +89,16 @@ impl<'a> Calls<'a> {
                 self.calls[self.call_of[next] as usize].waits += 1;
                 for end in [op, next] {
                     let call = &mut self.calls[self.call_of[end] as usize];
-                    if std::mem::replace(&mut call.paid, op.index() as u32) != op.index() as u32 {
+                    if call.paid != op.index() as u32 {
+                        call.paid = op.index() as u32;
                         call.duration += transfers[device(end).index()];
                     }
                 }
             }
         }
-        self.run()
     }
 
+    /// Puts each op in its call, and adds up the times of each call's ops.
     fn gather(&mut self, device: impl Fn(OpIndex) -> DeviceId, one_call: bool) {
         let problem = self.problem;
         let width = self.problem.machine.devices.len();
@@ -104,10 +118,12 @@ impl<'a> Calls<'a> {
             let call = &mut self.calls[self.numbered[slot] as usize];
             call.duration += self.times[op][own.index()];
             self.call_of[op] = self.numbered[slot];
-            self.previous[op] = std::mem::replace(&mut call.last_op, op.index() as u32);
+            self.previous[op] = call.last_op;
+            call.last_op = op.index() as u32;
         }
     }
 
+    /// Fills in the op's row of `entries`, and gives the figure for its own device.
     fn count_entries(&mut self, op: OpIndex, device: impl Fn(OpIndex) -> DeviceId) -> usize {
         let own = device(op);
         let width = self.problem.machine.devices.len();
@@ -119,43 +135,49 @@ impl<'a> Calls<'a> {
             for (count, &theirs) in counts.iter_mut().zip(theirs) {
                 *count = theirs.max(*count);
             }
-            counts[own.index()] =
-                counts[own.index()].max(theirs[own.index()].saturating_add(u16::from(device(before) != own)));
+            let through_before = theirs[own.index()].saturating_add(u16::from(device(before) != own));
+            counts[own.index()] = counts[own.index()].max(through_before);
         }
         counts[own.index()].into()
     }
 
+    /// Starts each call as soon as those that it waits for have ended. Gives the last end, or infinity after a cycle.
     fn run(&mut self) -> f64 {
         self.order.clear();
         self.order.extend((0..self.calls.len() as u32).filter(|&call| self.calls[call as usize].waits == 0));
         let mut done = 0;
         let mut latest = 0.0;
         while let Some(&own) = self.order.get(done) {
-            let Call { last_op: mut op, start, duration, .. } = self.calls[own as usize];
             done += 1;
-            latest = f64::max(latest, start + duration);
-            while op != NONE {
-                for next in self.successors[OpIndex::new(op as usize)]
-                    .iter()
-                    .map(|&next| self.call_of[next])
-                    .filter(|&next| next != own)
-                {
+            let Call { last_op, start, duration, .. } = self.calls[own as usize];
+            let end = start + duration;
+            latest = f64::max(latest, end);
+            let mut cursor = last_op;
+            while cursor != NONE {
+                let op = OpIndex::new(cursor as usize);
+                for &successor in &self.successors[op] {
+                    let next = self.call_of[successor];
+                    if next == own {
+                        continue;
+                    }
                     let call = &mut self.calls[next as usize];
-                    (call.start, call.waits) = (call.start.max(start + duration), call.waits - 1);
+                    call.start = call.start.max(end);
+                    call.waits -= 1;
                     if call.waits == 0 {
                         self.order.push(next);
                     }
                 }
-                op = self.previous[OpIndex::new(op as usize)];
+                cursor = self.previous[op];
             }
         }
         if done == self.calls.len() { latest } else { f64::INFINITY }
     }
 
     /// The placement whose subgraphs are the calls, unless they wait for each other.
-    pub fn placement(&mut self, choices: Choices) -> Option<Placement> {
-        Some(self.latency(|op| choices[op].device, self.problem.goal.is_contiguous()))
-            .filter(|latency| latency.is_finite())?;
+    pub(crate) fn placement(&mut self, choices: Choices) -> Option<Placement> {
+        if self.latency(|op| choices[op].device, self.problem.goal.is_contiguous()).is_infinite() {
+            return None;
+        }
         self.order.sort_by(|&a, &b| self.calls[a as usize].start.total_cmp(&self.calls[b as usize].start));
         let mut ranks = vec![0; self.calls.len()];
         for (rank, &call) in self.order.iter().enumerate() {
@@ -165,13 +187,18 @@ impl<'a> Calls<'a> {
         Some(Placement::numbered(self.problem, choices, &grouping))
     }
 
-    /// For a placement that [`Self::placement`] made.
-    pub fn schedule(&mut self, placement: &Placement) -> Option<Schedule> {
+    /// The times of a placement that [`Self::placement`] made. `None` if its calls wait for each other.
+    pub(crate) fn schedule(&mut self, placement: &Placement) -> Option<Schedule> {
         let end = self.latency(|op| placement.choices[op].device, self.problem.goal.is_contiguous());
-        let members = placement.members();
-        let calls = members.entries().map(|(_, ops)| self.calls[self.call_of[ops[0]] as usize]);
-        let starts = calls.clone().map(|call| call.start).collect();
-        let durations = calls.map(|call| call.duration).collect();
-        end.is_finite().then_some(Schedule { starts, durations, end })
+        if end.is_infinite() {
+            return None;
+        }
+        let mut schedule = Schedule { starts: IdVec::default(), durations: IdVec::default(), end };
+        for (_, ops) in placement.members().entries() {
+            let call = self.calls[self.call_of[ops[0]] as usize];
+            schedule.starts.push(call.start);
+            schedule.durations.push(call.duration);
+        }
+        Some(schedule)
     }
 }

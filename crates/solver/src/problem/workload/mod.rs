@@ -6,4 +6,4 @@
 mod calls;
 mod training;
 
-pub use self::calls::Calls;
+pub(crate) use self::calls::Calls;

@@ -13,24 +13,28 @@ const MAX_SIZE: u32 = 21 * STEPS;
 /// Longer lists of neighbours keep their eliminated ones, or a tensor with many readers would make this quadratic.
 const SHORT_LIST: usize = 32;
 
-pub struct Order {
+/// An order of elimination.
+pub(crate) struct Order {
     pub variables: Vec<Variable>,
     /// The neighbours that each has left when its turn comes.
     pub separators: Lists<usize, Variable>,
+    /// The size of all the tables that it takes.
     pub entries: u64,
 }
 
-struct Graph {
+/// Which variables share a table, as elimination goes on.
+struct Adjacency {
     neighbours: Vec<SmallVec<[Variable; 6]>>,
     /// The entries of the lists that are not short, so that two long ones need no search.
     long_lists: HashSet<(Variable, Variable)>,
-    /// The logarithm of each variable's number of labels, and of the size of its table.
+    /// The logarithm of each variable's number of labels.
     weights: Vec<u32>,
+    /// The logarithm of the size of the table that eliminating each variable would take.
     sizes: Vec<u32>,
     is_done: Vec<bool>,
 }
 
-impl Graph {
+impl Adjacency {
     fn are_joined(&self, a: Variable, b: Variable) -> bool {
         let of_a = &self.neighbours[a.index()];
         let of_b = &self.neighbours[b.index()];
@@ -76,23 +80,27 @@ impl Graph {
 
     /// The size of the variable's table, plus a charge for each pair of neighbours that it would join. Going by size
     /// alone thins a ladder out everywhere at once, which doubles its width; the charge makes it go from one end.
+    /// `None` if the table would be too large.
     fn score(&self, variable: Variable) -> Option<usize> {
         let size = self.sizes[variable.index()];
+        if size >= MAX_SIZE {
+            return None;
+        }
         let neighbours = &self.neighbours[variable.index()];
-        (size < MAX_SIZE).then(|| {
-            let apart = |(position, &a): (usize, &Variable)| {
-                neighbours[..position].iter().filter(|&&b| !self.are_joined(a, b)).count()
-            };
-            size as usize + STEPS as usize * neighbours.iter().enumerate().map(apart).sum::<usize>()
-        })
+        let mut new_pairs = 0;
+        for (position, &a) in neighbours.iter().enumerate() {
+            new_pairs += neighbours[..position].iter().filter(|&&b| !self.are_joined(a, b)).count();
+        }
+        Some(size as usize + STEPS as usize * new_pairs)
     }
 }
 
-/// A stack of variables for each score.
+/// A priority queue for scores that are small numbers: a stack of variables for each score.
 struct Queue {
     stacks: Vec<Vec<Variable>>,
     /// An entry of a stack is stale unless the variable's score is still that one.
     scores: Vec<Option<u16>>,
+    /// All the stacks below this one are empty.
     lowest: usize,
 }
 
@@ -106,29 +114,30 @@ impl Queue {
         }
     }
 
+    /// The variable with the lowest score, and among equals the one whose score was set last.
     fn pop(&mut self) -> Option<Variable> {
         loop {
-            match self.stacks.get_mut(self.lowest)?.pop() {
-                Some(variable)
-                    if self.scores[variable.index()].take_if(|score| usize::from(*score) == self.lowest).is_some() =>
-                {
-                    return Some(variable);
-                }
-                Some(_) => {}
-                None => self.lowest += 1,
+            let Some(variable) = self.stacks.get_mut(self.lowest)?.pop() else {
+                self.lowest += 1;
+                continue;
+            };
+            let score = &mut self.scores[variable.index()];
+            if score.map(usize::from) == Some(self.lowest) {
+                *score = None;
+                return Some(variable);
             }
         }
     }
 }
 
 /// `None` where the tables would have more than `max_entries` in all.
-pub fn cheapest_first(factors: &FactorGraph, max_entries: u64) -> Option<Order> {
+pub(crate) fn cheapest_first(factors: &FactorGraph, max_entries: u64) -> Option<Order> {
     let count = factors.domains.len();
     let most_labels = factors.domains.iter().copied().max().unwrap_or(1);
     let weight_of: Vec<u32> =
         (0..=most_labels).map(|labels| (f64::from(labels).log2() * f64::from(STEPS)).round() as u32).collect();
     let weights: Vec<u32> = factors.domains.iter().map(|&labels| weight_of[labels as usize]).collect();
-    let mut graph = Graph {
+    let mut graph = Adjacency {
         neighbours: vec![SmallVec::new(); count],
         long_lists: HashSet::default(),
         sizes: weights.clone(),
@@ -155,7 +164,7 @@ pub fn cheapest_first(factors: &FactorGraph, max_entries: u64) -> Option<Order> 
         if order.entries > max_entries {
             return None;
         }
-        for &other in separator.iter() {
+        for &other in &separator {
             queue.set(other, graph.score(other));
         }
         order.variables.push(variable);

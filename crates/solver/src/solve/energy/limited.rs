@@ -1,7 +1,8 @@
 //! The least energy under a limit on latency, by branch and bound.
 //!
 //! Each node keeps one placement on either side of the limit. The multiplier at which those two cost the same gives a
-//! bound, and perhaps a better placement for one side. When it gives none, the node is split on an op where they differ.
+//! bound, and perhaps a better placement for one side. When it gives none, the node is split on an op where they
+//! differ.
 
 use super::{Blend, Point, Probe, multiplier_between, probe};
 use crate::problem::{Choice, OpIndex, Problem};
@@ -20,7 +21,7 @@ const MAX_OPEN_OPS: usize = 10_000_000;
 const BATCH: usize = 1;
 
 /// Gives the names of the methods that it used.
-pub fn run(problem: &Problem, candidates: &Candidates, limit: f64, progress: &mut Progress) -> String {
+pub(crate) fn run(problem: &Problem, candidates: &Candidates, limit: f64, progress: &mut Progress) -> String {
     progress.exact_until = if problem.op_count() <= SMALL_GRAPH { progress.allowance(EXACT_SHARE) } else { 0 };
     let limited = LimitedEnergy { problem, limit: limit * (1.0 + TOLERANCE) };
     let mut frontier = Frontier::new(MAX_OPEN_OPS / problem.op_count().max(1));

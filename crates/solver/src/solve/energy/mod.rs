@@ -18,7 +18,7 @@ use crate::problem::{Placement, Problem, Rates};
 const SHARE_PER_SOLVE: f64 = 0.1;
 
 /// Gives the names of the methods that it used.
-pub(super) fn run(
+pub(crate) fn run(
     problem: &Problem,
     candidates: &Candidates,
     max_latency: Option<f64>,

@@ -8,13 +8,34 @@ use super::tasks::{Edge, Task, Tasks, Way};
 use crate::problem::Placement;
 use crate::solve::spread::{Ledger, Undo};
 
+/// How many gaps are looked at for one task. A longer search would make a wide graph take quadratic time.
+const MAX_GAPS: usize = 2000;
+
+/// A time for which a device is busy.
+#[derive(Clone, Copy, Default)]
+struct Slot {
+    start: f64,
+    end: f64,
+}
+
+/// When a task could run in one of its ways.
+struct Bid {
+    /// The way, by its place among the ways of all tasks.
+    way: usize,
+    slot: Slot,
+    /// The place of the slot among those of its device.
+    position: usize,
+    /// The bid with the lowest score wins.
+    score: f64,
+}
+
 /// The best device is the one on which the task ends first.
-pub fn heft(tasks: &Tasks) -> Option<Placement> {
+pub(crate) fn heft(tasks: &Tasks) -> Option<Placement> {
     schedule(tasks, |_| 0.0)
 }
 
 /// The best device is the one from which the schedule could end first. On a chain that is the optimum.
-pub fn looking_ahead(tasks: &Tasks) -> Option<Placement> {
+pub(crate) fn looking_ahead(tasks: &Tasks) -> Option<Placement> {
     schedule(tasks, |way| way.tail - way.time)
 }
 
@@ -38,7 +59,8 @@ fn upward_ranks(tasks: &Tasks) -> IdVec<Task, f64> {
     ranks
 }
 
-/// Each task is a subgraph, unless a cap forbids that. `None` if some task finds no device with room.
+/// A way scores its end plus its `outlook`. Each task is a subgraph, unless a cap forbids that. `None` if some task
+/// finds no device with room.
 fn schedule(tasks: &Tasks, outlook: impl Fn(&Way) -> f64) -> Option<Placement> {
     if tasks.ways.entries().any(|(_, ways)| ways.is_empty()) {
         return None;
@@ -48,46 +70,43 @@ fn schedule(tasks: &Tasks, outlook: impl Fn(&Way) -> f64) -> Option<Placement> {
     let mut agenda = Agenda::empty(tasks);
     agenda.order = tasks.ops.ids().collect();
     agenda.order.sort_by_key(|&task| (tasks.scope(task), OrderedFloat(-ranks[task])));
+
     let mut ledger = Ledger::empty(tasks.units);
     let mut undo = Undo::default();
-    let mut busy = problem.machine.per_device(Vec::<[f64; 2]>::new());
-    let mut spans = IdVec::<Task, [f64; 2]>::filled([0.0; 2], tasks.len());
+    let mut busy = problem.machine.per_device(Vec::<Slot>::new());
+    let mut slots = IdVec::<Task, Slot>::filled(Slot::default(), tasks.len());
+    let device_of = |bid: &Bid| tasks.ways.items()[bid.way].device;
     for &task in &agenda.order {
-        let offer = |(number, way): (usize, &Way)| {
-            let arrival = |edge: &Edge| spans[edge.other][1] + tasks.delay(edge, agenda.way(tasks, edge.other), way);
-            let (position, span) = first_gap(
-                &busy[way.device],
-                tasks.inputs[task].iter().map(arrival).fold(way.earliest, f64::max),
-                way.launch + way.time,
-            );
-            (span[1] + outlook(way), number, way.device, position, span)
+        let bid = |(number, way): (usize, &Way)| {
+            let arrival = |edge: &Edge| slots[edge.other].end + tasks.delay(edge, agenda.way(tasks, edge.other), way);
+            let ready = tasks.inputs[task].iter().map(arrival).fold(way.earliest, f64::max);
+            let (position, slot) = first_gap(&busy[way.device], ready, way.launch + way.time);
+            Bid { way: number, slot, position, score: slot.end + outlook(way) }
         };
-        let mut offers: Vec<_> = tasks.ways.range(task).zip(&tasks.ways[task]).map(offer).collect();
-        offers.sort_by(|a, b| a.0.total_cmp(&b.0));
-        let (_, number, device, position, span) =
-            offers.into_iter().find(|offer| ledger.admit(tasks.unit(task), offer.2, &mut undo))?;
-        busy[device].insert(position, span);
-        agenda.ways[task] = number as u32;
-        spans[task] = span;
+        let mut bids: Vec<Bid> = tasks.ways.range(task).zip(&tasks.ways[task]).map(bid).collect();
+        bids.sort_by(|a, b| a.score.total_cmp(&b.score));
+        let winner = bids.iter().find(|bid| ledger.admit(tasks.unit(task), device_of(bid), &mut undo))?;
+        busy[device_of(winner)].insert(winner.position, winner.slot);
+        agenda.ways[task] = winner.way as u32;
+        slots[task] = winner.slot;
     }
-    agenda.order.sort_by_key(|&task| (tasks.scope(task), spans[task].map(OrderedFloat)));
+
+    agenda
+        .order
+        .sort_by_key(|&task| (tasks.scope(task), OrderedFloat(slots[task].start), OrderedFloat(slots[task].end)));
     let placement = agenda.placement(tasks);
-    Some(if placement.launches(problem).is_finite() {
-        placement
+    if placement.launches(problem).is_finite() {
+        Some(placement)
     } else {
-        Placement::grouped(problem, placement.choices)
-    })
+        Some(Placement::grouped(problem, placement.choices))
+    }
 }
 
-/// The place among `busy`, and the span, of the first gap from `ready` on that is long enough.
-fn first_gap(busy: &[[f64; 2]], ready: f64, duration: f64) -> (usize, [f64; 2]) {
-    /// A long search for a gap would make a wide graph take quadratic time.
-    const MAX_SKIPPED: usize = 2000;
-    let first = busy.partition_point(|span| span[1] <= ready);
-    let start = |position: usize| if position == first { ready } else { busy[position - 1][1] };
-    let position = (first..busy.len())
-        .take(MAX_SKIPPED)
-        .find(|&position| start(position) + duration <= busy[position][0])
-        .unwrap_or(busy.len());
-    (position, [start(position), start(position) + duration])
+/// The first slot from `ready` on that is free for long enough, and its place among the `busy` ones.
+fn first_gap(busy: &[Slot], ready: f64, duration: f64) -> (usize, Slot) {
+    let first = busy.partition_point(|slot| slot.end <= ready);
+    let start = |position: usize| if position == first { ready } else { busy[position - 1].end };
+    let is_long_enough = |&position: &usize| start(position) + duration <= busy[position].start;
+    let position = (first..busy.len()).take(MAX_GAPS).find(is_long_enough).unwrap_or(busy.len());
+    (position, Slot { start: start(position), end: start(position) + duration })
 }

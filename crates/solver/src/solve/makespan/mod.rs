@@ -13,7 +13,7 @@ use super::annealing::side_by_side;
 use super::candidates::Candidates;
 use super::part;
 use super::progress::Progress;
-use super::spread::{Units, balance};
+use super::spread::{Busy, Units, balance};
 use crate::problem::{Placement, Problem};
 
 /// Shares of the time limit. The exact search is tried briefly before annealing, which finishes the smallest graphs,
@@ -25,7 +25,7 @@ const LAST_PROOF_SHARE: f64 = 0.2;
 const ROUNDS: usize = 2;
 
 /// Gives the names of the methods that it used.
-pub fn run(problem: &Problem, candidates: &Candidates, progress: &mut Progress) -> Vec<&'static str> {
+pub(crate) fn run(problem: &Problem, candidates: &Candidates, progress: &mut Progress) -> Vec<&'static str> {
     let units = Units::tied(problem, candidates);
     let tasks = Tasks::new(&units);
     let mut methods = vec!["list scheduling"];
@@ -38,7 +38,7 @@ pub fn run(problem: &Problem, candidates: &Candidates, progress: &mut Progress) 
         if let Some(placement) = part::legal(problem, candidates, progress) {
             progress.offer(placement);
         }
-        balance(&units, false, progress);
+        balance(&units, Busy::Ops, progress);
     }
 
     let prove = |share: f64, progress: &mut Progress| {
@@ -76,11 +76,11 @@ fn anneal(tasks: &Tasks, progress: &mut Progress) {
 }
 
 /// Heterogeneous Earliest Finish Time, with insertion (Topcuoglu, Hariri and Wu, 2002).
-pub fn heft(problem: &Problem, candidates: &Candidates) -> Option<Placement> {
+pub(crate) fn heft(problem: &Problem, candidates: &Candidates) -> Option<Placement> {
     lists::heft(&Tasks::new(&Units::tied(problem, candidates)))
 }
 
 /// No schedule is shorter than its longest path, with that path's ops where they suit it best.
-pub fn path_bound(problem: &Problem, candidates: &Candidates) -> f64 {
+pub(crate) fn path_bound(problem: &Problem, candidates: &Candidates) -> f64 {
     Tasks::new(&Units::tied(problem, candidates)).path_bound()
 }

@@ -61,7 +61,7 @@ struct Shift {
 }
 
 /// An agenda, and the way back from its latest move.
-pub struct Editor<'a> {
+pub(crate) struct Editor<'a> {
     tasks: &'a Tasks<'a>,
     pub agenda: Agenda,
     /// Each task's place in the order.
@@ -72,29 +72,29 @@ pub struct Editor<'a> {
 }
 
 impl<'a> Editor<'a> {
-    pub fn new(tasks: &'a Tasks, agenda: Agenda) -> Self {
+    pub(crate) fn new(tasks: &'a Tasks, agenda: Agenda) -> Self {
         let has_joins = tasks.ways.items().iter().any(|way| way.may_join);
         Self { tasks, agenda, places: IdVec::filled(0, tasks.len()), has_joins, changes: Vec::new(), shift: None }
     }
 
     /// Must be called before the first move, and whenever the agenda has been replaced.
-    pub fn find_places(&mut self) {
+    pub(crate) fn find_places(&mut self) {
         for (place, &task) in self.agenda.order.iter().enumerate() {
             self.places[task] = place;
         }
     }
 
-    pub fn place(&self, task: Task) -> usize {
+    pub(crate) fn place(&self, task: Task) -> usize {
         self.places[task]
     }
 
     /// Whether it can pay for any tasks to share a subgraph.
-    pub fn has_joins(&self) -> bool {
+    pub(crate) fn has_joins(&self) -> bool {
         self.has_joins
     }
 
     /// Makes a random move that touches only the places in `range`.
-    pub fn make_move(&mut self, range: &Range<usize>, rng: &mut Rng) {
+    pub(crate) fn make_move(&mut self, range: &Range<usize>, rng: &mut Rng) {
         let tasks = self.tasks;
         self.changes.clear();
         self.shift = None;
@@ -135,13 +135,13 @@ impl<'a> Editor<'a> {
     }
 
     /// The units of the tasks that the latest move changed, each with its new device.
-    pub fn moved_units(&self) -> SmallVec<[(Unit, DeviceId); 8]> {
+    pub(crate) fn moved_units(&self) -> SmallVec<[(Unit, DeviceId); 8]> {
         let moved = |task: Task| (self.tasks.unit(task), self.agenda.way(self.tasks, task).device);
         self.changes.iter().map(|change| moved(change.task)).collect()
     }
 
     /// Takes the latest move back.
-    pub fn undo(&mut self) {
+    pub(crate) fn undo(&mut self) {
         for change in self.changes.iter().rev() {
             self.agenda.ways[change.task] = change.way;
             self.agenda.joins[change.task] = change.joins;
@@ -155,7 +155,8 @@ impl<'a> Editor<'a> {
         self.changes.push(Change { task, way: self.agenda.ways[task], joins: self.agenda.joins[task] });
     }
 
-    /// Sends the tasks of a random path from `task` on. Once two have changed, it stops at each with one chance in three.
+    /// Sends the tasks of a random path from `task` on. Once two have changed, it stops at each with one chance in
+    /// three.
     fn send_path(&mut self, mut task: Task, way: usize, range: &Range<usize>, rng: &mut Rng) {
         while range.contains(&self.places[task]) {
             self.send(task, way, range);

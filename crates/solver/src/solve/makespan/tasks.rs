@@ -1,22 +1,29 @@
 //! A problem as tasks to schedule. A task is an outermost op with all of its bodies.
 
+use foldhash::HashSet;
 use opplace_arena::{Id, IdVec, Lists, id};
+use smallvec::SmallVec;
 
-use crate::problem::{Choice, DeviceId, Machine, OpIndex, ScopeId, Tensor};
+use crate::problem::{Choice, DeviceId, Machine, OpIndex, Problem, ScopeId, Tensor};
 use crate::solve::candidates::one_of_each;
 use crate::solve::spread::{Unit, Units};
 
-id!(Task);
+id!(
+    /// An outermost op with all of its bodies.
+    Task
+);
 
-/// How many ways to type the bodies of a task on the host are told apart.
+/// The ops in the bodies of a task on the host may each have their own inference type. Up to this many combinations
+/// are ways of their own.
 const MAX_TYPINGS: usize = 64;
 
 /// One way to run a task.
 #[derive(Clone)]
-pub struct Way {
+pub(crate) struct Way {
     /// The task's own op first, and then those in its bodies.
-    pub choices: smallvec::SmallVec<[Choice; 1]>,
+    pub choices: SmallVec<[Choice; 1]>,
     pub device: DeviceId,
+    /// The time of its ops, and that of a launch if it starts a subgraph.
     pub time: f64,
     pub launch: f64,
     /// Whether it can pay to share a subgraph.
@@ -31,18 +38,60 @@ pub struct Way {
 }
 
 impl Way {
-    pub fn is_like(&self, other: &Self) -> bool {
+    /// A way whose `earliest`, `delivery` and `tail` are still to be worked out.
+    fn new(problem: &Problem, op: OpIndex, own: Choice, inner: impl Iterator<Item = Choice>) -> Self {
+        let device = &problem.machine.devices[own.device];
+        let choices: SmallVec<[Choice; 1]> = std::iter::once(own).chain(inner).collect();
+        Self {
+            device: own.device,
+            time: choices.iter().map(|choice| choice.cost).sum(),
+            launch: device.launch * problem.frequency(op),
+            may_join: device.counts_subgraphs(),
+            convert: if own.converts { device.convert } else { 0.0 },
+            earliest: 0.0,
+            delivery: 0.0,
+            tail: 0.0,
+            choices,
+        }
+    }
+
+    /// Whether the two could share a subgraph.
+    pub(crate) fn is_like(&self, other: &Self) -> bool {
         self.choices[0].target() == other.choices[0].target()
     }
 }
 
 /// One task waits for another. All its figures are zero if no tensor moves.
 #[derive(Clone, Copy, Default)]
-pub struct Edge {
+pub(crate) struct Edge {
+    /// The task at the far end.
     pub other: Task,
+    /// How often the tensor moves in one inference, and its bytes and elements over all those times.
     frequency: f64,
     bytes: f64,
     elements: f64,
+}
+
+/// Each task, with an edge to one that it waits for.
+fn edges(problem: &Problem, task_of: &IdVec<OpIndex, Task>) -> Vec<(Task, Edge)> {
+    let mut edges = Vec::new();
+    for (id, &reader) in problem.readers.pairs() {
+        let Tensor { producer: Some(producer), frequency, bytes, conversion, .. } = problem.tensors[id] else {
+            continue;
+        };
+        let elements = frequency * conversion.map_or(0.0, |each| each.elements);
+        let edge = Edge { other: task_of[producer], frequency, bytes: frequency * bytes, elements };
+        edges.push((task_of[reader], edge));
+    }
+    // A wait for state needs an edge of its own only where no tensor makes one.
+    let with_tensor: HashSet<(Task, Task)> = edges.iter().map(|(task, edge)| (*task, edge.other)).collect();
+    for (op, &before) in problem.predecessors.pairs() {
+        if !with_tensor.contains(&(task_of[op], task_of[before])) {
+            edges.push((task_of[op], Edge { other: task_of[before], ..Edge::default() }));
+        }
+    }
+    edges.retain(|(task, edge)| *task != edge.other);
+    edges
 }
 
 /// The hops from one device to another, summed once, since a search asks for millions of travel times.
@@ -67,13 +116,15 @@ impl Route {
     }
 }
 
-pub struct Tasks<'a> {
+pub(crate) struct Tasks<'a> {
     pub units: &'a Units<'a>,
+    /// Each task's own op, and then those in its bodies.
     pub ops: Lists<Task, OpIndex>,
     pub ways: Lists<Task, Way>,
+    /// The edges from the tasks that each waits for, and to those that wait for it.
     pub inputs: Lists<Task, Edge>,
     pub outputs: Lists<Task, Edge>,
-    /// The tasks that must share each task's device.
+    /// The tasks of each unit, which must share a device.
     pub tied: Lists<Unit, Task>,
     /// From each device to each.
     routes: Lists<DeviceId, Route>,
@@ -82,7 +133,7 @@ pub struct Tasks<'a> {
 }
 
 impl<'a> Tasks<'a> {
-    pub fn new(units: &'a Units) -> Self {
+    pub(crate) fn new(units: &'a Units) -> Self {
         let problem = units.problem;
         let devices = units.problem.machine.devices.ids();
         let ops: Lists<Task, OpIndex> =
@@ -91,25 +142,7 @@ impl<'a> Tasks<'a> {
         for (task, &op) in ops.pairs() {
             task_of[op] = task;
         }
-        let mut edges: Vec<(Task, Edge)> = Vec::new();
-        for (id, &reader) in problem.readers.pairs() {
-            let Tensor { producer: Some(producer), frequency, bytes, conversion, .. } = problem.tensors[id] else {
-                continue;
-            };
-            let elements = frequency * conversion.map_or(0.0, |each| each.elements);
-            edges.push((
-                task_of[reader],
-                Edge { other: task_of[producer], frequency, bytes: frequency * bytes, elements },
-            ));
-        }
-        let carrying: foldhash::HashSet<_> = edges.iter().map(|(task, edge)| (*task, edge.other)).collect();
-        let waits = problem
-            .predecessors
-            .pairs()
-            .map(|(op, &before)| (task_of[op], task_of[before]))
-            .filter(|pair| !carrying.contains(pair));
-        edges.extend(waits.map(|(task, other)| (task, Edge { other, ..Edge::default() })));
-        edges.retain(|(task, edge)| *task != edge.other);
+        let edges = edges(problem, &task_of);
         let route = |from, to| Route::new(&problem.machine, from, to);
         let mut tasks = Self {
             units,
@@ -136,67 +169,61 @@ impl<'a> Tasks<'a> {
         let Units { problem, candidates, .. } = self.units;
         let ops = &self.ops[task];
         let mut ways = Vec::new();
-        let units = self.units;
-        let unit = self.unit(task);
-        for own in candidates[ops[0]].iter().filter(|own| units.time(unit, own.device).is_finite()) {
-            let device = &problem.machine.devices[own.device];
-            let is_free = own.device == problem.machine.host;
-            let fits = |choice: &&Choice| choice.device == own.device && (is_free || choice.target() == own.target());
-            let inner: Vec<Vec<Choice>> =
-                ops[1..].iter().map(|&op| candidates[op].iter().filter(fits).copied().collect()).collect();
-            let count = inner.iter().fold(1usize, |count, choices| count.saturating_mul(choices.len()));
-            let way = |choices: smallvec::SmallVec<[Choice; 1]>| Way {
-                device: own.device,
-                time: choices.iter().map(|choice| choice.cost).sum(),
-                launch: device.launch * problem.frequency(ops[0]),
-                may_join: device.counts_subgraphs(),
-                convert: if own.converts { device.convert } else { 0.0 },
-                earliest: 0.0,
-                delivery: 0.0,
-                tail: 0.0,
-                choices,
-            };
-            let typings =
-                (0..count.min(MAX_TYPINGS)).map(|number| one_of_each(inner.iter().map(Vec::as_slice), number));
-            match count > MAX_TYPINGS {
-                false => ways.extend(typings.map(|inner| way([*own].into_iter().chain(inner).collect()))),
-                // The cheapest keeps the bounds true.
-                true => ways.push(way([*own]
-                    .into_iter()
-                    .chain(
-                        inner
-                            .iter()
-                            .filter_map(|choices| choices.iter().copied().min_by(|a, b| a.cost.total_cmp(&b.cost))),
-                    )
-                    .collect())),
+        for &own in &candidates[ops[0]] {
+            if self.units.time(self.unit(task), own.device).is_infinite() {
+                continue;
             }
-            // The subgraphs within bodies are not searched.
-            let has_groupings = is_free
-                && device.counts_subgraphs()
+            // The choices that are open to each op in the task's bodies.
+            let fits = |choice: &Choice| choice.device == own.device && problem.may_enclose(&own, choice);
+            let inner: Vec<Vec<Choice>> =
+                ops[1..].iter().map(|&op| candidates[op].iter().copied().filter(fits).collect()).collect();
+            let count = inner.iter().fold(1usize, |count, choices| count.saturating_mul(choices.len()));
+            if count <= MAX_TYPINGS {
+                for number in 0..count {
+                    ways.push(Way::new(problem, ops[0], own, one_of_each(inner.iter().map(Vec::as_slice), number)));
+                }
+            } else {
+                // Only the cheapest is kept, which keeps the bounds true.
+                let cheapest = |choices: &Vec<Choice>| choices.iter().copied().min_by(|a, b| a.cost.total_cmp(&b.cost));
+                ways.push(Way::new(problem, ops[0], own, inner.iter().filter_map(cheapest)));
+                self.is_complete = false;
+            }
+            // Three ops of several targets can be grouped in several ways, and those within bodies are not searched.
+            if own.device == problem.machine.host
+                && problem.machine.devices[own.device].counts_subgraphs()
                 && inner.len() > 2
-                && inner.iter().flatten().any(|choice| choice.target() != inner[0][0].target());
-            self.is_complete &= count <= MAX_TYPINGS && !has_groupings;
+                && inner.iter().flatten().any(|choice| choice.target() != inner[0][0].target())
+            {
+                self.is_complete = false;
+            }
         }
         self.ways.push(ways);
     }
 
+    /// Works out when each way has the inputs of the graph, and how long it takes to deliver the outputs.
     fn add_ends(&mut self, task_of: &IdVec<OpIndex, Task>) {
         let problem = self.units.problem;
-        let host = self.units.problem.machine.host;
+        let host = problem.machine.host;
         for (id, tensor) in problem.tensors.entries() {
-            for &reader in problem.readers[id].iter().filter(|_| tensor.producer.is_none()) {
-                for way in self.ways[task_of[reader]].iter_mut() {
-                    way.earliest = way.earliest.max(problem.travel_time(tensor, host, way.device));
+            match tensor.producer {
+                None => {
+                    for &reader in &problem.readers[id] {
+                        for way in &mut self.ways[task_of[reader]] {
+                            way.earliest = way.earliest.max(problem.travel_time(tensor, host, way.device));
+                        }
+                    }
                 }
-            }
-            if let Some(producer) = tensor.producer.filter(|_| tensor.is_output) {
-                for way in self.ways[task_of[producer]].iter_mut() {
-                    way.delivery = way.delivery.max(problem.travel_time(tensor, way.device, host));
+                Some(producer) if tensor.is_output => {
+                    for way in &mut self.ways[task_of[producer]] {
+                        way.delivery = way.delivery.max(problem.travel_time(tensor, way.device, host));
+                    }
                 }
+                Some(_) => {}
             }
         }
     }
 
+    /// Works out each way's tail, as if every later task ran in whichever way suits that path best.
     fn add_tails(&mut self) {
         for task in self.ops.ids().rev() {
             for position in 0..self.ways[task].len() {
@@ -213,35 +240,37 @@ impl<'a> Tasks<'a> {
         }
     }
 
-    pub fn len(&self) -> usize {
+    pub(crate) fn len(&self) -> usize {
         self.ops.len()
     }
 
-    pub fn unit(&self, task: Task) -> Unit {
+    pub(crate) fn unit(&self, task: Task) -> Unit {
         self.units.unit_of[self.ops[task][0]]
     }
 
-    pub fn scope(&self, task: Task) -> ScopeId {
+    pub(crate) fn scope(&self, task: Task) -> ScopeId {
         self.units.problem.scope_of[self.ops[task][0]]
     }
 
-    pub fn travel(&self, edge: &Edge, from: &Way, to: &Way) -> f64 {
+    /// How long an edge's tensor takes between the devices of two ways.
+    pub(crate) fn travel(&self, edge: &Edge, from: &Way, to: &Way) -> f64 {
         self.travel_between(edge, from.device, to.device)
     }
 
-    pub fn travel_between(&self, edge: &Edge, from: DeviceId, to: DeviceId) -> f64 {
+    pub(crate) fn travel_between(&self, edge: &Edge, from: DeviceId, to: DeviceId) -> f64 {
         let route = self.routes[from][to.index()];
         edge.frequency * route.latency + edge.bytes * route.per_byte
     }
 
     /// The travel, with the conversions at its ends as if they kept no device busy. That guides a search, but is no
     /// bound.
-    pub fn delay(&self, edge: &Edge, from: &Way, to: &Way) -> f64 {
+    pub(crate) fn delay(&self, edge: &Edge, from: &Way, to: &Way) -> f64 {
         let stays_converted = from.device == to.device && from.convert == to.convert;
         self.travel(edge, from, to) + if stays_converted { 0.0 } else { edge.elements * (from.convert + to.convert) }
     }
 
-    pub fn path_bound(&self) -> f64 {
+    /// No schedule is shorter than the best path through any one task.
+    pub(crate) fn path_bound(&self) -> f64 {
         let least =
             |ways: &[Way]| ways.iter().map(|way| way.earliest + way.launch + way.tail).fold(f64::INFINITY, f64::min);
         self.ways.entries().map(|(_, ways)| least(ways)).fold(0.0, f64::max)

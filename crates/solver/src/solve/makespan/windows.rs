@@ -24,7 +24,7 @@ const FIRST_HOT: f64 = 0.5;
 const LATER_HOT: f64 = 0.15;
 const COLD: f64 = 0.01;
 /// A run with this much work for each task can make every move that is worth making.
-pub const FULL_WORK_PER_TASK: u64 = 1_000_000;
+pub(crate) const FULL_WORK_PER_TASK: u64 = 1_000_000;
 /// With less than a tenth of that work, a run could not repair what the full heat does, and is cooler in proportion.
 const HEAT_PER_EFFORT: f64 = 10.0;
 /// How many tasks a window has. The size varies from pass to pass, so that the edges of the windows move.
@@ -39,7 +39,7 @@ const PROPOSAL_TASKS: usize = 10;
 const OFFER_WORK_PER_TASK: u64 = 30;
 
 /// Does one run of about `work`, and offers the best schedule that it meets.
-pub fn anneal(tasks: &Tasks, start: Agenda, round: usize, work: u64, rng: &mut Rng, progress: &mut Progress) {
+pub(crate) fn anneal(tasks: &Tasks, start: Agenda, round: usize, work: u64, rng: &mut Rng, progress: &mut Progress) {
     let mut schedule = WindowedSchedule::new(tasks, start);
     let per_task = progress.cost() / tasks.len() as f64;
     let hot = if round == 0 { FIRST_HOT } else { LATER_HOT };

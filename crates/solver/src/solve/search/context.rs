@@ -1,12 +1,15 @@
 //! What all nodes of a search share, and the true cost of choices that the relaxation proposes.
 
-use super::limits::Limits;
+use super::limits::{Limits, Usage};
 use crate::problem::{Breakdown, Choices, OpIndex, Problem};
 use crate::solve::candidates::{Candidates, ties};
 use crate::solve::progress::Progress;
 use crate::solve::sequence::sequence;
 
-pub struct Context<'a> {
+/// The ceiling is this many times the dearest that a placement could be, plus one, to stay clear of rounding and of
+/// zero.
+const CEILING_MARGIN: f64 = 1.01;
+pub(crate) struct Context<'a> {
     pub problem: &'a Problem,
     pub ties: Vec<Vec<OpIndex>>,
     pub limits: Limits<'a>,
@@ -15,7 +18,7 @@ pub struct Context<'a> {
 }
 
 impl<'a> Context<'a> {
-    pub fn new(problem: &'a Problem, candidates: &Candidates) -> Self {
+    pub(crate) fn new(problem: &'a Problem, candidates: &Candidates) -> Self {
         Self {
             problem,
             ties: ties(problem),
@@ -25,29 +28,27 @@ impl<'a> Context<'a> {
     }
 
     /// Whatever cannot cost less than this needs no closer look.
-    pub fn cutoff(&self, progress: &Progress) -> f64 {
+    pub(crate) fn cutoff(&self, progress: &Progress) -> f64 {
         progress.cutoff().min(self.ceiling)
     }
 
     /// What choices cost without the limits. Infinite if they break a tie, or leave an op's body behind.
-    pub fn unlimited_cost(&self, choices: &Choices) -> f64 {
+    pub(crate) fn unlimited_cost(&self, choices: &Choices) -> f64 {
         let problem = self.problem;
-        let is_split = |tie: &Vec<OpIndex>| tie.iter().any(|&op| choices[op].device != choices[tie[0]].device);
-        let is_stray =
-            |op| problem.holder(op, choices).is_some_and(|holder| choices[holder].target() != choices[op].target());
-        if self.ties.iter().any(is_split) || problem.scopes.len() > 1 && problem.ops().any(is_stray) {
+        if problem.parted_colocation(choices).is_some() || problem.torn_op(choices).is_some() {
             return f64::INFINITY;
         }
         Breakdown::without_limits(problem, choices).total()
     }
 
     /// Offers the best placement with these choices. Gives a lower bound on its cost.
-    pub fn try_choices(&self, choices: &Choices, progress: &mut Progress) -> f64 {
+    pub(crate) fn try_choices(&self, choices: &Choices, progress: &mut Progress) -> f64 {
         self.try_costed(choices, self.unlimited_cost(choices), progress)
     }
 
-    pub fn try_costed(&self, choices: &Choices, unlimited_cost: f64, progress: &mut Progress) -> f64 {
-        let (launches, used) = self.limits.usage(choices);
+    /// Like [`Self::try_choices`], for choices whose [cost without limits](Self::unlimited_cost) is known.
+    pub(crate) fn try_costed(&self, choices: &Choices, unlimited_cost: f64, progress: &mut Progress) -> f64 {
+        let Usage { launches, used } = self.limits.usage(choices);
         let cost = unlimited_cost + self.limits.penalty(&used);
         if cost + launches >= progress.cost() {
             return cost + launches;
@@ -71,14 +72,15 @@ fn ceiling(problem: &Problem, candidates: &Candidates) -> f64 {
     let convert = most(devices.clone().map(|device| device.convert));
     let latency = most(machine.links().map(|(.., link)| link.latency));
     let per_byte = most(machine.links().map(|(.., link)| link.bandwidth.recip()));
-    let spill = devices.filter_map(|device| device.spill).map(f64::recip).sum::<f64>();
+    let spill_per_byte = devices.filter_map(|device| device.spill).map(f64::recip).sum::<f64>();
     let frequency = most(problem.scopes.iter().map(|scope| scope.frequency));
     let ops =
         problem.ops().map(|op| most(candidates[op].iter().map(|choice| choice.cost)) + problem.frequency(op) * launch);
     let tensors = problem.tensors.entries().map(|(id, tensor)| {
         let step = latency + tensor.bytes * per_byte + tensor.conversion.map_or(0.0, |each| each.elements) * convert;
-        frequency * step * (problem.readers[id].len() + 2) as f64 + tensor.largest_bytes() * spill
+        // There is a step for each reader, one to reach the host, and one to restore the tensor.
+        frequency * step * (problem.readers[id].len() + 2) as f64 + tensor.largest_bytes() * spill_per_byte
     });
     let weights = problem.own_weights.iter().copied().chain(problem.shared_weights.iter().map(|weight| weight.bytes));
-    1.0 + 1.01 * ops.chain(tensors).chain(weights.map(|bytes| bytes * spill)).sum::<f64>()
+    1.0 + CEILING_MARGIN * ops.chain(tensors).chain(weights.map(|bytes| bytes * spill_per_byte)).sum::<f64>()
 }

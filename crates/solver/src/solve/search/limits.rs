@@ -1,16 +1,16 @@
-//! What ties distant ops together: memory, launches and caps. The search puts a price on each.
+//! What ties distant ops together: memory, launches and caps. The search puts a multiplier on each.
 
 use std::sync::OnceLock;
 
 use opplace_arena::Lists;
 
 use super::paths::Paths;
-use crate::problem::{Choice, Choices, DeviceId, OpIndex, Problem, Target, Tensor, TensorId};
+use crate::problem::{Choice, Choices, DeviceId, OpIndex, Problem, Target, TensorId};
 use crate::solve::candidates::Candidates;
 
 /// Something of which a device has only so much.
 #[derive(Clone, Copy, Debug)]
-pub struct Budget {
+pub(crate) struct Budget {
     pub device: DeviceId,
     pub resource: Resource,
     pub limit: f64,
@@ -19,15 +19,24 @@ pub struct Budget {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Resource {
+pub(crate) enum Resource {
     Bytes,
     Subgraphs,
 }
 
-pub struct Limits<'a> {
+/// What some choices take of the limits.
+pub(crate) struct Usage {
+    /// What their launches cost.
+    pub launches: f64,
+    /// How much of each budget they use.
+    pub used: Vec<f64>,
+}
+
+/// The limits that could matter to some candidates.
+pub(crate) struct Limits<'a> {
     problem: &'a Problem,
     pub budgets: Vec<Budget>,
-    /// The targets whose subgraphs have a price or a cap.
+    /// The targets whose subgraphs have a cost or a cap, in order.
     pub counted: Vec<Target>,
     /// Empty unless some target is counted.
     pub paths: Paths,
@@ -35,22 +44,28 @@ pub struct Limits<'a> {
 }
 
 /// Whether all the ops that could run on a device could exceed its memory.
-pub fn can_overflow(problem: &Problem, candidates: &Candidates, id: DeviceId) -> bool {
-    let may_run = |op: OpIndex| candidates[op].iter().any(|choice| choice.device == id);
-    problem.machine.devices[id].memory.is_some_and(|memory| {
-        let own = problem.ops().filter(|&op| may_run(op)).map(|op| problem.own_weights[op]);
-        let shared = problem.shared_weights.iter().filter(|weight| weight.readers.iter().copied().any(may_run));
-        let activations = problem
-            .tensors
-            .iter()
-            .filter(|_| problem.machine.devices[id].counts_activations)
-            .map(Tensor::largest_bytes);
-        own.chain(shared.map(|weight| weight.bytes)).chain(activations).sum::<f64>() > memory
-    })
+pub(crate) fn can_overflow(problem: &Problem, candidates: &Candidates, id: DeviceId) -> bool {
+    let device = &problem.machine.devices[id];
+    let Some(memory) = device.memory else { return false };
+    let mut most = 0.0;
+    for op in problem.ops().filter(|&op| candidates.may_run(op, id)) {
+        most += problem.own_weights[op];
+    }
+    for weight in &problem.shared_weights {
+        if weight.readers.iter().any(|&op| candidates.may_run(op, id)) {
+            most += weight.bytes;
+        }
+    }
+    if device.counts_activations {
+        for tensor in &problem.tensors {
+            most += tensor.largest_bytes();
+        }
+    }
+    most > memory
 }
 
 impl<'a> Limits<'a> {
-    pub fn new(problem: &'a Problem, candidates: &Candidates) -> Self {
+    pub(crate) fn new(problem: &'a Problem, candidates: &Candidates) -> Self {
         let devices = &problem.machine.devices;
         let mut counted: Vec<Target> = Vec::new();
         for target in candidates.0.items().iter().map(Choice::target) {
@@ -61,7 +76,9 @@ impl<'a> Limits<'a> {
         counted.sort_unstable();
         let mut budgets = Vec::new();
         for (id, device) in devices.entries() {
-            if let Some(limit) = device.memory.filter(|_| can_overflow(problem, candidates, id)) {
+            if let Some(limit) = device.memory
+                && can_overflow(problem, candidates, id)
+            {
                 budgets.push(Budget {
                     device: id,
                     resource: Resource::Bytes,
@@ -69,7 +86,9 @@ impl<'a> Limits<'a> {
                     penalty: device.spill.map_or(f64::INFINITY, f64::recip),
                 });
             }
-            if let Some(cap) = device.max_subgraphs.filter(|_| counted.iter().any(|target| target.0 == id)) {
+            if let Some(cap) = device.max_subgraphs
+                && counted.iter().any(|&(counted, _)| counted == id)
+            {
                 budgets.push(Budget {
                     device: id,
                     resource: Resource::Subgraphs,
@@ -82,19 +101,18 @@ impl<'a> Limits<'a> {
         Self { problem, budgets, counted, paths, tensors_of: Default::default() }
     }
 
-    pub fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.budgets.is_empty() && self.counted.is_empty()
     }
 
     /// Whether each budget's use is simply the sum of its ops' own weights.
-    pub fn is_additive(&self) -> bool {
-        self.counted.is_empty()
-            && (self.budgets.is_empty()
-                || self.problem.shared_weights.is_empty() && !self.problem.machine.counts_activations())
+    pub(crate) fn is_additive(&self) -> bool {
+        let has_only_own_weights = self.problem.shared_weights.is_empty() && !self.problem.machine.counts_activations();
+        self.counted.is_empty() && (self.budgets.is_empty() || has_only_own_weights)
     }
 
     /// The bytes of the tensors that an op makes or reads, which are all alive while it runs.
-    pub fn working_set(&self, op: OpIndex, choice: &Choice) -> f64 {
+    pub(crate) fn working_set(&self, op: OpIndex, choice: &Choice) -> f64 {
         let mut tensors = self.tensors_of()[op].to_vec();
         tensors.sort_unstable();
         tensors.dedup();
@@ -106,7 +124,7 @@ impl<'a> Limits<'a> {
     }
 
     /// The tensors that each op makes or reads.
-    pub fn tensors_of(&self) -> &Lists<OpIndex, TensorId> {
+    pub(crate) fn tensors_of(&self) -> &Lists<OpIndex, TensorId> {
         self.tensors_of.get_or_init(|| {
             let made = self.problem.tensors.entries().filter_map(|(id, tensor)| Some((tensor.producer?, id)));
             Lists::from_pairs(
@@ -116,34 +134,37 @@ impl<'a> Limits<'a> {
         })
     }
 
-    /// What the launches cost and how much of each budget is used, if each counted target gets its fewest subgraphs.
-    /// That is exact for one such target, and a lower bound for several.
-    pub fn usage(&self, choices: &Choices) -> (f64, Vec<f64>) {
+    /// What choices take if each counted target gets its fewest subgraphs. That is exact for one such target, and a
+    /// lower bound for several.
+    pub(crate) fn usage(&self, choices: &Choices) -> Usage {
         let problem = self.problem;
         let mut launches = 0.0;
         let mut subgraphs = problem.machine.per_device(0.0);
         for &target in &self.counted {
+            let (device, _) = target;
+            let launch = problem.machine.devices[device].launch;
             for (scope, &count) in self.paths.most_entries(problem, choices, target).entries() {
-                launches +=
-                    f64::from(count) * problem.scopes[scope].frequency * problem.machine.devices[target.0].launch;
-                subgraphs[target.0] += f64::from(count);
+                launches += f64::from(count) * problem.scopes[scope].frequency * launch;
+                subgraphs[device] += f64::from(count);
             }
         }
         let has_memory = self.budgets.iter().any(|budget| budget.resource == Resource::Bytes);
         let held = if has_memory { problem.memory_used(choices) } else { Default::default() };
-        let used = |budget: &Budget| {
-            if budget.resource == Resource::Bytes { held[budget.device] } else { subgraphs[budget.device] }
+        let used = |budget: &Budget| match budget.resource {
+            Resource::Bytes => held[budget.device],
+            Resource::Subgraphs => subgraphs[budget.device],
         };
-        (launches, self.budgets.iter().map(used).collect())
+        Usage { launches, used: self.budgets.iter().map(used).collect() }
     }
 
-    /// What using so much of each budget costs.
-    pub fn penalty(&self, used: &[f64]) -> f64 {
-        self.budgets
-            .iter()
-            .zip(used)
-            .filter(|(budget, used)| **used > budget.limit)
-            .map(|(budget, used)| (used - budget.limit) * budget.penalty)
-            .sum()
+    /// What it costs to use so much of each budget: nothing within the limit.
+    pub(crate) fn penalty(&self, used: &[f64]) -> f64 {
+        let mut penalty = 0.0;
+        for (budget, &used) in self.budgets.iter().zip(used) {
+            if used > budget.limit {
+                penalty += (used - budget.limit) * budget.penalty;
+            }
+        }
+        penalty
     }
 }

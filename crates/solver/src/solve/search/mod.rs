@@ -1,25 +1,30 @@
-//! The default solver: the factor graph, prices on the limits, and branch and bound over what the prices leave open.
+//! The default solver for latency: the factor graph, multipliers on the limits, and branch and bound over what those
+//! leave open.
+//!
+//! Memory, caps and launches tie distant ops together, which a factor graph cannot express. So each limit is dropped,
+//! and a *multiplier* is charged for every unit of it that an answer uses and refunded for every unit that the device
+//! has. The least such cost is a lower bound, whatever the multipliers are.
 //!
 //! Without limits, on a graph that is thin enough to eliminate, the first solve is the whole proof.
 
+mod bounding;
 mod branching;
 mod context;
 mod knapsack;
 mod limits;
-mod master;
+
 mod node;
 mod packing;
 mod paths;
 mod pooling;
-mod pricing;
+
 mod recombine;
 mod relaxation;
 mod symmetry;
 
 use self::context::Context;
-pub use self::master::{Plane, best_prices};
 use self::node::Node;
-pub use self::symmetry::twin_sets;
+pub(crate) use self::symmetry::twin_sets;
 use super::candidates::Candidates;
 use super::frontier::Frontier;
 use super::progress::Progress;
@@ -30,14 +35,19 @@ const BATCH: usize = 2;
 /// The open nodes hold their parents' candidates. The search ends before those pass some two gigabytes.
 const MAX_OPEN_CANDIDATES: usize = 100_000_000;
 
-/// Gives the names of the methods that it used.
-pub fn run(problem: &Problem, candidates: &Candidates, progress: &mut Progress) -> Vec<&'static str> {
-    // The exact optimum of a small graph is worth a moment more than the gap asks for.
-    progress.exact_until = match problem.op_count() {
+/// The work for which the search ignores the gap. The exact optimum of a small graph is worth a moment more than the
+/// gap asks for: about a second for up to 100 ops, and some tens of milliseconds for up to 400.
+fn work_for_optimum(ops: usize) -> u64 {
+    match ops {
         ..=100 => 100_000_000,
         101..=400 => 3_000_000,
         _ => 0,
-    };
+    }
+}
+
+/// Gives the names of the methods that it used.
+pub(crate) fn run(problem: &Problem, candidates: &Candidates, progress: &mut Progress) -> Vec<&'static str> {
+    progress.exact_until = work_for_optimum(problem.op_count());
     let (candidates, pools) = symmetry::reduce(problem, candidates);
     let mut methods = Vec::new();
     if !pools.is_empty() {

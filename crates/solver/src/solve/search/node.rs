@@ -1,28 +1,35 @@
-//! One node of the search: some candidates, whose bound is raised by pricing before they are split in two.
+//! One node of the search: some candidates, whose bound is raised before they are split in two.
 
 use std::sync::Arc;
 
 use super::Context;
+use super::bounding::Bounding;
 use super::branching::{Decision, branch};
 use super::paths::Flow;
-use super::pricing::Pricing;
-use super::relaxation::{Prices, Relaxation};
+use super::relaxation::{Multipliers, Relaxation};
 use crate::solve::candidates::Candidates;
 use crate::solve::frontier::{Explored, OpenNode};
 use crate::solve::progress::Progress;
 
 /// What a node has narrowed the problem to.
 #[derive(Clone)]
-pub struct Part {
+pub(crate) struct Restriction {
     pub candidates: Candidates,
     /// For each budget, the bytes of activations that are sure to be alive at some time.
     pub reserved: Vec<f64>,
 }
 
-pub struct Node {
+/// What a node leaves to its children, which share it.
+struct Inheritance {
+    restriction: Restriction,
+    /// Those that gave the node its best bound.
+    multipliers: Multipliers,
+}
+
+pub(crate) struct Node {
     bound: f64,
-    /// The parent's part, and its best prices.
-    inherited: Arc<(Part, Prices)>,
+    inherited: Arc<Inheritance>,
+    /// How the node narrows what it inherits. It is applied only once the node is explored, which saves memory.
     decision: Option<Decision>,
     is_root: bool,
 }
@@ -34,16 +41,15 @@ impl OpenNode for Node {
 }
 
 impl Node {
-    pub fn root(context: &Context, candidates: Candidates) -> Self {
+    pub(crate) fn root(context: &Context, candidates: Candidates) -> Self {
         let limits = &context.limits;
-        let zeros = vec![0.0; context.limits.budgets.len()];
-        let prices = Prices {
-            budgets: zeros.clone(),
-            flows: limits.counted.iter().map(|_| Flow::even(&limits.paths)).collect(),
-        };
+        let zeros = vec![0.0; limits.budgets.len()];
+        let flows = limits.counted.iter().map(|_| Flow::even(&limits.paths)).collect();
+        let multipliers = Multipliers { budgets: zeros.clone(), flows };
+        let restriction = Restriction { candidates, reserved: zeros };
         Self {
             bound: 0.0,
-            inherited: Arc::new((Part { candidates, reserved: zeros }, prices)),
+            inherited: Arc::new(Inheritance { restriction, multipliers }),
             decision: None,
             is_root: true,
         }
@@ -51,10 +57,10 @@ impl Node {
 
     /// Raises the node's bound, and splits it unless that closes it. Also says whether its graph was too wide to
     /// eliminate.
-    pub fn explore(self, context: &Context, progress: &mut Progress) -> (Explored<Self>, bool) {
-        let (inherited, _) = &*self.inherited;
+    pub(crate) fn explore(self, context: &Context, progress: &mut Progress) -> (Explored<Self>, bool) {
+        let inherited = &self.inherited.restriction;
         let narrowed;
-        let part = match &self.decision {
+        let restriction = match &self.decision {
             None => inherited,
             Some(decision) => {
                 let Some(applied) = decision.apply(context, inherited) else {
@@ -64,40 +70,40 @@ impl Node {
                 &narrowed
             }
         };
-        let choices = part.candidates.0.items();
+        let choices = restriction.candidates.0.items();
         if choices.len() == context.problem.op_count() {
             // Each op has one candidate left.
             let least = context.try_choices(&choices.iter().copied().collect(), progress);
             return (Explored::closed(least.max(self.bound)), false);
         }
-        let relaxation = Relaxation::new(context, part);
+        let relaxation = Relaxation::new(context, restriction);
         let is_wide = relaxation.is_wide();
-        (self.bound_and_split(context, part, relaxation, progress), is_wide)
+        (self.bound_and_split(context, restriction, relaxation, progress), is_wide)
     }
 
     fn bound_and_split(
         &self,
         context: &Context,
-        part: &Part,
+        restriction: &Restriction,
         relaxation: Relaxation,
         progress: &mut Progress,
     ) -> Explored<Self> {
-        let (_, prices) = &*self.inherited;
-        let mut pricing = Pricing::new(context, relaxation, prices.clone(), self.is_root);
-        pricing.run(progress);
-        let bound = pricing.bound.max(self.bound);
+        let multipliers = self.inherited.multipliers.clone();
+        let mut bounding = Bounding::new(context, relaxation, multipliers, self.is_root);
+        bounding.run(progress);
+        let bound = bounding.bound.max(self.bound);
         if bound >= context.cutoff(progress) || progress.limit().is_some() {
             return Explored::closed(bound);
         }
 
-        let (kept, least_dropped) = pricing.promising(&part.candidates, progress);
+        let (kept, least_dropped) = bounding.promising(&restriction.candidates, progress);
         let floor = least_dropped.max(bound);
         let Some(candidates) = kept.consistent(context.problem, &context.ties) else {
             return Explored::closed(floor);
         };
-        let part = Part { candidates, reserved: part.reserved.clone() };
-        let decisions = branch(context, &part, &pricing.prices.budgets, &pricing.iterates);
-        let inherited = Arc::new((part, pricing.prices));
+        let restriction = Restriction { candidates, reserved: restriction.reserved.clone() };
+        let decisions = branch(context, &restriction, &bounding.multipliers.budgets, &bounding.iterates);
+        let inherited = Arc::new(Inheritance { restriction, multipliers: bounding.multipliers });
         let child = |decision| Node { bound, inherited: Arc::clone(&inherited), decision, is_root: false };
         let children = match decisions {
             Some([first, second]) => vec![child(Some(first)), child(Some(second))],

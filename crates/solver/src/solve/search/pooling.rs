@@ -5,18 +5,19 @@
 //! a little smaller and solved again.
 
 use super::context::Context;
+use super::symmetry::only_first_twins;
 use super::{branch_and_bound, packing};
 use crate::problem::{DeviceId, Problem};
 use crate::solve::candidates::Candidates;
 use crate::solve::progress::Progress;
 
-/// The shares of the pools' memory that are tried in turn.
+/// The shares of the pools' memory that are tried in turn. Packing seldom wastes much, so the first steps are small.
 const SHARES: [f64; 7] = [1.0, 0.998, 0.99, 0.97, 0.93, 0.85, 0.7];
 /// What each try may spend, in table entries for each op.
 const WORK_PER_OP: u64 = 50_000;
 
-/// Each pool lists twins, and its first stands for all.
-pub fn run(
+/// Gives the names of the methods that it used. Each pool lists twins, and its first stands for all.
+pub(crate) fn run(
     problem: &Problem,
     candidates: &Candidates,
     pools: &[Vec<DeviceId>],
@@ -24,8 +25,7 @@ pub fn run(
 ) -> Vec<&'static str> {
     let context = Context::new(problem, candidates);
     let mut methods = Vec::new();
-    let pooled_candidates =
-        candidates.retain(|_, _, choice| pools.iter().all(|pool| !pool[1..].contains(&choice.device)));
+    let pooled_candidates = only_first_twins(candidates, pools);
     let mut pooled = problem.clone();
     for share in SHARES {
         for pool in pools {
@@ -38,6 +38,7 @@ pub fn run(
         let mut part = Progress::new(&pooled, &options);
         let used = branch_and_bound(&pooled, pooled_candidates.clone(), &mut part);
         progress.work += part.work;
+        // Only the pool with all the memory gives a bound.
         if share == 1.0 {
             progress.raise_bound(part.bound());
             methods = [vec!["pooling of like devices"], used].concat();

@@ -5,12 +5,12 @@ use crate::problem::{Choice, Device, DeviceId, Problem};
 use crate::solve::candidates::Candidates;
 
 /// Whether two devices could trade all their ops at no change in cost.
-pub fn are_twins(problem: &Problem, candidates: &Candidates, a: DeviceId, b: DeviceId) -> bool {
+pub(crate) fn are_twins(problem: &Problem, candidates: &Candidates, a: DeviceId, b: DeviceId) -> bool {
     let machine = &problem.machine;
     let figures =
         |id: DeviceId| Device { name: Default::default(), kind: Default::default(), ..machine.devices[id].clone() };
-    let others = machine.devices.ids().filter(|&other| other != a && other != b);
-    let is_linked_alike = others.clone().all(|other| {
+    let mut others = machine.devices.ids().filter(|&other| other != a && other != b);
+    let is_linked_alike = others.all(|other| {
         machine.link(a, other) == machine.link(b, other) && machine.link(other, a) == machine.link(other, b)
     });
     let choices = |op, id: DeviceId| {
@@ -28,7 +28,7 @@ pub fn are_twins(problem: &Problem, candidates: &Candidates, a: DeviceId, b: Dev
 }
 
 /// Every device, in sets of twins.
-pub fn twin_sets(problem: &Problem, candidates: &Candidates) -> Vec<Vec<DeviceId>> {
+pub(crate) fn twin_sets(problem: &Problem, candidates: &Candidates) -> Vec<Vec<DeviceId>> {
     let mut sets = Vec::<Vec<DeviceId>>::new();
     for id in problem.machine.devices.ids() {
         match sets.iter_mut().find(|set| are_twins(problem, candidates, set[0], id)) {
@@ -41,12 +41,19 @@ pub fn twin_sets(problem: &Problem, candidates: &Candidates) -> Vec<Vec<DeviceId
 
 /// Subgraphs run one after another, so a twin is of use only where the first is short of memory or of subgraphs.
 /// Gives the candidates without the other twins, and the sets of twins that are of use.
-pub fn reduce(problem: &Problem, candidates: &Candidates) -> (Candidates, Vec<Vec<DeviceId>>) {
+pub(crate) fn reduce(problem: &Problem, candidates: &Candidates) -> (Candidates, Vec<Vec<DeviceId>>) {
     let devices = &problem.machine.devices;
     let sets = twin_sets(problem, candidates);
     let is_short =
         |set: &Vec<DeviceId>| devices[set[0]].max_subgraphs.is_some() || can_overflow(problem, candidates, set[0]);
     let (needed, spare): (Vec<_>, Vec<_>) = sets.into_iter().filter(|set| set.len() > 1).partition(is_short);
-    let is_kept = |choice: &Choice| spare.iter().all(|set| !set[1..].contains(&choice.device));
-    (if spare.is_empty() { candidates.clone() } else { candidates.retain(|_, _, choice| is_kept(choice)) }, needed)
+    (only_first_twins(candidates, &spare), needed)
+}
+
+/// The candidates without those on any device but the first of each of `sets`.
+pub(crate) fn only_first_twins(candidates: &Candidates, sets: &[Vec<DeviceId>]) -> Candidates {
+    if sets.is_empty() {
+        return candidates.clone();
+    }
+    candidates.retain(|_, _, choice| sets.iter().all(|set| !set[1..].contains(&choice.device)))
 }

@@ -16,7 +16,7 @@ const TEMPERATURES: u64 = 60;
 const COLD: f64 = 1e-5;
 /// In a graph with more units than this, one move is a smaller share of the cost, so its runs are cooler.
 const LARGE_GRAPH: f64 = 500.0;
-/// The work is divided among this many rounds of runs, since several runs from different temperatures beat one long one.
+/// The work is divided among this many rounds of runs, so that several starting temperatures are tried.
 const ROUNDS: u64 = 8;
 /// The work of one run for each unit. With less a run does not settle, and with more it gains little.
 const MIN_WORK_PER_UNIT: u64 = 20_000;
@@ -26,7 +26,7 @@ const OVERFLOW_PENALTY: f64 = 1e-3;
 
 /// Where a run stands, for a score that depends on that.
 #[derive(Clone, Copy)]
-pub struct Heat {
+pub(crate) struct Heat {
     pub temperature: f64,
     /// The least cost that this run had met when it came to this temperature.
     pub best: f64,
@@ -34,7 +34,7 @@ pub struct Heat {
     pub limit: f64,
 }
 
-pub struct Score {
+pub(crate) struct Score {
     /// What the annealing goes down. It may be smoother than the cost.
     pub height: f64,
     pub cost: f64,
@@ -43,7 +43,7 @@ pub struct Score {
 }
 
 /// What a goal makes of an assignment.
-pub trait Scorer: Clone + Sync {
+pub(crate) trait Scorer: Clone + Sync {
     /// The range of temperatures in which runs start, as shares of the cost.
     const HOT: Range<f64>;
 
@@ -56,7 +56,13 @@ pub trait Scorer: Clone + Sync {
 
 /// Spends about `work` on runs. The first start from `starts`, and the later ones from the results of those before, or
 /// from the best so far.
-pub fn anneal<S: Scorer>(units: &Units, scorer: &S, starts: Vec<Assignment>, work: u64, progress: &mut Progress) {
+pub(crate) fn anneal<S: Scorer>(
+    units: &Units,
+    scorer: &S,
+    starts: Vec<Assignment>,
+    work: u64,
+    progress: &mut Progress,
+) {
     let end = progress.work + work;
     let mover = Mover::new(units);
     let size = units.len() as u64;

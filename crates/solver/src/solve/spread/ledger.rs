@@ -8,11 +8,11 @@ use crate::solve::ROUNDING;
 use crate::solve::device_set::DeviceSet;
 
 /// The device of each unit, or `None` while it has none.
-pub type Assignment = IdVec<Unit, Option<DeviceId>>;
+pub(crate) type Assignment = IdVec<Unit, Option<DeviceId>>;
 
 /// An assignment with its loads. While some units have no device, no load is more than it will be once they have.
 #[derive(Clone)]
-pub struct Ledger<'a> {
+pub(crate) struct Ledger<'a> {
     pub units: &'a Units<'a>,
     pub assignment: Assignment,
     accounts: IdVec<DeviceId, Account>,
@@ -43,14 +43,14 @@ struct Layout {
 
 /// What it takes to go back on one change.
 #[derive(Clone, Default)]
-pub struct Undo {
+pub(crate) struct Undo {
     devices: Vec<(Unit, Option<DeviceId>)>,
     charged: Vec<(NetId, Layout)>,
     accounts: Vec<Account>,
 }
 
 impl<'a> Ledger<'a> {
-    pub fn empty(units: &'a Units) -> Self {
+    pub(crate) fn empty(units: &'a Units) -> Self {
         let machine = &units.problem.machine;
         let nets = units.nets.len();
         Self {
@@ -63,7 +63,7 @@ impl<'a> Ledger<'a> {
         }
     }
 
-    pub fn of(units: &'a Units, assignment: &Assignment) -> Self {
+    pub(crate) fn of(units: &'a Units, assignment: &Assignment) -> Self {
         let mut ledger = Self::empty(units);
         let moves: Vec<_> = assignment.entries().filter_map(|(unit, &device)| Some((unit, device?))).collect();
         ledger.apply(&moves, &mut Undo::default());
@@ -71,7 +71,7 @@ impl<'a> Ledger<'a> {
     }
 
     /// Moves some units, and leaves the way back in `undo`. Each must be able to run where it goes.
-    pub fn apply(&mut self, moves: &[(Unit, DeviceId)], undo: &mut Undo) {
+    pub(crate) fn apply(&mut self, moves: &[(Unit, DeviceId)], undo: &mut Undo) {
         let units = self.units;
         undo.devices.clear();
         undo.charged.clear();
@@ -112,7 +112,7 @@ impl<'a> Ledger<'a> {
 
     /// Gives a unit a device, unless it has another or does not fit, and says whether it did. After a refusal there is
     /// nothing to revert.
-    pub fn admit(&mut self, unit: Unit, device: DeviceId, undo: &mut Undo) -> bool {
+    pub(crate) fn admit(&mut self, unit: Unit, device: DeviceId, undo: &mut Undo) -> bool {
         if self.assignment[unit].is_some_and(|own| own != device) {
             return false;
         }
@@ -124,7 +124,7 @@ impl<'a> Ledger<'a> {
         fits
     }
 
-    pub fn revert(&mut self, undo: &Undo) {
+    pub(crate) fn revert(&mut self, undo: &Undo) {
         for &(unit, device) in undo.devices.iter().rev() {
             self.shift(unit, device);
         }
@@ -182,12 +182,12 @@ impl<'a> Ledger<'a> {
         });
     }
 
-    pub fn is_used(&self, device: DeviceId) -> bool {
+    pub(crate) fn is_used(&self, device: DeviceId) -> bool {
         self.accounts[device].units > 0
     }
 
     /// Of twins that are still empty, only the first is worth trying.
-    pub fn is_worth_trying(&self, device: DeviceId) -> bool {
+    pub(crate) fn is_worth_trying(&self, device: DeviceId) -> bool {
         let first_empty = |twins: &Vec<DeviceId>| twins.iter().copied().find(|&id| !self.is_used(id));
         self.is_used(device) || self.units.twins.iter().any(|twins| first_empty(twins) == Some(device))
     }
@@ -198,25 +198,25 @@ impl<'a> Ledger<'a> {
     }
 
     /// The time that all devices spend on streaming weights.
-    pub fn spill(&self) -> f64 {
+    pub(crate) fn spill(&self) -> f64 {
         self.accounts.ids().map(|id| self.spill_of(id)).sum()
     }
 
     /// It leaves out memory that may not spill, which is for [`Self::overflow`] to tell.
-    pub fn load(&self, id: DeviceId) -> f64 {
+    pub(crate) fn load(&self, id: DeviceId) -> f64 {
         if self.is_used(id) { self.accounts[id].time + self.units.launches[id] + self.spill_of(id) } else { 0.0 }
     }
 
-    pub fn loads(&self) -> impl Iterator<Item = f64> + Clone {
+    pub(crate) fn loads(&self) -> impl Iterator<Item = f64> + Clone {
         self.accounts.ids().map(|id| self.load(id))
     }
 
-    pub fn greatest_load(&self) -> f64 {
+    pub(crate) fn greatest_load(&self) -> f64 {
         self.loads().fold(0.0, f64::max)
     }
 
     /// For each device that is over a memory which it has to keep, the share of its bytes that do not fit, summed.
-    pub fn overflow(&self) -> f64 {
+    pub(crate) fn overflow(&self) -> f64 {
         let mut overflow = 0.0;
         for (device, account) in self.units.problem.machine.devices.iter().zip(&self.accounts) {
             if let Some(memory) = device.hard_memory()
@@ -229,16 +229,16 @@ impl<'a> Ledger<'a> {
     }
 
     /// For a ledger in which every unit has a device.
-    pub fn device_of_unit(&self, unit: Unit) -> DeviceId {
+    pub(crate) fn device_of_unit(&self, unit: Unit) -> DeviceId {
         self.assignment[unit].expect("every unit has a device")
     }
 
-    pub fn device_of(&self, op: OpIndex) -> DeviceId {
+    pub(crate) fn device_of(&self, op: OpIndex) -> DeviceId {
         self.device_of_unit(self.units.unit_of[op])
     }
 
     /// Likely choices on these devices, and the best where the model is exact. `None` if a body is torn from its op.
-    pub fn choices(&self) -> Option<Choices> {
+    pub(crate) fn choices(&self) -> Option<Choices> {
         let problem = self.units.problem;
         let mut choices = Choices::default();
         for op in problem.ops() {
@@ -257,7 +257,7 @@ impl<'a> Ledger<'a> {
 
 impl Units<'_> {
     /// The choices must keep each unit together.
-    pub fn assignment(&self, choices: &Choices) -> Assignment {
+    pub(crate) fn assignment(&self, choices: &Choices) -> Assignment {
         let mut assignment = Assignment::filled(None, self.len());
         for (op, choice) in choices.entries() {
             assignment[self.unit_of[op]] = Some(choice.device);

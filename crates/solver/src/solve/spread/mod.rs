@@ -11,8 +11,8 @@ mod ledger;
 mod moves;
 mod units;
 
-pub use self::anneal::{Heat, Score, Scorer, anneal};
-pub use self::balance::balance;
-pub use self::exhaust::{Explorer, exhaust};
-pub use self::ledger::{Assignment, Ledger, Undo};
-pub use self::units::{NetId, Unit, Units};
+pub(crate) use self::anneal::{Heat, Score, Scorer, anneal};
+pub(crate) use self::balance::{Busy, balance};
+pub(crate) use self::exhaust::{Explorer, exhaust};
+pub(crate) use self::ledger::{Assignment, Ledger, Undo};
+pub(crate) use self::units::{HopTimes, NetId, Unit, Units};

@@ -23,7 +23,7 @@ const WORK_PER_UNIT: u64 = 10;
 const FREE_NETS: usize = 64;
 
 #[derive(Clone)]
-pub struct Mover {
+pub(crate) struct Mover {
     /// The latest proposal.
     moves: Vec<(Unit, DeviceId)>,
     is_moving: IdVec<Unit, bool>,
@@ -34,7 +34,7 @@ pub struct Mover {
 }
 
 impl Mover {
-    pub fn new(units: &Units) -> Self {
+    pub(crate) fn new(units: &Units) -> Self {
         let machine = &units.problem.machine;
         let strength =
             |net| machine.devices.ids().filter_map(|id| units.hop(net, machine.host, id)).fold(0.0, f64::max);
@@ -44,12 +44,12 @@ impl Mover {
     }
 
     /// The units that the latest proposal moves, each with where it goes.
-    pub fn moves(&self) -> &[(Unit, DeviceId)] {
+    pub(crate) fn moves(&self) -> &[(Unit, DeviceId)] {
         &self.moves
     }
 
     /// The work of making the latest proposal and applying it.
-    pub fn work(&self, units: &Units) -> u64 {
+    pub(crate) fn work(&self, units: &Units) -> u64 {
         let mut work = WORK_PER_MOVE;
         for &(unit, _) in &self.moves {
             work += WORK_PER_UNIT + units.nets_of[unit].len().saturating_sub(FREE_NETS) as u64;
@@ -57,7 +57,7 @@ impl Mover {
         work
     }
 
-    pub fn propose(&mut self, ledger: &Ledger, rng: &mut Rng) {
+    pub(crate) fn propose(&mut self, ledger: &Ledger, rng: &mut Rng) {
         for (unit, _) in self.moves.drain(..) {
             self.is_moving[unit] = false;
         }

@@ -2,7 +2,8 @@
 
 use opplace_arena::{Id, IdVec, Lists, id};
 
-use crate::problem::{DeviceId, OpIndex, Problem};
+use crate::problem::{DeviceId, OpIndex, Problem, Tensor};
+use crate::solve::ROUNDING;
 use crate::solve::candidates::{Candidates, ties};
 use crate::solve::search::twin_sets;
 
@@ -10,13 +11,17 @@ id!(
     /// Ops that move as one.
     Unit
 );
-id!(NetId);
+id!(
+    /// A [`Net`].
+    NetId
+);
 
 /// A tensor or a weight that ties several units together, or a unit to the caller.
-pub struct Net {
+pub(crate) struct Net {
     /// `None` for an input or a weight.
     pub source: Option<Unit>,
     pub is_output: bool,
+    /// The bytes that cross a link.
     pub bytes: f64,
     /// How often it moves. A weight never does.
     pub frequency: f64,
@@ -26,19 +31,35 @@ pub struct Net {
 
 impl Net {
     /// Whether the host has it, wherever the units are.
-    pub fn touches_host(&self) -> bool {
-        self.is_output || self.source.is_none() && self.frequency > 0.0
+    pub(crate) fn touches_host(&self) -> bool {
+        let is_input = self.source.is_none() && self.frequency > 0.0;
+        self.is_output || is_input
     }
 }
 
-pub struct Units<'a> {
+/// The least that a device pays for one hop of a net, whatever is at the other end.
+#[derive(Clone, Copy)]
+pub(crate) struct HopTimes {
+    pub send: f64,
+    pub receive: f64,
+}
+
+impl HopTimes {
+    /// What the device pays if it has the net's source, or else if it only reads the net.
+    pub(crate) fn paid_by(self, is_sender: bool) -> f64 {
+        if is_sender { self.send } else { self.receive }
+    }
+}
+
+pub(crate) struct Units<'a> {
     pub problem: &'a Problem,
     pub candidates: &'a Candidates,
     pub unit_of: IdVec<OpIndex, Unit>,
-    /// On each device. Infinite where the unit cannot run.
+    /// Each unit's time on each device. Infinite where it cannot run.
     times: Lists<Unit, f64>,
-    /// Each unit's least time.
+    /// Each unit's *size*: its least time on any device.
     pub sizes: IdVec<Unit, f64>,
+    /// The bytes of the weights that each unit alone reads.
     pub weights: IdVec<Unit, f64>,
     pub nets: IdVec<NetId, Net>,
     /// The source of a net, if it has one, and then its other readers.
@@ -46,33 +67,38 @@ pub struct Units<'a> {
     pub nets_of: Lists<Unit, NetId>,
     /// The sets of devices that nothing tells apart.
     pub twins: Vec<Vec<DeviceId>>,
-    /// For each device, the least that it takes for a microsecond of size.
+    /// Each device's *pace*: the least time that it takes for a microsecond of size.
     pub paces: IdVec<DeviceId, f64>,
     /// For each device, the least that its launches cost if it is used.
     pub launches: IdVec<DeviceId, f64>,
-    /// Whether the model leaves nothing out.
+    /// Whether the model leaves nothing out, so that a ledger's loads are the true ones.
     pub is_exact: bool,
 }
 
 impl<'a> Units<'a> {
-    pub fn tied(problem: &'a Problem, candidates: &'a Candidates) -> Self {
+    /// A unit for each tie, and one for each other op, in the order of their first ops.
+    pub(crate) fn tied(problem: &'a Problem, candidates: &'a Candidates) -> Self {
         let mut leaders: IdVec<OpIndex, OpIndex> = problem.ops().collect();
-        for tie in ties(problem).iter() {
-            for &op in tie.iter() {
+        for tie in ties(problem) {
+            for &op in &tie {
                 leaders[op] = tie[0];
             }
         }
         let mut unit_of = IdVec::<OpIndex, Unit>::default();
         let mut count = 0;
         for (op, &leader) in leaders.entries() {
-            unit_of.push(if leader == op { Unit::new(count) } else { unit_of[leader] });
-            count += usize::from(leader == op);
+            if leader == op {
+                unit_of.push(Unit::new(count));
+                count += 1;
+            } else {
+                unit_of.push(unit_of[leader]);
+            }
         }
         Self::new(problem, candidates, unit_of)
     }
 
     /// Every tie must lie within a unit.
-    pub fn new(problem: &'a Problem, candidates: &'a Candidates, unit_of: IdVec<OpIndex, Unit>) -> Self {
+    pub(crate) fn new(problem: &'a Problem, candidates: &'a Candidates, unit_of: IdVec<OpIndex, Unit>) -> Self {
         let machine = &problem.machine;
         let count = unit_of.iter().max().map_or(0, |last| last.index() + 1);
         let members = Lists::from_pairs(count, unit_of.entries().map(|(op, &unit)| (unit, op)));
@@ -84,9 +110,9 @@ impl<'a> Units<'a> {
         };
         let weights: IdVec<Unit, f64> =
             members.entries().map(|(_, ops)| ops.iter().map(|&op| problem.own_weights[op]).sum()).collect();
-        let time = |unit: Unit, id: DeviceId| match machine.devices[id].spill_cost(weights[unit] * (1.0 - 1e-12)) {
-            f64::INFINITY => f64::INFINITY,
-            _ => members[unit].iter().map(|&op| cheapest(op, id)).sum(),
+        let time = |unit: Unit, id: DeviceId| {
+            let fits = machine.devices[id].spill_cost(weights[unit] * (1.0 - ROUNDING)).is_finite();
+            if fits { members[unit].iter().map(|&op| cheapest(op, id)).sum() } else { f64::INFINITY }
         };
         let times: Lists<Unit, f64> =
             members.ids().map(|unit| machine.devices.ids().map(move |id| time(unit, id))).collect();
@@ -98,17 +124,7 @@ impl<'a> Units<'a> {
                 .filter(|(_, size)| **size > 0.0)
                 .fold(f64::INFINITY, |least, (unit, size)| least.min(times[unit][id.index()] / size))
         };
-        let runs = |op| {
-            std::iter::successors(Some(op), |&op| problem.parent(op))
-                .fold(f64::INFINITY, |least, op| problem.frequency(op).min(least))
-        };
-        let least_runs =
-            members.entries().map(|(_, ops)| ops.iter().copied().map(runs).fold(0.0, f64::max)).fold(1.0, f64::min);
-        let converts =
-            candidates.0.items().iter().any(|choice| choice.converts && machine.devices[choice.device].convert > 0.0);
-        let is_plain = machine.devices.iter().all(|device| {
-            !device.counts_activations && device.launch == 0.0 && device.max_subgraphs.is_none_or(|cap| cap == 0)
-        });
+        let least_runs = least_runs(problem, &members);
         let mut units = Self {
             problem,
             candidates,
@@ -116,7 +132,7 @@ impl<'a> Units<'a> {
             launches: machine.devices.iter().map(|device| device.launch * least_runs).collect(),
             weights,
             twins: twin_sets(problem, candidates),
-            is_exact: is_plain && !converts && !problem.has_bodies(),
+            is_exact: is_exact(problem, candidates),
             unit_of,
             times,
             sizes,
@@ -128,26 +144,17 @@ impl<'a> Units<'a> {
         units
     }
 
+    /// Makes the nets. A tensor that cannot cross a link lies within a unit, and one that is never made costs nothing.
     fn connect(&mut self) {
         let problem = self.problem;
         for (id, tensor) in problem.tensors.entries().filter(|(_, tensor)| !tensor.stays && tensor.frequency > 0.0) {
-            let source = tensor.producer.map(|op| self.unit_of[op]);
-            self.add(
-                Net {
-                    source,
-                    is_output: tensor.is_output,
-                    bytes: tensor.bytes,
-                    frequency: tensor.frequency,
-                    held: 0.0,
-                },
-                &problem.readers[id],
-            );
+            let &Tensor { producer, is_output, bytes, frequency, .. } = tensor;
+            let source = producer.map(|op| self.unit_of[op]);
+            self.add(Net { source, is_output, bytes, frequency, held: 0.0 }, &problem.readers[id]);
         }
         for weight in &problem.shared_weights {
-            self.add(
-                Net { source: None, is_output: false, bytes: 0.0, frequency: 0.0, held: weight.bytes },
-                &weight.readers,
-            );
+            let net = Net { source: None, is_output: false, bytes: 0.0, frequency: 0.0, held: weight.bytes };
+            self.add(net, &weight.readers);
         }
         self.nets_of = Lists::from_pairs(self.len(), self.ends.pairs().map(|(net, &unit)| (unit, net)));
     }
@@ -158,48 +165,83 @@ impl<'a> Units<'a> {
         ends.dedup();
         match ends[..] {
             [] => {}
+            // A net within one unit joins nothing. If it is a weight, it is that unit's own.
             [only] if !net.touches_host() => self.weights[only] += net.held,
-            _ => drop((self.nets.push(net), self.ends.push(ends))),
+            _ => {
+                self.nets.push(net);
+                self.ends.push(ends);
+            }
         }
     }
 
-    pub fn len(&self) -> usize {
+    pub(crate) fn len(&self) -> usize {
         self.sizes.len()
     }
 
-    pub fn largest_first(&self) -> Vec<Unit> {
-        let mut order: Vec<Unit> = self.sizes.ids().collect();
+    pub(crate) fn ids(&self) -> impl Iterator<Item = Unit> + use<> {
+        self.sizes.ids()
+    }
+
+    /// Whether each unit has some device that it can run on.
+    pub(crate) fn can_all_run(&self) -> bool {
+        self.sizes.iter().all(|size| size.is_finite())
+    }
+
+    pub(crate) fn largest_first(&self) -> Vec<Unit> {
+        let mut order: Vec<Unit> = self.ids().collect();
         order.sort_by(|&a, &b| self.sizes[b].total_cmp(&self.sizes[a]));
         order
     }
 
-    pub fn time(&self, unit: Unit, device: DeviceId) -> f64 {
+    pub(crate) fn time(&self, unit: Unit, device: DeviceId) -> f64 {
         self.times[unit][device.index()]
     }
 
-    /// `None` where there is no such link.
-    pub fn hop(&self, net: NetId, from: DeviceId, to: DeviceId) -> Option<f64> {
+    /// The time of a net's hops over one link. `None` where there is no such link.
+    pub(crate) fn hop(&self, net: NetId, from: DeviceId, to: DeviceId) -> Option<f64> {
         Some(self.nets[net].frequency * self.problem.machine.link(from, to)?.time(self.nets[net].bytes))
     }
 
-    /// The least that a device pays to send a net, and to receive it, whatever is at the other end.
-    pub fn least_hops(&self, net: NetId, device: DeviceId) -> [f64; 2] {
+    pub(crate) fn least_hops(&self, net: NetId, device: DeviceId) -> HopTimes {
         let machine = &self.problem.machine;
+        if device == machine.host {
+            // The host pays for no hop.
+            return HopTimes { send: 0.0, receive: 0.0 };
+        }
         let least = |only_host: bool, hop: &dyn Fn(DeviceId) -> Option<f64>| {
-            let others =
-                machine.devices.ids().filter(|&other| device != machine.host && (other == machine.host || !only_host));
+            let others = machine.devices.ids().filter(|&other| other == machine.host || !only_host);
             others.filter_map(hop).reduce(f64::min).unwrap_or(0.0)
         };
+        // An output has to go to the host, and an input has to come from there.
         let Net { is_output, source, .. } = self.nets[net];
-        [
-            least(is_output, &|to| self.hop(net, device, to)),
-            least(source.is_none(), &|from| self.hop(net, from, device)),
-        ]
+        HopTimes {
+            send: least(is_output, &|to| self.hop(net, device, to)),
+            receive: least(source.is_none(), &|from| self.hop(net, from, device)),
+        }
     }
 
     /// Whether any device could run out of memory.
-    pub fn can_overflow(&self) -> bool {
+    pub(crate) fn can_overflow(&self) -> bool {
         let total = self.weights.iter().sum::<f64>() + self.nets.iter().map(|net| net.held).sum::<f64>();
         self.problem.machine.devices.iter().any(|device| device.spill_cost(total) > 0.0)
     }
+}
+
+/// How often a device that has any unit is launched at the least, up to once. An op in a rare body may be its only one.
+fn least_runs(problem: &Problem, members: &Lists<Unit, OpIndex>) -> f64 {
+    let runs = |&op: &OpIndex| {
+        let around = std::iter::successors(Some(op), |&op| problem.parent(op));
+        around.map(|op| problem.frequency(op)).fold(f64::INFINITY, f64::min)
+    };
+    members.entries().map(|(_, ops)| ops.iter().map(runs).fold(0.0, f64::max)).fold(1.0, f64::min)
+}
+
+/// Whether the problem has none of what units leave out: conversions, bodies, activations, and subgraphs that count.
+fn is_exact(problem: &Problem, candidates: &Candidates) -> bool {
+    let devices = &problem.machine.devices;
+    let converts = candidates.0.items().iter().any(|choice| choice.converts && devices[choice.device].convert > 0.0);
+    // A device with a cap of zero is in no candidate.
+    let counts_subgraphs =
+        devices.iter().any(|device| device.launch != 0.0 || device.max_subgraphs.is_some_and(|cap| cap > 0));
+    !converts && !counts_subgraphs && !problem.machine.counts_activations() && !problem.has_bodies()
 }

@@ -6,7 +6,7 @@ use crate::problem::generate::Family;
 use crate::problem::{Breakdown, Pin, Placement};
 use crate::solve::ascent::Ascent;
 use crate::solve::candidates::Candidates;
-use crate::solve::elimination::Plan;
+use crate::solve::elimination::Elimination;
 use crate::solve::factors::FactorGraph;
 use crate::solve::progress::Progress;
 use crate::testing::*;
@@ -16,7 +16,7 @@ fn regrets_equal_solving_again_with_the_label_forced() {
     for (name, family) in Family::NAMED {
         let problem = generated(family, 30, 1);
         let graph = FactorGraph::new(&problem, &Candidates::of(&problem).unwrap());
-        let elimination = Plan::new(&graph, u64::MAX).unwrap();
+        let elimination = Elimination::new(&graph, u64::MAX).unwrap();
         let mut values = graph.values.clone();
         let least = elimination.minimise(&mut values);
         for (op, regrets) in elimination.regrets(&values).entries().take(problem.op_count()) {
@@ -40,7 +40,7 @@ fn dual_ascent_closes_in_on_the_exact_answer_from_below() {
             let problem = generated(family, 25, seed);
             let candidates = Candidates::of(&problem).unwrap();
             let graph = FactorGraph::new(&problem, &candidates);
-            let exact = Plan::new(&graph, u64::MAX).unwrap().minimise(&mut graph.values.clone());
+            let exact = Elimination::new(&graph, u64::MAX).unwrap().minimise(&mut graph.values.clone());
             let mut ascent = Ascent::new(&graph, problem.op_count());
             let bounds: Vec<f64> = (0..60).map(|_| ascent.improve(&graph)).collect();
             assert!(bounds.iter().all(|&bound| is_at_most(bound, exact)), "{name} {seed}: {bounds:?}, {exact}");

@@ -1,32 +1,56 @@
-//! The least load on the busiest device: exactly for stages in a line, and by search from there for free splits.
+//! The least load on the busiest device: exactly for stages in a line, and by search from there for free assignments.
 
+mod bin_packing;
 mod isolation;
-mod packing;
 mod splice;
 mod stages;
 
-use smallvec::SmallVec;
+use std::ops::Range;
 
-pub use self::stages::chains;
+pub(crate) use self::stages::{Blocks, Ideals, depth_first};
 use super::TOLERANCE;
 use super::candidates::{Candidates, ties};
 use super::part::{self, Part};
 use super::progress::Progress;
-use super::spread::{Heat, Ledger, Score, Scorer, Units, anneal, balance};
+use super::spread::{Assignment, Busy, Heat, Ledger, Score, Scorer, Units, anneal, balance};
 use crate::problem::{Breakdown, Placement, Problem};
 
-/// Gives the names of the methods that it used.
-pub fn run(problem: &Problem, candidates: &Candidates, progress: &mut Progress) -> Vec<&'static str> {
+/// Shares of the time limit. The exact search is tried briefly before annealing, which finishes small graphs, and again
+/// after it, when there is a better answer to prune with.
+const FIRST_PROOF_SHARE: f64 = 0.005;
+const ANNEALING_SHARE: f64 = 0.5;
+const LAST_PROOF_SHARE: f64 = 0.05;
+/// More annealing than this for each unit is wasted on a small graph.
+const MAX_WORK_PER_UNIT: u64 = 5_000_000;
+/// With more units than this there is time for few runs, so both workers take the spliced start if it is the best.
+const LARGE_GRAPH: usize = 1000;
+/// The work of grouping some choices and costing them in full: so much for each op, and so much in any case.
+const COSTING_WORK_PER_OP: u64 = 20;
+const FIXED_COSTING_WORK: u64 = 200;
+/// The loads that are within this many temperatures of the best cost count towards the height.
+const NEAR_TEMPERATURES: f64 = 20.0;
+
+/// Gives the names of the methods that it used. If `contiguous`, the devices must form a line of stages.
+pub(crate) fn run(
+    problem: &Problem,
+    candidates: &Candidates,
+    contiguous: bool,
+    progress: &mut Progress,
+) -> Vec<&'static str> {
     let units = Units::tied(problem, candidates);
     progress.raise_bound(units.sizes.iter().copied().fold(0.0, f64::max));
-    let (method, bound) = stages::run(problem, candidates, progress);
+    let (method, bound) = stages::run(problem, candidates, contiguous, progress);
     let mut methods = vec![method];
-    if problem.goal.is_contiguous() {
+    if contiguous {
         progress.raise_bound(bound);
     } else {
         progress.exact_until = progress.exact_for(units.len());
     }
-    let mut starts: Vec<_> = progress.best().map(|best| units.assignment(&best.choices)).into_iter().collect();
+
+    let mut starts = Vec::new();
+    if let Some(best) = progress.best() {
+        starts.push(units.assignment(&best.choices));
+    }
     if !progress.is_settled()
         && let Some(placement) = part::legal(problem, candidates, progress)
     {
@@ -35,86 +59,100 @@ pub fn run(problem: &Problem, candidates: &Candidates, progress: &mut Progress) 
         }
         progress.offer(placement);
     }
-    let splits = balance(&units, true, progress);
+    let uneven = balance(&units, Busy::OpsAndHops, progress);
     isolation::raise_bound(&units, progress);
-    if problem.goal.is_contiguous() || progress.is_settled() {
+    if contiguous || progress.is_settled() {
         return methods;
     }
-    if let Some(spliced) = splice::splice(&units, &splits, progress) {
+
+    if let Some(spliced) = splice::splice(&units, &uneven, progress) {
         Bottleneck.offer(&spliced, progress);
-        let is_best = spliced.greatest_load() <= progress.cost() * (1.0 + TOLERANCE) && units.len() > 1000;
-        starts.splice(..if is_best { starts.len() } else { 0 }, [spliced.assignment]);
-    }
-    // The first try finishes small graphs, and the second has a better answer to prune with.
-    if !packing::prove(&units, progress.allowance(0.005), progress) {
-        methods.push("annealing");
-        anneal(&units, &Bottleneck, starts, progress.allowance(0.5).min(5_000_000 * units.len() as u64), progress);
-        if progress.is_settled() {
-            return methods;
-        } else if !packing::prove(&units, progress.allowance(0.05), progress) {
-            packing::raise_bound(&units, progress);
+        if units.len() > LARGE_GRAPH && spliced.greatest_load() <= progress.cost() * (1.0 + TOLERANCE) {
+            starts.clear();
         }
+        starts.insert(0, spliced.assignment);
     }
-    methods.push("branch and bound");
+    methods.extend(search_freely(&units, starts, progress));
     methods
 }
 
-/// The best inference types and grouping for these devices, by the sum of the loads.
-fn typed(ledger: &Ledger, progress: &mut Progress) -> Part {
-    let problem = ledger.units.problem;
-    match on_devices(ledger) {
-        Some(candidates) => part::fastest(problem, &candidates, progress),
-        None => Part { placement: None, bound: f64::INFINITY, method: String::new() },
+/// Searches the assignments that need not be lines of stages. Gives the names of the methods that it used.
+fn search_freely(units: &Units, starts: Vec<Assignment>, progress: &mut Progress) -> Vec<&'static str> {
+    if bin_packing::prove(units, progress.allowance(FIRST_PROOF_SHARE), progress) {
+        return vec!["branch and bound"];
     }
+    let work = progress.allowance(ANNEALING_SHARE).min(MAX_WORK_PER_UNIT * units.len() as u64);
+    anneal(units, &Bottleneck, starts, work, progress);
+    if progress.is_settled() {
+        return vec!["annealing"];
+    }
+    if !bin_packing::prove(units, progress.allowance(LAST_PROOF_SHARE), progress) {
+        bin_packing::raise_bound(units, progress);
+    }
+    vec!["annealing", "branch and bound"]
 }
 
-fn on_devices(ledger: &Ledger) -> Option<Candidates> {
+/// The candidates that are on the devices of an assignment.
+fn candidates_on_devices(ledger: &Ledger) -> Option<Candidates> {
     let Units { problem, candidates, .. } = ledger.units;
     candidates.retain(|op, _, choice| choice.device == ledger.device_of(op)).consistent(problem, &ties(problem))
 }
 
-fn untyped(ledger: &Ledger) -> Option<Placement> {
+/// A placement on the devices of an assignment, with likely inference types and a simple grouping.
+fn quick_placement(ledger: &Ledger) -> Option<Placement> {
     Some(Placement::grouped(ledger.units.problem, ledger.choices()?))
 }
 
-/// The greatest load gives no sign of progress on the others, so the energy counts all that come near it. How near
-/// falls with the temperature.
+/// Searches the inference types and the grouping on the devices of an assignment, for the least sum of the loads.
+fn searched_placement(ledger: &Ledger, progress: &mut Progress) -> Part {
+    match candidates_on_devices(ledger) {
+        Some(candidates) => part::fastest(ledger.units.problem, &candidates, progress),
+        None => Part { placement: None, bound: f64::INFINITY, method: String::new() },
+    }
+}
+
+/// The greatest load, as the annealer sees it.
 #[derive(Clone)]
 struct Bottleneck;
 
 impl Bottleneck {
+    /// The greatest load gives no sign of progress on the others, so the height counts all that come near it. How near
+    /// falls with the temperature.
     fn of(loads: impl Iterator<Item = f64>, heat: &Heat, work: u64) -> Score {
-        let floor = heat.best - 20.0 * heat.temperature;
-        let (squares, cost) =
-            loads.fold((0.0, 0.0), |(sum, most), load| (sum + (load - floor).max(0.0).powi(2), load.max(most)));
+        let floor = heat.best - NEAR_TEMPERATURES * heat.temperature;
+        let mut squares = 0.0;
+        let mut cost = 0.0;
+        for load in loads {
+            squares += (load - floor).max(0.0).powi(2);
+            cost = load.max(cost);
+        }
         Score { height: f64::sqrt(squares), cost, work }
     }
 }
 
 impl Scorer for Bottleneck {
-    const HOT: std::ops::Range<f64> = 1e-3..3e-2;
+    const HOT: Range<f64> = 1e-3..3e-2;
 
+    /// The ledger's loads are never too high, so only an assignment that they let pass is costed in full.
     fn score(&mut self, ledger: &Ledger, heat: &Heat) -> Score {
         let problem = ledger.units.problem;
         let relaxed = Self::of(ledger.loads(), heat, 0);
         if ledger.units.is_exact || relaxed.height > heat.limit || ledger.overflow() > 0.0 {
             return relaxed;
         }
-        let full = untyped(ledger)
-            .map(|placement| placement.loads(problem).iter().map(Breakdown::total).collect::<SmallVec<[f64; 8]>>());
-        Self::of(
-            full.unwrap_or_else(|| [f64::INFINITY].into_iter().collect()).into_iter(),
-            heat,
-            200 + 20 * problem.op_count() as u64,
-        )
+        let work = FIXED_COSTING_WORK + COSTING_WORK_PER_OP * problem.op_count() as u64;
+        match quick_placement(ledger) {
+            Some(placement) => Self::of(placement.loads(problem).iter().map(Breakdown::total), heat, work),
+            None => Score { height: f64::INFINITY, cost: f64::INFINITY, work },
+        }
     }
 
     fn offer(&mut self, ledger: &Ledger, progress: &mut Progress) {
-        if let Some(placement) = untyped(ledger) {
+        if let Some(placement) = quick_placement(ledger) {
             progress.offer(placement);
         }
         if !ledger.units.is_exact
-            && let Some(placement) = typed(ledger, progress).placement
+            && let Some(placement) = searched_placement(ledger, progress).placement
         {
             progress.offer(placement);
         }

@@ -1,42 +1,56 @@
-//! A balanced start. Each split that the bound met loads the devices unevenly, but is the best of its kind everywhere.
-//! So each stretch of the graph takes its devices from one of them, in the mix that evens the loads.
+//! A balanced start for annealing.
+//!
+//! Each assignment that the bound met loads the devices unevenly, but is the best at its weights in every part of the
+//! graph. So each stretch of the graph takes its devices from one of them, in the mix that evens the loads.
 
+use crate::problem::DeviceId;
 use crate::solve::progress::Progress;
 use crate::solve::spread::{Assignment, Ledger, Undo, Unit, Units};
 
+/// The graph is cut into this many stretches, of at least so many units. More would even the loads better, but each
+/// seam cuts tensors.
 const STRETCHES: usize = 128;
-const PASSES: usize = 3;
+const MIN_STRETCH: usize = 16;
+/// How many of the latest assignments are drawn on. The earlier ones were found at poor weights.
+const MAX_DONORS: usize = 8;
+/// Each pass lowers the sum of the loads to this power. A higher power comes closer to minding only the greatest.
+const POWERS: [i32; 3] = [8, 32, 128];
+const WORK_PER_UNIT: u64 = 10;
 
-pub fn splice<'a>(units: &'a Units, splits: &[Assignment], progress: &mut Progress) -> Option<Ledger<'a>> {
-    let mut ledger = Ledger::of(units, splits.last()?);
+/// `None` if there are no `donors`.
+pub(crate) fn splice<'a>(units: &'a Units, donors: &[Assignment], progress: &mut Progress) -> Option<Ledger<'a>> {
+    let mut ledger = Ledger::of(units, donors.last()?);
     let mut undo = Undo::default();
-    let order: Vec<Unit> = units.sizes.ids().collect();
+    let order: Vec<Unit> = units.ids().collect();
     let scale = ledger.greatest_load();
-    let stretches = order.chunks(order.len().div_ceil(STRETCHES).max(16));
-    for (pass, stretch) in (0..PASSES).flat_map(|pass| stretches.clone().map(move |stretch| (pass, stretch))) {
-        let unevenness = |ledger: &Ledger| {
-            (ledger.overflow(), ledger.loads().map(|load| (load / scale).powi(8 << (2 * pass))).sum::<f64>())
-        };
-        for split in splits.iter().rev().take(8).filter(|_| progress.limit().is_none()).collect::<Vec<_>>() {
-            // Those splits use only the first of any twins.
-            let idlest = |set: &Vec<_>| {
-                set.iter()
-                    .copied()
-                    .min_by(|&a, &b| ledger.load(a).total_cmp(&ledger.load(b)))
-                    .map(|idlest| (set[0], idlest))
-            };
-            let stand_ins: Vec<_> = units.twins.iter().filter_map(idlest).collect();
-            let moves: Vec<_> = stretch
-                .iter()
-                .filter_map(|&unit| Some((unit, stand_ins.iter().find(|each| Some(each.0) == split[unit])?.1)))
-                .collect();
-            let before = unevenness(&ledger);
-            ledger.apply(&moves, &mut undo);
-            progress.work += 10 * moves.len() as u64;
-            if unevenness(&ledger) >= before {
-                ledger.revert(&undo);
+    for power in POWERS {
+        // An overflow counts before any load.
+        let unevenness =
+            |ledger: &Ledger| (ledger.overflow(), ledger.loads().map(|load| (load / scale).powi(power)).sum::<f64>());
+        for stretch in order.chunks(order.len().div_ceil(STRETCHES).max(MIN_STRETCH)) {
+            if progress.limit().is_some() {
+                return Some(ledger);
+            }
+            for donor in donors.iter().rev().take(MAX_DONORS) {
+                let moves = moves_to_copy(&ledger, donor, stretch);
+                let before = unevenness(&ledger);
+                ledger.apply(&moves, &mut undo);
+                progress.work += WORK_PER_UNIT * moves.len() as u64;
+                if unevenness(&ledger) >= before {
+                    ledger.revert(&undo);
+                }
             }
         }
     }
     Some(ledger)
+}
+
+/// The moves that give a stretch a donor's devices. A donor uses only the first of any twins, and the idlest of them is
+/// taken in its place.
+fn moves_to_copy(ledger: &Ledger, donor: &Assignment, stretch: &[Unit]) -> Vec<(Unit, DeviceId)> {
+    let mut stand_ins = ledger.units.problem.machine.per_device(None);
+    for twins in &ledger.units.twins {
+        stand_ins[twins[0]] = twins.iter().copied().min_by(|&a, &b| ledger.load(a).total_cmp(&ledger.load(b)));
+    }
+    stretch.iter().filter_map(|&unit| Some((unit, stand_ins[donor[unit]?]?))).collect()
 }

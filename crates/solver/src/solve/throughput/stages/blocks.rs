@@ -7,45 +7,61 @@ use petgraph::graph::{DiGraph, NodeIndex};
 
 use crate::problem::{OpIndex, Problem};
 use crate::solve::candidates::{Candidates, ties};
-use crate::solve::spread::{Unit, Units};
+use crate::solve::spread::{NetId, Unit, Units};
 
-/// The units are numbered so that each follows those before it.
-pub struct Blocks<'a> {
+/// Taking in idle leaves can make new ones, but seldom for more rounds than this.
+const MAX_ROUNDS: usize = 8;
+
+/// The units of a line of stages. They are numbered so that each follows those before it.
+pub(crate) struct Blocks<'a> {
     pub units: Units<'a>,
     /// The units that may be in no later stage than each.
     pub before: Lists<Unit, Unit>,
 }
 
 impl<'a> Blocks<'a> {
-    pub fn new(problem: &'a Problem, candidates: &'a Candidates) -> Self {
+    pub(crate) fn new(problem: &'a Problem, candidates: &'a Candidates) -> Self {
+        // Two ops are made to share a stage by an edge in each direction.
+        let join = |edges: &mut Vec<(OpIndex, OpIndex)>, a: OpIndex, b: OpIndex| edges.extend([(a, b), (b, a)]);
         let mut edges = problem.stage_edges();
-        let ties = ties(problem);
-        let mut joined: Vec<_> = ties.iter().flat_map(|tie| tie.array_windows().map(|&[a, b]| (a, b))).collect();
-        joined.extend(problem.ops().filter_map(|op| Some((problem.parent(op)?, op))));
-        // Taking in leaves can make new ones, but seldom for long.
-        for round in 0.. {
-            edges.extend(joined.iter().flat_map(|&(a, b)| [(a, b), (b, a)]));
-            let blocks = Self::of_cycles(problem, candidates, &edges);
-            joined = blocks.idle_leaves();
-            if joined.is_empty() || round == 8 {
-                return blocks;
+        for tie in ties(problem) {
+            for &[a, b] in tie.array_windows() {
+                join(&mut edges, a, b);
             }
         }
-        unreachable!("the last round returns")
+        for op in problem.ops() {
+            if let Some(parent) = problem.parent(op) {
+                join(&mut edges, parent, op);
+            }
+        }
+        let mut round = 0;
+        loop {
+            let blocks = Self::of_cycles(problem, candidates, &edges);
+            let leaves = blocks.idle_leaves();
+            if leaves.is_empty() || round == MAX_ROUNDS {
+                return blocks;
+            }
+            for (leaf, neighbour) in leaves {
+                join(&mut edges, leaf, neighbour);
+            }
+            round += 1;
+        }
     }
 
+    /// Makes a unit of each set of ops that reach each other along `edges`.
     fn of_cycles(problem: &'a Problem, candidates: &'a Candidates, edges: &[(OpIndex, OpIndex)]) -> Self {
         let mut graph = DiGraph::<(), ()>::with_capacity(problem.op_count(), edges.len());
         for _ in problem.ops() {
-            _ = graph.add_node(());
+            graph.add_node(());
         }
         graph.extend_with_edges(edges.iter().map(|&(a, b)| (NodeIndex::new(a.index()), NodeIndex::new(b.index()))));
         let mut cycles = kosaraju_scc(&graph);
         cycles.sort_by_cached_key(|ops| ops.iter().min().copied());
+        // Numbers the cycles in some order. Gives each op's unit, and the units before each unit.
         let number = |order: &mut dyn Iterator<Item = usize>| {
             let mut unit_of = IdVec::<OpIndex, Unit>::filled(Unit::default(), problem.op_count());
             for (rank, cycle) in order.enumerate() {
-                for op in cycles[cycle].iter() {
+                for op in &cycles[cycle] {
                     unit_of[OpIndex::new(op.index())] = Unit::new(rank);
                 }
             }
@@ -55,63 +71,85 @@ impl<'a> Blocks<'a> {
             pairs.dedup();
             (unit_of, Lists::from_pairs(cycles.len(), pairs.into_iter()))
         };
-        let order = depth_first(&number(&mut (0..cycles.len())).1, None);
+        // Any numbering will do to find a good order, by which the units are then numbered for good.
+        let (_, before) = number(&mut (0..cycles.len()));
+        let order = depth_first(&before, None);
         let (unit_of, before) = number(&mut order.into_iter().map(Id::index));
         Self { units: Units::new(problem, candidates, unit_of), before }
     }
 
-    /// Pairs of ops that join each idle leaf to its one neighbour. That loses nothing, and a leaf can double the
-    /// ideals.
+    /// Pairs of ops that join each idle leaf to its one neighbour. That loses nothing, and a leaf that is left apart
+    /// can double the number of ideals.
     fn idle_leaves(&self) -> Vec<(OpIndex, OpIndex)> {
         let units = &self.units;
-        let problem = self.units.problem;
+        if !units.is_exact {
+            return Vec::new();
+        }
         let mut some_op = IdVec::<Unit, OpIndex>::filled(OpIndex::default(), units.len());
         for (op, &unit) in units.unit_of.entries() {
             some_op[unit] = op;
         }
         let neighbours = Lists::from_pairs(units.len(), self.before.pairs().flat_map(|(a, &b)| [(a, b), (b, a)]));
         let can_overflow = units.can_overflow();
-        let is_idle = |leaf: Unit, other: Unit| {
-            let is_free = problem
-                .machine
-                .devices
-                .ids()
-                .all(|id| units.time(leaf, id) == 0.0 || units.time(other, id).is_infinite());
-            let follows = |&net| {
-                units.nets[net].source == Some(other)
-                    || !units.nets[net].touches_host() && units.ends[net].iter().all(|end| [leaf, other].contains(end))
-            };
-            is_free && (units.weights[leaf] == 0.0 || !can_overflow) && units.nets_of[leaf].iter().all(follows)
+        let mut pairs = Vec::new();
+        for (leaf, others) in neighbours.entries() {
+            if let &[other] = others
+                && (units.weights[leaf] == 0.0 || !can_overflow)
+                && self.is_free_beside(leaf, other)
+            {
+                pairs.push((some_op[leaf], some_op[other]));
+            }
+        }
+        pairs
+    }
+
+    /// Whether `leaf` adds no time and no hop to any device that has `other`.
+    fn is_free_beside(&self, leaf: Unit, other: Unit) -> bool {
+        let units = &self.units;
+        let takes_no_time = |id| units.time(leaf, id) == 0.0 || units.time(other, id).is_infinite();
+        let needs_no_hop = |&net: &NetId| {
+            let is_private =
+                !units.nets[net].touches_host() && units.ends[net].iter().all(|&end| end == leaf || end == other);
+            units.nets[net].source == Some(other) || is_private
         };
-        let leaves = neighbours
-            .entries()
-            .filter(|&(leaf, others)| units.is_exact && matches!(*others, [other] if is_idle(leaf, other)));
-        leaves.map(|(leaf, others)| (some_op[leaf], some_op[others[0]])).collect()
+        units.problem.machine.devices.ids().all(takes_no_time) && units.nets_of[leaf].iter().all(needs_no_hop)
     }
 }
 
-/// An order in which each unit comes soon after those before it, so that a prefix cuts few tensors.
-pub fn depth_first(before: &Lists<Unit, Unit>, mut shuffle: Option<&mut Rng>) -> Vec<Unit> {
-    let mut is_seen = IdVec::filled(false, before.len());
+/// One step of a depth-first walk against the edges.
+#[derive(Clone, Copy)]
+enum Visit {
+    Enter(Unit),
+    /// All the units before this one are in the order.
+    Leave(Unit),
+}
+
+/// An order in which each unit comes soon after those before it, so that a prefix cuts few tensors. With `shuffle`, it
+/// is a random one of those.
+pub(crate) fn depth_first(before: &Lists<Unit, Unit>, mut shuffle: Option<&mut Rng>) -> Vec<Unit> {
     let mut is_last = IdVec::filled(true, before.len());
-    for &unit in before.items().iter() {
+    for &unit in before.items() {
         is_last[unit] = false;
     }
-    let mut pending: Vec<(Unit, bool)> =
-        before.ids().rev().filter(|&unit| is_last[unit]).map(|unit| (unit, false)).collect();
+    let mut pending: Vec<Visit> = before.ids().rev().filter(|&unit| is_last[unit]).map(Visit::Enter).collect();
+    let mut is_seen = IdVec::filled(false, before.len());
     let mut order = Vec::with_capacity(before.len());
-    while let Some((unit, is_ready)) = pending.pop() {
-        if is_ready {
-            order.push(unit);
-        } else if !std::mem::replace(&mut is_seen[unit], true) {
-            pending.push((unit, true));
-            let first = pending.len();
-            pending.extend(before[unit].iter().rev().map(|&earlier| (earlier, false)));
-            for rng in shuffle.iter_mut() {
-                rng.shuffle(&mut pending[first..]);
+    let mut earlier = Vec::new();
+    while let Some(visit) = pending.pop() {
+        match visit {
+            Visit::Leave(unit) => order.push(unit),
+            Visit::Enter(unit) if is_seen[unit] => {}
+            Visit::Enter(unit) => {
+                is_seen[unit] = true;
+                earlier.extend(before[unit].iter().rev());
+                if let Some(rng) = &mut shuffle {
+                    rng.shuffle(&mut earlier);
+                }
+                // A unit that reads nothing belongs just before its reader, so it goes to the bottom of the stack.
+                earlier.sort_by_key(|&each| !before[each].is_empty());
+                pending.push(Visit::Leave(unit));
+                pending.extend(earlier.drain(..).map(Visit::Enter));
             }
-            // A unit that reads nothing belongs just before its reader.
-            pending[first..].sort_by_key(|&(earlier, _)| !before[earlier].is_empty());
         }
     }
     order
