@@ -18,10 +18,10 @@ pub enum Field {
     List(Vec<Field>),
 }
 
-/// By slot.
+/// The fields of a table, each with its slot.
 pub type Fields = Vec<(usize, Field)>;
 
-/// A narrower field reads the same from this, as the file is little-endian.
+/// A 32-bit number. It also serves for a narrower field, as the file is little-endian.
 pub fn int(value: i32) -> Field {
     Field::Inline(value.to_le_bytes().into())
 }
@@ -62,6 +62,7 @@ pub fn finish(root: &Fields, mark: &[u8]) -> Vec<u8> {
     out
 }
 
+/// Writes the offset at `from` that leads to `to`.
 fn point(out: &mut [u8], from: usize, to: usize) {
     out[from..from + 4].copy_from_slice(&((to - from) as u32).to_le_bytes());
 }
@@ -90,6 +91,7 @@ fn table(out: &mut Vec<u8>, fields: &Fields) -> usize {
     }
     out.resize(out.len().next_multiple_of(2), 0);
     let vtable = out.len();
+    // A vtable holds its own size, the table's size, and then each slot's offset within the table.
     out.extend([4 + 2 * offsets.len(), size].iter().chain(&offsets).flat_map(|&entry| (entry as u16).to_le_bytes()));
     let start = word_before(out, 8, |start| start - vtable);
     out.resize(start + size, 0);
@@ -102,7 +104,10 @@ fn table(out: &mut Vec<u8>, fields: &Fields) -> usize {
 /// Writes a field into the room that was left for it.
 fn fill(out: &mut Vec<u8>, at: usize, field: &Field) {
     let target = match field {
-        Field::Inline(value) => return out[at..at + value.len()].copy_from_slice(value),
+        Field::Inline(value) => {
+            out[at..at + value.len()].copy_from_slice(value);
+            return;
+        }
         Field::Table(fields) => table(out, fields),
         Field::Vector(count, elements) => {
             let start = word_before(out, ALIGNMENT, |_| *count);

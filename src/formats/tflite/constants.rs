@@ -7,14 +7,14 @@ use opplace_graph::ir::{Attribute, Dense, DenseData, Op, Scalar, Type, TypeKind,
 use opplace_graph::source::{Diagnostic, Fallible, Text};
 
 use super::flatbuffer::Table;
-use super::model::Model;
+use super::model::ModelFile;
 use super::schema::{dimension, sparsity, tensor};
 use super::tensors::{Role, has_details, tensor_type};
 
 /// Marks a constant whose true scales only its file has.
 pub const STAND_IN_SCALE: Text = arcstr::literal!("opplace.stand_in_scale");
 
-impl Model<'_> {
+impl ModelFile<'_> {
     /// The op that defines a tensor which no operator writes, and its type. `None` if the file gives it no value.
     pub fn constant(&self, table: &Table) -> Fallible<Option<(Op, Type)>> {
         let buffer = table.get::<u32>(tensor::BUFFER)?;
@@ -50,10 +50,13 @@ impl Model<'_> {
         if ty.quantized().is_some() && has_details(table)? {
             op.attributes.set(STAND_IN_SCALE, Attribute::Unit);
         }
-        op.properties.extend(ty.quantized().map(|_| ("qtype".into(), Attribute::Type(ty.clone()))));
+        if ty.quantized().is_some() {
+            op.properties.set("qtype".into(), Attribute::Type(ty.clone()));
+        }
         Ok(Some((op.with_property("value", Dense { ty: stored, data: value }.into()), ty)))
     }
 
+    /// The `count` elements that `data`, from the numbered buffer, holds for a tensor of type `ty`.
     fn decode(&self, buffer: u32, data: Bytes, ty: &Type, count: usize) -> Fallible<DenseData> {
         let damaged =
             || Diagnostic::new(format!("the model is damaged: {} bytes of data do not make a `{ty}`", data.len()));
@@ -84,10 +87,12 @@ pub fn packed_bits(ty: &Type) -> Option<usize> {
     if let Some(Scalar::Integer(bits @ (2 | 4), _)) = ty.scalar() { Some(bits.into()) } else { None }
 }
 
-/// A count, that many offsets and one for the end, and then the characters.
+/// Reads strings that are stored as their count, an offset for each and one for the end, and then the characters.
 fn strings(data: &[u8], count: usize) -> Option<Vec<Vec<u8>>> {
     let word = |index: usize| Some(u32::from_le_bytes(*data.get(4 * index..)?.first_chunk()?) as usize);
-    word(0).filter(|&stored| stored == count)?;
+    if word(0)? != count {
+        return None;
+    }
     (1..=count).map(|index| Some(data.get(word(index)?..word(index + 1)?)?.to_vec())).collect()
 }
 

@@ -9,6 +9,10 @@ use opplace_graph::source::{Diagnostic, Fallible};
 /// the file's own size.
 pub const MAX_AMPLIFICATION: usize = 64;
 
+/// What any file may read on top of that, so that the limit never stops a tiny model.
+const BASE_BUDGET: usize = 1 << 20;
+
+/// A file's bytes, with a count of how many more may be read.
 pub struct Buffer<'a> {
     bytes: &'a [u8],
     budget: Cell<usize>,
@@ -46,7 +50,7 @@ impl<'a> Buffer<'a> {
 
     /// Starts another pass over the file.
     pub fn renew_budget(&self) {
-        self.budget.set(self.bytes.len().saturating_mul(MAX_AMPLIFICATION) + (1 << 20));
+        self.budget.set(self.bytes.len().saturating_mul(MAX_AMPLIFICATION) + BASE_BUDGET);
     }
 
     pub fn root(&'a self) -> Fallible<Table<'a>> {
@@ -73,7 +77,8 @@ impl<'a> Buffer<'a> {
 
     fn read(&self, start: usize, length: usize) -> Fallible<&'a [u8]> {
         let range = self.range(start, length)?;
-        self.charge(length).map(|()| &self.bytes[range])
+        self.charge(length)?;
+        Ok(&self.bytes[range])
     }
 
     fn number<T: Number>(&self, at: usize) -> Fallible<T> {
@@ -111,7 +116,12 @@ impl<'a> Table<'a> {
 
     /// Whether the table has a field in this slot or a later one.
     pub fn reaches(&self, first: usize) -> Fallible<bool> {
-        (first..self.slots).try_fold(false, |found, slot| Ok(found || self.field(slot)?.is_some()))
+        for slot in first..self.slots {
+            if self.field(slot)?.is_some() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// The bytes of a number, if it is present.
@@ -121,8 +131,11 @@ impl<'a> Table<'a> {
 
     /// The bytes of a vector's elements, if it is present.
     pub fn vector(&self, slot: usize, element_size: usize) -> Fallible<Option<&'a [u8]>> {
-        let extent = self.field(slot)?.map(|_| self.extent(slot, element_size)).transpose()?;
-        extent.map(|extent| self.buffer.read(extent.start, extent.len())).transpose()
+        if self.field(slot)?.is_none() {
+            return Ok(None);
+        }
+        let extent = self.extent(slot, element_size)?;
+        self.buffer.read(extent.start, extent.len()).map(Some)
     }
 
     pub fn optional<T: Number>(&self, slot: usize) -> Fallible<Option<T>> {

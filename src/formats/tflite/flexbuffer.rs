@@ -19,7 +19,8 @@ const MAP: u8 = 9;
 const VECTOR: u8 = 10;
 const KEYS: u8 = VECTOR + KEY;
 const STRINGS: u8 = VECTOR + STRING;
-/// Two, three or four numbers, without a length: for each count, a type for `INT`, `UINT` and `FLOAT`.
+/// The range of types for two, three or four numbers that are stored without a length. Each count has three types in
+/// a row, for `INT`, `UINT` and `FLOAT`.
 const FIRST_TUPLE: u8 = 16;
 const LAST_TUPLE: u8 = 24;
 const BLOB: u8 = 25;
@@ -60,7 +61,10 @@ impl Reader<'_> {
 
     /// The value in a slot of `width` bytes. A packed type also holds the width of what the slot points to.
     fn value(&mut self, at: usize, width: usize, packed_type: u8, depth: usize) -> Option<Attribute> {
-        self.budget = self.budget.checked_sub(1).filter(|_| depth < MAX_DEPTH)?;
+        if depth >= MAX_DEPTH {
+            return None;
+        }
+        self.budget = self.budget.checked_sub(1)?;
         let ty = packed_type >> 2;
         let inner = 1usize << (packed_type & 3);
         let word = self.unsigned(at, width)?;
@@ -91,24 +95,29 @@ impl Reader<'_> {
             _ => return None,
         };
         let end = start.checked_add(length.checked_mul(inner)?)?;
-        let item = |index| {
-            let packed_type =
-                item_type.map_or_else(|| self.bytes.get(end.checked_add(index)?).copied(), |ty| Some(ty << 2))?;
-            self.value(start + index * inner, inner, packed_type, depth + 1)
-        };
-        let items = (0..length).map(item).collect::<Option<Vec<_>>>()?;
+        let mut items = Vec::new();
+        for index in 0..length {
+            // An untyped vector is followed by one type byte for each item.
+            let packed_type = match item_type {
+                Some(ty) => ty << 2,
+                None => *self.bytes.get(end.checked_add(index)?)?,
+            };
+            items.push(self.value(start + index * inner, inner, packed_type, depth + 1)?);
+        }
         if ty == MAP { self.map(start, inner, items) } else { Some(Attribute::array(items)) }
     }
 
+    /// Pairs a map's values with its keys. The three words before the values locate the keys and give the length.
     fn map(&mut self, start: usize, width: usize, values: Vec<Attribute>) -> Option<Attribute> {
         let header = start.checked_sub(3 * width)?;
         let keys = self.follow(header, width)?;
         let key_width = self.unsigned(header + width, width)? as usize;
-        let entry = |(index, value): (usize, Attribute)| {
+        let mut entries = Vec::new();
+        for (index, value) in values.into_iter().enumerate() {
             let key = self.follow(keys.checked_add(index.checked_mul(key_width)?)?, key_width)?;
-            Some((String::from_utf8_lossy(self.key(key)?).into(), value))
-        };
-        values.into_iter().enumerate().map(entry).collect::<Option<Vec<_>>>().map(Attribute::dictionary)
+            entries.push((String::from_utf8_lossy(self.key(key)?).into(), value));
+        }
+        Some(Attribute::dictionary(entries))
     }
 }
 
@@ -144,6 +153,7 @@ fn write_slots(out: &mut Vec<u8>, header: &[Slot], items: &[Slot]) -> usize {
         };
         out.extend(word.to_le_bytes());
     }
+    // The low two bits of a type byte give the width, and 3 stands for eight bytes.
     out.extend(items.iter().map(|(Slot::Word(_, ty) | Slot::At(_, ty))| ty << 2 | 3));
     start
 }

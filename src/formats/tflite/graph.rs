@@ -5,13 +5,14 @@ use opplace_graph::ops::is_constant;
 use opplace_graph::source::{Diagnostic, Fallible, Position, Text};
 
 use super::flatbuffer::{Table, entry};
-use super::model::Model;
+use super::model::ModelFile;
 use super::operators::Calls;
 use super::schema::{ABSENT, operator, subgraph, tensor};
 use super::tensors::{Role, tensor_type};
 
-pub struct Graph<'a, 'm> {
-    pub model: &'a Model<'a>,
+/// The state of one subgraph while it is read: the block so far, and the value that each tensor has become.
+pub struct SubgraphReader<'a, 'm> {
+    pub model: &'a ModelFile<'a>,
     pub module: &'m mut Module,
     pub calls: &'m mut Calls,
     pub block: BlockId,
@@ -21,8 +22,13 @@ pub struct Graph<'a, 'm> {
     no_value: Option<ValueId>,
 }
 
-impl<'a, 'm> Graph<'a, 'm> {
-    pub fn import(model: &'a Model<'a>, module: &'m mut Module, index: usize, calls: &'m mut Calls) -> Fallible<OpId> {
+impl<'a, 'm> SubgraphReader<'a, 'm> {
+    pub fn import(
+        model: &'a ModelFile<'a>,
+        module: &'m mut Module,
+        index: usize,
+        calls: &'m mut Calls,
+    ) -> Fallible<OpId> {
         let table = &model.subgraphs[index];
         let tensors = table.tables(subgraph::TENSORS)?;
         let block = module.add_block();
@@ -49,7 +55,10 @@ impl<'a, 'm> Graph<'a, 'm> {
     fn operator(&mut self, table: &Table, position: Position) -> Fallible<()> {
         let code = entry(&self.model.codes, table.get::<u32>(operator::CODE)?, "operator code")?;
         let outputs = table.numbers::<i32>(operator::OUTPUTS)?;
-        let name = outputs.first().map(|&first| self.tensor_name(first)).transpose()?.flatten();
+        let name = match outputs.first() {
+            Some(&first) => self.tensor_name(first)?,
+            None => None,
+        };
         let mut inputs = table.numbers(operator::INPUTS)?;
         if code.kind == "tfl.reshape" && self.ignores_shape_operand(table, code, &inputs)? {
             inputs.truncate(1);
@@ -94,6 +103,7 @@ impl<'a, 'm> Graph<'a, 'm> {
         Ok(*self.values[index as usize].insert(self.module[op].result()))
     }
 
+    /// The one value that stands for every operand that the subgraph leaves out.
     pub fn no_value(&mut self) -> ValueId {
         *self.no_value.get_or_insert_with(|| {
             let op = Op::new("tfl.no_value".into(), []).with_property("value", Attribute::Unit);

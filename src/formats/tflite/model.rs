@@ -9,7 +9,7 @@ use opplace_graph::ir::{Attribute, DYNAMIC, Module, Op, OpId, Scalar, Shape, Typ
 use opplace_graph::source::{Diagnostic, Fallible, Position, SourceFile, Text};
 
 use super::flatbuffer::{Buffer, Table, entry};
-use super::graph::Graph;
+use super::graph::SubgraphReader;
 use super::operators::Calls;
 use super::options::Member;
 use super::schema::{
@@ -28,23 +28,25 @@ pub fn read(path: &Path, bytes: Bytes) -> Fallible<(Module, Vec<(ValueId, Shape)
     }
     let buffer = Buffer::new(&bytes);
     let mut module = Module::new(file.clone());
-    let defaults = Model::open(&bytes, &buffer).and_then(|model| model.import(&mut module));
+    let defaults = ModelFile::open(&bytes, &buffer).and_then(|model| model.import(&mut module));
     Ok((module, defaults.map_err(|error| error.at(file.span(Position::WholeFile)))?))
 }
 
-pub struct Model<'a> {
+/// An opened `.tflite` file, with the tables that both the reader and the writer look up.
+pub struct ModelFile<'a> {
     pub bytes: &'a Bytes,
     pub buffer: &'a Buffer<'a>,
     pub root: Table<'a>,
     buffers: Vec<Bytes>,
     pub subgraphs: Vec<Table<'a>>,
     pub codes: Vec<Code>,
-    /// Each subgraph's function.
+    /// The name of each subgraph's function.
     pub names: Vec<Text>,
     /// Numbers that have been unpacked, by their buffer and type. Signatures often share their weights.
     pub unpacked: RefCell<HashMap<(u32, Type), Bytes>>,
 }
 
+/// An entry in the model's list of operator codes, which says what kind of op an operator is.
 pub struct Code {
     pub kind: Text,
     /// A custom op's name.
@@ -53,7 +55,15 @@ pub struct Code {
     pub options: Option<Member>,
 }
 
-impl<'a> Model<'a> {
+/// The slots in which a table holds bytes: either as a vector, or as a range of the file.
+#[derive(Clone, Copy)]
+pub struct DataSlots {
+    pub vector: usize,
+    pub offset: usize,
+    pub size: usize,
+}
+
+impl<'a> ModelFile<'a> {
     pub fn open(bytes: &'a Bytes, buffer: &'a Buffer<'a>) -> Fallible<Self> {
         let root = buffer.root()?;
         let version = root.get::<u32>(model::VERSION)?;
@@ -64,10 +74,19 @@ impl<'a> Model<'a> {
         }
         let subgraphs = root.tables(model::SUBGRAPHS)?;
         let codes = root.tables(model::OPERATOR_CODES)?.iter().map(read_code).collect::<Fallible<_>>()?;
-        let (buffers, names, unpacked) = Default::default();
-        let mut model = Self { bytes, buffer, root, buffers, subgraphs, codes, names, unpacked };
-        // All are checked, as a cut-off file may have lost only weights, or only metadata.
-        let data = |table: &Table| model.stored(table, [buffer::DATA, buffer::OFFSET, buffer::SIZE]);
+        let mut model = Self {
+            bytes,
+            buffer,
+            root,
+            buffers: Vec::new(),
+            subgraphs,
+            codes,
+            names: Vec::new(),
+            unpacked: RefCell::default(),
+        };
+        // Every buffer is checked here, as a file that was cut off may have lost only weights, or only metadata.
+        let slots = DataSlots { vector: buffer::DATA, offset: buffer::OFFSET, size: buffer::SIZE };
+        let data = |table: &Table| model.stored(table, slots);
         model.buffers = root.tables(model::BUFFERS)?.iter().map(data).collect::<Fallible<_>>()?;
         model.names = model.function_names()?;
         Ok(model)
@@ -75,7 +94,7 @@ impl<'a> Model<'a> {
 
     /// A vector of bytes, or else those that lie after the flatbuffer, as in models over 2 GB. An offset of 0 or 1
     /// means that there are none.
-    pub fn stored(&self, table: &Table, [vector, offset, size]: [usize; 3]) -> Fallible<Bytes> {
+    pub fn stored(&self, table: &Table, DataSlots { vector, offset, size }: DataSlots) -> Fallible<Bytes> {
         let range = match (table.extent(vector, 1)?, table.get::<u64>(offset)?) {
             (inline, offset @ 2..) if inline.is_empty() => {
                 self.buffer.range(offset as usize, table.get::<u64>(size)? as usize)?
@@ -90,6 +109,7 @@ impl<'a> Model<'a> {
         entry(&self.buffers, index, "buffer").cloned()
     }
 
+    /// A unique name for each subgraph. The first is `main`, unless there are several signatures to name them after.
     fn function_names(&self) -> Fallible<Vec<Text>> {
         let signatures = self.root.tables(model::SIGNATURES)?;
         let mut names = self.subgraphs.iter().map(|table| table.text(subgraph::NAME)).collect::<Fallible<Vec<_>>>()?;
@@ -97,27 +117,30 @@ impl<'a> Model<'a> {
             None => return Err(Diagnostic::new("the model has no subgraph")),
             Some(first) => *first = "main".into(),
         }
-        for table in signatures.iter().filter(|_| signatures.len() > 1) {
-            let index = table.get::<u32>(signature::SUBGRAPH)?;
-            entry(&names, index, "subgraph")?;
-            names[index as usize] = table.text(signature::KEY)?;
+        if signatures.len() > 1 {
+            for table in &signatures {
+                let index = table.get::<u32>(signature::SUBGRAPH)?;
+                entry(&names, index, "subgraph")?;
+                names[index as usize] = table.text(signature::KEY)?;
+            }
         }
         let mut taken = HashSet::default();
-        let unique = |(index, name): (usize, &str)| {
-            let mut name = if name.is_empty() { format!("subgraph_{index}") } else { name.to_owned() };
+        let mut unique = Vec::new();
+        for (index, name) in names.into_iter().enumerate() {
+            let mut name = if name.is_empty() { format!("subgraph_{index}") } else { name.into_owned() };
             while !taken.insert(name.clone()) {
                 name = format!("{name}_{index}");
             }
-            Text::from(name)
-        };
-        Ok(names.iter().map(AsRef::as_ref).enumerate().map(unique).collect())
+            unique.push(Text::from(name));
+        }
+        Ok(unique)
     }
 
     fn import(&self, module: &mut Module) -> Fallible<Vec<(ValueId, Shape)>> {
         let mut functions = Vec::new();
         let mut calls = Calls::default();
         for index in 0..self.subgraphs.len() {
-            functions.push(Graph::import(self, module, index, &mut calls)?);
+            functions.push(SubgraphReader::import(self, module, index, &mut calls)?);
         }
         let mut signatures = vec![Vec::new(); functions.len()];
         for table in self.root.tables(model::SIGNATURES)? {

@@ -9,8 +9,8 @@ use opplace_graph::ops::enumerator;
 use opplace_graph::source::{Diagnostic, Fallible, Text};
 
 use super::flatbuffer::{Table, entry};
-use super::graph::Graph;
-use super::model::Code;
+use super::graph::SubgraphReader;
+use super::model::{Code, DataSlots};
 use super::options::Member;
 use super::schema::{ABSENT, operator, subgraph};
 use super::tensors::{Role, tensor_type};
@@ -25,7 +25,10 @@ pub const INTERMEDIATES: [&str; 5] = [
     "effective_hidden_scale_intermediate",
 ];
 
-impl Graph<'_, '_> {
+/// A count of detections beyond this is taken for damage, which also keeps the product of two from overflowing.
+const MAX_DETECTIONS: i64 = 1 << 20;
+
+impl SubgraphReader<'_, '_> {
     /// Gives an op its options and bodies.
     pub fn complete(&mut self, op: &mut Op, types: &mut [Type], table: &Table, code: &Code) -> Fallible<()> {
         let defaults = || Some((code.options.filter(|member| member.is_optional())?, table.emptied()));
@@ -39,7 +42,7 @@ impl Graph<'_, '_> {
             let ty = tensor_type(entry(&self.tensors, index, "tensor")?, Role::Constant)?;
             op.properties.set(name.into(), Attribute::Type(ty));
         }
-        // The result's type says these.
+        // The dialect drops these options, because the op's types say the same.
         let implied = ["in_data_type", "out_data_type", "output_type", "out_type", "idx_out_type"];
         op.properties.retain(|key| !implied.contains(&key));
         if op.properties.remove("pot_scale_int16") == Some(Attribute::bool(false)) && is_int16(types) {
@@ -48,7 +51,9 @@ impl Graph<'_, '_> {
         match op.kind.as_str() {
             "tfl.custom" => self.custom(op, types, table, &code.custom)?,
             "tfl.quantize" => {
-                op.properties.extend(types.first().map(|ty| ("qtype".into(), Attribute::Type(ty.clone()))))
+                if let Some(ty) = types.first() {
+                    op.properties.set("qtype".into(), Attribute::Type(ty.clone()));
+                }
             }
             "tfl.reshape" => self.reshape(op, types),
             "tfl.conv_2d" | "tfl.depthwise_conv_2d" | "tfl.fully_connected" | "tfl.conv_3d" => self.pad_operands(op, 3),
@@ -62,13 +67,15 @@ impl Graph<'_, '_> {
         Ok(())
     }
 
+    /// The dialect wants all `count` operands, where the file may leave out optional ones at the end.
     fn pad_operands(&mut self, op: &mut Op, count: usize) {
         while op.operands.len() < count {
             op.operands.push(self.no_value());
         }
     }
 
-    /// The kernel falls back on its option unless the operand is a vector of `i32`. That operand may then lack data.
+    /// Whether a reshape takes its shape from its option, as the kernel does unless the operand is a vector of `i32`.
+    /// An operand that is ignored may have no data, and so must not be read.
     pub fn ignores_shape_operand(&self, table: &Table, code: &Code, inputs: &[i32]) -> Fallible<bool> {
         let (&[_, sizes], Some((_, options))) = (inputs, Member::of(table, code.options)?) else { return Ok(false) };
         if sizes == ABSENT {
@@ -96,7 +103,11 @@ impl Graph<'_, '_> {
     }
 
     fn custom(&self, op: &mut Op, types: &mut [Type], table: &Table, code: &Text) -> Fallible<()> {
-        let slots = [operator::CUSTOM_OPTIONS, operator::LARGE_OPTIONS_OFFSET, operator::LARGE_OPTIONS_SIZE];
+        let slots = DataSlots {
+            vector: operator::CUSTOM_OPTIONS,
+            offset: operator::LARGE_OPTIONS_OFFSET,
+            size: operator::LARGE_OPTIONS_SIZE,
+        };
         let bytes = &self.model.stored(table, slots)?;
         self.model.buffer.charge(bytes.len() + code.len())?;
         op.properties.set("custom_code".into(), Attribute::String(code.clone()));
@@ -111,6 +122,7 @@ impl Graph<'_, '_> {
         Ok(())
     }
 
+    /// Turns the options that hold subgraphs' numbers into the names of functions, or into regions.
     fn bodies(&mut self, op: &mut Op) -> Fallible<()> {
         let mut function = |op: &mut Op, key: &str, new_key: &str, wrap: fn(Text) -> Attribute| {
             let index = self.take_subgraph(op, key)?;
@@ -128,8 +140,9 @@ impl Graph<'_, '_> {
             "stablehlo.composite" => {
                 let entries =
                     op.properties.remove("composite_attributes").and_then(|map| flexbuffer::read_map(map.as_bytes()?));
-                op.properties
-                    .extend(entries.map(|map| ("composite_attributes".into(), Attribute::Dictionary(Arc::new(map)))));
+                if let Some(entries) = entries {
+                    op.properties.set("composite_attributes".into(), Attribute::Dictionary(Arc::new(entries)));
+                }
                 return function(op, "decomposition_subgraph_index", "decomposition", Attribute::Symbol);
             }
             "tfl.while" | "stablehlo.while" => {
@@ -153,6 +166,7 @@ impl Graph<'_, '_> {
         )
     }
 
+    /// Checks the number of a subgraph that an operator runs, and notes that it is called.
     fn subgraph(&mut self, index: i64) -> Fallible<usize> {
         let table = entry(&self.model.subgraphs, index, "subgraph")?;
         // Each use repeats the subgraph's name and signature.
@@ -173,7 +187,7 @@ pub struct Calls {
 }
 
 impl Calls {
-    /// Builds the regions, now that every signature is known. Each hands its arguments to a subgraph's function.
+    /// Builds the regions, which needs every function's signature. Each hands its arguments to a subgraph's function.
     pub fn add_regions(&self, module: &mut Module, functions: &[OpId]) {
         for (owner, subgraphs) in &self.regions {
             let blocks: Vec<_> =
@@ -205,7 +219,7 @@ fn is_int16(types: &[Type]) -> bool {
 
 /// The boxes, classes, scores and count that the detection kernel allocates, which files leave without a shape.
 fn detection_shapes(options: &Dictionary) -> Option<[Vec<i64>; 4]> {
-    let option = |key| options.get(key)?.as_integer().filter(|count| (0..1 << 20).contains(count));
+    let option = |key| options.get(key)?.as_integer().filter(|count| (0..MAX_DETECTIONS).contains(count));
     let boxes = option("max_detections")? * option("max_classes_per_detection")?;
     Some([vec![1, boxes, 4], vec![1, boxes], vec![1, boxes], vec![1]])
 }

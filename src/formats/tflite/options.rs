@@ -13,6 +13,7 @@ use super::flatbuffer::{Table, entry};
 use super::schema::operator;
 use super::tensors::element_type;
 
+/// How an option is stored. A value that a variant carries is the default, unless its comment says otherwise.
 #[derive(Clone, Copy)]
 pub enum Kind {
     /// A slot that the schema has retired.
@@ -21,9 +22,9 @@ pub enum Kind {
     Int(i32),
     Long,
     Float,
-    /// One byte, or four for StableHLO's, that picks a name.
+    /// A number that picks one of these names. It takes one byte, or four in StableHLO's options.
     Enum(&'static [&'static str]),
-    /// An enumerator that the dialect wraps in an attribute, with how that starts.
+    /// As `Enum`, but the dialect wraps the name in an attribute that starts with the given text.
     DialectEnum(&'static str, &'static [&'static str]),
     TensorType(i8),
     /// A tensor type for which zero means "not set".
@@ -178,16 +179,16 @@ const SECOND: Union = &[
     (23, "case", &[("branch_subgraph_indices", Ints)]),
 ];
 
-/// A table of options.
+/// A member of one of the two unions of options, which is the type of an operator's table of options.
 #[derive(Clone, Copy, PartialEq)]
 pub struct Member {
-    /// Where an operator holds the number. The table is in the slot after.
+    /// The slot in which an operator holds the member's number. The table is in the slot after.
     pub slot: usize,
     pub number: u8,
 }
 
 impl Member {
-    /// An operator's options, if it has any. A kernel ignores all but its `own`.
+    /// An operator's options, if it has any. Like a kernel, this ignores a table of any member but the op's `own`.
     pub fn of<'a>(operator: &Table<'a>, own: Option<Self>) -> Fallible<Option<(Self, Table<'a>)>> {
         for slot in [operator::OPTIONS2_TYPE, operator::OPTIONS_TYPE] {
             let member = Self { slot, number: operator.get(slot)? };
@@ -209,7 +210,8 @@ impl Member {
     pub fn for_kind(kind: &str) -> Option<Self> {
         let (dialect, name) = kind.split_once('.')?;
         let find = |union: Union, slot, name| {
-            union.iter().find(|row| row.1.split(' ').any(|op| op == name)).map(|row| Self { slot, number: row.0 })
+            let (number, ..) = union.iter().find(|(_, ops, _)| ops.split(' ').any(|op| op == name))?;
+            Some(Self { slot, number: *number })
         };
         match dialect {
             "stablehlo" => find(SECOND, operator::OPTIONS2_TYPE, name),
@@ -219,14 +221,16 @@ impl Member {
 
     pub fn fields(self) -> Fields {
         let union = if self.slot == operator::OPTIONS_TYPE { FIRST } else { SECOND };
-        union.iter().find(|row| row.0 == self.number).map_or(&[], |row| row.2)
+        union.iter().find(|(number, ..)| *number == self.number).map_or(&[], |(_, _, fields)| fields)
     }
 }
 
 pub fn read(table: &Table, fields: Fields) -> Fallible<Dictionary> {
     let mut attributes = Dictionary::default();
     for (slot, &(name, kind)) in fields.iter().enumerate() {
-        attributes.extend(field(table, slot, name, kind)?.map(|value| (name.into(), value)));
+        if let Some(value) = field(table, slot, name, kind)? {
+            attributes.set(name.into(), value);
+        }
     }
     Ok(attributes)
 }

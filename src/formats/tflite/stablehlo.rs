@@ -20,34 +20,60 @@ const OPTIONAL_LISTS: [&str; 8] = [
     "window_dilations",
 ];
 
-/// The options that place the axes of a convolution's input, kernel and output: two with labels, and the spatial ones.
-const LAYOUTS: [([(&str, &str); 2], &str); 3] = [
-    ([("input_batch_dimension", "b"), ("input_feature_dimension", "f")], "input_spatial_dimensions"),
-    ([("kernel_input_feature_dimension", "i"), ("kernel_output_feature_dimension", "o")], "kernel_spatial_dimensions"),
-    ([("output_batch_dimension", "b"), ("output_feature_dimension", "f")], "output_spatial_dimensions"),
+/// The options that place the axes of one of a convolution's tensors.
+#[derive(Clone, Copy)]
+struct AxisOptions {
+    /// The options that each hold one axis, with that axis's letter in the dialect.
+    labelled: [(&'static str, &'static str); 2],
+    /// The option that lists the spatial axes.
+    spatial: &'static str,
+}
+
+/// For a convolution's input, kernel and output.
+const LAYOUTS: [AxisOptions; 3] = [
+    AxisOptions {
+        labelled: [("input_batch_dimension", "b"), ("input_feature_dimension", "f")],
+        spatial: "input_spatial_dimensions",
+    },
+    AxisOptions {
+        labelled: [("kernel_input_feature_dimension", "i"), ("kernel_output_feature_dimension", "o")],
+        spatial: "kernel_spatial_dimensions",
+    },
+    AxisOptions {
+        labelled: [("output_batch_dimension", "b"), ("output_feature_dimension", "f")],
+        spatial: "output_spatial_dimensions",
+    },
 ];
 
-/// An attribute whose fields have the names of options: its key, its mnemonic, and those names.
-fn record(kind: &str) -> Option<(&'static str, &'static str, [&'static str; 4])> {
+/// An attribute `key = #stablehlo.mnemonic<...>` whose fields have the same names as the options that hold them.
+struct Record {
+    key: &'static str,
+    mnemonic: &'static str,
+    names: &'static [&'static str],
+}
+
+fn record(kind: &str) -> Option<Record> {
     Some(match kind {
-        "stablehlo.dot_general" => (
-            DOT_NUMBERS,
-            "dot",
-            [
+        "stablehlo.dot_general" => Record {
+            key: DOT_NUMBERS,
+            mnemonic: "dot",
+            names: &[
                 "lhs_batching_dimensions",
                 "rhs_batching_dimensions",
                 "lhs_contracting_dimensions",
                 "rhs_contracting_dimensions",
             ],
-        ),
-        "stablehlo.gather" => {
-            (DIMENSION_NUMBERS, "gather", ["offset_dims", "collapsed_slice_dims", "start_index_map", INDEX_VECTOR])
-        }
-        "stablehlo.scatter" => (
-            "scatter_dimension_numbers",
-            "scatter",
-            ["update_window_dims", "inserted_window_dims", "scatter_dims_to_operand_dims", INDEX_VECTOR],
-        ),
+        },
+        "stablehlo.gather" => Record {
+            key: DIMENSION_NUMBERS,
+            mnemonic: "gather",
+            names: &["offset_dims", "collapsed_slice_dims", "start_index_map", INDEX_VECTOR],
+        },
+        "stablehlo.scatter" => Record {
+            key: "scatter_dimension_numbers",
+            mnemonic: "scatter",
+            names: &["update_window_dims", "inserted_window_dims", "scatter_dims_to_operand_dims", INDEX_VECTOR],
+        },
         _ => return None,
     })
 }
@@ -64,13 +90,13 @@ pub fn nest(kind: &str, options: &mut Dictionary) -> Fallible<()> {
         let (pairs, []) = ends.as_chunks::<2>() else { return Err(damaged("a padding with only one end")) };
         options.set("padding".into(), Dense::from_integers(&[pairs.len() as i64, 2], Scalar::I64, &ends).into());
     }
-    if let Some((key, mnemonic, names)) = record(kind) {
+    if let Some(Record { key, mnemonic, names }) = record(kind) {
         let field = |name| match options.remove(name)? {
             Attribute::Integer(axis, _) => Some(format!("{name} = {axis}")),
             list if list.items().is_empty() => None,
             list => Some(format!("{name} = [{}]", comma_separated(list.as_integers()?))),
         };
-        let fields = comma_separated(names.into_iter().filter_map(field).collect::<Vec<_>>());
+        let fields = comma_separated(names.iter().copied().filter_map(field).collect::<Vec<_>>());
         options.set(key.into(), Attribute::Opaque(arcstr::format!("#stablehlo.{mnemonic}<{fields}>")));
     } else if kind == "stablehlo.convolution" {
         let [Some(input), Some(kernel), Some(output)] = LAYOUTS.map(|layout| take_labels(options, layout)) else {
@@ -82,7 +108,8 @@ pub fn nest(kind: &str, options: &mut Dictionary) -> Fallible<()> {
     Ok(())
 }
 
-fn take_labels(options: &mut Dictionary, (labelled, spatial): ([(&str, &str); 2], &str)) -> Option<String> {
+/// Removes the options for one tensor's axes, and gives the axes' labels in order, such as `b, 0, 1, f`.
+fn take_labels(options: &mut Dictionary, AxisOptions { labelled, spatial }: AxisOptions) -> Option<String> {
     let spatial = options.remove(spatial)?.as_integers()?;
     let mut axes: Vec<(i64, String)> = spatial.into_iter().zip((0..).map(|label: usize| label.to_string())).collect();
     for (name, label) in labelled {
@@ -95,22 +122,22 @@ fn take_labels(options: &mut Dictionary, (labelled, spatial): ([(&str, &str); 2]
 
 /// Replaces an op's dimension numbers among `options` by the options that hold them.
 pub fn flatten(op: &Op, options: &mut Dictionary) -> Fallible<()> {
-    let (key, flat) = match record(&op.kind) {
-        Some((key, _, names)) => (key, op.get(key).map(|numbers| record_options(numbers, names))),
-        None if op.kind == "stablehlo.convolution" => {
-            (DIMENSION_NUMBERS, op.has(DIMENSION_NUMBERS).then(|| layout_options(op)))
-        }
-        None => return Ok(()),
+    let (key, flat) = if let Some(Record { key, names, .. }) = record(&op.kind) {
+        let Some(numbers) = op.get(key) else { return Ok(()) };
+        (key, record_options(numbers, names))
+    } else if op.kind == "stablehlo.convolution" && op.has(DIMENSION_NUMBERS) {
+        (DIMENSION_NUMBERS, layout_options(op))
+    } else {
+        return Ok(());
     };
-    let Some(flat) = flat else { return Ok(()) };
     let flat = flat.ok_or_else(|| Diagnostic::new(format!("its `{key}` has a value that a `.tflite` cannot hold")))?;
     options.remove(key);
     options.extend(flat.into_iter().map(|(name, value)| (name.into(), value)));
     Ok(())
 }
 
-fn record_options(numbers: &Attribute, names: [&'static str; 4]) -> Option<Vec<(&'static str, Attribute)>> {
-    // The dialect has since gained fields, such as a gather's batching dimensions.
+fn record_options(numbers: &Attribute, names: &[&'static str]) -> Option<Vec<(&'static str, Attribute)>> {
+    // The dialect has fields that the file has no option for, such as a gather's batching dimensions.
     let text = numbers.as_opaque()?;
     if text.matches('=').count() != names.iter().filter(|&name| text.contains(name)).count() {
         return None;
@@ -120,12 +147,12 @@ fn record_options(numbers: &Attribute, names: [&'static str; 4]) -> Option<Vec<(
         let only = Attribute::i64(axes.first().copied().unwrap_or(0));
         Some((name, if name == INDEX_VECTOR { only } else { hlo::integer_list("stablehlo", axes) }))
     };
-    names.into_iter().map(option).collect()
+    names.iter().copied().map(option).collect()
 }
 
 fn layout_options(op: &Op) -> Option<Vec<(&'static str, Attribute)>> {
     let mut options = Vec::new();
-    for (labels, (labelled, spatial)) in hlo::layouts(op)?.into_iter().zip(LAYOUTS) {
+    for (labels, AxisOptions { labelled, spatial }) in hlo::layouts(op)?.into_iter().zip(LAYOUTS) {
         let axes: HashMap<&str, i64> = labels.iter().copied().zip(0..).collect();
         for (name, label) in labelled {
             options.push((name, Attribute::i64(*axes.get(label)?)));

@@ -45,7 +45,8 @@ fn checked_shape(table: &Table, slot: usize) -> Fallible<Shape> {
     if shape.iter().any(|&size| size < DYNAMIC) {
         return Err(Diagnostic::new(format!("the model is damaged: a tensor has the shape {shape:?}")));
     }
-    Type::check_shape(&shape).map(|()| shape)
+    Type::check_shape(&shape)?;
+    Ok(shape)
 }
 
 /// The shape that the runtime starts with, in which a dimension that can change holds a default.
@@ -53,6 +54,7 @@ pub fn default_shape(table: &Table) -> Fallible<Shape> {
     checked_shape(table, tensor::SHAPE)
 }
 
+/// What a tensor is to its subgraph, which decides how its shape and scales are read.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Role {
     Input,

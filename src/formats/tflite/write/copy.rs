@@ -18,7 +18,7 @@ pub enum Layout {
     Vector(usize),
     Table(&'static [Layout]),
     Tables(&'static [Layout]),
-    /// The members from 1 on. The slot before says which it is.
+    /// The layouts of a union's members, which are numbered from 1. The slot before holds the member's number.
     Union(&'static [&'static [Layout]]),
 }
 
@@ -65,10 +65,16 @@ const fn only<const SLOTS: usize>(mut copied: &[(usize, Layout)]) -> [Layout; SL
     all
 }
 
+/// The fields of `table` that `layout` does not skip.
 pub fn copy(table: &flatbuffer::Table, layout: &[Layout]) -> Fallible<Fields> {
     check_known(table, layout.len())?;
-    let slots = layout.iter().enumerate().map(|(slot, &each)| Ok(field(table, slot, each)?.map(|field| (slot, field))));
-    slots.filter_map(Result::transpose).collect()
+    let mut fields = Fields::new();
+    for (slot, &each) in layout.iter().enumerate() {
+        if let Some(field) = field(table, slot, each)? {
+            fields.push((slot, field));
+        }
+    }
+    Ok(fields)
 }
 
 /// A field of a newer schema may hold an offset or an index, so it cannot be copied blind.
@@ -80,6 +86,7 @@ pub fn check_known(table: &flatbuffer::Table, slots: usize) -> Fallible<()> {
     }
 }
 
+/// A copy of the field in one slot, if the table has it.
 pub fn field(table: &flatbuffer::Table, slot: usize, layout: Layout) -> Fallible<Option<Field>> {
     let inner = |layout| table.table(slot)?.map(|inner| copy(&inner, layout).map(Field::Table)).transpose();
     match layout {

@@ -14,55 +14,73 @@ use crate::formats::tflite::constants::STAND_IN_SCALE;
 use crate::formats::tflite::schema::{ABSENT, quantization, subgraph, tensor};
 use crate::formats::tflite::tensors::{Role, tensor_type};
 
-pub struct Graph<'w, 'a> {
+/// The member of the union of quantization details that is only bytes. Those after it are blockwise.
+const CUSTOM_QUANTIZATION: u8 = 1;
+
+/// The state of one subgraph while it is written: its tensors so far, and the value that each holds.
+pub struct SubgraphWriter<'w, 'a> {
     pub writer: &'w mut Writer<'a>,
     pub tensors: Vec<Fields>,
     indices: HashMap<ValueId, i32>,
     /// The names that entry functions give their inputs and outputs.
     listed_names: HashMap<ValueId, Text>,
     taken_names: HashSet<Text>,
+    /// The operands in which ops such as an LSTM keep their state between runs.
     states: HashSet<ValueId>,
 }
 
 /// A written subgraph, with its tensors for the block's arguments and results.
 pub struct Written {
     pub fields: Fields,
-    pub ends: [Vec<i32>; 2],
+    pub inputs: Vec<i32>,
+    pub outputs: Vec<i32>,
 }
 
-impl<'w, 'a> Graph<'w, 'a> {
+impl<'w, 'a> SubgraphWriter<'w, 'a> {
     pub fn write(writer: &'w mut Writer<'a>, subgraph: &Subgraph) -> Fallible<Written> {
         let module = writer.module;
         let inputs: Vec<ValueId> = module[subgraph.block].arguments.iter().chain(&subgraph.captured).copied().collect();
-        let carried = subgraph.captured.iter().filter(|_| subgraph.returns_captured);
-        let outputs: Vec<ValueId> = module.returned(subgraph.block).iter().chain(carried).copied().collect();
-        let listed = |key, values: &[ValueId]| {
-            let names = module[subgraph.owner]
-                .get("tf.entry_function")
-                .and_then(|all| all.as_dictionary()?.get(key)?.as_text());
-            let names: Vec<Text> = names.into_iter().flat_map(|names| names.split(',')).map(Text::from).collect();
-            values.iter().copied().zip(names.clone()).filter(|_| names.len() == values.len()).collect::<Vec<_>>()
-        };
-        let listed_names = listed("outputs", &outputs).into_iter().chain(listed("inputs", &inputs)).collect();
+        let mut outputs = module.returned(subgraph.block).to_vec();
+        if subgraph.returns_captured {
+            outputs.extend(&subgraph.captured);
+        }
         let ops: Vec<OpId> = operators(module, subgraph.block).collect();
-        let mut graph = Self { listed_names, ..Self::new(writer, &ops) };
+        let mut graph = Self::new(writer, &ops);
+        // A value that is both an input and an output keeps the input's name.
+        graph.list_names(&module[subgraph.owner], "outputs", &outputs);
+        graph.list_names(&module[subgraph.owner], "inputs", &inputs);
         let source = subgraph.source.zip(graph.writer.source);
         for (position, &input) in inputs.iter().enumerate() {
-            let origin = source.and_then(|(index, source)| Some((index, *source.graphs[index].inputs.get(position)?)));
-            graph.define(input, origin)?;
+            graph.define(input, source.and_then(|(index, source)| source.input(index, position)))?;
         }
         let operators = graph.operators(&ops)?;
         let fields = match source {
             Some((index, source)) => copy(&source.model.subgraphs[index], copy::SUBGRAPH)?,
             None => vec![(subgraph::NAME, bytes(subgraph.name.as_bytes()))],
         };
-        graph.finish(fields, operators, [&inputs, &outputs])
+        graph.finish(fields, operators, &inputs, &outputs)
     }
 
     pub fn new(writer: &'w mut Writer<'a>, ops: &[OpId]) -> Self {
         let states = ops.iter().flat_map(|&op| state_operands(&writer.module[op])).collect();
-        let (tensors, indices, listed_names, taken_names) = Default::default();
-        Self { writer, tensors, indices, listed_names, taken_names, states }
+        Self {
+            writer,
+            tensors: Vec::new(),
+            indices: HashMap::default(),
+            listed_names: HashMap::default(),
+            taken_names: HashSet::default(),
+            states,
+        }
+    }
+
+    /// Takes the names that `function` lists under `key`, provided that it lists one for each value.
+    fn list_names(&mut self, function: &Op, key: &str, values: &[ValueId]) {
+        let listed = function.get("tf.entry_function").and_then(|all| all.as_dictionary()?.get(key)?.as_text());
+        let Some(listed) = listed else { return };
+        let names: Vec<Text> = listed.split(',').map(Text::from).collect();
+        if names.len() == values.len() {
+            self.listed_names.extend(values.iter().copied().zip(names));
+        }
     }
 
     pub fn operators(&mut self, ops: &[OpId]) -> Fallible<Vec<Fields>> {
@@ -72,21 +90,23 @@ impl<'w, 'a> Graph<'w, 'a> {
             .collect()
     }
 
-    /// Adds all else to the `fields` that name the subgraph.
+    /// Completes the subgraph's table, of which `fields` holds the name.
     pub fn finish(
         mut self,
         mut fields: Fields,
         operators: Vec<Fields>,
-        [inputs, outputs]: [&[ValueId]; 2],
+        inputs: &[ValueId],
+        outputs: &[ValueId],
     ) -> Fallible<Written> {
-        let ends = [self.indices_of(inputs)?, self.indices_of(outputs)?];
+        let inputs = self.indices_of(inputs)?;
+        let outputs = self.indices_of(outputs)?;
         fields.extend([
             (subgraph::TENSORS, tables(self.tensors)),
-            (subgraph::INPUTS, ints(&ends[0])),
-            (subgraph::OUTPUTS, ints(&ends[1])),
+            (subgraph::INPUTS, ints(&inputs)),
+            (subgraph::OUTPUTS, ints(&outputs)),
             (subgraph::OPERATORS, tables(operators)),
         ]);
-        Ok(Written { fields, ends })
+        Ok(Written { fields, inputs, outputs })
     }
 
     pub fn indices_of(&mut self, values: &[ValueId]) -> Fallible<Vec<i32>> {
@@ -108,7 +128,7 @@ impl<'w, 'a> Graph<'w, 'a> {
 
     fn constant(&mut self, value: ValueId, op: &Op) -> Fallible<i32> {
         let origin = match op.location.position {
-            Position::Tensor { graph, index } => Some((graph as usize, index as i32)),
+            Position::Tensor { graph, index } => Some(Origin { subgraph: graph as usize, tensor: index as i32 }),
             _ => None,
         };
         let original = self.original(value, origin, Role::Constant)?;
@@ -125,7 +145,9 @@ impl<'w, 'a> Graph<'w, 'a> {
         let unread = || Diagnostic::new("its `s_param` cannot be read");
         let layout = op.get("s_param").map(|layout| tensors::sparse_layout(layout).ok_or_else(unread)).transpose()?;
         let buffer = self.writer.buffer(tensors::data(&self.writer.resources, op)?);
-        self.tensors[index as usize].extend(layout.map(|layout| (tensor::SPARSITY, layout)));
+        if let Some(layout) = layout {
+            self.tensors[index as usize].push((tensor::SPARSITY, layout));
+        }
         self.tensors[index as usize].push((tensor::BUFFER, int(buffer)));
         Ok(index)
     }
@@ -147,7 +169,8 @@ impl<'w, 'a> Graph<'w, 'a> {
         let Some((origin, source)) = origin.zip(self.writer.source) else { return Ok(None) };
         let stored = tensor_type(&source.tensor(origin)?, role)?;
         let ty = &self.writer.module[value].ty;
-        Ok((stored.element() == ty.element() && (stored.shape().is_none() || stored == *ty)).then_some(origin))
+        let is_unchanged = stored.element() == ty.element() && (stored.shape().is_none() || stored == *ty);
+        Ok(is_unchanged.then_some(origin))
     }
 
     fn define_as(&mut self, value: ValueId, original: Option<Origin>) -> Fallible<i32> {
@@ -165,8 +188,8 @@ impl<'w, 'a> Graph<'w, 'a> {
 
     /// A tensor that the source does not have. Its name is made unique.
     pub fn add_tensor(&mut self, ty: &Type, wanted: Text) -> Fallible<i32> {
-        let is_sources = self.writer.source.is_some_and(|source| source.tensor_names.contains(&wanted));
-        let is_free = !is_sources && self.taken_names.insert(wanted.clone());
+        let is_in_source = self.writer.source.is_some_and(|source| source.tensor_names.contains(&wanted));
+        let is_free = !is_in_source && self.taken_names.insert(wanted.clone());
         let name = if is_free { wanted } else { arcstr::format!("{wanted}#{}", self.tensors.len()) };
         self.tensors.push(tensors::describe(ty, &name)?);
         Ok(self.tensors.len() as i32 - 1)
@@ -176,18 +199,18 @@ impl<'w, 'a> Graph<'w, 'a> {
         self.writer.source.expect("only a source has tensors to copy")
     }
 
+    /// Copies a tensor of the source, together with any tensors that hold its scales.
     pub fn copy_tensor(&mut self, origin: Origin) -> Fallible<i32> {
         let index = self.copy_tensor_alone(origin)?;
-        let details = self.source().tensor(origin)?.table(tensor::QUANTIZATION)?;
-        let Some(details) = details.filter(|table| table.get::<u8>(quantization::DETAILS_TYPE).is_ok_and(|ty| ty > 1))
-        else {
+        let Some(details) = self.source().tensor(origin)?.table(tensor::QUANTIZATION)? else { return Ok(index) };
+        if !details.get::<u8>(quantization::DETAILS_TYPE).is_ok_and(|member| member > CUSTOM_QUANTIZATION) {
             return Ok(index);
-        };
+        }
         // Blockwise scales and zero points are tensors, which the first two fields name.
         let Some(blocks) = details.table(quantization::DETAILS)? else { return Ok(index) };
         for slot in 0..2 {
             let Ok(old @ 0..) = blocks.get::<i32>(slot) else { continue };
-            let new = self.copy_tensor_alone((origin.0, old))?;
+            let new = self.copy_tensor_alone(Origin { tensor: old, ..origin })?;
             let fields = inner(&mut self.tensors[index as usize], tensor::QUANTIZATION);
             if let Some(fields) = fields.and_then(|fields| inner(fields, quantization::DETAILS)) {
                 set(fields, slot, int(new));
@@ -210,6 +233,7 @@ impl<'w, 'a> Graph<'w, 'a> {
     }
 }
 
+/// The table in one slot of `fields`.
 fn inner(fields: &mut Fields, slot: usize) -> Option<&mut Fields> {
     match fields.iter_mut().find(|field| field.0 == slot) {
         Some((_, Field::Table(inner))) => Some(inner),

@@ -6,6 +6,8 @@
 mod archive;
 mod copy;
 mod graph;
+mod layout;
+mod metadata;
 mod operator;
 mod options;
 mod pieces;
@@ -17,29 +19,28 @@ use std::ops::Range;
 
 use bytes::Bytes;
 use foldhash::HashMap;
-use opplace_graph::ir::{Attribute, BlockId, Module, OpId, Region, Symbols, ValueId};
+use opplace_graph::ir::{BlockId, Module, OpId, Symbols, ValueId};
 use opplace_graph::mlir::Resources;
 use opplace_graph::ops::{is_constant, wrapped_call};
-use opplace_graph::source::{Diagnostic, Fallible, Position, Severity, Text};
+use opplace_graph::source::{Diagnostic, Fallible, Position, Text};
 
-use self::graph::{Graph, Written};
+use self::graph::{SubgraphWriter, Written};
 pub use self::pieces::write_pieces;
 use self::source::Source;
-use super::builder::{ALIGNMENT, Field, Fields, bytes, finish, int, ints, long, set, tables};
+use super::builder::{Fields, bytes, int, tables};
 use super::flatbuffer::Buffer;
-use super::model::{Code, Model};
-use super::schema::{KINDS, MARK, SCHEMA_VERSION, buffer, metadata, model, operator_code};
+use super::model::{Code, ModelFile};
+use super::schema::{KINDS, SCHEMA_VERSION, model, operator_code};
 
 /// Offsets within a flatbuffer end at 2 GiB, so more data than this goes after it.
 const MAX_INLINE_DATA: usize = 3 << 29;
-/// These list tensors or operators by number, and the numbers change.
-const POSITIONAL_METADATA: [&str; 2] = ["OfflineMemoryAllocation", "model_control_dependencies"];
 
 /// The model's bytes, and a warning for each thing left out. `source` is the file that the program was read from.
 pub fn write(module: &Module, source: Option<&Bytes>) -> Fallible<(Vec<u8>, Vec<Diagnostic>)> {
     write_within(module, source, MAX_INLINE_DATA)
 }
 
+/// As [`write()`], but the data goes after the flatbuffer once it exceeds `max_inline` bytes.
 pub(super) fn write_within(
     module: &Module,
     source: Option<&Bytes>,
@@ -47,7 +48,7 @@ pub(super) fn write_within(
 ) -> Fallible<(Vec<u8>, Vec<Diagnostic>)> {
     let buffer = Buffer::new(source.map_or(&[], |bytes| bytes));
     let write = || {
-        let model = source.map(|bytes| Model::open(bytes, &buffer)).transpose()?;
+        let model = source.map(|bytes| ModelFile::open(bytes, &buffer)).transpose()?;
         let indexed = model.as_ref().map(Source::new).transpose()?;
         let symbols = module.symbols();
         let mut writer = Writer::new(module, &symbols, indexed.as_ref());
@@ -62,10 +63,11 @@ pub(super) fn write_within(
 /// The functions that become subgraphs. A runtime starts the first, which is `main` unless a source has set the order.
 pub fn subgraph_order(module: &Module, keeps_order: bool) -> Vec<OpId> {
     let mut functions: Vec<OpId> = module.functions().filter(|&function| module[function].entry().is_some()).collect();
-    let rank =
-        |&function: &OpId| (module[function].symbol().is_none_or(|name| name != "main"), !module[function].is_public());
     if !keeps_order {
-        functions.sort_by_key(rank);
+        functions.sort_by_key(|&function| {
+            let is_main = module[function].symbol().is_some_and(|name| name == "main");
+            (!is_main, !module[function].is_public())
+        });
     }
     functions
 }
@@ -84,11 +86,36 @@ struct Subgraph {
     block: BlockId,
     /// The values from outside that follow the block's arguments.
     captured: Vec<ValueId>,
+    /// Whether it hands those values back after its own results, as a loop's body must.
     returns_captured: bool,
     /// Its number in the source.
     source: Option<usize>,
 }
 
+/// What tells one entry in the model's list of operator codes from another.
+#[derive(PartialEq, Eq, Hash)]
+struct CodeKey {
+    builtin: i32,
+    custom: Text,
+    version: i32,
+}
+
+impl CodeKey {
+    fn fields(&self) -> Fields {
+        let mut fields = vec![
+            // The old field is one signed byte, so it holds its largest value for every later code.
+            (operator_code::OLD_CODE, int(self.builtin.min(i8::MAX.into()))),
+            (operator_code::CODE, int(self.builtin)),
+            (operator_code::VERSION, int(self.version)),
+        ];
+        if !self.custom.is_empty() {
+            fields.push((operator_code::CUSTOM_CODE, bytes(self.custom.as_bytes())));
+        }
+        fields
+    }
+}
+
+/// The state that all subgraphs of one written model share.
 struct Writer<'a> {
     module: &'a Module,
     symbols: &'a Symbols,
@@ -98,8 +125,8 @@ struct Writer<'a> {
     resources: Resources<'a>,
     subgraphs: Vec<Subgraph>,
     function_indices: HashMap<Text, usize>,
-    /// The index of each operator code, by its number, custom name and version.
-    codes: HashMap<(i32, Text, i32), i32>,
+    /// The index of each operator code.
+    codes: HashMap<CodeKey, i32>,
     buffers: Vec<Bytes>,
     buffer_indices: HashMap<Bytes, i32>,
     /// The new index of each stretch of the source's data, which spares hashing it for each tensor that shares it.
@@ -132,9 +159,10 @@ impl<'a> Writer<'a> {
             None => 1,
         };
         let next = self.codes.len() as i32;
-        *self.codes.entry((builtin, custom, version)).or_insert(next)
+        *self.codes.entry(CodeKey { builtin, custom, version }).or_insert(next)
     }
 
+    /// The index of the buffer that holds `data`. Equal data shares one buffer.
     fn buffer(&mut self, data: Bytes) -> i32 {
         *self.buffer_indices.entry(data.clone()).or_insert_with(|| {
             self.buffers.push(data);
@@ -142,7 +170,7 @@ impl<'a> Writer<'a> {
         })
     }
 
-    fn copy_buffer(&mut self, model: &Model, old: u32) -> Fallible<i32> {
+    fn copy_buffer(&mut self, model: &ModelFile, old: u32) -> Fallible<i32> {
         let data = model.data(old)?;
         if let Some(&new) = self.copied_buffers.get(&data.as_ptr_range()) {
             return Ok(new);
@@ -176,16 +204,18 @@ impl<'a> Writer<'a> {
         Ok(self.subgraphs.len() - 1)
     }
 
-    /// The subgraph for each of an op's regions. One that is no function yet is written in its turn.
+    /// The subgraph for each of an op's regions. A region that only calls a function uses that function's subgraph.
     fn region_indices(&mut self, owner: OpId, captured: &[ValueId]) -> Fallible<Vec<usize>> {
         let module = self.module;
         let op = &self.module[owner];
-        let index = |(position, region): (usize, &Region)| {
+        let mut indices = Vec::new();
+        for (position, region) in op.regions.iter().enumerate() {
             let &[block] = &region[..] else { return Err(Diagnostic::new("each of its regions needs just one block")) };
-            if let Some(name) =
-                wrapped_call(module, block).and_then(|call| call.callee()).filter(|_| captured.is_empty())
+            if captured.is_empty()
+                && let Some(name) = wrapped_call(module, block).and_then(|call| call.callee())
             {
-                return self.function_index(name);
+                indices.push(self.function_index(name)?);
+                continue;
             }
             let name = arcstr::format!("{}_{}", op.name(), self.subgraphs.len());
             let returns_captured = op.kind.ends_with(".while") && position == 1;
@@ -197,9 +227,9 @@ impl<'a> Writer<'a> {
                 returns_captured,
                 source: None,
             });
-            Ok(self.subgraphs.len() - 1)
-        };
-        op.regions.iter().enumerate().map(index).collect()
+            indices.push(self.subgraphs.len() - 1);
+        }
+        Ok(indices)
     }
 
     fn whole_model(mut self, max_inline: usize) -> Fallible<(Vec<u8>, Vec<Diagnostic>)> {
@@ -207,104 +237,28 @@ impl<'a> Writer<'a> {
         let (mut root, warnings) = self.metadata()?;
         root.push((model::SIGNATURES, tables(signatures::write(&self, &written)?)));
         let mut file = self.finish(root, written, max_inline);
-        file.extend(self.source.and_then(|source| archive::moved(source.model.bytes, file.len())).unwrap_or_default());
+        if let Some(archive) = self.source.and_then(|source| archive::moved(source.model.bytes, file.len())) {
+            file.extend(archive);
+        }
         Ok((file, warnings))
     }
 
-    /// Writes those that are not yet among `written`, and all that they call.
+    /// Writes the subgraphs that are not yet among `written`, and all that they call.
     fn write_subgraphs(&mut self, mut written: Vec<Written>) -> Fallible<Vec<Written>> {
         while let Some(subgraph) = self.subgraphs.get(written.len()).cloned() {
-            written.push(Graph::write(self, &subgraph)?);
+            written.push(SubgraphWriter::write(self, &subgraph)?);
         }
         Ok(written)
     }
 
     fn finish(&self, mut root: Fields, written: Vec<Written>, max_inline: usize) -> Vec<u8> {
-        let code = |(builtin, custom, version): &(i32, Text, i32)| {
-            let numbers = [
-                (operator_code::OLD_CODE, *builtin.min(&127)),
-                (operator_code::CODE, *builtin),
-                (operator_code::VERSION, *version),
-            ];
-            let custom = (!custom.is_empty()).then(|| (operator_code::CUSTOM_CODE, bytes(custom.as_bytes())));
-            numbers.into_iter().map(|(slot, number)| (slot, int(number))).chain(custom).collect()
-        };
         let mut codes: Vec<_> = self.codes.keys().collect();
         codes.sort_by_cached_key(|&code| self.codes[code]);
         root.extend([
             (model::VERSION, int(SCHEMA_VERSION as i32)),
-            (model::OPERATOR_CODES, tables(codes.into_iter().map(code))),
+            (model::OPERATOR_CODES, tables(codes.into_iter().map(CodeKey::fields))),
             (model::SUBGRAPHS, tables(written.into_iter().map(|subgraph| subgraph.fields))),
         ]);
-        lay_out(root, &self.buffers, max_inline)
+        layout::lay_out(root, &self.buffers, max_inline)
     }
-
-    fn metadata_entries(&mut self, entries: Vec<(Text, Bytes)>) -> Field {
-        let describe = |(name, data): (Text, Bytes)| {
-            vec![(metadata::NAME, bytes(name.as_bytes())), (metadata::BUFFER, int(self.buffer(data)))]
-        };
-        tables(entries.into_iter().map(describe))
-    }
-
-    /// The fields of the root table that describe the model, and a warning for each entry that is dropped.
-    fn metadata(&mut self) -> Fallible<(Fields, Vec<Diagnostic>)> {
-        let module = self.module;
-        let root = &self.module[self.module.root];
-        let source = self.source.map(|source| source.model);
-        let mut fields = source.map(|model| copy::copy(&model.root, copy::MODEL)).transpose()?.unwrap_or_default();
-        fields.extend(
-            root.get("tfl.description").and_then(Attribute::as_bytes).map(|text| (model::DESCRIPTION, bytes(text))),
-        );
-        let stated = root.get("tfl.metadata").and_then(Attribute::as_dictionary).into_iter().flat_map(|all| all.iter());
-        let stated = stated.filter_map(|(name, data)| Some((name.clone(), Bytes::copy_from_slice(data.as_bytes()?))));
-        let entries = source.map_or_else(|| Ok(stated.collect()), Model::metadata)?;
-        let (dropped, kept): (Vec<_>, Vec<_>) =
-            entries.into_iter().partition(|(name, _)| POSITIONAL_METADATA.contains(&name.as_str()));
-        fields.push((model::METADATA, self.metadata_entries(kept)));
-        if let Some(model) = source {
-            let renumber = |index| self.copy_buffer(model, index);
-            let unnamed =
-                model.root.numbers(model::METADATA_BUFFERS)?.into_iter().map(renumber).collect::<Fallible<Vec<_>>>()?;
-            if !unnamed.is_empty() {
-                fields.push((model::METADATA_BUFFERS, ints(&unnamed)));
-            }
-        }
-        let warn = |(name, _)| {
-            module
-                .source
-                .error(format!("the metadata `{name}` is left out, as it refers to the old numbering"))
-                .lowered_to(Severity::Warning)
-        };
-        Ok((fields, dropped.into_iter().map(warn).collect()))
-    }
-}
-
-/// Adds the buffers to the root table, and gives the whole file.
-fn lay_out(mut root: Fields, buffers: &[Bytes], max_inline: usize) -> Vec<u8> {
-    let mut with_buffers = |describe: &mut dyn FnMut(&Bytes) -> Fields| {
-        set(
-            &mut root,
-            model::BUFFERS,
-            tables(buffers.iter().map(|data| if data.is_empty() { Fields::new() } else { describe(data) })),
-        );
-        finish(&root, MARK)
-    };
-    if buffers.iter().map(Bytes::len).sum::<usize>() <= max_inline {
-        return with_buffers(&mut |data| vec![(buffer::DATA, Field::Vector(data.len(), data.clone()))]);
-    }
-    // The flatbuffer's length does not depend on the offsets in it, so a first layout tells where the data starts.
-    let mut appended_after = |mut end: usize| {
-        with_buffers(&mut |data| {
-            let start = end.next_multiple_of(ALIGNMENT);
-            end = start + data.len();
-            vec![(buffer::OFFSET, long(start as u64)), (buffer::SIZE, long(data.len() as u64))]
-        })
-    };
-    let length = appended_after(0).len();
-    let mut file = appended_after(length);
-    for data in buffers.iter().filter(|data| !data.is_empty()) {
-        file.resize(file.len().next_multiple_of(ALIGNMENT), 0);
-        file.extend_from_slice(data);
-    }
-    file
 }

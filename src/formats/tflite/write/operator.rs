@@ -1,13 +1,13 @@
 //! Writes one op as an operator, undoing what the dialect spells differently.
 
-use opplace_graph::ir::{Attribute, Dictionary, Op, OpId, Scalar, ValueId};
+use opplace_graph::ir::{Attribute, Dictionary, Op, OpId, Scalar, Type, ValueId};
 use opplace_graph::mlir::bytes_of;
 use opplace_graph::ops::is_constant;
 use opplace_graph::source::{Diagnostic, Fallible, Text};
 
 use super::copy::{self, copy};
-use super::graph::Graph;
-use super::source::Operator;
+use super::graph::SubgraphWriter;
+use super::source::{Origin, SourceOperator};
 use super::{options, tensors};
 use crate::formats::tflite::builder::{Field, Fields, bytes, int, ints};
 use crate::formats::tflite::flatbuffer::entry;
@@ -43,28 +43,38 @@ fn index_attribute(index: usize) -> Attribute {
     Attribute::Integer(index as i64, Scalar::I32)
 }
 
-impl Graph<'_, '_> {
+impl SubgraphWriter<'_, '_> {
     pub fn operator(&mut self, id: OpId) -> Fallible<Fields> {
         let module = self.writer.module;
         let op = &self.writer.module[id];
-        let origin = self.writer.source.map_or(Ok(None), |source| source.operator(op.location.position))?;
+        let origin = match self.writer.source {
+            Some(source) => source.operator(op.location.position)?,
+            None => None,
+        };
         // A rewritten op has the position of the one that it replaces.
         let source = origin.filter(|origin| origin.code.kind == builtin_kind(op));
         let mut captured = module.captures(op.blocks());
         captured.retain(|&value| !module.defining_op(value).is_some_and(|maker| is_constant(&module[maker])));
         let mut inputs = self.indices_of(&[&op.operands[..], &captured].concat())?;
         if let Some(source) = source {
+            // Absent operands at the end are dropped, except for those that the source wrote out.
             let written = source.table.extent(operator::INPUTS, 4)?.len() / 4;
-            inputs.truncate(inputs.iter().rposition(|&input| input != ABSENT).map_or(0, |last| last + 1).max(written));
+            let present = inputs.iter().rposition(|&input| input != ABSENT).map_or(0, |last| last + 1);
+            inputs.truncate(present.max(written));
         } else {
             self.supply_bias(op, &mut inputs)?;
         }
         let mut outputs = op.results().map(|value| self.define_result(op, value)).collect::<Fallible<Vec<_>>>()?;
         // A loop's subgraphs see nothing outside them, so what they capture is carried round with the rest.
-        for &value in captured.iter().filter(|_| op.kind.ends_with(".while")) {
-            outputs.push(self.add_tensor(&module[value].ty, module.value_name(value))?);
+        if op.kind.ends_with(".while") {
+            for &value in &captured {
+                outputs.push(self.add_tensor(&module[value].ty, module.value_name(value))?);
+            }
         }
-        let mut fields = source.map(|source| copy(&source.table, copy::OPERATOR)).transpose()?.unwrap_or_default();
+        let mut fields = match source {
+            Some(source) => copy(&source.table, copy::OPERATOR)?,
+            None => Fields::new(),
+        };
         let code = self.code(op, source)?;
         fields.extend([
             (operator::CODE, int(code)),
@@ -72,7 +82,10 @@ impl Graph<'_, '_> {
             (operator::OUTPUTS, ints(&outputs)),
         ]);
         fields.extend(self.options(id, &captured, source)?);
-        fields.extend(self.intermediates(op, source)?.map(|indices| (operator::INTERMEDIATES, indices)));
+        let intermediates = self.intermediates(op, source)?;
+        if !intermediates.is_empty() {
+            fields.push((operator::INTERMEDIATES, ints(&intermediates)));
+        }
         if let Some(options) = op.get("custom_option") {
             let options =
                 bytes_of(options).ok_or_else(|| Diagnostic::new("its `custom_option` is no `const_bytes`"))?;
@@ -98,7 +111,7 @@ impl Graph<'_, '_> {
         Ok(())
     }
 
-    fn code(&mut self, op: &Op, source: Option<Operator>) -> Fallible<i32> {
+    fn code(&mut self, op: &Op, source: Option<SourceOperator>) -> Fallible<i32> {
         let kind = builtin_kind(op);
         let builtin = KINDS.iter().position(|known| known == kind).map(|code| code as i32);
         let builtin =
@@ -108,45 +121,61 @@ impl Graph<'_, '_> {
         Ok(self.writer.code(builtin, custom, source.map(|source| source.code)))
     }
 
-    fn intermediates(&mut self, op: &Op, source: Option<Operator>) -> Fallible<Option<Field>> {
-        let indices: Fallible<Vec<i32>> = match source {
-            Some(Operator { graph, table, .. }) => table
-                .numbers(operator::INTERMEDIATES)?
-                .into_iter()
-                .map(|index| self.copy_tensor((graph, index)))
-                .collect(),
-            None => INTERMEDIATES
-                .into_iter()
-                .filter_map(|key| Some(self.add_tensor(op.get(key)?.as_type()?, key.into())))
-                .collect(),
-        };
-        Ok(Some(indices?).filter(|indices| !indices.is_empty()).map(|indices| ints(&indices)))
+    /// Adds the tensors of an LSTM's intermediate values, and gives their indices.
+    fn intermediates(&mut self, op: &Op, source: Option<SourceOperator>) -> Fallible<Vec<i32>> {
+        let mut indices = Vec::new();
+        if let Some(SourceOperator { subgraph, table, .. }) = source {
+            for tensor in table.numbers(operator::INTERMEDIATES)? {
+                indices.push(self.copy_tensor(Origin { subgraph, tensor })?);
+            }
+        } else {
+            for key in INTERMEDIATES {
+                if let Some(ty) = op.get(key).and_then(Attribute::as_type) {
+                    indices.push(self.add_tensor(ty, key.into())?);
+                }
+            }
+        }
+        Ok(indices)
     }
 
-    fn options(&mut self, id: OpId, captured: &[ValueId], source: Option<Operator>) -> Fallible<Fields> {
+    fn options(&mut self, id: OpId, captured: &[ValueId], source: Option<SourceOperator>) -> Fallible<Fields> {
         let op = &self.writer.module[id];
         let (member, table) = match source {
             Some(source) => Member::of(&source.table, source.code.options)?.unzip(),
             None => (Member::for_kind(builtin_kind(op)), None),
         };
         let fields = member.map_or(&[][..], Member::fields);
-        let mut values = self.option_values(id, captured, source.is_none())?;
+        let mut values = self.option_values(id, captured)?;
+        // The source's table has the options that these two would add.
+        let composite = op.get("composite_attributes").and_then(Attribute::as_dictionary);
+        if composite.is_some() {
+            values.remove("composite_attributes");
+        }
+        if source.is_none() {
+            if let Some(entries) = composite {
+                let unfit = || Diagnostic::new("one of its `composite_attributes` has no FlexBuffers form");
+                let map = flexbuffer::write_map(entries).ok_or_else(unfit)?;
+                values.set("composite_attributes".into(), Attribute::from_bytes(&map));
+            }
+            self.add_implied_options(id, &mut values)?;
+        }
         // Text may put an op's own attributes among the others.
         values.extend(fields.iter().filter_map(|&(name, _)| Some((name.into(), op.attributes.get(name)?.clone()))));
         let is_lost = |key: &&Text| {
             !NOT_OPTIONS.iter().chain(&INTERMEDIATES).any(|known| known == key)
                 && fields.iter().all(|field| field.0 != *key)
         };
-        if let Some(key) = values.iter().map(|(key, _)| key).find(is_lost).filter(|_| source.is_none()) {
+        if source.is_none()
+            && let Some(key) = values.iter().map(|(key, _)| key).find(is_lost)
+        {
             return Err(Diagnostic::new(format!("the operator has no option `{key}`")));
         }
         let Some(Member { slot, number }) = member else { return Ok(Fields::new()) };
         Ok(vec![(slot, int(number.into())), (slot + 1, Field::Table(options::write(fields, &values, table.as_ref())?))])
     }
 
-    /// The op's attributes under the names of the options. Those that `is_new` adds, the source's table has already.
-    fn option_values(&mut self, id: OpId, captured: &[ValueId], is_new: bool) -> Fallible<Dictionary> {
-        let module = self.writer.module;
+    /// The op's attributes and regions under the names of the options that hold them.
+    fn option_values(&mut self, id: OpId, captured: &[ValueId]) -> Fallible<Dictionary> {
         let op = &self.writer.module[id];
         let mut values = op.properties.clone();
         stablehlo::flatten(op, &mut values)?;
@@ -171,37 +200,36 @@ impl Graph<'_, '_> {
             _ => return Err(Diagnostic::new("no operator has that many regions")),
         };
         values.extend(options.iter().zip(bodies).map(|(&key, index)| (key.into(), index_attribute(index))));
-        if let Some(entries) = op.get("composite_attributes").and_then(Attribute::as_dictionary) {
-            values.remove("composite_attributes");
-            let unfit = || Diagnostic::new("one of its `composite_attributes` has no FlexBuffers form");
-            let map = is_new.then(|| flexbuffer::write_map(entries).ok_or_else(unfit)).transpose()?;
-            values.extend(map.map(|map| ("composite_attributes".into(), Attribute::from_bytes(&map))));
-        }
+        Ok(values)
+    }
+
+    /// Adds the options that the dialect leaves to an op's types or to its own defaults.
+    fn add_implied_options(&self, id: OpId, values: &mut Dictionary) -> Fallible<()> {
+        let module = self.writer.module;
+        let op = &module[id];
         let operands: Vec<_> = module.operand_types(id).collect();
         let results: Vec<_> = module.result_types(id).collect();
-        let implied: &[(&str, &[_], u8)] = match op.kind.as_str() {
-            _ if !is_new => &[],
-            "tfl.cast" => &[("in_data_type", &operands, 0), ("out_data_type", &results, 0)],
-            "tfl.arg_max" | "tfl.arg_min" => &[("output_type", &results, 0)],
-            "tfl.shape" => &[("out_type", &results, 0)],
-            "tfl.unique" => &[("idx_out_type", &results, 1)],
-            // The schema's default would demand scales that are powers of two.
-            "tfl.add" | "tfl.sub" => {
-                values.set("pot_scale_int16".into(), Attribute::bool(false));
-                &[]
+        let type_at = |types: &[&Type], position: u8| -> Fallible<Attribute> {
+            Ok(Attribute::Type((*entry(types, position, "tensor")?).clone()))
+        };
+        match op.kind.as_str() {
+            "tfl.cast" => {
+                values.set("in_data_type".into(), type_at(&operands, 0)?);
+                values.set("out_data_type".into(), type_at(&results, 0)?);
             }
-            // These make it a basic one, and are the dialect's defaults but not the schema's.
+            "tfl.arg_max" | "tfl.arg_min" => values.set("output_type".into(), type_at(&results, 0)?),
+            "tfl.shape" => values.set("out_type".into(), type_at(&results, 0)?),
+            "tfl.unique" => values.set("idx_out_type".into(), type_at(&results, 1)?),
+            // The schema's default would demand scales that are powers of two.
+            "tfl.add" | "tfl.sub" => values.set("pot_scale_int16".into(), Attribute::bool(false)),
+            // The dialect's defaults for a basic LSTM differ from the schema's, so they are written out.
             "tfl.basic_lstm" => {
                 values.set("kernel_type".into(), Attribute::string("BASIC"));
                 let activation = op.get("fused_activation_function").cloned();
                 values.set("fused_activation_function".into(), activation.unwrap_or(Attribute::string("TANH")));
-                &[]
             }
-            _ => &[],
-        };
-        for &(key, types, position) in implied {
-            values.set(key.into(), Attribute::Type((*entry(types, position, "tensor")?).clone()));
+            _ => {}
         }
-        Ok(values)
+        Ok(())
     }
 }

@@ -11,7 +11,9 @@ use crate::formats::tflite::flatbuffer::Table;
 use crate::formats::tflite::options::{self, Kind};
 
 pub fn write(fields: options::Fields, values: &Dictionary, source: Option<&Table>) -> Fallible<Fields> {
-    source.map(|table| copy::check_known(table, fields.len())).transpose()?;
+    if let Some(table) = source {
+        copy::check_known(table, fields.len())?;
+    }
     let mut written = Fields::new();
     for (slot, &(name, kind)) in fields.iter().enumerate() {
         let unfit = || Diagnostic::new(format!("its `{name}` has a value that a `.tflite` cannot hold"));
@@ -20,7 +22,9 @@ pub fn write(fields: options::Fields, values: &Dictionary, source: Option<&Table
             (None, Some(table)) => copy::field(table, slot, layout(kind))?,
             (None, None) => None,
         };
-        written.extend(field.map(|field| (slot, field)));
+        if let Some(field) = field {
+            written.push((slot, field));
+        }
     }
     Ok(written)
 }

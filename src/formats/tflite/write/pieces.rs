@@ -7,17 +7,18 @@ use opplace_graph::mlir;
 use opplace_graph::ops::is_constant;
 use opplace_graph::source::{Fallible, SourceFile, Text};
 
-use super::graph::Graph;
+use super::graph::SubgraphWriter;
 use super::source::{Origin, Source};
 use super::{MAX_INLINE_DATA, Subgraph, Writer, write};
 use crate::formats::pieces::{End, File, PROBE, Piece};
 use crate::formats::tflite::builder::{bytes, int, ints, set};
 use crate::formats::tflite::flatbuffer::Buffer;
-use crate::formats::tflite::model::Model;
+use crate::formats::tflite::model::ModelFile;
 use crate::formats::tflite::schema::{model, subgraph, tensor};
 
 /// These bear on how a runtime treats any part of the model. The others describe the whole.
 const KEPT_METADATA: [&str; 2] = ["min_runtime_version", "reduced_precision_support"];
+/// The smallest useful model, with which a runner can find out whether a device works at all.
 const PROBE_TEXT: &str = r#"func.func @main(%x: tensor<1xf32>) -> tensor<1xf32> {
   %y = "tfl.relu"(%x) : (tensor<1xf32>) -> tensor<1xf32>
   return %y : tensor<1xf32>
@@ -26,40 +27,43 @@ const PROBE_TEXT: &str = r#"func.func @main(%x: tensor<1xf32>) -> tensor<1xf32> 
 /// `module` was read from `source`, and the pieces are of its function `entry`.
 pub fn write_pieces(module: &Module, source: &Bytes, entry: OpId, pieces: &[Piece]) -> Fallible<Vec<File>> {
     let buffer = Buffer::new(source);
-    let model = Model::open(source, &buffer)?;
+    let model = ModelFile::open(source, &buffer)?;
     let source = Source::new(&model)?;
     let symbols = module.symbols();
     let mut metadata = model.metadata()?;
     metadata.retain(|(name, _)| KEPT_METADATA.contains(&name.as_str()));
     let block = module[entry].entry().expect("an entry has a body");
-    let number = module[entry].symbol().and_then(|name| source.numbers.get(name)).copied();
-    let origins =
-        number.into_iter().flat_map(|number| source.graphs[number].inputs.iter().map(move |&at| (number, at)));
-    let arguments = module[block].arguments.iter().copied().zip(origins).collect();
-    let file = |piece: &Piece| {
-        check(module, piece)?;
-        // Pieces that share a tensor or a body each copy it.
+    let mut arguments = HashMap::default();
+    if let Some(&number) = module[entry].symbol().and_then(|name| source.numbers.get(name)) {
+        for (position, &argument) in module[block].arguments.iter().enumerate() {
+            if let Some(origin) = source.input(number, position) {
+                arguments.insert(argument, origin);
+            }
+        }
+    }
+    let (probe, _) = write(&mlir::parse(&SourceFile::new(PROBE, PROBE_TEXT))?, None)?;
+    let mut files = Vec::new();
+    for piece in pieces {
+        check_outputs(module, piece)?;
+        // Pieces that share a tensor or a body each copy it, so each may read as much as a whole model.
         buffer.renew_budget();
         let writer = Writer { has_external_files: false, ..Writer::new(module, &symbols, Some(&source)) };
-        Ok(File::new(format!("{}.tflite", piece.name), writer.piece(entry, piece, &arguments, metadata.clone())?))
-    };
-    let probe = write(&mlir::parse(&SourceFile::new(PROBE, PROBE_TEXT))?, None)?.0;
-    pieces.iter().map(file).chain([Ok(File::new(format!("{PROBE}.tflite"), probe))]).collect()
+        let contents = writer.piece(entry, piece, &arguments, metadata.clone())?;
+        files.push(File::new(format!("{}.tflite", piece.name), contents));
+    }
+    files.push(File::new(format!("{PROBE}.tflite"), probe));
+    Ok(files)
 }
 
-fn check(module: &Module, piece: &Piece) -> Fallible<()> {
-    let is_opaque = |end: &&End| end.ty.is_host_type() && !end.ty.element().to_string().ends_with("string");
-    if let Some((end, op)) =
-        piece.outputs.iter().filter(is_opaque).find_map(|end| Some((end, module.defining_op(end.value)?)))
-    {
-        return Err(module.error(
-            op,
-            format!(
-                "the model cannot be cut after {}: a `{}` cannot leave an interpreter",
-                module[op].describe(),
-                end.ty
-            ),
-        ));
+/// Refuses a cut through a resource or a variant, which has a meaning only inside the interpreter that made it.
+fn check_outputs(module: &Module, piece: &Piece) -> Fallible<()> {
+    for End { value, ty, .. } in &piece.outputs {
+        let is_opaque = ty.is_host_type() && !ty.element().to_string().ends_with("string");
+        if is_opaque && let Some(op) = module.defining_op(*value) {
+            let maker = module[op].describe();
+            let message = format!("the model cannot be cut after {maker}: a `{ty}` cannot leave an interpreter");
+            return Err(module.error(op, message));
+        }
     }
     Ok(())
 }
@@ -85,7 +89,7 @@ impl Writer<'_> {
             source: None,
         });
         let ops: Vec<OpId> = piece.ops.iter().copied().filter(|&op| !is_constant(&module[op])).collect();
-        let mut graph = Graph::new(&mut self, &ops);
+        let mut graph = SubgraphWriter::new(&mut self, &ops);
         for &End { value, .. } in &piece.inputs {
             match module.defining_op(value) {
                 None => graph.define(value, arguments.get(&value).copied())?,
@@ -97,15 +101,15 @@ impl Writer<'_> {
             let index = graph.indices_of(&[end.value])?[0];
             let fields = &mut graph.tensors[index as usize];
             set(fields, tensor::NAME, bytes(end.name.as_bytes()));
-            // A file's default shapes for inner tensors need not be those that they get.
+            // The file's default shape for an inner tensor may differ from the shape that it has at run time.
             if let Some(shape) = end.ty.static_shape() {
                 set(fields, tensor::SHAPE, ints(&shape.iter().map(|&size| size as i32).collect::<Vec<_>>()));
                 set(fields, tensor::HAS_RANK, int(1));
             }
         }
-        let [inputs, outputs] =
-            [&piece.inputs, &piece.outputs].map(|ends| ends.iter().map(|end| end.value).collect::<Vec<ValueId>>());
-        let first = graph.finish(vec![(subgraph::NAME, bytes(&piece.name))], operators, [&inputs, &outputs])?;
+        let inputs: Vec<ValueId> = piece.inputs.iter().map(|end| end.value).collect();
+        let outputs: Vec<ValueId> = piece.outputs.iter().map(|end| end.value).collect();
+        let first = graph.finish(vec![(subgraph::NAME, bytes(&piece.name))], operators, &inputs, &outputs)?;
         let written = self.write_subgraphs(vec![first])?;
         let root = vec![(model::METADATA, self.metadata_entries(metadata))];
         Ok(self.finish(root, written, MAX_INLINE_DATA))

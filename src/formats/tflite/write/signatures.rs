@@ -6,63 +6,65 @@ use opplace_graph::source::{Diagnostic, Fallible};
 
 use super::Writer;
 use super::graph::Written;
-use crate::formats::tflite::builder::{Fields, bytes, int, tables};
+use crate::formats::tflite::builder::{Field, Fields, bytes, int, tables};
 use crate::formats::tflite::flatbuffer::Table;
-use crate::formats::tflite::model::Model;
+use crate::formats::tflite::model::ModelFile;
 use crate::formats::tflite::schema::{model, signature, subgraph, tensor_map};
 
-/// For inputs and then outputs: the slot in a signature, the slot in a subgraph, and the function's attribute.
-const ENDS: [(usize, usize, &str); 2] =
-    [(signature::INPUTS, subgraph::INPUTS, "arg_attrs"), (signature::OUTPUTS, subgraph::OUTPUTS, "res_attrs")];
-
 pub fn write(writer: &Writer, written: &[Written]) -> Fallible<Vec<Fields>> {
-    let Some(source) = writer.source else {
-        let each = writer.subgraphs.iter().zip(written).enumerate();
-        return Ok(each
-            .flat_map(|(index, (subgraph, written))| described(&writer.module[subgraph.owner], index, written))
-            .collect());
-    };
-    source
-        .model
-        .root
-        .tables(model::SIGNATURES)?
-        .iter()
-        .map(|table| copied(writer, source.model, table, written))
-        .collect()
+    let mut signatures = Vec::new();
+    if let Some(source) = writer.source {
+        for table in source.model.root.tables(model::SIGNATURES)? {
+            signatures.push(copied(writer, source.model, &table, written)?);
+        }
+    } else {
+        for (index, (subgraph, written)) in writer.subgraphs.iter().zip(written).enumerate() {
+            signatures.extend(described(&writer.module[subgraph.owner], index, written));
+        }
+    }
+    Ok(signatures)
 }
 
 fn entry(name: &[u8], tensor: i32) -> Fields {
     vec![(tensor_map::NAME, bytes(name)), (tensor_map::TENSOR, int(tensor))]
 }
 
+/// One signature for each name under which `function` is exported. `index` is its subgraph.
 fn described(function: &Op, index: usize, written: &Written) -> Vec<Fields> {
-    let named = |(attributes, &tensor): (&Attribute, &i32)| {
-        let path = attributes.as_dictionary()?.get("tf_saved_model.index_path")?;
-        Some(entry(path.items().first()?.as_bytes()?, tensor))
+    let items = |key: &str| function.get(key).map_or(&[][..], Attribute::items);
+    let signature = |key: &[u8]| {
+        vec![
+            (signature::INPUTS, named_tensors(items("arg_attrs"), &written.inputs)),
+            (signature::OUTPUTS, named_tensors(items("res_attrs"), &written.outputs)),
+            (signature::KEY, bytes(key)),
+            (signature::SUBGRAPH, int(index as i32)),
+        ]
     };
-    let ends = ENDS.iter().zip(&written.ends).map(|(&(slot, _, key), tensors)| {
-        (slot, tables(function.get(key).map_or(&[][..], Attribute::items).iter().zip(tensors).filter_map(named)))
-    });
-    let keys = function
-        .get("tf_saved_model.exported_names")
-        .map_or(&[][..], Attribute::items)
-        .iter()
-        .filter_map(Attribute::as_bytes);
-    keys.map(|key| {
-        ends.clone().chain([(signature::KEY, bytes(key)), (signature::SUBGRAPH, int(index as i32))]).collect()
-    })
-    .collect()
+    items("tf_saved_model.exported_names").iter().filter_map(Attribute::as_bytes).map(signature).collect()
 }
 
-fn copied(writer: &Writer, source: &Model, table: &Table, written: &[Written]) -> Fallible<Fields> {
+/// Pairs each tensor with the name that the attributes of its argument or result give it.
+fn named_tensors(attributes: &[Attribute], tensors: &[i32]) -> Field {
+    tables(attributes.iter().zip(tensors).filter_map(|(attributes, &tensor)| {
+        let path = attributes.as_dictionary()?.get("tf_saved_model.index_path")?;
+        Some(entry(path.items().first()?.as_bytes()?, tensor))
+    }))
+}
+
+/// A signature of the source, with the new numbers of its subgraph and tensors.
+fn copied(writer: &Writer, source: &ModelFile, table: &Table, written: &[Written]) -> Fallible<Fields> {
     let old = table.get::<u32>(signature::SUBGRAPH)? as usize;
     let key = table.text(signature::KEY)?;
     let lost = || Diagnostic::new(format!("the signature `{key}` names a tensor that is no input or output"));
     let index = *source.names.get(old).and_then(|name| writer.function_indices.get(name)).ok_or_else(lost)?;
     let mut fields =
         vec![(signature::KEY, bytes(table.bytes(signature::KEY)?)), (signature::SUBGRAPH, int(index as i32))];
-    for ((slot, listed, _), new) in ENDS.into_iter().zip(&written[index].ends) {
-        let listed = source.subgraphs[old].numbers::<i32>(listed)?;
+    for (slot, subgraph_slot, new) in [
+        (signature::INPUTS, subgraph::INPUTS, &written[index].inputs),
+        (signature::OUTPUTS, subgraph::OUTPUTS, &written[index].outputs),
+    ] {
+        let listed = source.subgraphs[old].numbers::<i32>(subgraph_slot)?;
+        // The pairs are reversed so that a tensor which is listed twice keeps its first number.
         let renumbered: HashMap<i32, i32> = listed.into_iter().zip(new.iter().copied()).rev().collect();
         let renumber = |map: &Table| {
             let tensor = *renumbered.get(&map.get(tensor_map::TENSOR)?).ok_or_else(lost)?;

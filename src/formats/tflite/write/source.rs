@@ -4,62 +4,75 @@ use foldhash::{HashMap, HashSet};
 use opplace_graph::source::{Fallible, Position, Text};
 
 use crate::formats::tflite::flatbuffer::{Table, entry};
-use crate::formats::tflite::model::{Code, Model};
+use crate::formats::tflite::model::{Code, ModelFile};
 use crate::formats::tflite::schema::{operator, subgraph, tensor};
 
-/// A tensor of the source: its subgraph, and its number there.
-pub type Origin = (usize, i32);
+/// A tensor of the source, by its number within its subgraph.
+#[derive(Clone, Copy)]
+pub struct Origin {
+    pub subgraph: usize,
+    pub tensor: i32,
+}
 
 pub struct Source<'a> {
-    pub model: &'a Model<'a>,
-    pub graphs: Vec<SourceGraph<'a>>,
+    pub model: &'a ModelFile<'a>,
+    graphs: Vec<SourceGraph<'a>>,
     pub tensor_names: HashSet<Text>,
-    /// Each function's subgraph.
+    /// The number of each function's subgraph.
     pub numbers: HashMap<Text, usize>,
 }
 
-pub struct SourceGraph<'a> {
-    pub inputs: Vec<i32>,
+struct SourceGraph<'a> {
+    inputs: Vec<i32>,
     tensors: Vec<Table<'a>>,
     names: Vec<Text>,
-    /// Each with its outputs.
+    /// Each operator's table and output tensors.
     operators: Vec<(Table<'a>, Vec<i32>)>,
-    /// By their operator and name.
+    /// The tensors that operators write, by the operator's number and the tensor's name.
     outputs: HashMap<(u32, Text), i32>,
 }
 
+/// The operator of the source that an op was read from.
 #[derive(Clone, Copy)]
-pub struct Operator<'a> {
-    pub graph: usize,
+pub struct SourceOperator<'a> {
+    pub subgraph: usize,
     pub table: Table<'a>,
     pub code: &'a Code,
 }
 
 impl<'a> Source<'a> {
-    pub fn new(model: &'a Model<'a>) -> Fallible<Self> {
+    pub fn new(model: &'a ModelFile<'a>) -> Fallible<Self> {
         let graphs = model.subgraphs.iter().map(SourceGraph::new).collect::<Fallible<Vec<_>>>()?;
         let tensor_names = graphs.iter().flat_map(|graph| &graph.names).cloned().collect();
         Ok(Self { model, graphs, tensor_names, numbers: model.names.iter().cloned().zip(0..).collect() })
     }
 
-    pub fn tensor(&self, (graph, index): Origin) -> Fallible<Table<'a>> {
-        entry(&self.graphs[graph].tensors, index, "tensor").copied()
+    pub fn tensor(&self, origin: Origin) -> Fallible<Table<'a>> {
+        entry(&self.graphs[origin.subgraph].tensors, origin.tensor, "tensor").copied()
     }
 
-    pub fn operator(&self, position: Position) -> Fallible<Option<Operator<'a>>> {
+    /// The tensor at one position among a subgraph's inputs.
+    pub fn input(&self, subgraph: usize, position: usize) -> Option<Origin> {
+        Some(Origin { subgraph, tensor: *self.graphs[subgraph].inputs.get(position)? })
+    }
+
+    pub fn operator(&self, position: Position) -> Fallible<Option<SourceOperator<'a>>> {
         let Position::Operator { graph, index } = position else { return Ok(None) };
         let table = entry(&self.graphs[graph as usize].operators, index, "operator")?.0;
         let code = entry(&self.model.codes, table.get::<u32>(operator::CODE)?, "operator code")?;
-        Ok(Some(Operator { graph: graph as usize, table, code }))
+        Ok(Some(SourceOperator { subgraph: graph as usize, table, code }))
     }
 
     /// The output of an operator that has a result's name. A rewrite may have moved it from its `place`.
     pub fn output(&self, position: Position, place: usize, name: Option<&Text>) -> Option<Origin> {
         let Position::Operator { graph: number, index } = position else { return None };
         let graph = &self.graphs[number as usize];
-        let in_place = graph.operators.get(index as usize)?.1.get(place);
-        let in_place = in_place.filter(|&&output| graph.names[output as usize] == name.map_or("", |name| name));
-        Some((number as usize, *in_place.or_else(|| graph.outputs.get(&(index, name?.clone())))?))
+        let (_, outputs) = graph.operators.get(index as usize)?;
+        let tensor = match outputs.get(place) {
+            Some(&output) if graph.names[output as usize] == name.map_or("", |name| name) => output,
+            _ => *graph.outputs.get(&(index, name?.clone()))?,
+        };
+        Some(Origin { subgraph: number as usize, tensor })
     }
 }
 

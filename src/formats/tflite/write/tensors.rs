@@ -25,6 +25,7 @@ pub fn type_code(ty: &Type) -> Option<i32> {
     (0..).map_while(|code| element_type(code).ok()).position(|known| known == stored).map(|code| code as i32)
 }
 
+/// The table for a tensor of this type and name, without its data.
 pub fn describe(ty: &Type, name: &str) -> Fallible<Fields> {
     let unfit = || Diagnostic::new(format!("a `.tflite` cannot hold a `{ty}`"));
     let sizes = ty.shape().unwrap_or_default().iter().map(|&size| i32::try_from(size).map_err(|_| unfit()));
@@ -39,7 +40,9 @@ pub fn describe(ty: &Type, name: &str) -> Fallible<Fields> {
     if signature != default {
         fields.push((tensor::SHAPE_SIGNATURE, ints(&signature)));
     }
-    fields.extend(ty.quantized().map(|quantized| (tensor::QUANTIZATION, scales(quantized))));
+    if let Some(quantized) = ty.quantized() {
+        fields.push((tensor::QUANTIZATION, scales(quantized)));
+    }
     Ok(fields)
 }
 
@@ -61,14 +64,20 @@ pub fn data(resources: &Resources, constant: &Op) -> Fallible<Bytes> {
         DenseData::Raw(raw) => raw.clone(),
         DenseData::Resource(name) => resources.data(name).ok_or_else(missing)?.into(),
         DenseData::Strings(strings) => {
-            check_repeats(if let [only] = &strings[..] { only.len() + 4 } else { 0 }, count)?;
+            // A single string stands for all the elements, and each copy also takes a four-byte offset.
+            if let [only] = &strings[..] {
+                check_repeats(only.len() + 4, count)?;
+            }
             return Ok(encode_strings(strings.iter().cycle().take(count)));
         }
     };
     let width = dense.ty.element().bytes().unwrap_or_default() as usize;
     let raw = match raw.len() {
         length if length == width * count => raw,
-        length if length == width => check_repeats(width, count).map(|()| raw.repeat(count).into())?,
+        length if length == width => {
+            check_repeats(width, count)?;
+            raw.repeat(count).into()
+        }
         length => return Err(Diagnostic::new(format!("{length} bytes of data do not make a `{}`", dense.ty))),
     };
     Ok(match packed_bits(&dense.ty) {
@@ -109,7 +118,7 @@ pub fn zero_bias(input: &Type, filter: &Type, axis: usize) -> Fallible<(Type, By
     Ok((Type::tensor(&[channels as i64], element), vec![0; width * channels].into()))
 }
 
-/// A count, that many offsets and one for the end, and then the characters.
+/// Strings as the file stores them: their count, an offset for each and one for the end, and then the characters.
 fn encode_strings<'a>(strings: impl Iterator<Item = &'a Vec<u8>> + Clone) -> Bytes {
     let mut header = vec![strings.clone().count()];
     header.push(4 * (header[0] + 2));
@@ -136,7 +145,9 @@ pub fn sparse_layout(parameter: &Attribute) -> Option<Field> {
         for (slot, key) in [(dimension::SEGMENTS_TYPE, "segments"), (dimension::INDICES_TYPE, "indices")] {
             // The union's first member is a table with one vector of 32-bit numbers.
             let member = Field::Table(vec![(0, list(text, key)?)]);
-            fields.extend([(slot, int(1)), (slot + 1, member)].into_iter().filter(|_| is_sparse));
+            if is_sparse {
+                fields.extend([(slot, int(1)), (slot + 1, member)]);
+            }
         }
         Some(fields)
     };
