@@ -7,10 +7,12 @@ use opplace_graph::source::{Diagnostic, Fallible, Position, Severity, SourceFile
 use regex_lite::Regex;
 
 static COMMENT: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern =
-        r"expected-(error|warning|remark|note)(-re)? *(?:@([+-][0-9]+|above|below|unknown))? *\{\{(.*)\}\}\s*$";
+    let pattern = r"expected-(?<severity>error|warning|remark|note)(?<re>-re)? *(?:@(?<place>[+-][0-9]+|above|below|unknown))? *\{\{(?<text>.*)\}\}\s*$";
     Regex::new(pattern).expect("the pattern is sound")
 });
+
+/// Lines count from 1, so an expectation on this one is never met.
+const NO_SUCH_LINE: usize = 0;
 
 struct Expectation {
     severity: Severity,
@@ -29,26 +31,29 @@ pub fn mismatches(file: &Arc<SourceFile>, part: Range<usize>, said: &[Diagnostic
         let line = diagnostic.span().and_then(Span::line_number);
         let severity = diagnostic.severity();
         let message = diagnostic.message();
-        match expected
+        let met = expected
             .iter()
-            .position(|each| (each.line, each.severity) == (line, severity) && each.pattern.is_match(message))
-        {
-            Some(met) => drop(expected.remove(met)),
-            None => {
-                let error = Diagnostic::new(format!("unexpected {}: {message}", severity.name()));
-                errors.push(diagnostic.span().cloned().into_iter().fold(error, Diagnostic::at));
-            }
+            .position(|each| each.line == line && each.severity == severity && each.pattern.is_match(message));
+        if let Some(met) = met {
+            expected.remove(met);
+            continue;
         }
+        let error = Diagnostic::new(format!("unexpected {}: {message}", severity.name()));
+        errors.push(match diagnostic.span() {
+            Some(span) => error.at(span.clone()),
+            None => error,
+        });
     }
-    let unmet = |each: &Expectation| {
-        each.span.error(format!("expected {} \"{}\" was not produced", each.severity.name(), each.text))
-    };
-    Ok(errors.into_iter().chain(expected.iter().map(unmet)).collect())
+    for Expectation { severity, text, span, .. } in expected {
+        errors.push(span.error(format!("expected {} \"{text}\" was not produced", severity.name())));
+    }
+    Ok(errors)
 }
 
 fn read(file: &Arc<SourceFile>, part: Range<usize>) -> Fallible<Vec<Expectation>> {
     let first_line = file.span(Position::offset(part.start)).line_number().unwrap_or(1);
     let mut expected = Vec::<Expectation>::new();
+    // The expectations with `@below`, which wait for the next line that has none.
     let mut waiting = Vec::<usize>::new();
     let mut last_plain = None;
     let mut offset = part.start;
@@ -64,28 +69,33 @@ fn read(file: &Arc<SourceFile>, part: Range<usize>) -> Fallible<Vec<Expectation>
             continue;
         };
         let span = file.span(Position::offset(start + found.get(0).map_or(0, |whole| whole.start())));
-        let line = match found.get(3).map(|place| place.as_str()) {
+        let line = match found.name("place").map(|place| place.as_str()) {
             None => Some(line),
             Some("unknown") => None,
-            Some("above") => last_plain.or(Some(0)),
+            Some("above") => Some(last_plain.unwrap_or(NO_SUCH_LINE)),
             Some("below") => {
                 waiting.push(expected.len());
-                Some(0)
+                Some(NO_SUCH_LINE)
             }
-            Some(distance) => distance.parse().ok().and_then(|distance| line.checked_add_signed(distance)).or(Some(0)),
+            Some(distance) => Some(
+                distance.parse().ok().and_then(|distance| line.checked_add_signed(distance)).unwrap_or(NO_SUCH_LINE),
+            ),
         };
-        let severity = Severity::ALL.into_iter().find(|each| each.name() == &found[1]).unwrap_or(Severity::Error);
-        let pattern = Regex::new(&pattern(&found[4], found.get(2).is_some()));
-        let pattern = pattern.map_err(|cause| span.error(format!("this is no regular expression: {cause}")))?;
-        expected.push(Expectation { severity, line, text: found[4].into(), pattern, span });
+        let severity =
+            Severity::ALL.into_iter().find(|each| each.name() == &found["severity"]).unwrap_or(Severity::Error);
+        let text = &found["text"];
+        let pattern = if found.name("re").is_some() { with_expressions(text) } else { regex_lite::escape(text) };
+        let pattern =
+            Regex::new(&pattern).map_err(|cause| span.error(format!("this is no regular expression: {cause}")))?;
+        expected.push(Expectation { severity, line, text: text.into(), pattern, span });
     }
     Ok(expected)
 }
 
-/// With `-re`, what stands between further double braces is a regular expression.
-fn pattern(mut text: &str, has_expressions: bool) -> String {
+/// The pattern for the text of a comment with `-re`, in which further double braces hold regular expressions.
+fn with_expressions(mut text: &str) -> String {
     let mut pattern = String::new();
-    while let Some((plain, rest)) = text.split_once("{{").filter(|_| has_expressions)
+    while let Some((plain, rest)) = text.split_once("{{")
         && let Some((expression, rest)) = rest.split_once("}}")
     {
         pattern += &format!("{}(?:{expression})", regex_lite::escape(plain));

@@ -133,7 +133,8 @@ impl Opt {
         let mut end = 0;
         for line in text.split_inclusive('\n') {
             if self.split_marker.as_deref() == Some(line.trim()) {
-                parts.push(std::mem::replace(&mut start, end + line.len())..end);
+                parts.push(start..end);
+                start = end + line.len();
             }
             end += line.len();
         }
@@ -149,7 +150,7 @@ impl Opt {
         context: &mut Context,
     ) -> Fallible<String> {
         let mut module = mlir::parse_part(file, part)?;
-        check(&module, !steps.is_empty())?;
+        check(&module, if steps.is_empty() { Purpose::Print } else { Purpose::RunPasses })?;
         for step in steps {
             (step.run)(&mut module, context)?;
         }
@@ -163,9 +164,17 @@ fn is_error(diagnostic: &Diagnostic) -> bool {
     diagnostic.severity() == Severity::Error
 }
 
-/// What MLIR's verifier would refuse, as far as passes rely on it. Without passes, an unknown op's regions may be
-/// graphs, in which order means nothing.
-pub(super) fn check(module: &Module, for_passes: bool) -> Fallible<()> {
+/// What is to be done with a module, which decides how strictly it is checked.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Purpose {
+    /// An unknown op's regions may then be graphs, in which a value can be used before it is defined.
+    Print,
+    RunPasses,
+}
+
+/// Refuses what MLIR's verifier would, as far as the passes rely on it.
+pub(super) fn check(module: &Module, purpose: Purpose) -> Fallible<()> {
+    let for_passes = purpose == Purpose::RunPasses;
     if for_passes {
         module.check_flat()?;
     }

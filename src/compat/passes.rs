@@ -5,8 +5,8 @@ use opplace_graph::ops::inline_calls;
 use opplace_graph::rewrite::{self, Quirks, merge_equal_ops, merge_reshapes, replace_ops, simplify};
 use opplace_graph::source::Fallible;
 
-use super::pipeline::{Options, Step};
-use super::tac::{self, Picker};
+use super::pipeline::{PassOptions, Step};
+use super::tac::{self, Folding, Picker, RaiseOptions};
 use super::{Context, tensorflow, tfrt};
 use crate::keyword::keyword;
 
@@ -16,13 +16,13 @@ pub struct Pass {
     /// Each as `name=example`.
     pub options: &'static [&'static str],
     /// Options are checked here, before any input is read.
-    pub build: fn(&Options) -> Fallible<Step>,
+    pub build: fn(&PassOptions) -> Fallible<Step>,
     /// For a pass that needs a cost model, the one that it has without `-c`.
     pub cost_model: Option<&'static str>,
 }
 
 impl Pass {
-    pub const fn new(name: &'static str, summary: &'static str, build: fn(&Options) -> Fallible<Step>) -> Self {
+    pub const fn new(name: &'static str, summary: &'static str, build: fn(&PassOptions) -> Fallible<Step>) -> Self {
         Self { name, summary, options: &[], build, cost_model: None }
     }
 
@@ -35,15 +35,18 @@ impl Pass {
     }
 }
 
+/// A step that needs the cost model, or has something to say.
 pub fn step(run: impl Fn(&mut Module, &mut Context) -> Fallible<()> + 'static) -> Fallible<Step> {
     Ok(Step { run: Box::new(run), cost_model: None })
 }
 
+/// A step that needs only the module.
 pub fn plain(run: fn(&mut Module) -> Fallible<()>) -> Fallible<Step> {
     step(move |module, _| run(module))
 }
 
-pub fn tidy(run: fn(&mut Module)) -> Fallible<Step> {
+/// A step that needs only the module, and cannot fail.
+pub fn infallible(run: fn(&mut Module)) -> Fallible<Step> {
     step(move |module, _| {
         run(module);
         Ok(())
@@ -52,7 +55,11 @@ pub fn tidy(run: fn(&mut Module)) -> Fallible<Step> {
 
 const TAC: &[Pass] = &[
     Pass::new("tfl-tac-filter", "Keep the functions and ops that filters name off the accelerators", |options| {
-        let filters = tac::Filters::load(options.text("config").map(AsRef::as_ref), options.flag("use-test-setting")?)?;
+        let uses_test_setting = options.flag("use-test-setting")?;
+        let mut filters = tac::Filters::load(options.text("config").map(AsRef::as_ref))?;
+        if uses_test_setting {
+            filters.add_test_setting()?;
+        }
         step(move |module, context| {
             filters.apply(module, context);
             Ok(())
@@ -72,7 +79,7 @@ const TAC: &[Pass] = &[
         |options| {
             let skips_host = options.flag("skip-raise-cpu-ops")?;
             let ignores_type = options.flag("ignore-inference-type")?;
-            step(move |module, context| tac::raise(module, context, skips_host, ignores_type))
+            step(move |module, context| tac::raise(module, context, RaiseOptions { skips_host, ignores_type }))
         },
     )
     .with_options(&["skip-raise-cpu-ops=true", "ignore-inference-type=true"])
@@ -82,9 +89,9 @@ const TAC: &[Pass] = &[
         "Copy constants into the functions that they are passed to",
         |options| {
             if options.flag("fold-all-constants")? {
-                tidy(|module| tac::fold_constants(module, true))
+                infallible(|module| tac::fold_constants(module, Folding::All))
             } else {
-                tidy(|module| tac::fold_constants(module, false))
+                infallible(|module| tac::fold_constants(module, Folding::Small))
             }
         },
     )
@@ -127,7 +134,7 @@ const GENERAL: &[Pass] = &[
         plain(|module| inline_calls(module, false))
     }),
     Pass::new("canonicalize", "Merge and fold reshapes, merge constants, and drop unused ops", |_| {
-        tidy(|module| {
+        infallible(|module| {
             for function in module.functions().collect::<Vec<_>>() {
                 replace_ops(module, function, |module, _, op| rewrite::tf::pack_to_reshape(module, op));
                 merge_reshapes(module, function, Quirks::default());
@@ -136,7 +143,7 @@ const GENERAL: &[Pass] = &[
         })
     }),
     Pass::new("cse", "Keep one of the ops of a block that compute the same", |_| {
-        tidy(|module| merge_equal_ops(module, module.root, |_| true))
+        infallible(|module| merge_equal_ops(module, module.root, |_| true))
     }),
 ];
 

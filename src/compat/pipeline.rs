@@ -7,35 +7,45 @@ use super::{Context, passes};
 
 /// A pass with its options.
 pub struct Step {
-    pub run: Box<Run>,
+    pub run: Box<StepFn>,
+    /// The built-in cost model that the pass uses unless it is given another.
     pub cost_model: Option<&'static str>,
 }
 
-type Run = dyn Fn(&mut Module, &mut Context) -> Fallible<()>;
+type StepFn = dyn Fn(&mut Module, &mut Context) -> Fallible<()>;
 
 /// The built-in that the steps price ops with, unless they are given another.
 pub fn default_cost_model(steps: &[Step]) -> Fallible<&'static str> {
     let mut wanted = steps.iter().filter_map(|step| step.cost_model);
     let first = wanted.next().unwrap_or("tac");
-    wanted.find(|&other| other != first).map_or(Ok(first), |other| {
-        Err(Diagnostic::new(format!("some of these passes use the cost model `{first}`, and some `{other}`"))
-            .help("run them in two commands"))
-    })
+    if let Some(other) = wanted.find(|&other| other != first) {
+        let error = Diagnostic::new(format!("some of these passes use the cost model `{first}`, and some `{other}`"));
+        return Err(error.help("run them in two commands"));
+    }
+    Ok(first)
 }
 
-pub struct Options<'a>(Vec<(&'a str, &'a str)>);
+/// The keys and values that one pass was given, in order.
+pub struct PassOptions<'a>(Vec<(&'a str, &'a str)>);
 
-impl Options<'_> {
+impl PassOptions<'_> {
     /// The last value given.
     pub fn text(&self, key: &str) -> Option<&str> {
         self.0.iter().rfind(|(name, _)| *name == key).map(|(_, value)| *value)
     }
 
-    /// A key without a value is true.
+    /// A flag that is not given is false.
     pub fn flag(&self, key: &str) -> Fallible<bool> {
+        Ok(self.given_flag(key)?.unwrap_or(false))
+    }
+
+    /// A flag, if it is given. A key without a value is true.
+    pub fn given_flag(&self, key: &str) -> Fallible<Option<bool>> {
+        let Some(word) = self.text(key) else { return Ok(None) };
+        let word = if word.is_empty() { "true" } else { word };
         let words = [("true", true), ("false", false), ("1", true), ("0", false)];
-        let word = self.text(key).map_or("false", |word| if word.is_empty() { "true" } else { word });
-        choose(&format!("`{key}` value"), word, words, |(word, _)| word).map(|(_, flag)| flag)
+        let (_, flag) = choose(&format!("`{key}` value"), word, words, |(word, _)| word)?;
+        Ok(Some(flag))
     }
 
     /// The items of every value given.
@@ -45,6 +55,7 @@ impl Options<'_> {
     }
 }
 
+/// The text without one pair of braces or quotes around it.
 fn unwrapped(text: &str) -> &str {
     let inner = |(open, close)| text.strip_prefix(open)?.strip_suffix(close);
     [('{', '}'), ('"', '"'), ('\'', '\'')].into_iter().find_map(inner).unwrap_or(text)
@@ -54,25 +65,30 @@ fn unwrapped(text: &str) -> &str {
 fn split_outside(text: &str, is_separator: fn(char) -> bool) -> Fallible<Vec<&str>> {
     let mut parts = Vec::new();
     let mut start = 0;
+    // The characters that will close the brackets and quotes that are open.
     let mut open = Vec::new();
     for (at, next) in text.char_indices() {
         match (open.last(), next) {
-            (Some(&close), _) if next == close => drop(open.pop()),
+            (Some(&close), _) if next == close => {
+                open.pop();
+            }
             (Some('"' | '\''), _) => {}
             (_, '(') => open.push(')'),
             (_, '{') => open.push('}'),
             (_, '"' | '\'') => open.push(next),
             (_, ')' | '}') => return Err(Diagnostic::new(format!("`{next}` closes nothing in `{text:.80}`"))),
             (None, _) if is_separator(next) => {
-                parts.push(&text[std::mem::replace(&mut start, at + next.len_utf8())..at])
+                parts.push(&text[start..at]);
+                start = at + next.len_utf8();
             }
             _ => {}
         }
     }
-    match open.last() {
-        Some(close) => Err(Diagnostic::new(format!("`{close}` is missing from `{text:.80}`"))),
-        None => Ok(parts.into_iter().chain([&text[start..]]).map(str::trim).filter(|part| !part.is_empty()).collect()),
+    if let Some(close) = open.last() {
+        return Err(Diagnostic::new(format!("`{close}` is missing from `{text:.80}`")));
     }
+    parts.push(&text[start..]);
+    Ok(parts.into_iter().map(str::trim).filter(|part| !part.is_empty()).collect())
 }
 
 pub fn parse_pass(name: &str, options: &str) -> Fallible<Step> {
@@ -91,15 +107,16 @@ pub fn parse_pass(name: &str, options: &str) -> Fallible<Step> {
         }
         given.push((key, unwrapped(value)));
     }
-    Ok(Step { cost_model: pass.cost_model, ..(pass.build)(&Options(given))? })
+    Ok(Step { cost_model: pass.cost_model, ..(pass.build)(&PassOptions(given))? })
 }
 
-/// `builtin.module(func.func(PASS{key=value}), PASS)`. Each pass finds its own ops, so the nesting only has to be
-/// sound.
+/// Reads `builtin.module(func.func(PASS{key=value}), PASS)`. Each pass finds its own ops, so the nesting is checked
+/// and then ignored.
 pub fn parse_pipeline(text: &str) -> Fallible<Vec<Step>> {
     parse_nested(text, &["builtin.module", "func.func"])
 }
 
+/// `anchors` are the ops that may still be entered, from the outermost in.
 fn parse_nested(text: &str, anchors: &[&str]) -> Fallible<Vec<Step>> {
     let mut steps = Vec::new();
     for part in split_outside(text, |next| next == ',')? {

@@ -5,8 +5,15 @@ use opplace_graph::ir::{Attribute, Module, Op, OpId, Scalar, Type, ValueId, Valu
 use opplace_graph::ops::{is_variable, state_operands};
 use opplace_graph::source::Text;
 
-/// Without `folds_all`, only shapes, axes and biases are copied.
-pub fn fold_constants(module: &mut Module, folds_all: bool) {
+/// Which of the constants that a function is passed it gets a copy of.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Folding {
+    /// Only shapes, axes and biases.
+    Small,
+    All,
+}
+
+pub fn fold_constants(module: &mut Module, folding: Folding) {
     let ops = module.nested_ops(module.root);
     let position_of: HashMap<OpId, usize> = ops.iter().copied().zip(0..).collect();
     let mut calls = HashMap::<Text, Vec<OpId>>::default();
@@ -16,8 +23,9 @@ pub fn fold_constants(module: &mut Module, folds_all: bool) {
         match op.callee() {
             // Picking may yet send a call to any view of its interface.
             Some(callee) => {
-                for name in [Some(callee), op.text(&keys::INTERFACE_NAME)].into_iter().flatten() {
-                    calls.entry(name.clone()).or_default().push(id);
+                calls.entry(callee.clone()).or_default().push(id);
+                if let Some(interface) = op.text(&keys::INTERFACE_NAME) {
+                    calls.entry(interface.clone()).or_default().push(id);
                 }
             }
             None => {
@@ -26,32 +34,28 @@ pub fn fold_constants(module: &mut Module, folds_all: bool) {
             }
         }
     }
-    for (name, function) in
-        module.functions().filter_map(|op| Some((module[op].symbol()?.clone(), op))).collect::<Vec<_>>()
-    {
-        let (Some(block), Some(own), false) =
-            (module[function].entry(), calls.get(&name), otherwise_named.contains(&name))
-        else {
+    for function in module.functions().collect::<Vec<_>>() {
+        let Some(name) = module[function].symbol() else { continue };
+        // A function that something other than a call names may be passed anything.
+        if otherwise_named.contains(name) {
             continue;
-        };
-        let alike = module[function].text(&keys::INTERFACE_NAME).and_then(|interface| calls.get(interface));
+        }
+        let Some(block) = module[function].entry() else { continue };
+        let Some(mut callers) = calls.get(name).cloned() else { continue };
+        if let Some(alike) = module[function].text(&keys::INTERFACE_NAME).and_then(|interface| calls.get(interface)) {
+            callers.extend(alike);
+        }
         let states: HashSet<ValueId> =
             module.nested_ops(function).into_iter().flat_map(|op| state_operands(&module[op])).collect();
-        let common = |(position, &parameter): (usize, &ValueId)| {
-            let mut passed = own
-                .iter()
-                .chain(alike.into_iter().flatten())
-                .map(|&call| module.defining_op(*module[call].operands.get(position)?));
-            let first =
-                passed.next()?.filter(|&op| is_copied(module, op, folds_all) && !states.contains(&parameter))?;
-            let is_same =
-                |other: &Op| (&other.kind, &other.properties) == (&module[first].kind, &module[first].properties);
-            passed
-                .all(|other| other.is_some_and(|other| other == first || is_same(&module[other])))
-                .then_some((first, parameter))
-        };
-        let mut folded: Vec<(OpId, ValueId)> = module[block].arguments.iter().enumerate().filter_map(common).collect();
-        // TAC puts each copy before the last.
+        let mut folded = Vec::<(OpId, ValueId)>::new();
+        for (position, &parameter) in module[block].arguments.iter().enumerate() {
+            if !states.contains(&parameter)
+                && let Some(constant) = common_constant(module, &callers, position, folding)
+            {
+                folded.push((constant, parameter));
+            }
+        }
+        // TAC puts each copy at the top of the block, so they end up in the reverse of the program's order.
         folded.sort_by_key(|(constant, _)| std::cmp::Reverse(position_of.get(constant)));
         let copies: Vec<OpId> =
             folded.iter().map(|&(constant, _)| module.clone_op(constant, &mut ValueMap::default())).collect();
@@ -62,7 +66,15 @@ pub fn fold_constants(module: &mut Module, folds_all: bool) {
     }
 }
 
-fn is_copied(module: &Module, id: OpId, folds_all: bool) -> bool {
+/// The constant that every call passes as one operand, if there is one and it is to be copied.
+fn common_constant(module: &Module, calls: &[OpId], position: usize, folding: Folding) -> Option<OpId> {
+    let mut passed = calls.iter().map(|&call| module.defining_op(*module[call].operands.get(position)?));
+    let first = passed.next()?.filter(|&op| is_copied(module, op, folding))?;
+    let is_same = |other: &Op| other.kind == module[first].kind && other.properties == module[first].properties;
+    passed.all(|other| other.is_some_and(|other| other == first || is_same(&module[other]))).then_some(first)
+}
+
+fn is_copied(module: &Module, id: OpId, folding: Folding) -> bool {
     let op = &module[id];
     let is_constant =
         matches!(op.kind.as_str(), "tfl.pseudo_const" | "tfl.pseudo_qconst" | "arith.constant" | "stablehlo.constant");
@@ -73,5 +85,5 @@ fn is_copied(module: &Module, id: OpId, folds_all: bool) -> bool {
         && op.operands.is_empty()
         && op.results().len() == 1
         && !is_variable(op)
-        && (folds_all || is_small(&module[op.result()].ty))
+        && (folding == Folding::All || is_small(&module[op.result()].ty))
 }

@@ -30,9 +30,10 @@ pub fn to_float(module: &mut Module, function: OpId, keeps_rounding: bool) {
             let is_bias = module[*operand].ty.quantized().is_some_and(|quantized| quantized.bits == 32);
             *operand = if bypassed.contains(operand) {
                 module[module.defining_op(*operand)?].operands[0]
-            } else if let Some(floats) = if is_bias { dequantized(module, *operand, keeps_rounding) } else { None } {
-                ops.push(constant(module, "tfl.pseudo_const", floats, old));
-                module[ops[ops.len() - 1]].result()
+            } else if is_bias && let Some(floats) = dequantized(module, *operand, keeps_rounding) {
+                let bias = constant(module, "tfl.pseudo_const", floats, old);
+                ops.push(bias);
+                module[bias].result()
             } else if is_bias && keeps_rounding {
                 // LiteRT cannot dequantize 32-bit numbers as it runs.
                 return None;
@@ -45,23 +46,25 @@ pub fn to_float(module: &mut Module, function: OpId, keeps_rounding: bool) {
         let new = module.add_op(op, declared.iter().map(|ty| converted_type(ty, mode).unwrap_or_else(|| ty.clone())));
         let floats = module[new].results();
         ops.push(new);
-        let restore = |(result, ty): (ValueId, Type)| {
+        let mut results = Vec::new();
+        for (result, ty) in floats.zip(declared) {
             if module[result].ty == ty {
-                return result;
+                results.push(result);
+                continue;
             }
             let is_bypassed = !keeps_rounding && !range_is_activation(module, new, &ty);
             let restored = convert(module, &mut ops, result, ty);
             if is_bypassed {
                 bypassed.insert(restored);
             }
-            restored
-        };
-        let results = floats.zip(declared).map(restore).collect();
+            results.push(restored);
+        }
         Some(Replacement { ops, results })
     });
 }
 
-/// Converters fold a ReLU into the range of the tensor before it: one that starts at zero cuts negative numbers off.
+/// Whether the range of a result's type does the work of an activation. Converters fold a ReLU into the tensor before
+/// it by starting that tensor's range at zero, which cuts negative numbers off.
 fn range_is_activation(module: &Module, op: OpId, ty: &Type) -> bool {
     let may_be_negative = module[op].text("fused_activation_function").is_some_and(|activation| activation == "NONE");
     let starts_at_zero =
@@ -69,7 +72,8 @@ fn range_is_activation(module: &Module, op: OpId, ty: &Type) -> bool {
     may_be_negative && ty.quantized().is_some_and(starts_at_zero)
 }
 
-/// The floats that a constant stands for. TAC leaves one with a scale for each channel alone.
+/// The floats that a quantized constant stands for. One with a scale for each channel, which TAC leaves as it is, is
+/// converted only with `by_channel`.
 fn dequantized(module: &Module, value: ValueId, by_channel: bool) -> Option<Dense> {
     let ty = &module[value].ty;
     let dense = constant_value(module, value)?;

@@ -15,7 +15,7 @@ pub fn host(model: &CostModel) -> Text {
     model.kind(model.machine.host).name.to_uppercase().into()
 }
 
-/// The rules alone decide a price. Inference types bear only on support.
+/// An op's price by the device's rules alone. The device's inference types decide only whether it supports the op.
 fn price<'m>(module: &Module, op: OpId, kind: &'m DeviceKind) -> Fallible<Price<'m>> {
     let mode = Mode { inference_type: implied_type(module.operand_types(op)).unwrap_or_default(), converts: false };
     Subject::new(module, op, &[mode], mode, &constant_operands(module, op)).price_by_rules(kind)
@@ -29,8 +29,9 @@ pub fn supports(module: &Module, op: OpId, kind: &DeviceKind) -> Fallible<bool> 
 }
 
 pub fn cost(module: &Module, op: OpId, kind: Option<&DeviceKind>) -> Fallible<f32> {
-    Ok(match kind.map(|kind| price(module, op, kind)).transpose()? {
-        Some(Price::Time(time)) => time as f32,
+    let Some(kind) = kind else { return Ok(UNKNOWN_COST) };
+    Ok(match price(module, op, kind)? {
+        Price::Time(time) => time as f32,
         _ => UNKNOWN_COST,
     })
 }
@@ -48,10 +49,14 @@ pub fn annotate(module: &mut Module, context: &mut Context, devices: &[String]) 
         if module[op].has(&keys::SKIP_ANNOTATION) {
             continue;
         }
-        let first = kinds
-            .iter()
-            .find_map(|(name, kind)| supports(module, op, kind).map(|does| does.then(|| name.clone())).transpose());
-        let device = first.transpose()?.unwrap_or_else(|| host(context.model));
+        let mut device = None;
+        for (name, kind) in &kinds {
+            if supports(module, op, kind)? {
+                device = Some(name.clone());
+                break;
+            }
+        }
+        let device = device.unwrap_or_else(|| host(context.model));
         Target { device, inference_type: implied_type(module.operand_types(op)) }.stamp(&mut module[op]);
     }
     Ok(())
@@ -78,11 +83,12 @@ pub fn cost_views(module: &mut Module, context: &mut Context) -> Fallible<()> {
         };
         let total = match context.model.kind_named(&device) {
             None => UNKNOWN_COST.into(),
-            kind => {
-                let counted = module.nested_ops(view).into_iter().filter(is_counted);
-                counted
-                    .map(|op| cost(module, op, kind).map(f64::from))
-                    .try_fold(0.0, |sum, cost| cost.map(|cost| sum + cost))?
+            Some(kind) => {
+                let mut total = 0.0;
+                for op in module.nested_ops(view).into_iter().filter(is_counted) {
+                    total += f64::from(cost(module, op, Some(kind))?);
+                }
+                total
             }
         };
         module[view].set(keys::COST, Attribute::f32(total));

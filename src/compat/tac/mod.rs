@@ -17,14 +17,15 @@ use opplace_graph::rewrite::Quirks;
 use opplace_graph::source::Text;
 use opplace_solver::problem::InferenceType;
 
-pub use self::constants::fold_constants;
+pub use self::constants::{Folding, fold_constants};
 pub use self::filter::Filters;
 pub use self::hardware::{annotate, cost_ops, cost_views};
 pub use self::pick::{Picker, pick};
-pub use self::raise::raise;
+pub use self::raise::{RaiseOptions, raise};
 pub use self::translate::{Translated, Translation};
 pub use self::views::{Views, transform};
 
+/// The ways in which TAC's rewrites differ from opplace's own.
 pub const QUIRKS: Quirks = Quirks { tensorflow_ops: true, drops_device: true };
 
 /// A device in upper case, and an inference type. `None` is what TAC calls `UNKNOWN`.

@@ -11,13 +11,19 @@ use opplace_graph::source::{Error, Fallible, Severity, SourceFile, setting};
 
 use super::hardware::{cost, supports};
 use super::views::listed_kinds;
-use super::{Filters, Picker, QUIRKS, Views, annotate, compute_ops, cost_views, fold_constants, pick, raise};
+use super::{
+    Filters, Folding, Picker, QUIRKS, RaiseOptions, Views, annotate, compute_ops, cost_views, fold_constants, pick,
+    raise,
+};
 use crate::compat::{Context, opt};
 use crate::cost::{CostModel, DeviceKind};
 use crate::formats::{cost_model, tflite};
 use crate::input::{Input, has_extension};
 use crate::message::Message;
 use crate::settings::{Costs, Override};
+
+/// What TAC's metadata has as the cost of an op on a device that cannot run it.
+const UNSUPPORTED_COST: f32 = -1.0;
 
 /// A run of TAC's whole pipeline, as `tac-translate` would make it.
 #[derive(Clone, Debug, Default)]
@@ -76,7 +82,7 @@ impl Translation {
             (tflite::read(Path::new(name), input.clone())?.0, Some(&input))
         };
         let mut context = Context::new(model);
-        opt::check(&module, true)?;
+        opt::check(&module, opt::Purpose::RunPasses)?;
         let kinds = listed_kinds(&module, &context, &self.devices)?;
         self.place(&mut module, &mut context)?;
         // An op that mixes int8 and uint8 stays where it was put, which is no reason to stop.
@@ -88,13 +94,13 @@ impl Translation {
                 _ => each,
             })
             .collect();
+        let mut runtime_metadata = None;
         if self.writes_runtime_metadata {
-            compute_ops(&module, module.root)
-                .into_iter()
-                .try_for_each(|op| write_device_costs(&mut module, op, &kinds))?;
+            for op in compute_ops(&module, module.root) {
+                write_device_costs(&mut module, op, &kinds)?;
+            }
+            runtime_metadata = Some(tflite::runtime_metadata(&module, source.is_some()));
         }
-        let runtime_metadata =
-            self.writes_runtime_metadata.then(|| tflite::runtime_metadata(&module, source.is_some()));
         let model = if self.writes_mlir {
             mlir::print(&module, PrintOptions::default()).into_bytes()
         } else {
@@ -106,13 +112,13 @@ impl Translation {
     }
 
     fn place(&self, module: &mut Module, context: &mut Context) -> Fallible<()> {
-        // TAC's text has no device on a rewritten op. In a model's metadata that would lose the placement.
+        // TAC drops the device of an op that it rewrites. Text follows it in that, but a model's metadata needs it.
         let quirks = Quirks { drops_device: self.writes_mlir, ..QUIRKS };
         let devices: Vec<String> = self.devices.iter().map(|device| device.to_uppercase()).collect();
-        Filters::load(self.filter.as_deref(), false)?.apply(module, context);
+        Filters::load(self.filter.as_deref())?.apply(module, context);
         annotate(module, context, &devices)?;
-        raise(module, context, false, false)?;
-        fold_constants(module, false);
+        raise(module, context, RaiseOptions::default())?;
+        fold_constants(module, Folding::Small);
         Views { devices, keeps_rounding: true, quirks }.add(module, context)?;
         legalize(module, quirks);
         cost_views(module, context)?;
@@ -126,11 +132,11 @@ impl Translation {
     }
 }
 
-/// As much of the converter's own passes as the rewrites call for.
+/// Tidies up after the rewrites, as the converter's own passes would.
 fn legalize(module: &mut Module, quirks: Quirks) {
     for function in module.functions().collect::<Vec<_>>() {
         merge_reshapes(module, function, quirks);
-        // Once to fold, and again to merge the constants that only now look alike.
+        // The first round folds, and the second merges the constants that look alike once they are respelled.
         simplify(module, function);
         for op in module.nested_ops(function) {
             respell(module, op);
@@ -139,6 +145,7 @@ fn legalize(module: &mut Module, quirks: Quirks) {
     }
 }
 
+/// Turns the `tf` ops that the rewrites make into `tfl` ones, and plain constants into `arith.constant`.
 fn respell(module: &mut Module, id: OpId) {
     let value = module[id].get("value").and_then(Attribute::as_dense).map(|dense| &dense.ty);
     let suits_arith = value.is_some_and(|ty| {
@@ -158,7 +165,7 @@ fn respell(module: &mut Module, id: OpId) {
 
 fn write_device_costs(module: &mut Module, op: OpId, kinds: &[&DeviceKind]) -> Fallible<()> {
     let on_kind = |&kind: &&DeviceKind| {
-        let cost = if supports(module, op, kind)? { cost(module, op, Some(kind))? } else { -1.0 };
+        let cost = if supports(module, op, kind)? { cost(module, op, Some(kind))? } else { UNSUPPORTED_COST };
         Ok((kind.name.to_uppercase().into(), Attribute::f32(cost.into())))
     };
     let costs = Attribute::dictionary(kinds.iter().map(on_kind).collect::<Fallible<Vec<_>>>()?);

@@ -50,6 +50,7 @@ pub fn listed_kinds<'m>(module: &Module, context: &Context<'m>, names: &[String]
     Ok(kinds)
 }
 
+/// The settings of the pass that adds, for each function, a view on every other device that can run it.
 pub struct Views {
     pub devices: Vec<String>,
     /// As for [`to_float`].
@@ -70,22 +71,28 @@ impl Views {
                 context.say(Severity::Error, module, function, message);
                 continue;
             };
+            // A quantized function is tried in its own type and in floats, and any other in floats alone.
             let quantized = own.inference_type.filter(|own| matches!(own, QuantizedInt8 | QuantizedUint8));
-            for (&kind, inference_type) in
-                kinds.iter().flat_map(|kind| quantized.into_iter().chain([Float]).map(move |each| (kind, each)))
-            {
-                let target = Target { device: kind.name.to_uppercase().into(), inference_type: Some(inference_type) };
-                let name = arcstr::format!("{interface}_{}_{inference_type}", target.device);
-                if target == own || !taken.insert(name.clone()) {
-                    continue;
+            let inference_types = match quantized {
+                Some(quantized) => vec![quantized, Float],
+                None => vec![Float],
+            };
+            for &kind in &kinds {
+                for &inference_type in &inference_types {
+                    let device = kind.name.to_uppercase().into();
+                    let target = Target { device, inference_type: Some(inference_type) };
+                    let name = arcstr::format!("{interface}_{}_{inference_type}", target.device);
+                    if target == own || !taken.insert(name.clone()) {
+                        continue;
+                    }
+                    let view = module.clone_op(function, &mut ValueMap::default());
+                    module[view].set_symbol(name);
+                    module[view].make_private();
+                    if quantized.is_some() && inference_type == Float {
+                        to_float(module, view, self.keeps_rounding);
+                    }
+                    self.complete(module, context, view, kind, &target)?;
                 }
-                let view = module.clone_op(function, &mut ValueMap::default());
-                module[view].set_symbol(name);
-                module[view].make_private();
-                if quantized.is_some() && inference_type == Float {
-                    to_float(module, view, self.keeps_rounding);
-                }
-                self.complete(module, context, view, kind, &target)?;
             }
             rewrite(module, function, context.model.kind_named(&own.device), self.quirks);
         }

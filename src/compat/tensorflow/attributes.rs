@@ -6,10 +6,15 @@ use opplace_graph::source::{Fallible, Text};
 
 use crate::tensorflow::{clear_members, respell_markers};
 
+/// Gives `device` to each `tf` op that has none, and to any op whose device is the empty string.
 pub fn assign_default(module: &mut Module, device: &Text) {
     for op in module.nested_ops(module.root) {
         let op = &mut module[op];
-        if op.get(&tf::DEVICE).map_or(tf::name_of(op).is_some(), |own| *own == Attribute::string("")) {
+        let is_unplaced = match op.get(&tf::DEVICE) {
+            Some(own) => *own == Attribute::string(""),
+            None => tf::name_of(op).is_some(),
+        };
+        if is_unplaced {
             op.set(tf::DEVICE, Attribute::String(device.clone()));
         }
     }
@@ -25,14 +30,16 @@ pub fn clean_up(module: &mut Module) {
     for cluster in module.ops_of_kind(&tf::CLUSTER) {
         clear_members(module, cluster);
         for op in module.nested_ops(cluster).into_iter().skip(1) {
-            drop(module[op].remove("_class"));
+            module[op].remove("_class");
         }
     }
 }
 
 pub fn check_unmarked(module: &mut Module) -> Fallible<()> {
-    let marked = module.nested_ops(module.root).into_iter().find(|&op| tf::is_marked(&module[op]));
-    marked.map_or(Ok(()), |op| {
-        Err(module.error(op, format!("{} still has `{}`", module[op].describe(), tf::HOST_MARKER)))
-    })
+    for op in module.nested_ops(module.root) {
+        if tf::is_marked(&module[op]) {
+            return Err(module.error(op, format!("{} still has `{}`", module[op].describe(), tf::HOST_MARKER)));
+        }
+    }
+    Ok(())
 }

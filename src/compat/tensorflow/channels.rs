@@ -3,25 +3,30 @@
 use opplace_graph::dialects::tf;
 use opplace_graph::ir::{Attribute, Location, Module, Op, OpId, Scalar, Type, TypeKind, ValueId};
 
-/// What a host needs to talk to its cluster: the key of the compiled program, and among replicas its own ordinal.
+/// The host's end of a cluster's channels.
 pub struct HostEnd {
+    /// The op that gives the key of the compiled program, and for a replica the one that gives its device's ordinal.
+    /// Every send and receive reads their results.
     pub ops: Vec<OpId>,
     pub location: Location,
-    /// Whether its ops say that they are transfers, which they do until they are exported.
+    /// Whether sends and receives get `_xla_has_host_transfer`, which they carry until they are exported.
     pub is_announced: bool,
     pub device_type: Attribute,
 }
 
 impl HostEnd {
-    pub fn new(module: &mut Module, location: Location, is_replicated: bool) -> Self {
+    pub fn new(module: &mut Module, location: Location) -> Self {
         let key = Op::new("tf._XlaCompileMlirPlaceholderProgramKey".into(), []).located(location.clone());
-        let mut ops = vec![module.add_op(key, [Type::tensor(&[3], TypeKind::Opaque("!tf_type.string".into()))])];
-        if is_replicated {
-            let ordinal =
-                Op::new("tf._TPUDeviceOrdinalPlaceholder".into(), []).with_property("logical_core", Attribute::i64(0));
-            ops.push(module.add_op(ordinal.located(location.clone()), [Type::tensor(&[], Scalar::I64)]));
-        }
-        Self { ops, location, is_announced: true, device_type: Attribute::string("TPU") }
+        let key = module.add_op(key, [Type::tensor(&[3], TypeKind::Opaque("!tf_type.string".into()))]);
+        Self { ops: vec![key], location, is_announced: true, device_type: Attribute::string("TPU") }
+    }
+
+    /// Makes this the end of a replicated cluster, whose transfers must say which replica they are for.
+    pub fn add_ordinal(&mut self, module: &mut Module) {
+        let ordinal = Op::new("tf._TPUDeviceOrdinalPlaceholder".into(), [])
+            .with_property("logical_core", Attribute::i64(0))
+            .located(self.location.clone());
+        self.ops.push(module.add_op(ordinal, [Type::tensor(&[], Scalar::I64)]));
     }
 
     pub fn receive(&self, module: &mut Module, key: &str, types: Vec<Type>) -> OpId {
@@ -48,10 +53,16 @@ impl HostEnd {
     }
 }
 
-/// The device's end: it sends `values`, and waits for the answer.
-pub fn host_compute([send_key, receive_key]: &[String; 2], values: &[ValueId], host_module: String) -> Op {
+/// The names of a channel's two directions.
+pub struct ChannelKeys {
+    pub to_host: String,
+    pub from_host: String,
+}
+
+/// The device's end of a channel: an op that sends `values` to the host, and waits for the answer.
+pub fn host_compute(keys: &ChannelKeys, values: &[ValueId], host_module: String) -> Op {
     Op::new(tf::HOST_COMPUTE, values.iter().copied())
-        .with_property("send_key", Attribute::string(send_key))
-        .with_property("recv_key", Attribute::string(receive_key))
+        .with_property("send_key", Attribute::string(&keys.to_host))
+        .with_property("recv_key", Attribute::string(&keys.from_host))
         .with_property("host_mlir_module", Attribute::string(host_module))
 }

@@ -9,6 +9,9 @@ use opplace_graph::source::{Fallible, SourceFile, Text};
 use super::channels::HostEnd;
 use super::tokens::with_transfers;
 
+/// What TensorFlow's own pass says that every round trip takes.
+const COST_ESTIMATE_NS: i64 = 1_000_000;
+
 pub fn export(module: &mut Module) -> Fallible<()> {
     let mut symbols = module.symbols();
     for op in module.ops_of_kind(&tf::HOST_COMPUTE) {
@@ -16,23 +19,24 @@ pub fn export(module: &mut Module) -> Fallible<()> {
         let shapes = Attribute::array(module.result_types(op).map(tf::shape_attribute));
         let op = &mut module[op];
         op.kind = "tf.XlaHostCompute".into();
-        for key in ["host_mlir_module", "manual_sharding"] {
-            drop(op.remove(key));
+        op.remove("host_mlir_module");
+        op.remove("manual_sharding");
+        op.properties.extend([
+            ("ancestors".into(), Attribute::array([])),
+            ("cost_estimate_ns".into(), Attribute::i64(COST_ESTIMATE_NS)),
+            ("key".into(), Attribute::string("")),
+            ("shapes".into(), shapes),
+            ("tpu_core".into(), Attribute::i64(0)),
+        ]);
+        if let Some(name) = function {
+            op.properties.set("shape_inference_graph".into(), Attribute::Symbol(name));
         }
-        let fixed = [
-            ("ancestors", Attribute::array([])),
-            ("cost_estimate_ns", Attribute::i64(1_000_000)),
-            ("key", Attribute::string("")),
-            ("shapes", shapes),
-            ("tpu_core", Attribute::i64(0)),
-        ];
-        let function = function.map(|name| ("shape_inference_graph", Attribute::Symbol(name)));
-        op.properties.extend(fixed.into_iter().chain(function).map(|(key, value)| (key.into(), value)));
     }
     chain_transfers(module, &symbols)
 }
 
-/// Adds the function that an op carries as text, if it does. It receives its arguments and sends its results.
+/// If an op carries its host's work as text, adds that to the module as a function which receives its arguments and
+/// sends its results. Gives the function's name.
 fn add_host_function(module: &mut Module, op: OpId, symbols: &mut Symbols) -> Fallible<Option<Text>> {
     let Some(text) = module[op].stated("host_mlir_module") else { return Ok(None) };
     let fault = |cause: &str| module.error(op, format!("this op's `host_mlir_module` {cause}"));
@@ -53,20 +57,20 @@ fn add_host_function(module: &mut Module, op: OpId, symbols: &mut Symbols) -> Fa
         module[inner].location.position = location.position;
     }
     let block = module[function].entry().expect("it has one block");
-    let end = HostEnd { is_announced: false, ..HostEnd::new(module, location, false) };
-    let [send_key, receive_key] = ["send_key", "recv_key"].map(|key| module[op].text(key).cloned().unwrap_or_default());
+    let end = HostEnd { is_announced: false, ..HostEnd::new(module, location) };
+    let send_key = module[op].text("send_key").cloned().unwrap_or_default();
+    let receive_key = module[op].text("recv_key").cloned().unwrap_or_default();
     let receive = end.receive(module, &send_key, inputs.to_vec());
-    module.replace_uses(
-        function,
-        &module[block].arguments.iter().copied().zip(module[receive].results()).collect::<ValueMap>(),
-    );
+    let received: ValueMap = module[block].arguments.iter().copied().zip(module[receive].results()).collect();
+    module.replace_uses(function, &received);
     let results = module.returned(block).to_vec();
     let send = end.send(module, &receive_key, &results);
     module.set_inner_ops(block, [&end.ops[..], &[receive], module.inner_ops(block), &[send]].concat());
     Ok(Some(module.insert_function(function, "host_func", symbols)))
 }
 
-/// In each function, every transfer names the one before it. So does every call of a function with transfers.
+/// Orders the transfers of each function by making each name the one before it. A call of a function that has
+/// transfers counts as one.
 fn chain_transfers(module: &mut Module, symbols: &Symbols) -> Fallible<()> {
     let is_transfer = |module: &Module, op: OpId| {
         matches!(tf::name_of(&module[op]), Some("XlaHostCompute" | "XlaSendToHost" | "XlaRecvFromHost"))
@@ -83,9 +87,11 @@ fn chain_transfers(module: &mut Module, symbols: &Symbols) -> Fallible<()> {
                 );
             }
             let stem = module[op].name().clone();
-            let count = *counts.entry(stem.clone()).and_modify(|count| *count += 1).or_default();
-            let name = Attribute::string(if count == 0 { stem } else { arcstr::format!("{stem}{count}") });
-            let before = Attribute::array([std::mem::replace(&mut previous, name.clone())]);
+            let count = counts.entry(stem.clone()).or_default();
+            let name = Attribute::string(if *count == 0 { stem } else { arcstr::format!("{stem}{count}") });
+            *count += 1;
+            let before = Attribute::array([previous]);
+            previous = name.clone();
             module[op]
                 .attributes
                 .extend([("_xla_original_oc_node_name".into(), name), ("_xla_token_input_nodes".into(), before)]);

@@ -1,4 +1,4 @@
-//! Between a device on each op, and launches that hold the ops.
+//! Converts between the two ways to place an op: a `device` attribute on it, and a launch around it.
 
 use opplace_graph::dialects::tf;
 use opplace_graph::ir::{Attribute, FUNCTION, Module, OpId};
@@ -19,20 +19,18 @@ pub fn to_attributes(module: &mut Module) -> Fallible<()> {
             .text(&tf::DEVICE)
             .cloned()
             .ok_or_else(|| module.error(launch, "this launch has no `device`"))?;
-        for op in
-            module.nested_ops(launch).into_iter().filter(|&op| tf::name_of(&module[op]).is_some()).collect::<Vec<_>>()
-        {
-            let fault = match module[op].get(&tf::DEVICE).map(Attribute::as_text) {
-                Some(None) => "has a `device` that is no string".into(),
-                Some(Some(own)) if !own.is_empty() && *own != device => {
-                    format!("is on `{own}`, in a launch on `{device}`")
+        for op in module.nested_ops(launch) {
+            if tf::name_of(&module[op]).is_none() {
+                continue;
+            }
+            if let Some(own) = module[op].get(&tf::DEVICE) {
+                let fault = |cause: &str| module.error(op, format!("{} {cause}", module[op].describe()));
+                let own = own.as_text().ok_or_else(|| fault("has a `device` that is no string"))?;
+                if !own.is_empty() && *own != device {
+                    return Err(fault(&format!("is on `{own}`, in a launch on `{device}`")));
                 }
-                _ => {
-                    module[op].set(tf::DEVICE, Attribute::String(device.clone()));
-                    continue;
-                }
-            };
-            return Err(module.error(op, format!("{} {fault}", module[op].describe())));
+            }
+            module[op].set(tf::DEVICE, Attribute::String(device.clone()));
         }
         Ok(Some(Replacement::by_block(module, block)))
     })
@@ -40,7 +38,7 @@ pub fn to_attributes(module: &mut Module) -> Fallible<()> {
 
 /// A launch of one op, which gives all of that op's results.
 pub fn launched(module: &mut Module, op: OpId, device: Text) -> Replacement {
-    // What read the op is about to read the launch, so the launch needs an op of its own to read.
+    // The old op's readers are about to be pointed at the launch, so the launch holds a copy that they do not include.
     let types: Vec<_> = module.result_types(op).cloned().collect();
     let inner = module.add_op(module[op].clone(), types);
     let launch = tf::launch(device).located(module[op].location.unnamed());
@@ -48,6 +46,7 @@ pub fn launched(module: &mut Module, op: OpId, device: Text) -> Replacement {
     Replacement::by_op(module, launch)
 }
 
+/// Puts each op that has a device in a launch of its own.
 pub fn from_attributes(module: &mut Module) {
     replace_ops(module, module.root, |module, _, op| {
         let device = tf::name_of(&module[op]).and(module[op].stated(&tf::DEVICE)).cloned()?;
@@ -56,6 +55,7 @@ pub fn from_attributes(module: &mut Module) {
     });
 }
 
+/// Puts the ops of each device in as few launches as their dependencies allow.
 pub fn from_devices(module: &mut Module) -> Fallible<()> {
     let holders =
         module.nested_ops(module.root).into_iter().filter(|&op| [FUNCTION, tf::ISLAND].contains(&module[op].kind));
@@ -68,7 +68,7 @@ pub fn from_devices(module: &mut Module) -> Fallible<()> {
         let launches = groups.iter().map(|group| launch(dependencies.ops[group[0]])).collect();
         enclose_in_place(module, block, &dependencies, &groups, launches);
         for &op in groups.iter().flatten() {
-            drop(module[dependencies.ops[op]].remove(&tf::DEVICE));
+            module[dependencies.ops[op]].remove(&tf::DEVICE);
         }
     }
     Ok(())

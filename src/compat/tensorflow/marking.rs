@@ -16,6 +16,7 @@ pub fn mark(module: &mut Module, context: &mut Context) -> Fallible<()> {
     })?;
     for cluster in module.ops_of_kind(&tf::CLUSTER) {
         let mut ops = module.innermost_first(cluster);
+        // The cluster itself comes last.
         ops.pop();
         mark_unsupported(module, cluster, &ops, tpu)?;
         keep_variants_together(module, cluster, &ops);
@@ -26,6 +27,7 @@ pub fn mark(module: &mut Module, context: &mut Context) -> Fallible<()> {
     Ok(())
 }
 
+/// The ops in the regions of marked ops, which go to the host with them.
 fn within_marked(module: &Module, ops: &[OpId]) -> HashSet<OpId> {
     ops.iter()
         .filter(|&&op| tf::is_marked(&module[op]))
@@ -35,14 +37,15 @@ fn within_marked(module: &Module, ops: &[OpId]) -> HashSet<OpId> {
 
 fn mark_unsupported(module: &mut Module, cluster: OpId, ops: &[OpId], tpu: &DeviceKind) -> Fallible<()> {
     let covered = within_marked(module, ops);
-    let mut count = 0..;
+    let mut count = 0;
     for &op in ops {
-        let is_asked = tf::name_of(&module[op]).is_some() && !is_terminator(&module[op]);
-        let Some((span, reason)) = is_asked.then(|| refusal_at_any_size(module, op, tpu)).transpose()?.flatten() else {
+        if tf::name_of(&module[op]).is_none() || is_terminator(&module[op]) {
             continue;
-        };
+        }
+        let Some((span, reason)) = refusal_at_any_size(module, op, tpu)? else { continue };
         if module[cluster].flag(&tf::SOFT_PLACEMENT) {
-            module[op].set(tf::HOST_MARKER, Attribute::string(format!("auto{}", count.next().unwrap_or(0))));
+            module[op].set(tf::HOST_MARKER, Attribute::string(format!("auto{count}")));
+            count += 1;
         } else if !tf::is_marked(&module[op]) && !covered.contains(&op) {
             let error =
                 module.error(op, format!("{} cannot run on a TPU", module[op].describe())).note(Some(span), reason);
@@ -52,7 +55,7 @@ fn mark_unsupported(module: &mut Module, cluster: OpId, ops: &[OpId], tpu: &Devi
     Ok(())
 }
 
-/// A variant cannot cross a channel.
+/// A variant cannot cross a channel, so an op that shares one with a marked op is marked too.
 fn keep_variants_together(module: &mut Module, cluster: OpId, ops: &[OpId]) {
     let users = module.users(cluster);
     let inside = ops.iter().collect::<HashSet<_>>();
@@ -64,7 +67,8 @@ fn keep_variants_together(module: &mut Module, cluster: OpId, ops: &[OpId]) {
         let readers = module[op].results().filter(is_variant).filter_map(|value| users.get(&value)).flatten().copied();
         for other in makers.chain(readers).filter(|other| inside.contains(other)).collect::<Vec<_>>() {
             if !tf::is_marked(&module[other]) && !is_terminator(&module[other]) {
-                module[*pending.push_mut(other)].set(tf::HOST_MARKER, Attribute::string("auto"));
+                module[other].set(tf::HOST_MARKER, Attribute::string("auto"));
+                pending.push(other);
             }
         }
     }

@@ -7,24 +7,34 @@ use opplace_graph::mlir::{self, PrintOptions};
 use opplace_graph::rewrite::{Replacement, try_replace_ops};
 use opplace_graph::source::{Fallible, Text};
 
-use super::channels::{HostEnd, host_compute};
+use super::channels::{ChannelKeys, HostEnd, host_compute};
 use super::head_tail::{Marked, marked_clusters};
 use super::outlining::used_from_outside;
 use crate::outline::FunctionMaker;
+
+/// TensorFlow's default for a loop's `parallel_iterations`.
+const DEFAULT_PARALLEL_ITERATIONS: i64 = 10;
 
 pub fn extract(module: &mut Module) -> Fallible<()> {
     let clusters = marked_clusters(module)?;
     let mut next_channel = 0;
     try_replace_ops(module, module.root, |module, cluster| {
-        clusters.get(&cluster).map(|marked| beside_host(module, cluster, marked, &mut next_channel)).transpose()
+        let Some(marked) = clusters.get(&cluster) else { return Ok(None) };
+        beside_host(module, cluster, marked, &mut next_channel).map(Some)
     })
 }
 
+/// Replaces a cluster by a `parallel_execute` of a launch with its marked ops, and a cluster with the rest.
 fn beside_host(module: &mut Module, cluster: OpId, marked: &Marked, next_channel: &mut usize) -> Fallible<Replacement> {
     let location = module[cluster].location.unnamed();
     let block = marked.block;
-    let mut end = HostEnd::new(module, location.clone(), marked.is_replicated);
-    end.device_type = module[cluster].get(&tf::COMPILE_TYPE).cloned().unwrap_or(end.device_type);
+    let mut end = HostEnd::new(module, location.clone());
+    if marked.is_replicated {
+        end.add_ordinal(module);
+    }
+    if let Some(device_type) = module[cluster].get(&tf::COMPILE_TYPE) {
+        end.device_type = device_type.clone();
+    }
     let mut extractor = Extractor::new(module, cluster, end, next_channel);
     extractor.mirror_control_flow(block)?;
     let work = extractor.block(block)?;
@@ -40,12 +50,13 @@ fn beside_host(module: &mut Module, cluster: OpId, marked: &Marked, next_channel
 
     let launch = tf::holding(module, tf::launch(marked.host.clone()).located(location.clone()), ops, &from_host);
     for op in module.nested_ops(launch) {
-        drop(module[op].remove(&tf::HOST_MARKER));
+        module[op].remove(&tf::HOST_MARKER);
     }
     let cluster = tf::holding(module, module[cluster].clone(), module.inner_ops(block).to_vec(), &from_device);
     let blocks = [launch, cluster].map(|op| module.block_of(vec![op], tf::RETURN, module[op].results()));
     let both = Op::new(tf::PARALLEL_EXECUTE, []).with_blocks(blocks).located(location);
     let both = module.add_op(both, module.types_of(&[&from_host[..], &from_device].concat()));
+    // The new op gives the host's values and then the device's, and its readers expect the cluster's order.
     let mut results = module[both].results();
     let from_host: ValueMap = from_host.into_iter().zip(results.by_ref()).collect();
     let results =
@@ -53,6 +64,7 @@ fn beside_host(module: &mut Module, cluster: OpId, marked: &Marked, next_channel
     Ok(Replacement { ops: vec![both], results })
 }
 
+/// The state of one cluster while its host work is taken out.
 struct Extractor<'a> {
     module: &'a mut Module,
     end: HostEnd,
@@ -72,18 +84,23 @@ impl<'a> Extractor<'a> {
         let ops = module.nested_ops(cluster).split_off(1);
         let host_ops: HashSet<OpId> =
             ops.iter().filter(|&&op| tf::is_marked(&module[op])).flat_map(|&op| module.nested_ops(op)).collect();
-        let [on_host, on_device] = [true, false].map(|is_host| {
-            let own = ops.iter().filter(|op| host_ops.contains(op) == is_host).map(|&op| &module[op]);
-            own.flat_map(|op| op.results().chain(op.blocks().flat_map(|block| module[block].arguments.clone())))
-                .collect()
-        });
+        let mut on_host = HashSet::default();
+        let mut on_device = HashSet::default();
+        for &op in &ops {
+            let side = if host_ops.contains(&op) { &mut on_host } else { &mut on_device };
+            side.extend(module[op].results());
+            side.extend(module[op].blocks().flat_map(|block| module[block].arguments.iter().copied()));
+        }
         let terminator = ops[ops.len() - 1];
         let users = module.users(cluster);
         Self { module, end, next_channel, terminator, users, host_ops, on_host, on_device }
     }
 
+    /// Takes the next free number for a channel.
     fn channel(&mut self) -> usize {
-        std::mem::replace(self.next_channel, *self.next_channel + 1)
+        let number = *self.next_channel;
+        *self.next_channel += 1;
+        number
     }
 
     /// Before each loop or branch with marked ops in it, puts a marked one of the same kind that holds just those.
@@ -93,11 +110,9 @@ impl<'a> Extractor<'a> {
             if !self.host_ops.contains(&op)
                 && self.module.nested_ops(op).iter().any(|inner| self.host_ops.contains(inner))
             {
-                self.module[op]
-                    .blocks()
-                    .collect::<Vec<_>>()
-                    .into_iter()
-                    .try_for_each(|inner| self.mirror_control_flow(inner))?;
+                for inner in self.module[op].blocks().collect::<Vec<_>>() {
+                    self.mirror_control_flow(inner)?;
+                }
                 ops.push(self.mirror(op)?);
             }
             ops.push(op);
@@ -106,34 +121,21 @@ impl<'a> Extractor<'a> {
         Ok(())
     }
 
+    /// Makes the host's twin of a loop or a branch, and moves the marked ops into it.
     fn mirror(&mut self, op: OpId) -> Fallible<OpId> {
         let kind: Text = self.module[op].kind.clone();
         let blocks: Vec<BlockId> = self.module[op].blocks().collect();
-        let has_results = |block: &BlockId| !self.module[*block].ops.is_empty();
+        let has_ops = |block: &BlockId| !self.module[*block].ops.is_empty();
         let condition = blocks.first().and_then(|&block| self.module.returned(block).first().copied());
         let mut copy = match (&blocks[..], condition) {
-            ([_, _], _) if kind == tf::IF && blocks.iter().all(has_results) => {
-                let mut branch = |block| self.block(block).map(|ops| self.module.block_of(ops, tf::YIELD, []));
-                let branches = [branch(blocks[0])?, branch(blocks[1])?];
+            (&[then, otherwise], _) if kind == tf::IF && blocks.iter().all(has_ops) => {
+                let branches = [self.mirror_branch(then)?, self.mirror_branch(otherwise)?];
                 Op::new(kind, self.module[op].operands.clone()).with_blocks(branches)
             }
-            (&[test, body], Some(condition)) if kind == tf::WHILE && has_results(&body) => {
-                let key = format!("while_condition_channel_{}", self.channel());
-                let send =
-                    Op::new("tf.XlaSendToHost".into(), [condition]).with_property("key", Attribute::string(&key));
-                let send = self.module.add_op(send.located(self.end.location.clone()), []);
-                let end = self.module.inner_ops(test).len();
-                self.module[test].ops.insert(end, send);
-                self.users.entry(condition).or_default().push(send);
-                let mut tested = self.block(test)?;
-                let repeated = self.block(body)?;
-                let receive = *tested.push_mut(self.end.receive(self.module, &key, self.module.types_of(&[condition])));
-                let tested = self.module.block_of(tested, tf::YIELD, self.module[receive].results());
-                let copy = Op::new(kind, []).with_blocks([tested, self.module.block_of(repeated, tf::YIELD, [])]);
-                copy.with_property(
-                    "parallel_iterations",
-                    self.module[op].get("parallel_iterations").cloned().unwrap_or(Attribute::i64(10)),
-                )
+            (&[test, body], Some(condition)) if kind == tf::WHILE && has_ops(&body) => {
+                let iterations = self.module[op].get("parallel_iterations").cloned();
+                let iterations = iterations.unwrap_or(Attribute::i64(DEFAULT_PARALLEL_ITERATIONS));
+                self.mirror_loop(test, body, condition)?.with_property("parallel_iterations", iterations)
             }
             _ => {
                 let message = format!(
@@ -152,17 +154,45 @@ impl<'a> Extractor<'a> {
         Ok(copy)
     }
 
+    fn mirror_branch(&mut self, block: BlockId) -> Fallible<BlockId> {
+        let ops = self.block(block)?;
+        Ok(self.module.block_of(ops, tf::YIELD, []))
+    }
+
+    /// The device computes the condition and sends it on each trip, so that both loops make as many trips.
+    fn mirror_loop(&mut self, test: BlockId, body: BlockId, condition: ValueId) -> Fallible<Op> {
+        let key = format!("while_condition_channel_{}", self.channel());
+        let send = Op::new("tf.XlaSendToHost".into(), [condition]).with_property("key", Attribute::string(&key));
+        let send = self.module.add_op(send.located(self.end.location.clone()), []);
+        let end = self.module.inner_ops(test).len();
+        self.module[test].ops.insert(end, send);
+        self.users.entry(condition).or_default().push(send);
+
+        let mut test_ops = self.block(test)?;
+        let body_ops = self.block(body)?;
+        let receive = self.end.receive(self.module, &key, self.module.types_of(&[condition]));
+        test_ops.push(receive);
+        let host_test = self.module.block_of(test_ops, tf::YIELD, self.module[receive].results());
+        let host_body = self.module.block_of(body_ops, tf::YIELD, []);
+        Ok(Op::new(tf::WHILE, []).with_blocks([host_test, host_body]))
+    }
+
     /// Takes the host's ops out of a block, and gives them with their sends and receives.
     fn block(&mut self, block: BlockId) -> Fallible<Vec<OpId>> {
         let mut sides = Sides { block, ..Sides::default() };
         for op in self.module[block].ops.clone() {
-            // A group ends before a device op reads it, and before an op that reads nothing of unknown shape.
+            // Host ops share a channel only to keep a value of unknown shape from crossing. So a group ends before a
+            // host op that reads no such value, and before a device op that needs one of the group's results.
             let is_host = self.host_ops.contains(&op);
             let used: Vec<ValueId> = self.module.uses(op).collect();
             let is_from_group =
                 |value: &ValueId| self.module.defining_op(*value).is_some_and(|maker| sides.group.contains(&maker));
-            if if is_host { !used.iter().any(|&value| self.is_dynamic(value)) } else { used.iter().any(is_from_group) }
-            {
+            let ends_group = if is_host {
+                !used.iter().any(|&value| self.is_dynamic(value))
+            } else {
+                used.iter().any(is_from_group)
+            };
+            if ends_group {
                 self.close_group(&mut sides)?;
             }
             if !is_host {
@@ -172,6 +202,7 @@ impl<'a> Extractor<'a> {
             }
             sides.group.push(op);
             sides.position = sides.device.len();
+            // The group stays open while it has a result of unknown shape that only the host reads.
             let is_open =
                 |value| self.is_dynamic(value) && self.users_of(value).all(|user| self.host_ops.contains(&user));
             if !self.module[op].results().any(is_open) {
@@ -206,7 +237,7 @@ impl<'a> Extractor<'a> {
         let is_dynamic = outputs.iter().any(|&value| self.is_dynamic(value));
         let used = used_from_outside(self.module, &group);
         let can_send = |value: &ValueId| !self.on_host.contains(value) && !self.module[*value].ty.is_host_type();
-        // An argument of an outer loop is sent once for each of that loop's trips.
+        // An argument of an outer loop is not sent from here, as it is sent once for each of that loop's trips.
         let is_near = |value: ValueId| {
             self.module[value].definition == Definition::Argument(sides.block)
                 || self.module.defining_op(value).is_some()
@@ -215,21 +246,21 @@ impl<'a> Extractor<'a> {
             |value: &ValueId| self.on_device.contains(value) && !sides.received.contains_key(value) && is_near(*value);
         let inputs: Vec<ValueId> =
             used.iter().copied().filter(|value| is_wanted(value) || is_dynamic && can_send(value)).collect();
-        inputs.iter().chain(&outputs).try_for_each(|&value| self.check_crossing(value, first))?;
+        for &value in inputs.iter().chain(&outputs) {
+            self.check_crossing(value, first)?;
+        }
 
         let mut send = None;
         let location = self.module[first].location.unnamed();
         if !inputs.is_empty() || !outputs.is_empty() {
             let number = self.channel();
             let is_mirror = self.module[first].kind == tf::IF && !tf::is_marked(&self.module[first]);
-            let keys = [
-                if is_mirror && inputs.len() == 1 {
-                    format!("if_predicate_channel_{number}")
-                } else {
-                    format!("host_compute_channel_{number}_args")
-                },
-                format!("host_compute_channel_{number}_retvals"),
-            ];
+            let to_host = if is_mirror && inputs.len() == 1 {
+                format!("if_predicate_channel_{number}")
+            } else {
+                format!("host_compute_channel_{number}_args")
+            };
+            let keys = ChannelKeys { to_host, from_host: format!("host_compute_channel_{number}_retvals") };
             let text = if is_dynamic && inputs.len() == used.len() {
                 self.host_module(&group, &inputs, &outputs)
             } else {
@@ -241,36 +272,44 @@ impl<'a> Extractor<'a> {
             sides.device.insert(sides.position, trip);
             sides.answered.extend(outputs.iter().copied().zip(self.module[trip].results()));
             if !inputs.is_empty() {
-                let receive =
-                    *sides.host.push_mut(self.end.receive(self.module, &keys[0], self.module.types_of(&inputs)));
+                let receive = self.end.receive(self.module, &keys.to_host, self.module.types_of(&inputs));
+                sides.host.push(receive);
                 sides.received.extend(inputs.iter().copied().zip(self.module[receive].results()));
             }
-            send = (!outputs.is_empty()).then(|| self.end.send(self.module, &keys[1], &outputs));
+            if !outputs.is_empty() {
+                send = Some(self.end.send(self.module, &keys.from_host, &outputs));
+            }
         }
-        for &op in group.iter() {
+        for op in group {
             self.module.replace_uses(op, &sides.received);
+            sides.host.push(op);
         }
-        sides.host.extend(group.into_iter().chain(send));
+        if let Some(send) = send {
+            sides.host.push(send);
+        }
         Ok(())
     }
 
+    /// Refuses a value whose type no channel carries. The error names the op that would have to receive it.
     fn check_crossing(&self, value: ValueId, host_op: OpId) -> Fallible<()> {
         let module = &*self.module;
-        let ty = &self.module[value].ty;
-        let reader = self
+        let ty = &module[value].ty;
+        if !ty.is_host_type() {
+            return Ok(());
+        }
+        let device_reader = self
             .users_of(value)
             .find(|user| self.on_host.contains(&value) && !self.host_ops.contains(user) && *user != self.terminator);
-        let (op, side, other) = reader.map_or((host_op, "host", "device"), |reader| (reader, "device", "host"));
-        let message = || {
-            format!(
-                "{} on the {side} needs a `{ty}` from the {other}, which cannot cross a channel",
-                module[op].describe()
-            )
+        let (op, side, other) = match device_reader {
+            Some(reader) => (reader, "device", "host"),
+            None => (host_op, "host", "device"),
         };
-        if ty.is_host_type() { Err(module.error(op, message())) } else { Ok(()) }
+        let reader = module[op].describe();
+        let message = format!("{reader} on the {side} needs a `{ty}` from the {other}, which cannot cross a channel");
+        Err(module.error(op, message))
     }
 
-    /// The text of a module whose one function repeats the ops.
+    /// The text of a module whose one function repeats the group's ops, from which the compiler infers their shapes.
     fn host_module(&mut self, group: &[OpId], inputs: &[ValueId], outputs: &[ValueId]) -> String {
         let module = &mut *self.module;
         let mut map = ValueMap::default();
@@ -298,10 +337,12 @@ struct Sides {
     block: BlockId,
     device: Vec<OpId>,
     host: Vec<OpId>,
-    /// The host ops that will share the next channel, and where the last of them stood among the device's.
+    /// The host ops that will share the next channel.
     group: Vec<OpId>,
+    /// Where the last of that group stood among the device's ops.
     position: usize,
-    /// Each side's copies of the other's values.
+    /// The host's copies of the device's values.
     received: ValueMap,
+    /// The device's copies of the host's values.
     answered: ValueMap,
 }

@@ -18,7 +18,7 @@ mod tokens;
 
 use opplace_graph::dialects::tf;
 
-use super::passes::{Pass, plain, step, tidy};
+use super::passes::{Pass, infallible, plain, step};
 use crate::lower::flatten_graphs;
 use crate::tensorflow::form_clusters;
 
@@ -26,10 +26,10 @@ pub const PASSES: &[Pass] = &[
     Pass::new(
         "tf-executor-to-functional-conversion",
         "Turn executor graphs into plain ops, loops and branches",
-        |_| plain(|module| flatten_graphs(module, false)),
+        |_| plain(flatten_graphs),
     ),
     Pass::new("tf-tpu-device-propagation", "Spread TPU names to the ops that only forward data", |_| {
-        tidy(propagation::propagate)
+        infallible(propagation::propagate)
     }),
     Pass::new("tf-simple-device-assignment", "Give every op without a device the same one", |options| {
         let device = options.text("default-device").unwrap_or("cpu").into();
@@ -42,13 +42,16 @@ pub const PASSES: &[Pass] = &[
     Pass::new(
         "tf-canonicalize-compile-and-replicate-attributes",
         "Turn the older cluster markers into the newer",
-        |_| tidy(attributes::respell),
+        |_| infallible(attributes::respell),
     ),
     Pass::new("tf-tpu-cluster-formation", "Gather the members of each TPU cluster, and replicate it", |_| {
-        step(|module, context| form_clusters(module).map(|warnings| context.said.extend(warnings)))
+        step(|module, context| {
+            context.said.extend(form_clusters(module)?);
+            Ok(())
+        })
     }),
     Pass::new("tf-tpu-cleanup-cluster-attributes", "Remove markers and devices from the ops in clusters", |_| {
-        tidy(attributes::clean_up)
+        infallible(attributes::clean_up)
     }),
     Pass::new("tf-device-cluster-formation", "Gather the ops of each device into launches", |_| {
         plain(launches::from_devices)
@@ -58,7 +61,7 @@ pub const PASSES: &[Pass] = &[
     })
     .with_cost_model("cloud-tpu"),
     Pass::new("tf-device-decompose-resource-ops", "Split gathers and updates of variables in clusters", |_| {
-        tidy(resources::decompose)
+        infallible(resources::decompose)
     }),
     Pass::new("tf-extract-head-tail-outside-compilation", "Move marked ops at a cluster's ends into launches", |_| {
         plain(head_tail::extract)
@@ -80,7 +83,7 @@ pub const PASSES: &[Pass] = &[
         plain(launches::to_attributes)
     }),
     Pass::new("tf-device-attribute-to-launch", "Put each op that has a device in a launch", |_| {
-        tidy(launches::from_attributes)
+        infallible(launches::from_attributes)
     }),
     Pass::new("tf-device-cluster-outlining", "Move each cluster's ops into a function", |_| {
         plain(|module| outlining::outline_regions(module, tf::CLUSTER, tf::CLUSTER_FUNC))

@@ -8,11 +8,12 @@ use opplace_graph::ir::{Attribute, Module, Op, OpId, Symbols, ValueId, ValueMap}
 use opplace_graph::rewrite::{Replacement, try_replace_ops};
 use opplace_graph::source::{Fallible, Text};
 
+use super::resources::argument_devices;
 use crate::device::FullName;
 use crate::lower::returning_block;
 use crate::outline::FunctionMaker;
 
-/// What ops use but do not make, in the order in which MLIR finds it.
+/// The values that `ops` use but do not make, in the order in which MLIR would list them.
 pub fn used_from_outside(module: &Module, ops: &[OpId]) -> Vec<ValueId> {
     let all: Vec<&Op> = ops.iter().flat_map(|&op| module.innermost_first(op)).map(|op| &module[op]).collect();
     let arguments = all.iter().flat_map(|op| op.blocks()).flat_map(|block| module[block].arguments.iter().copied());
@@ -20,6 +21,7 @@ pub fn used_from_outside(module: &Module, ops: &[OpId]) -> Vec<ValueId> {
     all.iter().flat_map(|op| &op.operands).copied().filter(|&value| known.insert(value)).collect()
 }
 
+/// Moves the region of each op of `kind` into a function, and replaces the op by one of the kind `call`.
 pub fn outline_regions(module: &mut Module, kind: Text, call: Text) -> Fallible<()> {
     let mut maker = FunctionMaker::default();
     let mut symbols = module.symbols();
@@ -54,30 +56,33 @@ fn host_of(device: Option<&Text>) -> String {
 
 pub fn outline_hosts(module: &mut Module) -> Fallible<()> {
     let mut symbols = module.symbols();
-    module
-        .functions()
-        .collect::<Vec<_>>()
-        .into_iter()
-        .try_for_each(|function| outline_hosts_of(module, function, &mut symbols))
+    for function in module.functions().collect::<Vec<_>>() {
+        outline_hosts_of(module, function, &mut symbols)?;
+    }
+    Ok(())
 }
 
 fn outline_hosts_of(module: &mut Module, function: OpId, symbols: &mut Symbols) -> Fallible<()> {
     let Some(block) = module[function].only_block() else { return Ok(()) };
-    let placed =
-        |(index, &argument)| Some((argument, tf::value_device(&module[function], "arg_attrs", index)?.clone()));
-    let mut devices: HashMap<ValueId, Text> = module[block].arguments.iter().enumerate().filter_map(placed).collect();
+    let mut devices: HashMap<ValueId, Text> = argument_devices(module, function, block).collect();
     let mut ops = Vec::new();
     let mut remote = BTreeMap::<String, Vec<OpId>>::new();
     for &op in module.inner_ops(block) {
         let device = module[op].stated(&tf::DEVICE);
-        let host = host_of(module[op].stated(&tf::DEVICE));
+        let host = host_of(device);
         if let Some(other) = module.uses(op).map(|value| host_of(devices.get(&value))).find(|other| *other != host) {
             return Err(
                 module.error(op, format!("{} is on `{host}`, and uses a value from `{other}`", module[op].describe()))
             );
         }
-        devices.extend(device.into_iter().flat_map(|device| module[op].results().map(|value| (value, device.clone()))));
-        if host == LOCAL_HOST { ops.push(op) } else { remote.entry(host).or_default().push(op) }
+        if let Some(device) = device {
+            devices.extend(module[op].results().map(|value| (value, device.clone())));
+        }
+        if host == LOCAL_HOST {
+            ops.push(op);
+        } else {
+            remote.entry(host).or_default().push(op);
+        }
     }
 
     let end = module.terminator(block);
@@ -99,7 +104,8 @@ fn outline_hosts_of(module: &mut Module, function: OpId, symbols: &mut Symbols) 
         let call = Op::new(tf::REMOTE_RUN, operands)
             .with_property("callee", Attribute::Symbol(module.insert_function(callee, &name, symbols)))
             .with_property("host", Attribute::string(host));
-        let call = *ops.push_mut(module.add_op(call.located(location), module.types_of(&results)));
+        let call = module.add_op(call.located(location), module.types_of(&results));
+        ops.push(call);
         module.replace_uses(end, &results.into_iter().zip(module[call].results()).collect::<ValueMap>());
     }
     module.set_inner_ops(block, ops);

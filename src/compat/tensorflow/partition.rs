@@ -37,9 +37,16 @@ impl Partitioned {
 
     /// An op that joins or splits values as the handle does.
     fn like(&self, module: &Module, kind: &str, operands: impl IntoIterator<Item = ValueId>) -> Op {
-        let keys = [SHARDING, "partition_dims"].into_iter().chain((kind == JOIN).then_some("is_packed"));
+        let mut keys = vec![SHARDING, "partition_dims"];
+        if kind == JOIN {
+            keys.push("is_packed");
+        }
         let mut op = Op::new(kind.into(), operands).located(module[self.join].location.unnamed());
-        op.properties.extend(keys.filter_map(|key| Some((key.into(), module[self.join].get(key)?.clone()))));
+        for key in keys {
+            if let Some(value) = module[self.join].get(key) {
+                op.properties.set(key.into(), value.clone());
+            }
+        }
         op
     }
 }
@@ -55,13 +62,18 @@ pub fn partition(module: &mut Module) -> Fallible<()> {
             let Some(variable) = Partitioned::of(module, op) else { return Ok(None) };
             match (&module[op].operands[..], module[op].results().next()) {
                 (&[_, value], None) if module[op].kind == tf::ASSIGN && users_of(value).len() == 1 => {
-                    let call = module.defining_op(value).filter(|&call| is_spmd(module, call));
-                    call.map(|call| write(module, &variable, value, call)).transpose()
+                    match module.defining_op(value) {
+                        Some(call) if is_spmd(module, call) => write(module, &variable, value, call).map(Some),
+                        _ => Ok(None),
+                    }
                 }
                 (_, Some(value)) if module[op].kind == tf::READ => {
                     let (calls, others): (Vec<OpId>, Vec<OpId>) =
                         users_of(value).iter().partition(|&&user| is_spmd(module, user));
-                    (!calls.is_empty()).then(|| read(module, function, &variable, op, &others)).transpose()
+                    if calls.is_empty() {
+                        return Ok(None);
+                    }
+                    read(module, function, &variable, op, &others).map(Some)
                 }
                 _ => Ok(None),
             }
@@ -73,6 +85,7 @@ pub fn partition(module: &mut Module) -> Fallible<()> {
     Ok(())
 }
 
+/// Splits `value`, a result of the cluster `call`, and assigns each part to its shard.
 fn write(module: &mut Module, variable: &Partitioned, value: ValueId, call: OpId) -> Fallible<Replacement> {
     let cores = tf::replica_count(&module[call], "num_cores_per_replica").map_err(|cause| module.error(call, cause))?;
     let wanted = if module[variable.join].flag("is_packed") { 1 } else { cores };
@@ -92,7 +105,7 @@ fn write(module: &mut Module, variable: &Partitioned, value: ValueId, call: OpId
     Ok(Replacement { ops, results: Vec::new() })
 }
 
-/// The `host_users` get the first shard, which must then be the whole value.
+/// Reads each shard and joins the parts. The `host_users` get the first part, which must then be the whole value.
 fn read(
     module: &mut Module,
     function: OpId,
@@ -101,13 +114,17 @@ fn read(
     host_users: &[OpId],
 ) -> Fallible<Replacement> {
     let mut ops = Vec::new();
-    let mut reads = HashMap::default();
-    let mut read = |(handle, ty): &(ValueId, Type)| {
-        let op =
-            *reads.entry(*handle).or_insert_with(|| *ops.push_mut(rewrite::tf::read(module, *handle, ty.clone(), old)));
-        module[op].result()
-    };
-    let parts: Vec<ValueId> = variable.shards.iter().map(&mut read).collect();
+    let mut part_of = HashMap::default();
+    let mut parts = Vec::new();
+    for (handle, ty) in &variable.shards {
+        // Shards that share a handle share its read.
+        if !part_of.contains_key(handle) {
+            let read = rewrite::tf::read(module, *handle, ty.clone(), old);
+            ops.push(read);
+            part_of.insert(*handle, module[read].result());
+        }
+        parts.push(part_of[handle]);
+    }
     if !host_users.is_empty() {
         let join = &module[variable.join];
         let first = variable.shards[0].0;
@@ -126,7 +143,7 @@ fn read(
         }
     }
     let whole = module[old].result();
-    for &user in host_users.iter() {
+    for &user in host_users {
         module.map_uses(user, &mut |value| if value == whole { parts[0] } else { value });
     }
     ops.push(module.add_op(variable.like(module, JOIN, parts), [module[whole].ty.clone()]));

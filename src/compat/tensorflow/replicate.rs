@@ -11,7 +11,7 @@ const IDS: &str = "_parallel_execution_ids";
 
 /// With `is_legacy`, a replica stays in one island. Otherwise each op gets its own, and says which replica it is of.
 pub fn to_islands(module: &mut Module, is_legacy: bool) -> Fallible<()> {
-    let mut groups = 0..;
+    let mut group = 0;
     for graph in module.ops_of_kind(&tf::GRAPH) {
         let users = module.users(graph);
         let mut unread = Vec::new();
@@ -20,7 +20,6 @@ pub fn to_islands(module: &mut Module, is_legacy: bool) -> Fallible<()> {
                 return Ok(None);
             };
             let replicate = Replicate::of(module, op)?;
-            let group = groups.next().unwrap_or(0);
             let mut ops = Vec::new();
             let mut outputs = Vec::new();
             let mut controls = Vec::new();
@@ -35,14 +34,16 @@ pub fn to_islands(module: &mut Module, is_legacy: bool) -> Fallible<()> {
                 ops.extend(own.ops);
                 outputs.push(own.results);
             }
+            group += 1;
             let mut results: Vec<ValueId> =
                 (0..replicate.outputs.len()).flat_map(|at| outputs.iter().map(move |own| own[at])).collect();
             if module[old].results().next_back().is_some_and(|control| users.contains_key(&control)) {
                 let nothing = module.add_op(Op::new("tf.NoOp".into(), []), []);
-                let all = *ops.push_mut(island(module, controls, vec![nothing], &[]));
+                let all = island(module, controls, vec![nothing], &[]);
+                ops.push(all);
                 results.push(module[all].result());
             } else if is_legacy {
-                // A graph drops what its fetch does not wait for.
+                // A graph drops what its fetch does not wait for, so it must wait for each replica that nothing reads.
                 let is_read = |replica: usize| {
                     module[op]
                         .results()
@@ -51,13 +52,11 @@ pub fn to_islands(module: &mut Module, is_legacy: bool) -> Fallible<()> {
                         .step_by(replicate.count)
                         .any(|(_, value)| users.contains_key(&value))
                 };
-                unread.extend(
-                    controls
-                        .into_iter()
-                        .enumerate()
-                        .filter(|&(replica, _)| !is_read(replica))
-                        .map(|(_, control)| control),
-                );
+                for (replica, control) in controls.into_iter().enumerate() {
+                    if !is_read(replica) {
+                        unread.push(control);
+                    }
+                }
             }
             Ok(Some(Replacement { ops, results }))
         })?;
@@ -74,11 +73,13 @@ fn island(module: &mut Module, controls: Vec<ValueId>, ops: Vec<OpId>, yielded: 
     module.add_op(Op::new(tf::ISLAND, controls).with_blocks([block]), types)
 }
 
+/// Puts a replica's ops in one island, which waits for what the `old` island did.
 fn whole(module: &mut Module, old: OpId, replica: Replacement) -> Replacement {
     let island = island(module, module[old].operands.to_vec(), replica.ops, &replica.results);
     Replacement::by_op(module, island)
 }
 
+/// Puts each op of a replica in an island of its own, and marks it with the replica's `id`.
 fn op_by_op(module: &mut Module, old: OpId, replica: Replacement, id: &str) -> Replacement {
     let outer = module[old].only_block().and_then(|block| module[module[block].ops[0]].stated(IDS));
     let id = Attribute::string(outer.map_or(id.into(), |outer| format!("{outer},{id}")));
@@ -97,7 +98,8 @@ fn op_by_op(module: &mut Module, old: OpId, replica: Replacement, id: &str) -> R
     for op in replica.ops {
         module.replace_uses(op, &outer);
         let results: Vec<ValueId> = module[op].results().collect();
-        let island = *islands.push_mut(island(module, module[old].operands.to_vec(), vec![op], &results));
+        let island = island(module, module[old].operands.to_vec(), vec![op], &results);
+        islands.push(island);
         outer.extend(results.into_iter().zip(module[island].results()));
     }
     Replacement {

@@ -7,6 +7,12 @@ use opplace_graph::rewrite::{Replacement, try_replace_ops};
 use opplace_graph::source::Fallible;
 
 pub fn convert(module: &mut Module) -> Fallible<()> {
+    replace_tpu_ops(module)?;
+    remove_scaffolding(module)?;
+    remove_identities(module)
+}
+
+fn replace_tpu_ops(module: &mut Module) -> Fallible<()> {
     try_replace_ops(module, module.root, |module, op| {
         module[op].remove(&tf::OLD_CLUSTER_NAME);
         let operands = module[op].operands.to_vec();
@@ -23,7 +29,11 @@ pub fn convert(module: &mut Module) -> Fallible<()> {
             }
             _ => None,
         })
-    })?;
+    })
+}
+
+/// Removes the ops that only set a TPU up, and fails if anything still needs one.
+fn remove_scaffolding(module: &mut Module) -> Fallible<()> {
     let is_scaffolding = |module: &Module, op: OpId| {
         matches!(tf::name_of(&module[op]), Some("TPUReplicateMetadata" | "TPUCompilationResult" | "TPUOrdinalSelector"))
     };
@@ -33,7 +43,11 @@ pub fn convert(module: &mut Module) -> Fallible<()> {
             module.error(op, format!("the result of {} is used, and a CPU has none to give", module[op].describe()))
         );
     }
+    Ok(())
+}
 
+/// Removes every identity but those whose results a function returns.
+fn remove_identities(module: &mut Module) -> Fallible<()> {
     let blocks = module.functions().flat_map(|function| module[function].blocks());
     let returned: HashSet<ValueId> = blocks.flat_map(|block| module.returned(block)).copied().collect();
     try_replace_ops(module, module.root, |module, op| {

@@ -11,6 +11,13 @@ use opplace_graph::source::{Fallible, Text};
 /// XLA's `OpSharding` for "all on device 0".
 const FIRST_DEVICE: &[u8] = b"\x08\x01\x1A\x01\x01\x22\x01\x00";
 
+/// The type of a channel, by the number that XLA gives it.
+#[derive(Clone, Copy)]
+enum Direction {
+    ToHost = 2,
+    FromHost = 3,
+}
+
 fn is_transfer(module: &Module, op: OpId) -> bool {
     matches!(tf::name_of(&module[op]), Some("_XlaHostComputeMlir" | "XlaSendToHost" | "XlaRecvFromHost"))
 }
@@ -34,7 +41,11 @@ pub fn with_transfers(
     }
     let mut found = HashSet::default();
     while let Some(op) = pending.pop() {
-        pending.extend(found.insert(op).then(|| reached_from.remove(&op)).flatten().into_iter().flatten());
+        if found.insert(op)
+            && let Some(holders) = reached_from.remove(&op)
+        {
+            pending.extend(holders);
+        }
     }
     found
 }
@@ -62,14 +73,20 @@ pub fn thread(module: &mut Module) -> Fallible<()> {
     let token_type = TypeKind::Opaque("!mhlo.token".into()).into();
     let functions: Vec<OpId> = module.functions().filter(|function| talking.contains(function)).collect();
     let mut threader = Threader { module, talking, token_type, channels: 0, replaced: ValueMap::default() };
-    functions.into_iter().try_for_each(|function| threader.function(function))
+    for function in functions {
+        threader.function(function)?;
+    }
+    Ok(())
 }
 
 struct Threader<'a> {
     module: &'a mut Module,
+    /// The transfers, and the ops and functions that a token must pass through to reach them.
     talking: HashSet<OpId>,
     token_type: Type,
+    /// How many channels have been numbered.
     channels: usize,
+    /// What stands for the results of the ops that have been replaced.
     replaced: ValueMap,
 }
 
@@ -81,11 +98,13 @@ impl Threader<'_> {
         if self.module[function].is_public() {
             let create = self.module.add_op(Op::new("mhlo.create_token".into(), []), [self.token_type.clone()]);
             self.module[block].ops.insert(0, create);
-            return self.block(block, self.module[create].result()).map(drop);
+            self.block(block, self.module[create].result())?;
+            return Ok(());
         }
         let token = self.module.add_argument(block, self.token_type.clone(), None);
         self.block_that_returns(block, token)?;
         self.module.update_signature(function);
+        // Setting no devices still pads each list of attributes to the new signature.
         for list in ["arg_attrs", "res_attrs"] {
             tf::set_value_devices(&mut self.module[function], list, []);
         }
@@ -99,7 +118,7 @@ impl Threader<'_> {
         Ok(())
     }
 
-    /// Gives the last token.
+    /// Passes `token` through the block's transfers in order, and gives the one that comes out.
     fn block(&mut self, block: BlockId, mut token: ValueId) -> Fallible<ValueId> {
         let mut ops = Vec::new();
         for op in self.module[block].ops.clone() {
@@ -109,7 +128,8 @@ impl Threader<'_> {
             } else if is_transfer(self.module, op) {
                 token = self.transfer(op, token, &mut ops);
             } else {
-                let new = *ops.push_mut(self.with_token(op, token)?);
+                let new = self.with_token(op, token)?;
+                ops.push(new);
                 self.replaced.extend(self.module[op].results().zip(self.module[new].results()));
                 token = self.module[new].results().next_back().unwrap_or(token);
             }
@@ -125,13 +145,15 @@ impl Threader<'_> {
         match (op.kind.as_str(), &blocks[..]) {
             ("func.call", []) => op.operands.push(token),
             ("mhlo.if" | "mhlo.case", _) => {
-                blocks.iter().try_for_each(|&block| self.block_that_returns(block, token))?
+                for &block in &blocks {
+                    self.block_that_returns(block, token)?;
+                }
             }
             ("mhlo.while", &[condition, body]) => {
-                let [tested, repeated] =
-                    [condition, body].map(|block| self.module.add_argument(block, self.token_type.clone(), None));
-                self.block(condition, tested)?;
-                self.block_that_returns(body, repeated)?;
+                let condition_token = self.module.add_argument(condition, self.token_type.clone(), None);
+                let body_token = self.module.add_argument(body, self.token_type.clone(), None);
+                self.block(condition, condition_token)?;
+                self.block_that_returns(body, body_token)?;
                 op.operands.push(token);
             }
             (kind, _) => {
@@ -144,47 +166,46 @@ impl Threader<'_> {
         Ok(self.module.add_op(op, types))
     }
 
-    /// The sends all take one token, and so do the receives.
+    /// Adds a send for each operand and a receive for each result, and gives the token that follows them. The sends
+    /// are not ordered among themselves, and neither are the receives.
     fn transfer(&mut self, old: OpId, token: ValueId, ops: &mut Vec<OpId>) -> ValueId {
         let key = |own: &str| self.module[old].text(own).or(self.module[old].text("key")).cloned().unwrap_or_default();
         let send_key = key("send_key");
         let receive_key = key("recv_key");
         let mut tokens = Vec::new();
         for (index, value) in self.module[old].operands.clone().into_iter().enumerate() {
-            let send = self.channel_end(
-                old,
-                Op::new("mhlo.send".into(), [value, token]),
-                2,
-                format!("{send_key}_dtoh_{index}"),
-            );
-            let send = *ops.push_mut(self.module.add_op(send, [self.token_type.clone()]));
+            let send = Op::new("mhlo.send".into(), [value, token]);
+            let send = self.channel_end(old, send, Direction::ToHost, format!("{send_key}_dtoh_{index}"));
+            let send = self.module.add_op(send, [self.token_type.clone()]);
+            ops.push(send);
             tokens.push(self.module[send].result());
         }
         let token = self.join(std::mem::take(&mut tokens), ops).unwrap_or(token);
         for (index, value) in self.module[old].results().enumerate() {
-            let receive =
-                self.channel_end(old, Op::new("mhlo.recv".into(), [token]), 3, format!("{receive_key}_htod_{index}"));
-            let receive =
-                *ops.push_mut(self.module.add_op(receive, [self.module[value].ty.clone(), self.token_type.clone()]));
+            let receive = Op::new("mhlo.recv".into(), [token]);
+            let receive = self.channel_end(old, receive, Direction::FromHost, format!("{receive_key}_htod_{index}"));
+            let receive = self.module.add_op(receive, [self.module[value].ty.clone(), self.token_type.clone()]);
+            ops.push(receive);
             self.replaced.insert(value, self.module[receive].result());
-            tokens.extend(self.module[receive].results().next_back());
+            tokens.push(self.module[receive].results().next_back().expect("a receive gives a token"));
         }
         self.join(tokens, ops).unwrap_or(token)
     }
 
+    /// One token that follows all of `tokens`, unless there are none.
     fn join(&mut self, tokens: Vec<ValueId>, ops: &mut Vec<OpId>) -> Option<ValueId> {
         if tokens.len() < 2 {
             return tokens.first().copied();
         }
-        let joined =
-            *ops.push_mut(self.module.add_op(Op::new("mhlo.after_all".into(), tokens), [self.token_type.clone()]));
+        let joined = self.module.add_op(Op::new("mhlo.after_all".into(), tokens), [self.token_type.clone()]);
+        ops.push(joined);
         Some(self.module[joined].result())
     }
 
-    /// `direction` is 2 towards the host, and 3 from it.
-    fn channel_end(&mut self, old: OpId, op: Op, direction: u8, rendezvous: String) -> Op {
+    /// Gives a send or a receive a channel of its own.
+    fn channel_end(&mut self, old: OpId, op: Op, direction: Direction, rendezvous: String) -> Op {
         self.channels += 1;
-        let handle = arcstr::format!("#mhlo.channel_handle<handle = {}, type = {direction}>", self.channels);
+        let handle = arcstr::format!("#mhlo.channel_handle<handle = {}, type = {}>", self.channels, direction as u8);
         let names =
             [("_xla_host_transfer_handler_name", "tf_rendezvous"), ("_xla_host_transfer_rendezvous", &rendezvous)];
         op.with_property("channel_handle", Attribute::Opaque(handle))

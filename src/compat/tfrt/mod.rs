@@ -6,10 +6,10 @@ use opplace_graph::dialects::tf;
 use opplace_graph::ir::{Attribute, BlockId, Module, OpId, Scalar, Type, comma_separated};
 use opplace_graph::source::{Diagnostic, Fallible, Severity};
 
-use self::streams::{Settings, Streams};
+use self::streams::{StreamSettings, Streams};
 use super::Context;
 use super::passes::{Pass, step};
-use super::pipeline::{Options, Step};
+use super::pipeline::{PassOptions, Step};
 use crate::cost::{Price, price_resized};
 
 const STREAM_OPTIONS: &[&str] = &["cost-threshold=1", "merge-inter-dependent-streams=true"];
@@ -61,30 +61,27 @@ fn remark_costs(module: &mut Module, context: &mut Context) -> Fallible<()> {
     Ok(())
 }
 
-type Use = fn(&mut Module, &mut Context, OpId, BlockId, &Streams);
+/// What a pass does with the streams of one function and its block.
+type StreamAction = fn(&mut Module, &mut Context, OpId, BlockId, &Streams);
 
 /// An option takes the place of the module's own `tfrt.cost_threshold` or `tfrt.merge_inter_dependent_streams`.
-fn with_streams(options: &Options, with: Use) -> Fallible<Step> {
+fn with_streams(options: &PassOptions, action: StreamAction) -> Fallible<Step> {
     let parse = |text: &str| {
         text.parse::<u64>().map_err(|_| Diagnostic::new(format!("the cost threshold `{text:.40}` is no whole number")))
     };
     let threshold = options.text("cost-threshold").map(parse).transpose()?;
-    let merges = options
-        .text("merge-inter-dependent-streams")
-        .map(|_| options.flag("merge-inter-dependent-streams"))
-        .transpose()?;
+    let merges = options.given_flag("merge-inter-dependent-streams")?;
     step(move |module, context| {
         let root = &module[module.root];
         let threshold =
             threshold.map(|threshold| threshold as f64).or(root.number("tfrt.cost_threshold")).unwrap_or(1.0).max(1.0);
         let settings =
-            Settings { threshold, merges: merges.unwrap_or(root.flag("tfrt.merge_inter_dependent_streams")) };
-        for (function, block) in
-            module.functions().filter_map(|op| Some((op, module[op].only_block()?))).collect::<Vec<_>>()
-        {
-            let streams =
-                Streams::of(module, block, &costs(module, context, function)?.into_iter().collect(), settings);
-            with(module, context, function, block, &streams);
+            StreamSettings { threshold, merges: merges.unwrap_or(root.flag("tfrt.merge_inter_dependent_streams")) };
+        for function in module.functions().collect::<Vec<_>>() {
+            let Some(block) = module[function].only_block() else { continue };
+            let costs = costs(module, context, function)?.into_iter().collect();
+            let streams = Streams::of(module, block, &costs, settings);
+            action(module, context, function, block, &streams);
         }
         Ok(())
     })
@@ -112,10 +109,11 @@ fn assign_streams(module: &mut Module, _: &mut Context, function: OpId, block: B
         module[op].set("tfrt.stream".into(), Attribute::i64(id as i64));
     }
     let describe = |(&cost, parent): (&f64, &Option<usize>)| {
-        let entries = [("cost", Some(cost as i64)), ("parent", parent.map(|parent| parent as i64))];
-        Attribute::dictionary(
-            entries.into_iter().filter_map(|(key, number)| Some((key.into(), Attribute::i64(number?)))),
-        )
+        let mut entries = vec![("cost".into(), Attribute::i64(cost as i64))];
+        if let Some(parent) = *parent {
+            entries.push(("parent".into(), Attribute::i64(parent as i64)));
+        }
+        Attribute::dictionary(entries)
     };
     module[function]
         .set("tfrt.streams".into(), Attribute::array(streams.costs.iter().zip(&streams.parents).map(describe)));

@@ -1,15 +1,18 @@
 //! Shares a block's ops out among streams, each of which runs in order on one thread.
 //!
-//! The *nodes* are a root that stands for the arguments, and then the ops. Each op hangs below the input that ends
-//! last. From the leaves up, a node joins its costliest child's stream, and starts those others that are worth a
-//! thread.
+//! The *nodes* are a root that stands for the arguments, and then the ops. They form a tree, in which an op's parent
+//! is the one of its inputs that is ready last. From the leaves up, each node joins the stream of its costliest child.
+//! The other children's streams are started after it, if they cost enough to be worth a thread.
 
 use foldhash::HashMap;
 use opplace_graph::ir::{BlockId, Module, OpId};
 use petgraph::unionfind::UnionFind;
 
+/// What TFRT charges for the root.
+const ROOT_COST: f64 = 1.0;
+
 #[derive(Clone, Copy)]
-pub struct Settings {
+pub struct StreamSettings {
     /// What a stream must cost to run on its own.
     pub threshold: f64,
     /// Whether cheap siblings that pass data to each other are merged first.
@@ -18,11 +21,13 @@ pub struct Settings {
 
 /// Streams are numbered by their first node, so the root's is 0.
 pub struct Streams {
-    /// For each node: its stream, and those that start right after it.
+    /// For each node, its stream.
     pub stream_of: Vec<usize>,
+    /// For each node, the streams that start right after it.
     pub started: Vec<Vec<usize>>,
-    /// For each stream: its cost, and the stream that starts it.
+    /// For each stream, its cost.
     pub costs: Vec<f64>,
+    /// For each stream but the root's, the stream that starts it.
     pub parents: Vec<Option<usize>>,
 }
 
@@ -43,12 +48,18 @@ impl Stream {
 }
 
 impl Streams {
-    pub fn of(module: &Module, block: BlockId, costs: &HashMap<OpId, f64>, settings: Settings) -> Self {
+    pub fn of(module: &Module, block: BlockId, costs: &HashMap<OpId, f64>, settings: StreamSettings) -> Self {
         let nodes: HashMap<OpId, usize> = module[block].ops.iter().copied().zip(1..).collect();
         let node = |value| module.defining_op(value).and_then(|maker| nodes.get(&maker).copied()).unwrap_or(0);
-        let ops = module[block].ops.iter().map(|op| (costs[op], module.uses(*op).map(node).collect()));
-        let (own, inputs): (Vec<f64>, Vec<Vec<usize>>) = [(1.0, Vec::new())].into_iter().chain(ops).unzip();
+        // Each node's own cost, and the nodes that it reads.
+        let mut own = vec![ROOT_COST];
+        let mut inputs = vec![Vec::new()];
+        for op in &module[block].ops {
+            own.push(costs[op]);
+            inputs.push(module.uses(*op).map(node).collect());
+        }
 
+        // A node's total is its cost together with that of all its ancestors.
         let mut totals = own.clone();
         let mut children = vec![Vec::new(); own.len()];
         for node in 1..own.len() {
@@ -83,12 +94,12 @@ impl Streams {
             for &node in &stream.nodes {
                 stream_of[node] = id;
             }
-            for &starter in starter.iter() {
+            if let Some(starter) = *starter {
                 started[starter].push(id);
             }
         }
-        let (costs, parents) =
-            closed.iter().map(|(stream, starter)| (stream.cost, starter.map(|node| stream_of[node]))).unzip();
+        let costs = closed.iter().map(|(stream, _)| stream.cost).collect();
+        let parents = closed.iter().map(|(_, starter)| starter.map(|node| stream_of[node])).collect();
         Self { stream_of, started, costs, parents }
     }
 }
@@ -96,24 +107,34 @@ impl Streams {
 /// The stream that a node joins, and those that it starts.
 fn choose(children: Vec<Stream>, threshold: f64) -> (Stream, Vec<Stream>) {
     let mut streams = Vec::<Stream>::new();
+    // Children that are too cheap for a thread are gathered in one stream, the bin, until it costs enough.
     let mut bin = None::<usize>;
     for child in children {
         match bin.filter(|&bin| child.cost < threshold && streams[bin].cost < threshold) {
             Some(bin) => streams[bin].absorb(child),
             None => {
-                bin = (child.cost < threshold).then_some(streams.len()).or(bin);
+                if child.cost < threshold {
+                    bin = Some(streams.len());
+                }
                 streams.push(child);
             }
         }
     }
-    let unfilled = bin.filter(|&bin| streams[bin].cost < threshold).map(|bin| streams.remove(bin));
+    let unfilled = match bin {
+        Some(bin) if streams[bin].cost < threshold => streams.remove(bin),
+        _ => Stream::default(),
+    };
     let costliest =
         (0..streams.len()).reduce(|best, next| if streams[next].cost > streams[best].cost { next } else { best });
-    let mut joined = costliest.map(|position| streams.remove(position)).unwrap_or_default();
-    joined.absorb(unfilled.unwrap_or_default());
+    let mut joined = match costliest {
+        Some(position) => streams.remove(position),
+        None => Stream::default(),
+    };
+    joined.absorb(unfilled);
     (joined, streams)
 }
 
+/// Merges the cheap siblings of which one reads another's results.
 fn merge_talking(siblings: Vec<Stream>, inputs: &[Vec<usize>], threshold: f64) -> Vec<Stream> {
     if siblings.len() < 2 {
         return siblings;
@@ -124,14 +145,16 @@ fn merge_talking(siblings: Vec<Stream>, inputs: &[Vec<usize>], threshold: f64) -
     let mut groups = UnionFind::new(siblings.len());
     for (&node, &holder) in &holders {
         for &other in inputs[node].iter().filter_map(|input| holders.get(input)) {
-            _ = groups.union(holder, other);
+            groups.union(holder, other);
         }
     }
     let mut merged = Vec::<Stream>::new();
     let mut positions = HashMap::default();
     for (group, stream) in groups.into_labeling().into_iter().zip(siblings) {
         let position = *positions.entry(group).or_insert(merged.len());
-        merged.resize_with(merged.len().max(position + 1), Stream::default);
+        if position == merged.len() {
+            merged.push(Stream::default());
+        }
         merged[position].absorb(stream);
     }
     merged

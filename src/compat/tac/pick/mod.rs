@@ -15,6 +15,7 @@ use super::hardware::UNKNOWN_COST;
 use crate::compat::Context;
 use crate::keyword::Keyword;
 
+// TAC's fixed costs for an edge between two calls.
 const COST_PER_TRANSFER: f64 = 10.0;
 const COST_PER_BYTE: f64 = 5.0;
 const COST_PER_CONVERTED_ELEMENT: f64 = 2.0;
@@ -44,11 +45,12 @@ impl Keyword for Picker {
     }
 }
 
-/// The calls that have an interface, in program order.
-struct Graph {
+/// The calls that have an interface, in program order, and the tensors that pass between them.
+struct CallGraph {
     nodes: Vec<Node>,
 }
 
+/// One call, and the views that it may use.
 #[derive(Default)]
 struct Node {
     call: OpId,
@@ -68,15 +70,23 @@ struct View {
     cost: f64,
 }
 
+/// All that one call reads of another's results.
 #[derive(Default)]
 struct Edge {
+    /// The node whose results are read.
     producer: usize,
     operands: usize,
     elements: f64,
     bits: f64,
 }
 
-/// Each node's view.
+/// What an edge costs between two targets.
+struct EdgeCost {
+    transfer: f64,
+    conversion: f64,
+}
+
+/// For each node, the position of the view that is picked.
 type Picks = Vec<usize>;
 
 /// Whether tensors are converted between two inference types. `None` where one is unknown and the other is not.
@@ -96,22 +106,26 @@ impl Edge {
         COST_PER_CONVERTED_ELEMENT * self.elements
     }
 
-    /// The transfer and the conversion.
-    fn costs(&self, from: &Target, to: &Target) -> [f64; 2] {
-        let conversion =
-            converts(from, to).map_or(UNKNOWN_COST.into(), |converts| f64::from(converts) * self.conversion());
-        [f64::from(from.device != to.device) * self.transfer(), conversion]
+    fn cost(&self, from: &Target, to: &Target) -> EdgeCost {
+        let transfer = if from.device == to.device { 0.0 } else { self.transfer() };
+        let conversion = match converts(from, to) {
+            Some(true) => self.conversion(),
+            Some(false) => 0.0,
+            None => UNKNOWN_COST.into(),
+        };
+        EdgeCost { transfer, conversion }
     }
 
     /// An operand of unknown size moves for nothing.
     fn add(&mut self, ty: &Type) {
         let elements = ty.static_shape().and(ty.elements()).unwrap_or(0.0);
         self.bits += ty.scalar().map_or(8.0 * ty.bytes().unwrap_or(0.0), |scalar| elements * f64::from(scalar.bits()));
-        (self.operands, self.elements) = (self.operands + 1, self.elements + elements);
+        self.operands += 1;
+        self.elements += elements;
     }
 }
 
-impl Graph {
+impl CallGraph {
     fn of(module: &Module) -> Fallible<Self> {
         let mut functions = HashMap::<&Text, Vec<OpId>>::default();
         for function in module.functions() {
@@ -129,14 +143,14 @@ impl Graph {
         let returns = ops.iter().filter(|&&op| module[op].kind == RETURN);
         let returned: HashSet<usize> =
             returns.flat_map(|&op| &module[op].operands).filter_map(|&value| producer(value)).collect();
-        let node = |(index, &(call, interface)): (usize, &(OpId, &Text))| {
+        let mut nodes = Vec::new();
+        for (index, &(call, interface)) in calls.iter().enumerate() {
             let none = || module.error(call, format!("no function has the interface `{interface}`"));
             let views = views(module, call, functions.get(interface).ok_or_else(none)?)?;
             let mut edges = Vec::<Edge>::new();
             let mut edge_of = HashMap::default();
-            for (operand, producer) in
-                module[call].operands.iter().filter_map(|&operand| Some((operand, producer(operand)?)))
-            {
+            for &operand in module[call].operands.iter() {
+                let Some(producer) = producer(operand) else { continue };
                 let position = *edge_of.entry(producer).or_insert(edges.len());
                 if position == edges.len() {
                     edges.push(Edge { producer, ..Edge::default() });
@@ -144,18 +158,28 @@ impl Graph {
                 edges[position].add(&module[operand].ty);
             }
             let current = views.iter().position(|view| module[view.function].symbol() == module[call].callee());
-            Ok(Node { call, views, current, edges, is_returned: returned.contains(&index) })
-        };
-        Ok(Self { nodes: calls.iter().enumerate().map(node).collect::<Fallible<_>>()? })
+            nodes.push(Node { call, views, current, edges, is_returned: returned.contains(&index) });
+        }
+        Ok(Self { nodes })
     }
 
-    /// Each view and each edge once. The model's own inputs and outputs move for nothing.
+    /// Every edge, with the node that reads it.
+    fn edges(&self) -> impl Iterator<Item = (usize, &Edge)> {
+        self.nodes.iter().enumerate().flat_map(|(reader, node)| node.edges.iter().map(move |edge| (reader, edge)))
+    }
+
+    /// The cost of the picked views and of the edges between them. The model's own inputs and outputs move for nothing.
     fn total(&self, picks: &Picks) -> f64 {
         let view = |node: usize| &self.nodes[node].views[picks[node]];
-        let edges =
-            self.nodes.iter().enumerate().flat_map(|(index, node)| node.edges.iter().map(move |edge| (index, edge)));
-        let edges = edges.flat_map(|(index, edge)| edge.costs(&view(edge.producer).target, &view(index).target));
-        (0..picks.len()).map(|node| view(node).cost).chain(edges).fold(0.0, |sum, cost| sum + cost)
+        let mut total = 0.0;
+        for node in 0..picks.len() {
+            total += view(node).cost;
+        }
+        for (reader, edge) in self.edges() {
+            let cost = edge.cost(&view(edge.producer).target, &view(reader).target);
+            total = total + cost.transfer + cost.conversion;
+        }
+        total
     }
 
     fn current(&self) -> Option<Picks> {
@@ -188,36 +212,37 @@ fn views(module: &Module, call: OpId, functions: &[OpId]) -> Fallible<Vec<View>>
 
 /// With `reports`, a remark gives the totals of both pickers.
 pub fn pick(module: &mut Module, context: &mut Context, picker: Picker, reports: bool) -> Fallible<()> {
-    let graph = Graph::of(module)?;
+    let graph = CallGraph::of(module)?;
     let by_tac = if reports || picker == Picker::Tac { one_step::pick(&graph) } else { None };
-    let best = (reports || picker == Picker::Optimal).then(|| optimal::pick(module, &graph)).transpose()?;
-    if let Some((picks, lower_bound)) = best.as_ref().and_then(|(picks, bound)| Some((picks, (*bound)?))) {
-        let message = format!(
-            "the time limit ended the search at a cost of {}; the optimum is at least {lower_bound}",
-            graph.total(picks)
-        );
-        context.say(Severity::Warning, module, module.root, message);
+    let mut ours = None;
+    if reports || picker == Picker::Optimal {
+        let (picks, lower_bound) = optimal::pick(module, &graph)?;
+        if let Some(lower_bound) = lower_bound {
+            let total = graph.total(&picks);
+            let message =
+                format!("the time limit ended the search at a cost of {total}; the optimum is at least {lower_bound}");
+            context.say(Severity::Warning, module, module.root, message);
+        }
+        ours = Some(picks);
     }
     if reports {
         let show = |picks: Option<Picks>| picks.map_or("none".into(), |picks| format!("{:.1}", graph.total(&picks)));
-        let [before, tac, ours] =
-            [graph.current(), by_tac.clone().or(graph.current()), best.clone().map(|best| best.0)].map(show);
+        let before = show(graph.current());
+        let tac = show(by_tac.clone().or(graph.current()));
+        let ours = show(ours.clone());
         let note = if by_tac.is_none() { " (it gave up)" } else { "" };
-        context.say(
-            Severity::Remark,
-            module,
-            module.root,
-            format!("total cost: {before} before, {tac} by TAC's picker{note}, {ours} by ours"),
-        );
+        let message = format!("total cost: {before} before, {tac} by TAC's picker{note}, {ours} by ours");
+        context.say(Severity::Remark, module, module.root, message);
     }
-    let Some(picks) = (if picker == Picker::Tac { by_tac } else { best.map(|best| best.0) }) else {
+    let picks = if picker == Picker::Tac { by_tac } else { ours };
+    let Some(picks) = picks else {
         let message = "we cannot find the best scenarios for your case, so we just use your original model plans";
         context.say(Severity::Warning, module, module.root, message);
         return Ok(());
     };
     for (node, pick) in graph.nodes.iter().zip(picks).filter(|(node, pick)| node.current != Some(*pick)) {
         let view = &node.views[pick];
-        let name = module[node.views[pick].function].symbol().cloned().unwrap_or_default();
+        let name = module[view.function].symbol().cloned().unwrap_or_default();
         let call = &mut module[node.call];
         call.attributes.retain(|key| key == keys::INTERFACE_NAME);
         call.set_callee(name);

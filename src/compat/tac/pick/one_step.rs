@@ -3,18 +3,20 @@
 
 use std::collections::VecDeque;
 
-use super::{Edge, Graph, Picks, View};
+use super::{CallGraph, Edge, Picks, View};
 
-/// The position and value of the first of the least.
+/// The position of the least value, and that value. Of equal ones the first wins.
 fn least(values: impl Iterator<Item = f32>) -> (usize, f32) {
     values.enumerate().min_by(|a, b| a.1.total_cmp(&b.1)).expect("every interface has a view")
 }
 
 /// `None` where it gives up. A call that it never reaches keeps its view.
-pub fn pick(graph: &Graph) -> Option<Picks> {
+pub fn pick(graph: &CallGraph) -> Option<Picks> {
+    // The producer's view that suits a reader best, and what it costs together with the edge.
     let wanted = |edge: &Edge, reader: &View| {
         let with_edge = |view: &View| {
-            edge.costs(&view.target, &reader.target).iter().fold(view.cost as f32, |sum, &cost| sum + cost as f32)
+            let cost = edge.cost(&view.target, &reader.target);
+            view.cost as f32 + cost.transfer as f32 + cost.conversion as f32
         };
         least(graph.nodes[edge.producer].views.iter().map(with_edge))
     };

@@ -1,8 +1,12 @@
 //! The best views, by stating TAC's costs as a placement problem.
 //!
-//! Each target is a device, each call an op, and each edge a tensor with one reader. A hop costs a tensor's frequency
-//! times `latency + bytes / bandwidth`. So with the edge's transfer as the frequency and its conversion as frequency
-//! times bytes, a latency of one or zero turns the first on or off, and a bandwidth of one or infinity the second.
+//! Each target is a device, each call an op, and each edge a tensor with one reader. TAC charges an edge a transfer
+//! if the devices differ, and a conversion if the inference types do. The solver charges a tensor
+//! `frequency * (latency + bytes / bandwidth)`.
+//!
+//! The two agree if the frequency is the edge's transfer cost, and frequency times bytes its conversion cost. A link
+//! then has a latency of one or zero to charge the transfer or not, and a bandwidth of one or infinity to charge the
+//! conversion or not.
 
 use opplace_arena::{Id, IdVec, Lists};
 use opplace_graph::ir::Module;
@@ -10,11 +14,11 @@ use opplace_graph::source::Fallible;
 use opplace_solver::problem::{Choice, Device, DeviceId, Link, Machine, OpIndex, Problem, Scope, Tensor};
 use opplace_solver::solve::{Options, Outcome, Stop, solve};
 
-use super::{Graph, Node, Picks, UNKNOWN_COST, converts};
+use super::{CallGraph, Node, Picks, UNKNOWN_COST, converts};
 use crate::compat::tac::Target;
 
 /// Gives a lower bound too if the time limit came before the proof. Calls stay as they are unless a change pays.
-pub fn pick(module: &Module, graph: &Graph) -> Fallible<(Picks, Option<f64>)> {
+pub fn pick(module: &Module, graph: &CallGraph) -> Fallible<(Picks, Option<f64>)> {
     let mut targets: Vec<&Target> = Vec::new();
     for view in graph.nodes.iter().flat_map(|node| &node.views) {
         if !targets.contains(&&view.target) {
@@ -41,44 +45,47 @@ pub fn pick(module: &Module, graph: &Graph) -> Fallible<(Picks, Option<f64>)> {
     Ok((graph.current().filter(|current| graph.total(current) <= total).unwrap_or(picks), lower_bound))
 }
 
-/// Each view's cost, with the penalty on its edges to or from an unknown inference type. Links cannot carry that too,
-/// so it is charged at one end, which needs the other end to have no choice in the matter.
-fn own_costs(module: &Module, graph: &Graph) -> Fallible<Vec<Vec<f64>>> {
+/// Each view's cost, with the penalty for each edge between a known and an unknown inference type.
+///
+/// Links have no term left for that penalty, so it is added to the views at one end of the edge. That is exact only if
+/// the other end is *settled*: its views' types are all known, or all unknown.
+fn own_costs(module: &Module, graph: &CallGraph) -> Fallible<Vec<Vec<f64>>> {
     let mut costs: Vec<Vec<f64>> =
         graph.nodes.iter().map(|node| node.views.iter().map(|view| view.cost).collect()).collect();
     let is_settled =
         |node: &Node| node.views.iter().all(|view| converts(&view.target, &node.views[0].target).is_some());
-    for (reader, edge) in
-        graph.nodes.iter().enumerate().flat_map(|(index, node)| node.edges.iter().map(move |edge| (index, edge)))
-    {
-        let ends = [[reader, edge.producer], [edge.producer, reader]]
-            .into_iter()
-            .find(|ends| is_settled(&graph.nodes[ends[0]]));
-        let Some([settled, charged]) = ends else {
+    for (reader, edge) in graph.edges() {
+        let (settled, charged) = if is_settled(&graph.nodes[reader]) {
+            (reader, edge.producer)
+        } else if is_settled(&graph.nodes[edge.producer]) {
+            (edge.producer, reader)
+        } else {
             let message = "this call and one that it reads both have views of known and of unknown inference types";
             return Err(module
                 .error(graph.nodes[reader].call, message)
                 .help("give each view its `tac.inference_type`"));
         };
         for (cost, view) in costs[charged].iter_mut().zip(&graph.nodes[charged].views) {
-            *cost += converts(&view.target, &graph.nodes[settled].views[0].target).map_or(UNKNOWN_COST.into(), |_| 0.0);
+            if converts(&view.target, &graph.nodes[settled].views[0].target).is_none() {
+                *cost += f64::from(UNKNOWN_COST);
+            }
         }
     }
     Ok(costs)
 }
 
-fn problem(graph: &Graph, targets: &[&Target], costs: Vec<Vec<f64>>) -> Problem {
+fn problem(graph: &CallGraph, targets: &[&Target], costs: Vec<Vec<f64>>) -> Problem {
     let device = |(index, target): (usize, &&Target)| {
         let name = arcstr::format!("{}_{index}", target.device);
         Device { kind: name.clone(), name, ..Device::default() }
     };
     let mut machine = Machine::new(targets.iter().enumerate().map(device).collect(), DeviceId::default());
-    for (from, to) in machine.devices.ids().flat_map(|from| (0..targets.len()).map(move |to| (from, DeviceId::new(to))))
-    {
-        let a = targets[from.index()];
-        let b = targets[to.index()];
-        let bandwidth = if converts(a, b) == Some(true) { 1.0 } else { f64::INFINITY };
-        machine.connect(from, to, Link { latency: (a.device != b.device).into(), bandwidth, power: None });
+    for (from, a) in targets.iter().enumerate() {
+        for (to, b) in targets.iter().enumerate() {
+            let latency = if a.device == b.device { 0.0 } else { 1.0 };
+            let bandwidth = if converts(a, b) == Some(true) { 1.0 } else { f64::INFINITY };
+            machine.connect(DeviceId::new(from), DeviceId::new(to), Link { latency, bandwidth, power: None });
+        }
     }
     let count = graph.nodes.len();
     let mut problem = Problem {
@@ -89,7 +96,7 @@ fn problem(graph: &Graph, targets: &[&Target], costs: Vec<Vec<f64>>) -> Problem 
     };
     let scope = problem.scopes.push(Scope { parent: None, frequency: 1.0 });
     for (node, costs) in graph.nodes.iter().zip(costs) {
-        // The solvers take no negative cost.
+        // The solvers take no negative cost, so each view's is counted from the cheapest.
         let least = costs.iter().copied().fold(f64::INFINITY, f64::min);
         let choice = |(index, target): (usize, &&Target)| {
             let view = node.views.iter().position(|view| view.target == **target)?;

@@ -6,14 +6,14 @@ use opplace_solver::problem::InferenceType;
 use super::*;
 use crate::testing::{is_close, seeds};
 
-fn random_graph(rng: &mut fastrand::Rng) -> Graph {
+fn random_graph(rng: &mut fastrand::Rng) -> CallGraph {
     let node = |index: usize| {
         let mut views = Vec::<View>::new();
         for _ in 0..rng.usize(1..4) {
             // Only every third call may have a view of unknown type, and those never read each other.
             let inference_type = InferenceType::ALL.get(rng.usize(..4 + usize::from(index.is_multiple_of(3)))).copied();
             let target = Target { device: ["CPU", "GPU", "NNAPI"][rng.usize(..3)].into(), inference_type };
-            let cost = f64::from(rng.i32(-50..3000)) * [1.0, 1000.0][usize::from(rng.u8(..) < 20)];
+            let cost = f64::from(rng.i32(-50..3000)) * if rng.u8(..) < 20 { 1000.0 } else { 1.0 };
             if views.iter().all(|view| view.target != target) {
                 views.push(View { function: OpId::default(), target, cost });
             }
@@ -29,18 +29,18 @@ fn random_graph(rng: &mut fastrand::Rng) -> Graph {
             ..Node::default()
         }
     };
-    Graph { nodes: (0..7).map(node).collect() }
+    CallGraph { nodes: (0..7).map(node).collect() }
 }
 
-fn least_total(graph: &Graph, picks: &mut Picks) -> f64 {
+fn least_total(graph: &CallGraph, picks: &mut Picks) -> f64 {
     let Some(node) = graph.nodes.get(picks.len()) else { return graph.total(picks) };
-    let with = |view| {
+    let mut least = f64::INFINITY;
+    for view in 0..node.views.len() {
         picks.push(view);
-        let total = least_total(graph, picks);
+        least = least.min(least_total(graph, picks));
         picks.pop();
-        total
-    };
-    (0..node.views.len()).map(with).fold(f64::INFINITY, f64::min)
+    }
+    least
 }
 
 #[test]
