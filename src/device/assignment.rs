@@ -14,9 +14,11 @@ pub struct Devices<'a>(pub Vec<FullName<'a>>);
 pub struct Cluster {
     /// A `cluster`, a `cluster_func`, or the metadata of one that is yet to be formed.
     pub op: OpId,
+    /// The replicate that it is in.
     pub replicate: Option<OpId>,
 }
 
+/// The devices on which a cluster is compiled and runs.
 pub struct Assignment<'a> {
     pub compile_device: FullName<'a>,
     /// For each replica, the TPU of each logical core.
@@ -72,7 +74,7 @@ impl<'a> Devices<'a> {
     }
 }
 
-/// The assignment of each TPU cluster, with what to call that.
+/// The assignment of each TPU cluster, with the words that a report uses for that cluster.
 pub fn assignments(module: &Module) -> Fallible<Vec<(String, Assignment<'_>)>> {
     let devices = Devices::of(module)?;
     let assign = |(position, cluster): (usize, Cluster)| {
@@ -89,7 +91,7 @@ pub fn host_of(tpu: FullName) -> FullName {
 }
 
 impl Cluster {
-    /// In the order of the text.
+    /// The module's clusters, in the order of the text.
     pub fn all(module: &Module) -> Vec<Self> {
         let mut clusters = Vec::new();
         let mut pending = vec![Self { op: module.root, replicate: None }];
@@ -106,7 +108,7 @@ impl Cluster {
         clusters
     }
 
-    /// A cluster for another compiler says so, and one that only groups ops says nothing of TPUs.
+    /// A cluster that says what it is compiled for is believed. Any other is a TPU's if it has a topology or a name.
     pub fn is_for_tpu(self, module: &Module) -> bool {
         let op = &module[self.op];
         op.stated(&tf::COMPILE_TYPE).map_or(op.has("topology") || tf::cluster_name(op).is_some(), |kind| kind == "TPU")
@@ -129,7 +131,8 @@ impl Cluster {
         let op = &module[self.op];
         // The metadata op has defaults for these, and a cluster has none.
         let get = |key: &str, default: Attribute| {
-            op.get(key).cloned().or((op.kind == tf::METADATA).then_some(default)).ok_or(format!("it has no `{key}`"))
+            let default = (op.kind == tf::METADATA).then_some(default);
+            op.get(key).cloned().or(default).ok_or(format!("it has no `{key}`"))
         };
         let assignment = get("device_assignment", Attribute::array([]))?.as_integers();
         let assignment = assignment.ok_or("`device_assignment` must be a list of integers")?;
@@ -143,7 +146,8 @@ impl Cluster {
         let tasks = devices.tpus()?;
         let tpus = tasks.concat();
         let positions = if !topology.is_empty() {
-            Topology::assign(topology, [tasks.len(), tasks[0].len()], &assignment, replicas.saturating_mul(cores))?
+            let extent = [tasks.len(), tasks[0].len()];
+            Topology::assign(topology, extent, &assignment, replicas.saturating_mul(cores))?
         } else if !assignment.is_empty() || cores != 1 {
             return Err("a `device_assignment`, or several cores for a replica, needs a `topology`".into());
         } else if replicas != 1 && replicas != tpus.len() {

@@ -18,17 +18,17 @@ fn word(text: &str) -> Option<&str> {
     is_word.then_some(text)
 }
 
-/// TensorFlow lets a number wrap at 32 bits, which would name another device.
+/// A number beyond 32 bits is refused. TensorFlow lets it wrap, which would name another device.
 fn number(text: &str) -> Option<u32> {
     text.parse().ok().filter(|_| !text.starts_with('+'))
 }
 
-/// `*` leaves a field unset.
+/// Parses one field, which `*` leaves unset. The outer `None` is for text that is malformed.
 fn field<'a, T>(text: &'a str, parse: impl Fn(&'a str) -> Option<T>) -> Option<Option<T>> {
     if text == "*" { Some(None) } else { parse(text).map(Some) }
 }
 
-/// `None` if both are set and differ.
+/// The value that either of two fields has. The outer `None` is for two that are set and differ.
 fn union<T: PartialEq>(a: Option<T>, b: Option<T>) -> Option<Option<T>> {
     (a.is_none() || b.is_none() || a == b).then(|| a.or(b))
 }
@@ -44,8 +44,10 @@ impl<'a> FullName<'a> {
                 ("job", job) => name.job = field(job, word)?,
                 ("replica", replica) => name.replica = field(replica, number)?,
                 ("task", task) => name.task = field(task, number)?,
-                ("cpu" | "CPU", id) => (name.kind, name.id) = (Some("CPU"), field(id, number)?),
-                ("gpu" | "GPU", id) => (name.kind, name.id) = (Some("GPU"), field(id, number)?),
+                (kind @ ("cpu" | "CPU" | "gpu" | "GPU"), id) => {
+                    name.kind = Some(if kind.eq_ignore_ascii_case("cpu") { "CPU" } else { "GPU" });
+                    name.id = field(id, number)?;
+                }
                 ("device", device) => {
                     let (kind, id) = device.split_once(':').unwrap_or((device, "*"));
                     name.kind = field(kind, word)?;
@@ -57,7 +59,7 @@ impl<'a> FullName<'a> {
         Some(name)
     }
 
-    /// `GPU:1`, which is a grammar of its own.
+    /// Reads a local name such as `GPU:1`, which [`Self::parse`] refuses as TensorFlow does.
     pub fn parse_local(text: &'a str) -> Option<Self> {
         let (kind, id) = text.split_once(':')?;
         Some(Self { kind: Some(word(kind)?), id: Some(number(id)?), ..Self::default() })
@@ -96,19 +98,22 @@ impl<'a> FullName<'a> {
     /// Under soft placement, a type or an id that clashes becomes unset.
     pub fn merge_softly(self, other: Self) -> Option<Self> {
         let host = self.host().merge(other.host())?;
-        Some(union(self.kind, other.kind).map_or(host, |kind| Self {
-            kind,
-            id: union(self.id, other.id).flatten(),
-            ..host
-        }))
+        let Some(kind) = union(self.kind, other.kind) else { return Some(host) };
+        Some(Self { kind, id: union(self.id, other.id).flatten(), ..host })
     }
 }
 
 impl fmt::Display for FullName<'_> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        self.job.iter().try_for_each(|job| write!(f, "/job:{job}"))?;
-        self.replica.iter().try_for_each(|replica| write!(f, "/replica:{replica}"))?;
-        self.task.iter().try_for_each(|task| write!(f, "/task:{task}"))?;
+        if let Some(job) = self.job {
+            write!(f, "/job:{job}")?;
+        }
+        if let Some(replica) = self.replica {
+            write!(f, "/replica:{replica}")?;
+        }
+        if let Some(task) = self.task {
+            write!(f, "/task:{task}")?;
+        }
         match (self.kind, self.id) {
             (Some(kind), Some(id)) => write!(f, "/device:{kind}:{id}"),
             (Some(kind), None) => write!(f, "/device:{kind}:*"),
@@ -147,9 +152,10 @@ mod tests {
             ("/task:0", "/task:1", None, None),
         ];
         for (a, b, strict, soft) in cases {
-            let [a, b] = [a, b].map(|text| FullName::parse(text).unwrap());
-            let [strict, soft] = [strict, soft].map(|text| text.and_then(FullName::parse));
-            assert_eq!((a.merge(b), a.merge_softly(b)), (strict, soft));
+            let a = FullName::parse(a).unwrap();
+            let b = FullName::parse(b).unwrap();
+            assert_eq!(a.merge(b), strict.and_then(FullName::parse));
+            assert_eq!(a.merge_softly(b), soft.and_then(FullName::parse));
         }
     }
 }

@@ -5,7 +5,7 @@
 
 use super::{DEFAULT_HOST, FullName};
 
-/// What a replicate calls each replica's logical core N, and that core's host, when N is put at the end.
+/// Within a replicate, `TPU_REPLICATED_CORE_N` is each replica's logical core N, and `TPU_REPLICATED_HOST_N` its host.
 pub const CORE_ALIAS: &str = "TPU_REPLICATED_CORE";
 pub const HOST_ALIAS: &str = "TPU_REPLICATED_HOST";
 
@@ -43,7 +43,7 @@ impl<'a> DeviceName<'a> {
             && self.instance.is_none_or(|instance| instance == device.instance.unwrap_or(0))
     }
 
-    /// Whether `device` is covered by one of `names`, which have `|` between them.
+    /// Whether one of `names`, which have `|` between them, covers this device.
     pub fn is_among(self, names: &str) -> bool {
         names.split('|').map(str::trim).any(|name| !name.is_empty() && DeviceName::parse(name).covers(self))
     }

@@ -26,7 +26,7 @@ fn show(coordinate: &Coordinate) -> String {
 }
 
 impl Topology {
-    /// Cores in a line, so that core `k` of all is at `(k, 0, 0, 0)`.
+    /// An encoded topology whose cores are in a line, so that the `k`th of all is at `(k, 0, 0, 0)`.
     pub fn line(tasks: usize, cores_per_task: usize) -> Vec<u8> {
         let tasks = tasks as i32;
         let cores_per_task = cores_per_task as i32;
@@ -34,11 +34,13 @@ impl Topology {
         Self { mesh_shape: vec![tasks * cores_per_task, 1, 1, 1], tasks, cores_per_task, coordinates }.encode_to_vec()
     }
 
-    /// The tasks, and the cores of each, unless the coordinates do not bear them out.
+    /// The tasks, and the cores of each, that an encoded topology states, unless it has too few coordinates for that.
     pub fn extent(bytes: &[u8]) -> Option<[usize; 2]> {
         let topology = Self::decode(bytes).ok()?;
-        let [tasks, per_task] = [usize::try_from(topology.tasks).ok()?, usize::try_from(topology.cores_per_task).ok()?];
-        (1..=topology.coordinates.len()).contains(&tasks.saturating_mul(per_task)).then_some([tasks, per_task])
+        let tasks = usize::try_from(topology.tasks).ok()?;
+        let cores_per_task = usize::try_from(topology.cores_per_task).ok()?;
+        let cores = tasks.saturating_mul(cores_per_task);
+        (1..=topology.coordinates.len()).contains(&cores).then_some([tasks, cores_per_task])
     }
 
     /// For each of the `count` coordinates of an assignment, the position of its core among all the system's.
@@ -54,7 +56,7 @@ impl Topology {
             .ok()
             .filter(|mesh| mesh.iter().all(|&extent| extent > 0));
         let mesh = mesh.ok_or("the mesh of `topology` must have four extents, all positive")?;
-        if [topology.tasks, topology.cores_per_task].map(i64::from) != [tasks as i64, per_task as i64] {
+        if i64::from(topology.tasks) != tasks as i64 || i64::from(topology.cores_per_task) != per_task as i64 {
             let Self { tasks: stated, cores_per_task, .. } = topology;
             return Err(format!(
                 "`topology` has {stated} tasks of {cores_per_task} TPUs, but the module has {tasks} of {per_task}"

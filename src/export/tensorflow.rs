@@ -1,28 +1,22 @@
 //! Writes a placement as TensorFlow expects it: a `device` on each op, and for a TPU, clusters with host markers.
 
+use foldhash::HashMap;
+use opplace_arena::IdVec;
+use opplace_graph::dialects::tf;
+use opplace_graph::ir::{Attribute, Module, OpId, Type, keys};
+use opplace_graph::mlir::{self, PrintOptions};
+use opplace_graph::ops::{BOUNDARY, roots};
+use opplace_graph::rewrite::{Replacement, replace_ops};
+use opplace_graph::source::{Error, Fallible, Text};
+use opplace_solver::problem::{DeviceId, Goal, Machine, OpIndex, Placement};
+
 use super::{ExportOptions, Form};
+use crate::cost::{Annotation, Constraints};
+use crate::device::{CORE_ALIAS, Cluster, Devices, FullName, Topology};
 use crate::outline::{self, Weights};
 use crate::stages::{Plan, refuse_findings};
 use crate::tensorflow::{Wishes, assume_devices, form_clusters, kind_and_instance};
 use crate::verify::{Terms, verify};
-use crate::cost::Constraints;
-use opplace_graph::mlir::{self, PrintOptions};
-use opplace_graph::source::Error;
-use opplace_solver::problem::Goal;
-use foldhash::{HashMap,};
-use opplace_arena::{IdVec,};
-use opplace_graph::dialects::tf;
-use opplace_graph::ir::{Attribute, Module, OpId, Type, keys};
-use opplace_graph::ops::{BOUNDARY, roots};
-use opplace_graph::rewrite::{Replacement, replace_ops};
-use opplace_graph::source::{Fallible, Text};
-use opplace_solver::problem::{DeviceId, Machine, OpIndex, Placement,};
-
-use crate::cost::Annotation;
-use crate::device::{CORE_ALIAS, Cluster, Devices, FullName, Topology};
-
-
-
 
 pub const FORM: Form = Form { name: "tf", gloss: Some("as TensorFlow expects it"), extension: "mlir", write };
 
@@ -58,6 +52,7 @@ fn for_tensorflow(
             .error(op, format!("only `tf` ops can be written for TensorFlow, and {} is none", module[op].describe())));
     }
     assume_devices(&mut module, machine);
+    // Inner ops come after their parents, so going backwards settles each op before its parent.
     let mut is_mixed = IdVec::<OpIndex, bool>::filled(false, problem.op_count());
     for (op, parent) in problem.ops().rev().filter_map(|op| Some((op, problem.parent(op)?))) {
         is_mixed[parent] |= is_mixed[op] || placement.choices[op].device != placement.choices[parent].device;
@@ -68,9 +63,9 @@ fn for_tensorflow(
     let mut writer = Writer { module, annotation, placement, wishes, names, is_mixed, clusters: 0 };
 
     let running = outline::running_order(annotation, placement);
-for scope in problem.scopes.ids().rev() {
-let ops = &running[scope];
-let block = annotation.bodies[scope].block;
+    for scope in problem.scopes.ids().rev() {
+        let ops = &running[scope];
+        let block = annotation.bodies[scope].block;
         let mut all = outline::others(&writer.module, block, ops.iter().map(|&op| annotation.ops[op]));
         let end = all.pop();
         let mut subgraphs = Vec::new();
@@ -81,12 +76,17 @@ let block = annotation.bodies[scope].block;
         let parent = problem.scopes[scope].parent;
         let is_compiled = parent.is_some_and(|parent| writer.is_tpu(placement.choices[parent].device));
         if has_clusters {
-            subgraphs.iter().try_for_each(|subgraph| writer.keep_clusters(subgraph, parent))?;
+            for subgraph in &subgraphs {
+                writer.keep_clusters(subgraph, parent)?;
+            }
         } else if !is_compiled {
             all.extend(writer.make_clusters(&subgraphs)?);
         }
-        writer.module[block].ops =
-            all.into_iter().chain(subgraphs.into_iter().flat_map(|subgraph| subgraph.ops)).chain(end).collect();
+        all.extend(subgraphs.into_iter().flat_map(|subgraph| subgraph.ops));
+        if let Some(end) = end {
+            all.push(end);
+        }
+        writer.module[block].ops = all;
     }
     weights.drop_unused(&mut writer.module);
     writer.finish()
@@ -108,6 +108,7 @@ fn full_names(module: &Module, machine: &Machine, placement: &Placement) -> Fall
 
 struct Subgraph<'a> {
     device: DeviceId,
+    /// The placed ops.
     own: &'a [OpIndex],
     /// Its copies of weights, and then its own ops.
     ops: Vec<OpId>,
@@ -121,6 +122,7 @@ struct Writer<'a> {
     names: HashMap<DeviceId, Text>,
     /// Whether an op's bodies have ops on other devices than its own.
     is_mixed: IdVec<OpIndex, bool>,
+    /// How many clusters have been made.
     clusters: usize,
 }
 
@@ -129,7 +131,7 @@ impl Writer<'_> {
         FullName::has_kind(&self.names[&device], "TPU")
     }
 
-    /// The input's own name stays where it still holds. A variable that is only read stays where its owner has it.
+    /// Writes an op's device. A CPU keeps the name that the input gave it, and a variable that is only read gets none.
     fn set_device(&mut self, op: OpId, device: DeviceId) {
         let name = &self.names[&device];
         let holds = |own: &&Text| {
@@ -141,20 +143,24 @@ impl Writer<'_> {
         }
     }
 
-    /// Marks the members of the input's clusters that are on the host.
+    /// For an input that has clusters: marks their members that are on the host, and gives other ops their devices.
     fn keep_clusters(&mut self, subgraph: &Subgraph, parent: Option<OpIndex>) -> Fallible<()> {
         let is_member = |op: OpIndex| self.wishes.members.contains(&self.annotation.ops[op]);
         let is_nested = parent.is_some_and(is_member);
         let copies = subgraph.ops.len() - subgraph.own.len();
+        // A body that runs wholly where its loop or branch does needs no marks of its own.
         if parent.is_some_and(|parent| is_nested && !self.is_mixed[parent]) {
             return Ok(());
         }
         for (position, &op) in subgraph.ops.iter().enumerate() {
             let own = position.checked_sub(copies).map(|position| subgraph.own[position]);
             let core = self.wishes.devices.get(&op).filter(|name| FullName::has_kind(name, CORE_ALIAS));
-            if !own.map_or(is_nested || tf::cluster_name(&self.module[op]).is_some(), |_| {
-                self.wishes.members.contains(&op)
-            }) {
+            // A copy of a weight is in a cluster if its body is, or if it is marked as one of a cluster's.
+            let is_in_cluster = match own {
+                Some(_) => self.wishes.members.contains(&op),
+                None => is_nested || tf::cluster_name(&self.module[op]).is_some(),
+            };
+            if !is_in_cluster {
                 if own.is_some() && self.module[op].kind != tf::METADATA {
                     self.set_device(op, subgraph.device);
                 }
@@ -184,17 +190,31 @@ impl Writer<'_> {
         subgraph.device == self.annotation.problem.machine.host && subgraph.own.iter().all(fits)
     }
 
-    /// A cluster reaches from a TPU's subgraph to its last one that only such host work parts from it. Gives the
-    /// clusters' metadata.
+    /// How many of `subgraphs`, from the first on, make one cluster. That reaches to the last subgraph on the same TPU
+    /// with nothing before it but that TPU's work and host work that fits between. It is 0 if the first is on no TPU.
+    fn cluster_length(&self, subgraphs: &[Subgraph]) -> usize {
+        let tpu = subgraphs[0].device;
+        if !self.is_tpu(tpu) {
+            return 0;
+        }
+        let mut length = 0;
+        for (position, subgraph) in subgraphs.iter().enumerate() {
+            if subgraph.device == tpu {
+                length = position + 1;
+            } else if !self.fits_between(subgraph) {
+                break;
+            }
+        }
+        length
+    }
+
+    /// For an input without clusters: makes the TPUs' ops members of new ones, and gives those clusters' metadata.
     fn make_clusters(&mut self, mut subgraphs: &[Subgraph]) -> Fallible<Vec<OpId>> {
         let mut metadata = Vec::new();
         while let Some(first) = subgraphs.first() {
-            let reach = subgraphs.iter().take_while(|next| {
-                self.is_tpu(first.device) && (next.device == first.device || self.fits_between(next))
-            });
-            let last = reach.enumerate().filter(|(_, next)| next.device == first.device).last();
-            let (run, rest) = subgraphs.split_at(last.map_or(1, |(last, _)| last + 1));
-            let own = last.map(|_| self.metadata(first.device, first.ops[0])).transpose()?;
+            let length = self.cluster_length(subgraphs);
+            let (run, rest) = subgraphs.split_at(length.max(1));
+            let own = if length > 0 { Some(self.metadata(first.device, first.ops[0])?) } else { None };
             for (device, op) in run.iter().flat_map(|subgraph| subgraph.ops.iter().map(|&op| (subgraph.device, op))) {
                 let is_handle = self.module[op].has(&keys::HANDLE) || self.module[op].kind == BOUNDARY;
                 match own.filter(|_| !is_handle) {
@@ -207,7 +227,9 @@ impl Writer<'_> {
                     None => self.set_device(op, device),
                 }
             }
-            metadata.extend(own);
+            if let Some(own) = own {
+                metadata.push(own);
+            }
             subgraphs = rest;
         }
         Ok(metadata)
@@ -232,11 +254,13 @@ impl Writer<'_> {
     /// Takes out what only opplace knows, and forms the clusters.
     fn finish(self) -> Fallible<Module> {
         let mut module = self.module;
-        let placed = self.annotation.ops.entries();
-        let homes =
-            placed.filter(|(_, op)| module[**op].kind == BOUNDARY).map(|(index, &op)| (module[op].operands[0], index));
-        let homes: HashMap<_, _> =
-            homes.map(|(input, index)| (input, self.names[&self.placement.choices[index].device].clone())).collect();
+        // The device on which each input starts.
+        let mut homes = HashMap::default();
+        for (index, &op) in self.annotation.ops.entries() {
+            if module[op].kind == BOUNDARY {
+                homes.insert(module[op].operands[0], self.names[&self.placement.choices[index].device].clone());
+            }
+        }
         for (function, _) in roots(&module, &module.symbols()) {
             let inputs = module[function].blocks().flat_map(|block| &module[block].arguments).enumerate();
             let devices: Vec<_> =

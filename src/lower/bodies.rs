@@ -7,10 +7,11 @@ use opplace_graph::rewrite::{Replacement, replace_ops};
 
 use crate::device::Cluster;
 
+/// Makes plain calls of TensorFlow's, drops identities of handles, and shows what each loop leaves unchanged.
 pub fn simplify(module: &mut Module) {
     let symbols = module.symbols();
     let has_clusters = !Cluster::all(module).is_empty();
-    let mut repeated = Vec::new();
+    let mut loop_bodies = Vec::new();
     replace_ops(module, module.root, |module, _, op| {
         let name = tf::name_of(&module[op])?;
         if let ("Identity", &[handle], 1) = (name, &module[op].operands[..], module[op].results().len()) {
@@ -19,13 +20,15 @@ pub fn simplify(module: &mut Module) {
             return plain_call(module, &symbols, op);
         }
         let control = control(module, &symbols, op)?;
-        repeated.extend(
-            control.bodies.last().filter(|_| control.flow == Flow::Loop).map(|body| (body.block, body.function)),
-        );
-        // Only with regions can a cluster's loop or branch have ops on both sides.
-        (has_clusters && module[op].regions.is_empty()).then(|| with_regions(module, &symbols, op))?
+        if control.flow == Flow::Loop
+            && let Some(body) = control.bodies.last()
+        {
+            loop_bodies.push((body.block, body.function));
+        }
+        // A cluster's loop or branch can have ops on both the host and the TPU only in the form with regions.
+        if has_clusters && module[op].regions.is_empty() { with_regions(module, &symbols, op) } else { None }
     });
-    for (block, function) in repeated {
+    for (block, function) in loop_bodies {
         reveal_invariants(module, block, function);
     }
 }
@@ -43,19 +46,16 @@ fn plain_call(module: &mut Module, symbols: &Symbols, op: OpId) -> Option<Replac
         return None;
     }
     // The last operand of a call to a TPU only picks the core.
-    let count = module[op].operands.len().checked_sub(usize::from(module[op].kind == "tf.TPUPartitionedCall"))?;
-    let call = loose_call(
-        module,
-        callee,
-        &module[op].operands.clone()[..count],
-        op,
-        module.result_types(op).cloned().collect(),
-    );
+    let mut operands = module[op].operands.to_vec();
+    if module[op].kind == "tf.TPUPartitionedCall" {
+        operands.pop()?;
+    }
+    let call = loose_call(module, callee, &operands, op, module.result_types(op).cloned().collect());
     tf::hand_down(module, op, &[call]);
     Some(Replacement::by_op(module, call))
 }
 
-/// The region forms test a scalar boolean. Adds the op that makes one, if need be.
+/// `value` as the scalar boolean that the forms with regions test. If that takes a conversion, it is added to `ops`.
 pub fn as_condition(module: &mut Module, value: ValueId, beside: OpId, ops: &mut Vec<OpId>) -> ValueId {
     let ty = Type::tensor(&[], Scalar::BOOL);
     if module[value].ty == ty {
@@ -66,15 +66,20 @@ pub fn as_condition(module: &mut Module, value: ValueId, beside: OpId, ops: &mut
     module[test].result()
 }
 
+/// Turns a loop or a branch that names functions into one whose regions call them.
 fn with_regions(module: &mut Module, symbols: &Symbols, old: OpId) -> Option<Replacement> {
     let control = control(module, symbols, old).filter(|control| control.flow != Flow::Call)?;
     let is_loop = control.flow == Flow::Loop;
     let mut blocks = Vec::new();
     for (position, body) in control.bodies.iter().enumerate() {
         let block = module.block_of(Vec::new(), tf::YIELD, []);
-        let argument =
-            |&value: &ValueId| if is_loop { module.add_argument(block, module[value].ty.clone(), None) } else { value };
-        let operands: Vec<ValueId> = control.passed.iter().map(argument).collect();
+        // A loop's regions take arguments, and a branch's read the values from outside.
+        let mut operands = control.passed.clone();
+        if is_loop {
+            for operand in &mut operands {
+                *operand = module.add_argument(block, module[*operand].ty.clone(), None);
+            }
+        }
         let call = loose_call(module, body.function?, &operands, old, module.types_of(module.returned(body.block)));
         let mut ops = vec![call];
         let mut returned: Vec<ValueId> = module[call].results().collect();
@@ -90,19 +95,20 @@ fn with_regions(module: &mut Module, symbols: &Symbols, old: OpId) -> Option<Rep
     let mut ops = Vec::new();
     if !is_loop {
         let chooser = *op.operands.first()?;
-        op.operands =
-            [if op.kind == "tf.If" { as_condition(module, chooser, old, &mut ops) } else { chooser }][..].into();
+        let chooser = if op.kind == "tf.If" { as_condition(module, chooser, old, &mut ops) } else { chooser };
+        op.operands = vec![chooser].into();
     }
     op.kind = arcstr::format!("{}Region", op.kind);
     for key in ["cond", "body", "then_branch", "else_branch", "branches"] {
-        drop(op.remove(key));
+        op.remove(key);
     }
     tf::hand_down(module, old, &ops);
     ops.push(module.add_op(op, module.result_types(old).cloned().collect::<Vec<_>>()));
     Some(Replacement::by_ops(module, ops))
 }
 
-/// TensorFlow hands what a loop never changes through identities, which would make it cross a link on each trip.
+/// Makes a loop's body return an argument itself where it returns an identity of that argument. TensorFlow passes
+/// unchanged values through identities, and they would otherwise seem to cross a link on each trip.
 fn reveal_invariants(module: &mut Module, block: BlockId, function: Option<OpId>) {
     let end = module.terminator(block);
     for (position, argument) in module[block].arguments.clone().into_iter().enumerate() {

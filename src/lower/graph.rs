@@ -9,38 +9,45 @@ use opplace_graph::source::Fallible;
 
 use super::structure::{Node, structure};
 
-/// With `binds_placeholders`, a function also gets its graph's placeholders as arguments.
-pub fn flatten_graphs(module: &mut Module, binds_placeholders: bool) -> Fallible<()> {
+/// Replaces each executor graph by the ops, loops and branches that it stands for.
+pub fn flatten_graphs(module: &mut Module) -> Fallible<()> {
     for function in module.functions().collect::<Vec<_>>() {
-        let mut has_graph = false;
-        try_replace_ops(module, function, |module, op| {
-            has_graph |= module[op].kind == tf::GRAPH;
-            (module[op].kind == tf::GRAPH).then(|| flatten(module, op)).transpose()
-        })?;
-        if has_graph && binds_placeholders {
-            bind_placeholders(module, function);
-        }
+        flatten_graphs_in(module, function)?;
     }
     Ok(())
 }
 
-/// The block of a graph or an island, which must hand back what the op gives.
+/// Flattens the graphs of one function, and says whether it had any.
+pub fn flatten_graphs_in(module: &mut Module, function: OpId) -> Fallible<bool> {
+    let mut has_graph = false;
+    try_replace_ops(module, function, |module, op| {
+        if module[op].kind != tf::GRAPH {
+            return Ok(None);
+        }
+        has_graph = true;
+        flatten(module, op).map(Some)
+    })?;
+    Ok(has_graph)
+}
+
+/// The block of a graph or an island, and the data that it hands back, which must be what the op gives.
 fn checked_block(module: &Module, op: OpId, terminator: &str) -> Fallible<(BlockId, Vec<ValueId>)> {
     let is_data = |value: &ValueId| !tf::is_control(&module[*value].ty);
-    let block = module[op]
-        .only_block()
-        .filter(|&block| module[block].ops.last().is_some_and(|&end| module[end].kind == terminator));
-    let returned = |block| (block, module.returned(block).iter().copied().filter(is_data).collect::<Vec<_>>());
-    let fits = |(_, returned): &(BlockId, Vec<ValueId>)| returned.len() == module[op].results().filter(is_data).count();
-    block
-        .map(returned)
-        .filter(fits)
-        .ok_or_else(|| module.error(op, format!("this needs one block, whose `{terminator}` gives its results")))
+    if let Some(block) = module[op].only_block()
+        && module[block].ops.last().is_some_and(|&end| module[end].kind == terminator)
+    {
+        let returned: Vec<ValueId> = module.returned(block).iter().copied().filter(is_data).collect();
+        if returned.len() == module[op].results().filter(is_data).count() {
+            return Ok((block, returned));
+        }
+    }
+    Err(module.error(op, format!("this needs one block, whose `{terminator}` gives its results")))
 }
 
 fn flatten(module: &mut Module, graph: OpId) -> Fallible<Replacement> {
     let (block, _) = checked_block(module, graph, &tf::FETCH)?;
     let mut nodes = Vec::new();
+    // For each result of an island, the value that the island yields.
     let mut inner = ValueMap::default();
     // For each control, the nodes that it waits for.
     let mut awaited = HashMap::<ValueId, Vec<OpId>>::default();
@@ -68,16 +75,21 @@ fn flatten(module: &mut Module, graph: OpId) -> Fallible<Replacement> {
             module[source].operands.push(value);
             continue;
         }
+        // An island's ops run in order, so each waits for the one before.
         for &op in &ops {
-            nodes.push(Node { op, after: std::mem::replace(&mut after, vec![op]) });
+            nodes.push(Node { op, after });
+            after = vec![op];
         }
-        awaited.extend(module[op].results().last().map(|control| (control, after)));
+        if let Some(control) = module[op].results().last() {
+            awaited.insert(control, after);
+        }
     }
     module.replace_uses(module.terminator(block), &inner);
     structure(module, nodes, checked_block(module, graph, &tf::FETCH)?.1)
 }
 
-/// A graph is fed at its placeholders. If nothing says what is fetched, that is whatever no node reads.
+/// Turns a flattened graph's placeholders into the function's arguments. If the function returns nothing, it is made to
+/// return every result that no op reads.
 pub fn bind_placeholders(module: &mut Module, function: OpId) {
     let Some(block) = module[function].only_block() else { return };
     let is_input = |&op: &OpId| matches!(tf::name_of(&module[op]), Some("Placeholder" | "PlaceholderV2" | "_Arg"));
@@ -88,14 +100,17 @@ pub fn bind_placeholders(module: &mut Module, function: OpId) {
     inputs.sort_by_key(|&op| module[op].integer("index"));
     let mut arguments = ValueMap::default();
     let mut devices = Vec::new();
-    for (op, value) in inputs.into_iter().filter_map(|op| Some((op, module[op].results().next()?))).collect::<Vec<_>>()
-    {
-        let ty = &module[value].ty;
-        let shape = module[op].get("shape").and_then(tf::shape_in);
-        let ty = shape
-            .filter(|_| ty.shape().is_none())
-            .map_or(ty.clone(), |shape| Type::tensor(&shape, ty.element().clone()));
-        devices.extend(module[op].stated(&tf::DEVICE).map(|device| (module[block].arguments.len(), device.clone())));
+    for op in inputs {
+        let Some(value) = module[op].results().next() else { continue };
+        let mut ty = module[value].ty.clone();
+        if ty.shape().is_none()
+            && let Some(shape) = module[op].get("shape").and_then(tf::shape_in)
+        {
+            ty = Type::tensor(&shape, ty.element().clone());
+        }
+        if let Some(device) = module[op].stated(&tf::DEVICE) {
+            devices.push((module[block].arguments.len(), device.clone()));
+        }
         arguments.insert(value, module.add_argument(block, ty, module[op].location.name.clone()));
     }
     module.set_inner_ops(block, ops.iter().copied());

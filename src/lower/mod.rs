@@ -21,7 +21,7 @@ pub use self::graph::flatten_graphs;
 pub use self::regions::{copy_replica, returning_block};
 pub use self::variables::{add_boundaries, freeze_variables};
 
-/// A program whose host and device talk to each other has been placed for good.
+/// Refuses a program whose host and device already talk through channels, as that placement cannot be undone.
 fn check_unsplit(module: &Module) -> Fallible<()> {
     for block in module.nested_blocks(module.root) {
         if let Some(&op) = module.inner_ops(block).iter().find(|&&op| ops::is_terminator(&module[op])) {
@@ -39,19 +39,24 @@ fn check_unsplit(module: &Module) -> Fallible<()> {
     Ok(())
 }
 
-/// All that can be done before calls are inlined. A program in other dialects stays as it is.
+/// Does all the lowering that can be done before calls are inlined. A program in other dialects stays as it is.
 pub fn lower(module: &mut Module) -> Fallible<()> {
     check_unsplit(module)?;
     tfg::to_functions(module)?;
     module.check_order(|_| true)?;
-    flatten_graphs(module, true)?;
+    for function in module.functions().collect::<Vec<_>>() {
+        if graph::flatten_graphs_in(module, function)? {
+            graph::bind_placeholders(module, function);
+        }
+    }
     regions::dissolve(module)?;
     bodies::simplify(module);
     replace_ops(module, module.root, |module, _, op| match (&module[op].operands[..], module[op].results().len()) {
         (&[tensor], 1) if module[op].kind == TRANSFER => Some(Replacement::by_values([tensor])),
         ([], 0) if module[op].kind == "tf.NoOp" => Some(Replacement::by_values([])),
         _ => {
-            // The read is a weight if the variable is never written, and the gather can then run anywhere.
+            // A gather from a variable becomes a read and a plain gather. If the variable is never written, the read is
+            // then a weight, and the gather can run anywhere.
             let replacement = rewrite::tf::gather_from_read(module, op)?;
             tf::hand_down(module, op, &replacement.ops);
             Some(replacement)

@@ -9,6 +9,10 @@ use opplace_graph::source::{Fallible, Text};
 use super::bodies::loose_call;
 use crate::device::{CORE_ALIAS, Cluster, FullName};
 
+/// The most ops that writing out one replicate may make.
+const MAX_COPIED_OPS: usize = 1 << 20;
+
+/// Replaces every launch, cluster and replicate by the ops in it.
 pub fn dissolve(module: &mut Module) -> Fallible<()> {
     let symbols = module.symbols();
     let clusters = Cluster::all(module);
@@ -41,7 +45,9 @@ pub fn dissolve(module: &mut Module) -> Fallible<()> {
             inner.ops.insert(0, metadata(module, op, &mut names));
             tf::hand_down(module, inner.ops[0], &inner.ops[1..]);
         } else {
-            inner.ops.iter().try_for_each(|&member| merge_device(module, op, member))?;
+            for &member in &inner.ops {
+                merge_device(module, op, member)?;
+            }
         }
         Ok(Some(inner))
     })
@@ -57,11 +63,12 @@ pub fn returning_block(module: &Module, op: OpId) -> Fallible<BlockId> {
     block.ok_or_else(|| module.error(op, "this needs one block, whose `tf_device.return` gives its results"))
 }
 
-/// An op's own device must suit that of the launch around it.
+/// Gives an op the device of the launch around it. If both have full names, they are merged, and must not clash.
 fn merge_device(module: &mut Module, launch: OpId, op: OpId) -> Fallible<()> {
-    let [outer, own] = [launch, op].map(|op| module[op].stated(&tf::DEVICE).cloned());
-    let names = outer.as_deref().and_then(FullName::parse).zip(own.as_deref().and_then(FullName::parse));
-    if let Some((outer, own)) = names {
+    let full_name = |op: OpId| FullName::parse(module[op].stated(&tf::DEVICE)?);
+    if let Some(outer) = full_name(launch)
+        && let Some(own) = full_name(op)
+    {
         let clash = || module.error(op, format!("{} is on `{own}`, in a launch on `{outer}`", module[op].describe()));
         let merged = Attribute::string(outer.merge(own).ok_or_else(clash)?.to_string());
         module[op].set(tf::DEVICE, merged);
@@ -70,11 +77,15 @@ fn merge_device(module: &mut Module, launch: OpId, op: OpId) -> Fallible<()> {
     Ok(())
 }
 
-/// The op that holds a cluster's attributes before it is formed. The cluster gets a name of its own.
+/// Makes the op that holds a cluster's attributes while it is not formed, and gives the cluster a name not yet `taken`.
 fn metadata(module: &mut Module, cluster: OpId, taken: &mut HashSet<Text>) -> OpId {
     let stem = tf::cluster_name(&module[cluster]).cloned().unwrap_or("cluster".into());
-    let mut names = [stem.clone()].into_iter().chain((taken.len()..).map(|number| arcstr::format!("{stem}_{number}")));
-    let name = names.find(|name| taken.insert(name.clone())).unwrap_or(stem.clone());
+    let mut name = stem.clone();
+    let mut number = taken.len();
+    while !taken.insert(name.clone()) {
+        name = arcstr::format!("{stem}_{number}");
+        number += 1;
+    }
     let mut op = tf::metadata(name, 1).located(module[cluster].location.unnamed());
     let is_kept = |key: &Text| ![tf::DEVICE, tf::CLUSTER_NAME, tf::OLD_CLUSTER_NAME, "func".into()].contains(key);
     for (key, value) in module[cluster].all_attributes().filter(|(key, _)| is_kept(key)) {
@@ -91,7 +102,6 @@ fn replicated(module: &mut Module, op: OpId) -> Fallible<Replacement> {
     let inner = module.inner_ops(replicate.block).to_vec();
     let clusters: Vec<OpId> = inner.iter().copied().filter(|&op| module[op].kind == tf::METADATA).collect();
     let [metadata] = clusters[..] else {
-        const MAX_COPIED_OPS: usize = 1 << 20;
         if !clusters.is_empty() || replicate.count * module.nested_ops(op).len() > MAX_COPIED_OPS {
             return Err(module.error(
                 op,
@@ -122,7 +132,8 @@ fn replicated(module: &mut Module, op: OpId) -> Fallible<Replacement> {
         let input = Op::new(tf::REPLICATED_INPUT, operands.iter().copied())
             .with_property("is_packed", Attribute::bool(operands.len() == 1))
             .with_property("is_mirrored_variable", Attribute::bool(mirrored.contains(&position)));
-        let input = *ops.push_mut(module.add_op(input.located(location.clone()), [module[*argument].ty.clone()]));
+        let input = module.add_op(input.located(location.clone()), [module[*argument].ty.clone()]);
+        ops.push(input);
         arguments.insert(*argument, module[input].result());
     }
     module.replace_uses(op, &arguments);
@@ -130,7 +141,8 @@ fn replicated(module: &mut Module, op: OpId) -> Fallible<Replacement> {
     let mut results = Vec::new();
     for (returned, (_, old)) in module.returned(replicate.block).to_vec().into_iter().zip(&replicate.outputs) {
         let output = Op::new(tf::REPLICATED_OUTPUT, [returned]).located(location.clone());
-        let output = *ops.push_mut(module.add_op(output, module.types_of(old)));
+        let output = module.add_op(output, module.types_of(old));
+        ops.push(output);
         results.extend(module[output].results());
     }
     Ok(Replacement { ops, results })

@@ -14,22 +14,30 @@ use crate::testing::{load_mlir, seeds};
 /// Computes a number from the values that are in scope.
 enum Expression {
     Value(usize),
-    Add(Box<[Self; 2]>),
-    /// The third if the first is less than the second, else the fourth.
-    If(Box<[Self; 4]>),
-    /// So many times, replaces the first by the second, which sees it as one more value.
-    Repeat(i64, Box<[Self; 2]>),
+    Add(Box<Self>, Box<Self>),
+    IfLess {
+        left: Box<Self>,
+        right: Box<Self>,
+        then: Box<Self>,
+        otherwise: Box<Self>,
+    },
+    /// Starts from `first`, and on each trip computes `step`, which sees the last result as one more value.
+    Repeat {
+        trips: i64,
+        first: Box<Self>,
+        step: Box<Self>,
+    },
 }
 
 impl Expression {
     fn random(rng: &mut Rng, values: usize, depth: usize) -> Self {
         let kind = if depth == 0 { 0 } else { rng.usize(..4) };
         let trips = rng.i64(0..4);
-        let mut inner = |more: usize| Self::random(rng, values + more, depth - 1);
+        let mut inner = |more: usize| Box::new(Self::random(rng, values + more, depth - 1));
         match kind {
-            1 => Self::Add([inner(0), inner(0)].into()),
-            2 => Self::If([inner(0), inner(0), inner(0), inner(0)].into()),
-            3 => Self::Repeat(trips, [inner(0), inner(1)].into()),
+            1 => Self::Add(inner(0), inner(0)),
+            2 => Self::IfLess { left: inner(0), right: inner(0), then: inner(0), otherwise: inner(0) },
+            3 => Self::Repeat { trips, first: inner(0), step: inner(1) },
             _ => Self::Value(rng.usize(..values)),
         }
     }
@@ -37,25 +45,35 @@ impl Expression {
     fn value(&self, values: &[i64]) -> i64 {
         match self {
             Self::Value(index) => values[*index],
-            Self::Add(parts) => parts[0].value(values).wrapping_add(parts[1].value(values)),
-            Self::If(parts) => parts[if parts[0].value(values) < parts[1].value(values) { 2 } else { 3 }].value(values),
-            Self::Repeat(trips, parts) => {
-                (0..*trips).fold(parts[0].value(values), |carried, _| parts[1].value(&[values, &[carried]].concat()))
+            Self::Add(left, right) => left.value(values).wrapping_add(right.value(values)),
+            Self::IfLess { left, right, then, otherwise } => {
+                if left.value(values) < right.value(values) {
+                    then.value(values)
+                } else {
+                    otherwise.value(values)
+                }
+            }
+            Self::Repeat { trips, first, step } => {
+                let mut carried = first.value(values);
+                for _ in 0..*trips {
+                    carried = step.value(&[values, &[carried]].concat());
+                }
+                carried
             }
         }
     }
 }
 
-/// Writes nodes as TensorFlow's first control flow does.
+/// Writes an expression as the text of a graph, with the switches, merges and frames of TensorFlow 1.
 #[derive(Default)]
-struct Graph {
+struct GraphText {
     lines: Vec<String>,
     names: usize,
 }
 
 const NUMBER: &str = "tensor<i64>";
 
-impl Graph {
+impl GraphText {
     fn name(&mut self) -> String {
         self.names += 1;
         format!("%v{}", self.names)
@@ -84,35 +102,38 @@ impl Graph {
     fn write(&mut self, expression: &Expression, values: &[String]) -> String {
         match expression {
             Expression::Value(index) => values[*index].clone(),
-            Expression::Add(parts) => {
-                let [left, right] = parts.each_ref().map(|part| self.write(part, values));
+            Expression::Add(left, right) => {
+                let left = self.write(left, values);
+                let right = self.write(right, values);
                 self.node("AddV2", &[&left, &right], "")
             }
-            Expression::If(parts) => {
-                let [left, right] = [0, 1].map(|part| self.write(&parts[part], values));
+            Expression::IfLess { left, right, then, otherwise } => {
+                let left = self.write(left, values);
+                let right = self.write(right, values);
                 let test = self.node("Less", &[&left, &right], "");
                 let switches: Vec<String> =
                     values.iter().map(|value| self.node("Switch", &[value, &test], "")).collect();
                 let side =
                     |output: usize| switches.iter().map(|switch| format!("{switch}#{output}")).collect::<Vec<_>>();
-                let then = self.write(&parts[2], &side(1));
-                let otherwise = self.write(&parts[3], &side(0));
+                let then = self.write(then, &side(1));
+                let otherwise = self.write(otherwise, &side(0));
                 self.node("Merge", &[&then, &otherwise], "")
             }
-            Expression::Repeat(trips, parts) => self.repeat(*trips, parts, values),
+            Expression::Repeat { trips, first, step } => self.repeat(*trips, first, step, values),
         }
     }
 
-    fn repeat(&mut self, trips: i64, [first, step]: &[Expression; 2], values: &[String]) -> String {
+    /// The loop carries a counter, every value in scope, and last its own result.
+    fn repeat(&mut self, trips: i64, first: &Expression, step: &Expression, values: &[String]) -> String {
         let frame = format!("{{frame_name = \"{}\"}}", self.name());
         let mut firsts = vec![self.constant(0, &values[0])];
         firsts.extend(values.iter().cloned().chain([self.write(first, values)]));
         let nexts: Vec<String> = firsts.iter().map(|_| self.name()).collect();
-        let merge = |(first, next): (&String, &String)| {
+        let mut merges = Vec::new();
+        for (first, next) in firsts.iter().zip(&nexts) {
             let entered = self.node("Enter", &[first], &frame);
-            self.node("Merge", &[&entered, next], "")
-        };
-        let merges: Vec<String> = firsts.iter().zip(&nexts).map(merge).collect();
+            merges.push(self.node("Merge", &[&entered, next], ""));
+        }
         let limit = self.constant(trips, &merges[0]);
         let test = self.node("Less", &[&merges[0], &limit], "");
         let test = self.node("LoopCond", &[&test], "");
@@ -128,7 +149,7 @@ impl Graph {
         self.node("Exit", &[&switches[values.len() + 1]], "")
     }
 
-    /// The nodes are in no order.
+    /// The whole graph, with its nodes shuffled.
     fn text(expression: &Expression, rng: &mut Rng) -> String {
         let mut graph = Self::default();
         let inputs = [0, 1].map(|index| graph.node("_Arg", &[], &format!("{{index = {index}}}")));
@@ -169,7 +190,7 @@ fn a_graph_in_any_order_computes_what_its_loops_and_branches_did() {
     for seed in seeds(300) {
         let mut rng = Rng::with_seed(seed);
         let expression = Expression::random(&mut rng, 2, 3);
-        let mut module = mlir::parse(&SourceFile::new("graph", Graph::text(&expression, &mut rng))).unwrap();
+        let mut module = mlir::parse(&SourceFile::new("graph", GraphText::text(&expression, &mut rng))).unwrap();
         lower(&mut module).unwrap_or_else(|error| panic!("seed {seed}: {error}"));
         let block = module[module.functions().next().unwrap()].entry().unwrap();
         for inputs in [[1, 10], [7, -3]] {
@@ -184,8 +205,9 @@ fn a_graph_in_any_order_computes_what_its_loops_and_branches_did() {
 
 #[test]
 fn a_frame_is_priced_for_each_of_its_counted_trips() {
-    let double = Expression::Add([Expression::Value(2), Expression::Value(2)].into());
-    let text = Graph::text(&Expression::Repeat(37, [Expression::Value(0), double].into()), &mut Rng::with_seed(0));
+    let double = Expression::Add(Expression::Value(2).into(), Expression::Value(2).into());
+    let repeat = Expression::Repeat { trips: 37, first: Expression::Value(0).into(), step: double.into() };
+    let text = GraphText::text(&repeat, &mut Rng::with_seed(0));
     let problem = load_mlir(&text).unwrap().problem().clone();
     assert_eq!(problem.scopes.iter().map(|scope| scope.frequency).collect::<Vec<_>>(), [1.0, 38.0, 37.0]);
 }

@@ -15,18 +15,18 @@ pub fn to_functions(module: &mut Module) -> Fallible<()> {
     ops.retain(|&op| module[op].kind != tf::TFG_FUNCTION || !module[op].has("generic"));
     let names: HashSet<Text> = ops.iter().filter_map(|&op| module[op].symbol().cloned()).collect();
     let has_graph = ops.iter().any(|&op| module[op].kind == tf::TFG_GRAPH);
-    for op in
-        ops.iter_mut().filter(|op| [tf::TFG_GRAPH, tf::TFG_FUNCTION].contains(&module[**op].kind)).collect::<Vec<_>>()
-    {
+    // A graph has no name, so it is called `main`, with as many underscores after that as make it unique.
+    let mut graph_name = String::from("main");
+    while names.contains(graph_name.as_str()) {
+        graph_name.push('_');
+    }
+    for op in &mut ops {
         let is_graph = module[*op].kind == tf::TFG_GRAPH;
-        let mut free =
-            (0..).map(|count| Text::from(format!("main{}", "_".repeat(count)))).filter(|name| !names.contains(name));
-        *op = to_function(
-            module,
-            *op,
-            module[*op].symbol().cloned().or_else(|| free.next()).unwrap_or_default(),
-            &names,
-        )?;
+        if !is_graph && module[*op].kind != tf::TFG_FUNCTION {
+            continue;
+        }
+        let name = module[*op].symbol().cloned().unwrap_or_else(|| graph_name.as_str().into());
+        *op = to_function(module, *op, name, &names)?;
         if is_graph {
             bind_placeholders(module, *op);
         } else if has_graph {
@@ -76,6 +76,7 @@ fn to_function(module: &mut Module, graph: OpId, name: Text, functions: &HashSet
     module[block].ops = flat.ops;
     module.append(block, Op::new(RETURN, flat.results), []);
     for (position, argument) in module[block].arguments.clone().into_iter().enumerate() {
+        // In a `tfg` function each argument is followed by its control, which has attributes too.
         let attributes = module[graph].get("arg_attrs").and_then(|all| all.items().get(2 * position)?.as_dictionary());
         module[argument].name = attributes.and_then(|attributes| attributes.get("tfg.name")?.as_text()).cloned();
     }
@@ -99,8 +100,9 @@ fn translated(node: &Op, functions: &HashSet<Text>) -> Op {
     };
     let own = node.all_attributes().filter(|(key, _)| !key.starts_with("_mlir_"));
     op.attributes.extend(own.map(|(key, value)| (key.clone(), with_symbols(value))));
-    let device = node.stated("_mlir_assigned_device").or(node.stated("_mlir_device"));
-    op.attributes.extend(device.map(|device| (tf::DEVICE, Attribute::String(device.clone()))));
+    if let Some(device) = node.stated("_mlir_assigned_device").or(node.stated("_mlir_device")) {
+        op.attributes.set(tf::DEVICE, Attribute::String(device.clone()));
+    }
     op.location = node.location.clone();
     op.regions = node.regions.clone();
     op.location.name = node.stated("_mlir_name").cloned().or(op.location.name);

@@ -4,18 +4,29 @@
 
 use foldhash::{HashMap, HashSet};
 use opplace_graph::dialects::tf;
-use opplace_graph::ir::{Attribute, Location, Module, Op, OpId, Type, ValueId, ValueMap, keys};
+use opplace_graph::ir::{Attribute, Location, Module, Op, OpId, Symbols, Type, ValueId, ValueMap, keys};
 use opplace_graph::ops::{BOUNDARY, control, resource_name, roots};
 use opplace_graph::source::Text;
 
 use crate::device::{DEFAULT_HOST, DeviceName};
 
-/// An op that takes no time wherever it runs. Unless it `reads`, its operand does not have to come to it.
-fn boundary(module: &mut Module, value: ValueId, device: Option<Text>, reads: bool, location: Location) -> OpId {
+/// What a boundary needs of its operand.
+#[derive(PartialEq)]
+enum Needs {
+    /// The operand must come to the boundary's device.
+    Data,
+    /// The operand may stay where it is.
+    ShapeOnly,
+}
+
+/// An op that hands a value on, and takes no time wherever it runs. Its device says where the value is from then on.
+fn boundary(module: &mut Module, value: ValueId, device: Option<Text>, needs: Needs, location: Location) -> OpId {
     let free = Attribute::dictionary([("/".into(), Attribute::f64(0.0))]);
     let mut op = Op::new(BOUNDARY, [value]).with_attribute(&keys::EXPLICIT_COSTS, free).located(location);
-    op.attributes.extend(device.map(|device| (tf::DEVICE, Attribute::String(device))));
-    if !reads {
+    if let Some(device) = device {
+        op.attributes.set(tf::DEVICE, Attribute::String(device));
+    }
+    if needs == Needs::ShapeOnly {
         op.attributes.set(keys::SHAPE_ONLY, Attribute::Unit);
     }
     module.add_op(op, [module[value].ty.clone()])
@@ -41,17 +52,13 @@ pub fn add_boundaries(module: &mut Module) {
             let is_needed = is_variable || device.filter(is_away).is_some();
             if is_needed && readers.any(|user| user.kind != BOUNDARY) {
                 let name = module.value_name(input);
-                let op = boundary(
-                    module,
-                    input,
-                    device.cloned(),
-                    false,
-                    Location { name: Some(arcstr::format!("{name}/input")), position },
-                );
+                let location = Location { name: Some(arcstr::format!("{name}/input")), position };
+                let op = boundary(module, input, device.cloned(), Needs::ShapeOnly, location);
                 if is_variable {
                     module[op].attributes.set(keys::HANDLE, Attribute::String(name));
                 }
-                inputs.insert(input, module[*ops.push_mut(op)].result());
+                ops.push(op);
+                inputs.insert(input, module[op].result());
             }
         }
         module.replace_uses(function, &inputs);
@@ -62,14 +69,11 @@ pub fn add_boundaries(module: &mut Module) {
             let device = tf::value_device(&module[function], "res_attrs", index).filter(is_away).cloned();
             if device.is_some() && module.made_by(output, &BOUNDARY).is_none() {
                 let named = |part| Location { name: Some(arcstr::format!("result{index}/{part}")), position };
-                let kept = *ops.push_mut(boundary(module, output, device, true, named("output")));
-                let told = *ops.push_mut(boundary(
-                    module,
-                    module[kept].result(),
-                    Some(DEFAULT_HOST.into()),
-                    false,
-                    named("done"),
-                ));
+                // The first takes the result to its device. The second tells the host, so that returning moves no data.
+                let kept = boundary(module, output, device, Needs::Data, named("output"));
+                let host = Some(DEFAULT_HOST.into());
+                let told = boundary(module, module[kept].result(), host, Needs::ShapeOnly, named("done"));
+                ops.extend([kept, told]);
                 module[end].operands[index] = module[told].result();
             }
         }
@@ -84,34 +88,76 @@ pub fn freeze_variables(module: &mut Module) -> usize {
     if ops.iter().all(|&op| module[op].kind != tf::READ) {
         return 0;
     }
-    for &op in ops.iter() {
+    for &op in &ops {
         size_read(module, op);
     }
+    let Accesses { mut touched, mut written } = find_accesses(module, &symbols);
+    // A handle that comes out of a body could be written through another name.
+    let is_lost = |value: &ValueId| {
+        let is_handed_out = module.defining_op(*value).is_some_and(|maker| control(module, &symbols, maker).is_some());
+        module[*value].ty.is_resource() && is_handed_out
+    };
+    if ops.iter().any(|&op| module[op].operands.iter().any(is_lost)) {
+        return 0;
+    }
+    let ops_touching = |variables: &HashSet<Text>| -> HashSet<OpId> {
+        touched.iter().filter(|(_, name)| variables.contains(name)).map(|(op, _)| *op).collect()
+    };
+    // A variable that shares an op with a written one, as replicas do, counts as written too.
+    let spoiled = ops_touching(&written);
+    written.extend(touched.iter().filter(|(op, _)| spoiled.contains(op)).map(|(_, name)| name.clone()));
+    let spoiled = ops_touching(&written);
+    touched.retain(|(op, _)| !spoiled.contains(op));
+
+    let mut frozen = HashSet::default();
+    for (op, name) in touched {
+        module[op].set(keys::FROZEN, Attribute::Unit);
+        if module[op].kind == tf::READ {
+            frozen.insert(name);
+        }
+    }
+    frozen.len()
+}
+
+/// How a program uses its variables, which are known by their names.
+struct Accesses {
+    /// Each op that gives a variable's handle or reads its value, with that variable.
+    touched: Vec<(OpId, Text)>,
+    /// The variables that cannot be weights: those on a device of their own, and those that any other op uses.
+    written: HashSet<Text>,
+}
+
+/// Follows each handle from the op that gives it, into every body. Handles and unnamed reads get names on the way.
+fn find_accesses(module: &mut Module, symbols: &Symbols) -> Accesses {
     // For each value that is known to be a handle, its variable.
     let mut variables = HashMap::<ValueId, Text>::default();
     let mut touched = Vec::new();
     let mut written = HashSet::default();
-    let mut pending: Vec<OpId> = roots(module, &symbols).into_iter().map(|(function, _)| function).collect();
+    let mut pending: Vec<OpId> = roots(module, symbols).into_iter().map(|(function, _)| function).collect();
     while let Some(op) = pending.pop() {
         let used: Vec<Text> =
             module[op].operands.iter().filter_map(|operand| variables.get(operand).cloned()).collect();
         let mut inner: Vec<OpId> = module[op].blocks().flat_map(|block| module.inner_ops(block)).copied().collect();
         if let Some(name) = name_variable(module, op) {
-            written.extend(module[op].stated(&tf::DEVICE).map(|_| name.clone()));
-            // The replicas' handles stand or fall with the one that joins them.
-            for each in used.iter().filter(|_| module[op].kind == tf::REPLICATED_INPUT) {
-                touched.push((op, each.clone()));
+            if module[op].stated(&tf::DEVICE).is_some() {
+                written.insert(name.clone());
+            }
+            // The replicas' handles are frozen only together with the one that joins them.
+            if module[op].kind == tf::REPLICATED_INPUT {
+                touched.extend(used.into_iter().map(|each| (op, each)));
             }
             variables.insert(module[op].result(), name.clone());
             touched.push((op, name));
-        } else if let Some(control) = control(module, &symbols, op) {
+        } else if let Some(control) = control(module, symbols, op) {
             for body in &control.bodies {
                 let passed = module[body.block].arguments.iter().zip(&control.passed);
                 let passed: Vec<_> = passed
                     .filter_map(|(&argument, operand)| Some((argument, variables.get(operand)?.clone())))
                     .collect();
                 variables.extend(passed);
-                inner.extend(body.function);
+                if let Some(function) = body.function {
+                    inner.push(function);
+                }
             }
         } else if module[op].kind == tf::READ && !module[op].has(&keys::EXPLICIT_COSTS) {
             let location = &mut module[op].location;
@@ -122,31 +168,7 @@ pub fn freeze_variables(module: &mut Module) -> usize {
         }
         pending.extend(inner.into_iter().rev());
     }
-    // A handle that comes out of a body could be written through another name.
-    let is_lost = |value: &ValueId| {
-        let is_handed_out = module.defining_op(*value).is_some_and(|maker| control(module, &symbols, maker).is_some());
-        module[*value].ty.is_resource() && is_handed_out
-    };
-    if ops.iter().any(|&op| module[op].operands.iter().any(is_lost)) {
-        return 0;
-    }
-    let joined = |written: &HashSet<Text>| -> HashSet<OpId> {
-        touched.iter().filter(|(_, name)| written.contains(name)).map(|(op, _)| *op).collect()
-    };
-    let spoiled = joined(&written);
-    written.extend(touched.iter().filter(|(op, _)| spoiled.contains(op)).map(|(_, name)| name.clone()));
-    let spoiled = joined(&written);
-    touched.retain(|(op, _)| !spoiled.contains(op));
-    for &(op, _) in touched.iter() {
-        module[op].set(keys::FROZEN, Attribute::Unit);
-    }
-
-    touched
-        .into_iter()
-        .filter(|&(op, _)| module[op].kind == tf::READ)
-        .map(|(_, name)| name)
-        .collect::<HashSet<_>>()
-        .len()
+    Accesses { touched, written }
 }
 
 /// The name of the variable whose handle an op gives, which is then written on the op.
@@ -165,12 +187,15 @@ fn name_variable(module: &mut Module, op: OpId) -> Option<Text> {
     Some(name)
 }
 
-/// A function whose variables have no types checks the shape of each right after it reads it.
+/// If `op` checks the shape of a read that has none, gives the read that shape. A function whose variables have no
+/// types checks each right after reading it.
 fn size_read(module: &mut Module, op: OpId) {
-    let checked = module[op].operands.first().copied().filter(|_| module[op].kind == "tf.EnsureShape");
-    let checked =
-        checked.filter(|&value| module.made_by(value, &tf::READ).is_some() && module[value].ty.shape().is_none());
-    if let Some((value, shape)) = checked.zip(module[op].get("shape").and_then(tf::shape_in)) {
+    if module[op].kind == "tf.EnsureShape"
+        && let Some(&value) = module[op].operands.first()
+        && module.made_by(value, &tf::READ).is_some()
+        && module[value].ty.shape().is_none()
+        && let Some(shape) = module[op].get("shape").and_then(tf::shape_in)
+    {
         module[value].ty = Type::tensor(&shape, module[value].ty.element().clone());
     }
 }

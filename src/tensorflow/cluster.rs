@@ -11,7 +11,7 @@ use super::enclose_in_place;
 use crate::device::{CORE_ALIAS, FullName};
 use crate::outline::Dependencies;
 
-/// Gives the warnings.
+/// Forms every cluster that has metadata, and gives a warning for each that has none.
 pub fn form_clusters(module: &mut Module) -> Fallible<Vec<Diagnostic>> {
     for op in module.nested_ops(module.root) {
         respell_markers(&mut module[op]);
@@ -24,7 +24,8 @@ pub fn form_clusters(module: &mut Module) -> Fallible<Vec<Diagnostic>> {
     for block in module.nested_blocks(module.root).into_iter().skip(1) {
         form_in(module, block, &mut warnings)?;
     }
-    remove_scaffolding(module).map(|()| warnings)
+    remove_scaffolding(module)?;
+    Ok(warnings)
 }
 
 /// Turns the older markers into a cluster's name and a type of device to compile for.
@@ -38,7 +39,7 @@ pub fn respell_markers(op: &mut Op) {
     }
 }
 
-/// Within a cluster, only a launch or a logical core says where an op runs.
+/// Takes the markers and devices off a cluster's members. Only a launch or a logical core keeps its device.
 pub fn clear_members(module: &mut Module, cluster: OpId) {
     for op in module.nested_ops(cluster).into_iter().skip(1) {
         let op = &mut module[op];
@@ -49,36 +50,45 @@ pub fn clear_members(module: &mut Module, cluster: OpId) {
     }
 }
 
-fn form_in(module: &mut Module, block: BlockId, warnings: &mut Vec<Diagnostic>) -> Fallible<()> {
-    let mut metadata = HashMap::<Text, OpId>::default();
+/// The metadata op of each cluster in a block, by the cluster's name.
+fn metadata_in(module: &Module, block: BlockId) -> Fallible<HashMap<Text, OpId>> {
+    let mut metadata = HashMap::default();
     for &op in module.inner_ops(block).iter().filter(|&&op| module[op].kind == tf::METADATA) {
         let name = tf::cluster_name(&module[op]).ok_or_else(|| module.error(op, "this metadata names no cluster"))?;
         if metadata.insert(name.clone(), op).is_some() {
             return Err(module.error(op, format!("the cluster `{name}` has its metadata already")));
         }
     }
+    Ok(metadata)
+}
+
+fn check_one_compile_type(module: &Module, ops: &[OpId]) -> Fallible<()> {
+    let mut typed = ops.iter().filter_map(|&op| Some((op, module[op].stated(&tf::COMPILE_TYPE)?)));
+    if let Some((_, first)) = typed.next()
+        && let Some((op, other)) = typed.find(|&(_, other)| other != first)
+    {
+        let message = format!("this is compiled for {other}, and an earlier op of its block for {first}");
+        return Err(module.error(op, message));
+    }
+    Ok(())
+}
+
+fn form_in(module: &mut Module, block: BlockId, warnings: &mut Vec<Diagnostic>) -> Fallible<()> {
+    let metadata = metadata_in(module, block)?;
     if metadata.is_empty() {
         return Ok(());
     }
     let ops: Vec<OpId> =
         module.inner_ops(block).iter().copied().filter(|&op| module[op].kind != tf::METADATA).collect();
-    let mut typed = ops.iter().filter_map(|&op| Some((op, module[op].stated(&tf::COMPILE_TYPE)?)));
-    if let Some(((_, first), (op, other))) =
-        typed.next().and_then(|first| Some((first, typed.find(|other| other.1 != first.1)?)))
-    {
-        return Err(
-            module.error(op, format!("this is compiled for {other}, and an earlier op of its block for {first}"))
-        );
-    }
+    check_one_compile_type(module, &ops)?;
     module.set_inner_ops(block, ops);
 
     let dependencies = Dependencies::of(module, block);
     let mut groups = Vec::<(OpId, Vec<OpIndex>)>::new();
     let mut positions = HashMap::default();
     let mut skipped = HashSet::default();
-    for (index, op, name) in
-        dependencies.ops.entries().filter_map(|(index, &op)| Some((index, op, tf::cluster_name(&module[op])?)))
-    {
+    for (index, &op) in dependencies.ops.entries() {
+        let Some(name) = tf::cluster_name(&module[op]) else { continue };
         if let Some(&own) = metadata.get(name) {
             let position = *positions.entry(own).or_insert(groups.len());
             if position == groups.len() {
@@ -117,6 +127,7 @@ fn form_in(module: &mut Module, block: BlockId, warnings: &mut Vec<Diagnostic>) 
     Ok(())
 }
 
+/// Wraps a cluster in a replicate, which takes the place of the cluster's replicated inputs and outputs.
 fn replicate(module: &mut Module, block: BlockId, cluster: OpId, count: usize) -> Fallible<()> {
     let used = module.innermost_first(cluster).into_iter().flat_map(|op| module[op].operands.clone());
     let mut seen = HashSet::default();
@@ -126,7 +137,8 @@ fn replicate(module: &mut Module, block: BlockId, cluster: OpId, count: usize) -
 
     let inner = module.block_of(vec![cluster], tf::RETURN, module[cluster].results());
     let mut op = Op::new(tf::REPLICATE, []).with_blocks([inner]).located(module[cluster].location.clone());
-    let mut counts = [0; 2];
+    let mut replicated_operands = 0;
+    let mut packed_operands = 0;
     let mut arguments = ValueMap::default();
     let mut mirrored = Vec::new();
     for (position, input) in (0..).zip(inputs) {
@@ -135,7 +147,11 @@ fn replicate(module: &mut Module, block: BlockId, cluster: OpId, count: usize) -
         if module[input].operands.len() != wanted {
             return Err(module.error(input, format!("this replicated input needs {}", plural(wanted, "operand"))));
         }
-        counts[usize::from(is_packed)] += wanted;
+        if is_packed {
+            packed_operands += wanted;
+        } else {
+            replicated_operands += wanted;
+        }
         op.operands.extend(module[input].operands.iter().copied());
         if module[input].flag("is_mirrored_variable") {
             mirrored.push(Attribute::i64(position));
@@ -144,8 +160,10 @@ fn replicate(module: &mut Module, block: BlockId, cluster: OpId, count: usize) -
         arguments.insert(value, module.add_argument(inner, module[value].ty.clone(), None));
     }
     module.replace_uses(cluster, &arguments);
-    op.properties
-        .extend([("n".into(), Attribute::Integer(count as i64, Scalar::I32)), (tf::SEGMENTS, tf::segments(counts))]);
+    op.properties.extend([
+        ("n".into(), Attribute::Integer(count as i64, Scalar::I32)),
+        (tf::SEGMENTS, tf::segments([replicated_operands, packed_operands])),
+    ]);
     if !mirrored.is_empty() {
         op.attributes.set(tf::MIRRORED.into(), Attribute::array(mirrored));
     }
@@ -168,13 +186,17 @@ fn replicate(module: &mut Module, block: BlockId, cluster: OpId, count: usize) -
             }
             Some(copies) => replaced.extend(module[op].results().zip(copies.iter().copied())),
             None if op == cluster => ops.push(replicate),
-            None => module.replace_uses(*ops.push_mut(op), &replaced),
+            None => {
+                module.replace_uses(op, &replaced);
+                ops.push(op);
+            }
         }
     }
     module[block].ops = ops;
     Ok(())
 }
 
+/// Removes the replicated inputs and outputs that are left, which must each have just one replica.
 fn remove_scaffolding(module: &mut Module) -> Fallible<()> {
     let is_scaffolding =
         |module: &Module, op: OpId| [tf::REPLICATED_INPUT, tf::REPLICATED_OUTPUT].contains(&module[op].kind);

@@ -9,25 +9,39 @@ use crate::device::{Cluster, DeviceName, Topology};
 /// TensorFlow's type for a device, and its number among those of that type.
 pub fn kind_and_instance(machine: &Machine, device: DeviceId) -> (String, usize) {
     let name = DeviceName::parse(&machine.devices[device].name);
-    (if device == machine.host { "CPU".into() } else { name.kind.to_uppercase() }, name.instance.unwrap_or(0))
+    let kind = if device == machine.host { "CPU".into() } else { name.kind.to_uppercase() };
+    (kind, name.instance.unwrap_or(0))
 }
 
-/// Gives a module that lists no devices the machine's, on one task, or as many TPUs as its clusters ask for.
+/// If a module lists no devices, lists the machine's. Where a cluster asks for a number of tasks or TPUs, the list has
+/// that many, and otherwise it has one task.
 pub fn assume_devices(module: &mut Module, machine: &Machine) {
-    let extent = |cluster: Cluster| {
-        let topology = module[cluster.op].get("topology").and_then(Attribute::as_bytes).and_then(Topology::extent);
-        topology.or(cluster.replicas(module).ok().filter(|&replicas| replicas > 1).map(|replicas| [1, replicas]))
-    };
-    let (tpus, others): (Vec<_>, Vec<_>) =
-        machine.devices.ids().map(|id| kind_and_instance(machine, id)).partition(|(kind, _)| kind == "TPU");
-    let [tasks, per_task] = Cluster::all(module).into_iter().find_map(extent).unwrap_or([1, tpus.len()]);
-    let system = (per_task > 0).then(|| ("TPU_SYSTEM".to_owned(), 0));
-    let own = others.into_iter().chain(system).chain((0..per_task).map(|id| ("TPU".to_owned(), id)));
-    let names = (0..tasks).flat_map(|task| {
-        own.clone().map(move |(kind, id)| format!("/job:localhost/replica:0/task:{task}/device:{kind}:{id}"))
-    });
     let root = module.root;
-    if !module[root].has(&tf::DEVICES) {
-        module[root].set(tf::DEVICES, Attribute::array(names.map(Attribute::string)));
+    if module[root].has(&tf::DEVICES) {
+        return;
     }
+    let (tpus, mut of_task): (Vec<_>, Vec<_>) =
+        machine.devices.ids().map(|id| kind_and_instance(machine, id)).partition(|(kind, _)| kind == "TPU");
+    let asked = Cluster::all(module).into_iter().find_map(|cluster| asked_extent(module, cluster));
+    let [tasks, cores_per_task] = asked.unwrap_or([1, tpus.len()]);
+    if cores_per_task > 0 {
+        of_task.push(("TPU_SYSTEM".into(), 0));
+    }
+    of_task.extend((0..cores_per_task).map(|id| ("TPU".into(), id)));
+    let mut names = Vec::new();
+    for task in 0..tasks {
+        for (kind, id) in &of_task {
+            names.push(Attribute::string(format!("/job:localhost/replica:0/task:{task}/device:{kind}:{id}")));
+        }
+    }
+    module[root].set(tf::DEVICES, Attribute::array(names));
+}
+
+/// The system that a cluster's topology describes, or else one with a core for each of its several replicas.
+fn asked_extent(module: &Module, cluster: Cluster) -> Option<[usize; 2]> {
+    if let Some(extent) = module[cluster.op].get("topology").and_then(Attribute::as_bytes).and_then(Topology::extent) {
+        return Some(extent);
+    }
+    let replicas = cluster.replicas(module).ok()?;
+    (replicas > 1).then_some([1, replicas])
 }

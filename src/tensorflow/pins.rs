@@ -7,7 +7,7 @@ use opplace_arena::{Id, IdVec};
 use opplace_graph::dialects::tf;
 use opplace_graph::ir::{Module, OpId, keys};
 use opplace_graph::ops::BOUNDARY;
-use opplace_graph::source::{Diagnostic, Fallible, Pattern, Severity};
+use opplace_graph::source::{Diagnostic, Fallible, Pattern, Severity, Text};
 use opplace_solver::problem::{Choices, DeviceId, OpIndex};
 use opplace_solver::solve::ties;
 
@@ -17,6 +17,7 @@ use crate::device::{CORE_ALIAS, Cluster, DEFAULT_HOST, DeviceName, Devices, Full
 
 #[derive(Default)]
 pub struct Pins {
+    /// Those that must hold.
     pub firm: Vec<PinRule>,
     /// Those that give way if they cannot hold.
     pub soft: Vec<PinRule>,
@@ -38,9 +39,27 @@ struct Resolver<'a> {
     listed: Devices<'a>,
 }
 
-/// One of the input's clusters: its metadata, and the devices of its first replica's cores.
-type Cores = (OpId, Vec<DeviceId>);
+/// One of the input's clusters.
+struct ClusterCores {
+    metadata: OpId,
+    /// The devices of its first replica's logical cores.
+    cores: Vec<DeviceId>,
+}
 
+/// Where the input asks for one op to run.
+enum Wish<'a> {
+    Any,
+    OneOf(Vec<DeviceId>),
+    /// It names a device that the machine does not have.
+    Unknown {
+        name: &'a Text,
+        cause: Diagnostic,
+    },
+}
+
+/// The pins that a program's own `wishes` amount to. With `is_soft`, a wish that cannot hold is only a warning.
+///
+/// This also fills in the members of the input's clusters in `wishes`.
 pub fn pins(
     module: &Module,
     model: &CostModel,
@@ -54,9 +73,10 @@ pub fn pins(
     let clusters = resolver.clusters()?;
     let host = model.machine.host;
     let is_soft = is_soft || module.functions().any(|function| module[function].flag(&tf::SOFT_PLACEMENT));
-    let mut cluster_of = IdVec::<OpIndex, Option<&Cores>>::default();
-    // For each op, whether a marker keeps it on the host, and where TensorFlow would have it.
+    let mut cluster_of = IdVec::<OpIndex, Option<&ClusterCores>>::default();
+    // Whether a marker, on the op or on one around it, keeps it on the host.
     let mut is_marked = IdVec::<OpIndex, bool>::default();
+    // Where TensorFlow would put the op. A boundary may go anywhere.
     let mut by_rule = IdVec::<OpIndex, Option<DeviceId>>::default();
     for (index, &op) in annotation.ops.entries() {
         let parent = problem.parent(index);
@@ -70,54 +90,59 @@ pub fn pins(
 
         let device = wishes.devices.get(&op);
         let is_boundary = module[op].kind == BOUNDARY || module[op].has(&keys::HANDLE);
-        let core = device.and_then(|name| FullName::parse(name)).filter(|name| name.kind == Some(CORE_ALIAS));
-        let core = cluster
-            .map(|(_, cores)| *cores.get(core.and_then(|name| name.id).unwrap_or(0) as usize).unwrap_or(&cores[0]))
-            .zip(Some(core.is_some()));
+        let named_core = device.and_then(|name| FullName::parse(name)).filter(|name| name.kind == Some(CORE_ALIAS));
+        // A member of a cluster belongs to the logical core that it names, and otherwise to the first.
+        let logical_core = named_core.and_then(|name| name.id).unwrap_or(0) as usize;
+        let core = cluster.map(|cluster| *cluster.cores.get(logical_core).unwrap_or(&cluster.cores[0]));
         let wish = match (core, device) {
-            _ if is_marked[index] => Some(Ok(vec![host])),
-            (Some((core, is_named)), _) => is_named.then(|| Ok(vec![core])),
-            (None, Some(name)) if !DeviceName::parse(name).kind.is_empty() => {
-                Some(resolver.resolve(name).map_err(|cause| (name, cause)))
-            }
-            (None, _) => None,
+            _ if is_marked[index] => Wish::OneOf(vec![host]),
+            (Some(core), _) if named_core.is_some() => Wish::OneOf(vec![core]),
+            (None, Some(name)) if !DeviceName::parse(name).kind.is_empty() => match resolver.resolve(name) {
+                Ok(devices) => Wish::OneOf(devices),
+                Err(cause) => Wish::Unknown { name, cause },
+            },
+            _ => Wish::Any,
         };
         let runs_on = |device: &DeviceId| problem.can_run(index, *device);
-        let wished = wish.iter().flatten().flatten().copied().find(runs_on);
-        let usual = core.map(|(core, _)| core).filter(|core| runs_on(core) && !wishes.markers.contains_key(&op));
+        let wished = match &wish {
+            Wish::OneOf(devices) => devices.iter().copied().find(runs_on),
+            _ => None,
+        };
+        let usual = core.filter(|core| runs_on(core) && !wishes.markers.contains_key(&op));
         by_rule.push(wished.or(usual).or((!is_boundary).then_some(host)));
 
-        if let Some((core, _)) = core {
+        // In a program with clusters, only their members may leave the host unasked.
+        if let Some(core) = core {
             wishes.members.insert(op);
             pins.firm.push(resolver.pin(op, &[host, core]));
-        } else if !clusters.is_empty() && wish.is_none() && !is_boundary {
+        } else if !clusters.is_empty() && matches!(wish, Wish::Any) && !is_boundary {
             pins.firm.push(resolver.pin(op, &[host]));
         }
-        let is_soft = is_soft || cluster.is_some_and(|(metadata, _)| module[*metadata].flag(&tf::SOFT_PLACEMENT));
+        let is_soft = is_soft || cluster.is_some_and(|cluster| module[cluster.metadata].flag(&tf::SOFT_PLACEMENT));
         match wish {
-            None => {}
-            Some(Ok(devices)) if !is_soft => pins.firm.push(resolver.pin(op, &devices)),
-            Some(Ok(devices)) if wished.is_some() => pins.soft.push(resolver.pin(op, &devices)),
-            Some(Ok(devices)) => {
-                pins.warnings.push(gives_way(
-                    &resolver.pin(op, &devices),
-                    &annotation.refusal(module, model, index, devices[0]).1,
-                ));
+            Wish::Any => {}
+            Wish::OneOf(devices) if !is_soft => pins.firm.push(resolver.pin(op, &devices)),
+            Wish::OneOf(devices) if wished.is_some() => pins.soft.push(resolver.pin(op, &devices)),
+            Wish::OneOf(devices) => {
+                let (_, reason) = annotation.refusal(module, model, index, devices[0]);
+                pins.warnings.push(gives_way(&resolver.pin(op, &devices), &reason));
             }
-            Some(Err((name, cause))) if is_soft => {
-                pins.warnings
-                    .push(gives_way(&PinRule { device: name.to_string(), ..resolver.pin(op, &[]) }, cause.message()));
+            Wish::Unknown { name, cause } if is_soft => {
+                let pin = PinRule { device: name.to_string(), ..resolver.pin(op, &[]) };
+                pins.warnings.push(gives_way(&pin, cause.message()));
             }
-            Some(Err((_, cause))) => return Err(cause.at(module.span(op))),
+            Wish::Unknown { cause, .. } => return Err(cause.at(module.span(op))),
         }
     }
-    pins.by_rule = if !clusters.is_empty() { resolver.made_legal(by_rule) } else { None };
+    if !clusters.is_empty() {
+        pins.by_rule = resolver.made_legal(by_rule);
+    }
     Ok(pins)
 }
 
 impl Resolver<'_> {
-    /// By scope and name.
-    fn clusters(&self) -> Fallible<HashMap<(usize, &str), Cores>> {
+    /// The input's clusters, by their scope and name.
+    fn clusters(&self) -> Fallible<HashMap<(usize, &str), ClusterCores>> {
         let mut clusters = HashMap::default();
         for (index, &op) in self.annotation.ops.entries().filter(|(_, op)| self.module[**op].kind == tf::METADATA) {
             let assignment = Cluster { op, replicate: None }.assignment(self.module, &self.listed)?;
@@ -125,7 +150,8 @@ impl Resolver<'_> {
                 |tpu: &FullName| Ok(self.resolve(&tpu.to_string()).map_err(|cause| cause.at(self.module.span(op)))?[0]);
             let cores = assignment.replicas[0].iter().map(device).collect::<Fallible<_>>()?;
             let name = tf::cluster_name(&self.module[op]).map_or("", |name| name);
-            clusters.insert((self.annotation.problem.scope_of[index].index(), name), (op, cores));
+            let scope = self.annotation.problem.scope_of[index].index();
+            clusters.insert((scope, name), ClusterCores { metadata: op, cores });
         }
         Ok(clusters)
     }
@@ -137,7 +163,8 @@ impl Resolver<'_> {
         let kind = DeviceName::parse(text).kind;
         let name = FullName::parse(text).filter(|name| name.kind == Some(kind) && !self.listed.0.is_empty());
         let listed = name.map(|name| {
-            self.listed.of_kind(kind).enumerate().filter(|(_, device)| name.covers(*device)).collect::<Vec<_>>()
+            let covered = self.listed.of_kind(kind).enumerate().filter(|(_, device)| name.covers(*device));
+            covered.map(|(instance, _)| instance).collect::<Vec<_>>()
         });
         match listed {
             Some(listed) if listed.is_empty() => {
@@ -145,9 +172,13 @@ impl Resolver<'_> {
             }
             _ if kind.eq_ignore_ascii_case(DEFAULT_HOST) => Ok(vec![machine.host]),
             Some(listed) => {
-                let mut each = listed.iter().map(|(instance, _)| devices_named(machine, &format!("{kind}:{instance}")));
-                let first = each.next().expect("the list is not empty")?;
-                Ok(first.into_iter().chain(each.flatten().flatten()).collect())
+                // The machine must have the first of them, and may lack the others.
+                let named = |instance: usize| devices_named(machine, &format!("{kind}:{instance}"));
+                let mut devices = named(listed[0])?;
+                for &instance in &listed[1..] {
+                    devices.extend(named(instance).unwrap_or_default());
+                }
+                Ok(devices)
             }
             None => devices_named(machine, text),
         }
@@ -159,12 +190,15 @@ impl Resolver<'_> {
         PinRule { ops, device: names.join("|"), device_span: self.module.span(op) }
     }
 
-    /// What cannot cross a link draws its users to the host, and so does host work its loop or branch.
+    /// Turns the devices that TensorFlow's rule gives into a legal placement, if the ops can run there. A loop or a
+    /// branch with host work in it moves to the host, and so do ops that must share a device and do not.
     fn made_legal(&self, mut devices: IdVec<OpIndex, Option<DeviceId>>) -> Option<Choices> {
         let problem = &self.annotation.problem;
         let host = self.model.machine.host;
         for (op, parent) in problem.ops().rev().filter_map(|op| Some((op, problem.parent(op)?))) {
-            devices[parent] = if devices[op] == Some(host) { Some(host) } else { devices[parent] };
+            if devices[op] == Some(host) {
+                devices[parent] = Some(host);
+            }
         }
         for tie in ties(problem) {
             let shared =

@@ -5,11 +5,13 @@ use opplace_graph::dialects::tf;
 use opplace_graph::ir::{Module, OpId};
 use opplace_graph::source::Text;
 
-/// What the input said of its ops, and is to say again.
+/// The devices and host markers that the input gave its ops. They are kept aside while it is placed, and written back
+/// where they still hold.
 #[derive(Clone, Default)]
 pub struct Wishes {
     /// Each op's `device`, as it was written.
     pub devices: HashMap<OpId, Text>,
+    /// Each op's host marker.
     pub markers: HashMap<OpId, Text>,
     /// The ops that are in one of the input's own clusters, at any depth.
     pub members: HashSet<OpId>,

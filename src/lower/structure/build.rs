@@ -17,17 +17,17 @@ struct Carried {
     next: ValueId,
 }
 
-/// Those of `ops` that the values come from, and with `keeps_effects`, those that do more than compute.
-fn needed(module: &Module, ops: &[OpId], mut values: HashSet<ValueId>, keeps_effects: bool) -> Vec<OpId> {
-    let mut is_needed = |&op: &OpId| {
-        let is_needed =
-            module[op].results().any(|value| values.contains(&value)) || keeps_effects && !is_pure(module, op);
-        values.extend(is_needed.then(|| module.uses(op)).into_iter().flatten());
-        is_needed
-    };
-    let mut ops: Vec<OpId> = ops.iter().rev().copied().filter(|op| is_needed(op)).collect();
-    ops.reverse();
-    ops
+/// Those of `ops` that `values` are computed from, together with each that `is_kept` and what that is computed from.
+fn needed(module: &Module, ops: &[OpId], mut values: HashSet<ValueId>, is_kept: impl Fn(OpId) -> bool) -> Vec<OpId> {
+    let mut needed = Vec::new();
+    for &op in ops.iter().rev() {
+        if module[op].results().any(|value| values.contains(&value)) || is_kept(op) {
+            values.extend(module.uses(op));
+            needed.push(op);
+        }
+    }
+    needed.reverse();
+    needed
 }
 
 impl Builder<'_> {
@@ -35,7 +35,7 @@ impl Builder<'_> {
         self.module.error(op, format!("{} {cause}", self.module[op].describe()))
     }
 
-    /// The nodes in `context` itself that have a role.
+    /// The nodes with this role that are in `context` itself, and not in one below it.
     fn with_role(&self, context: ContextId, nodes: &[OpId], role: Role) -> Vec<OpId> {
         nodes
             .iter()
@@ -48,18 +48,23 @@ impl Builder<'_> {
     fn inner_block(&mut self, outer: ContextId, nodes: &[OpId], level: &Level) -> Fallible<Vec<OpId>> {
         let inner = |op: OpId| self.contexts.below(outer, op).filter(|&inner| self.contexts.level(inner) == level);
         let nodes: Vec<OpId> = nodes.iter().copied().filter(|&op| inner(op).is_some()).collect();
-        nodes.first().and_then(|&op| inner(op)).map_or(Ok(Vec::new()), |context| self.block(context, &nodes))
+        match nodes.first().and_then(|&op| inner(op)) {
+            Some(context) => self.block(context, &nodes),
+            None => Ok(Vec::new()),
+        }
     }
 
-    /// Makes the readers of these nodes read what the nodes do.
+    /// Makes the readers of each node read its first operand instead.
     fn bypass(&mut self, nodes: &[OpId]) {
         for op in nodes.iter().map(|&op| &self.module[op]) {
             self.replaced.extend(op.results().map(|result| (result, op.operands[0])));
         }
     }
 
+    /// The ops for the switches and merges on one predicate, and all that is between them.
     pub(super) fn branch(&mut self, choice: ContextId, nodes: &[OpId]) -> Fallible<Vec<OpId>> {
-        let [switches, merges] = [Role::Switch, Role::Merge].map(|role| self.with_role(choice, nodes, role));
+        let switches = self.with_role(choice, nodes, Role::Switch);
+        let merges = self.with_role(choice, nodes, Role::Merge);
         let (&Level::Choice(predicate), Some(&first)) = (self.contexts.level(choice), switches.first()) else {
             return Err(self.fault(nodes[0], "is in a branch that no switch starts"));
         };
@@ -80,7 +85,8 @@ impl Builder<'_> {
             blocks.push(self.module.block_of(ops, tf::YIELD, returned));
         }
         let module = &mut *self.module;
-        // TensorFlow switches a predicate on itself, only to have something that a branch's constants can wait for.
+        // A branch that gives nothing and does nothing is dropped. TensorFlow makes one by switching a predicate on
+        // itself, only so that the constants of a real branch have something to wait for.
         if merges.is_empty()
             && blocks.iter().all(|&block| module.inner_ops(block).iter().all(|&op| is_pure(module, op)))
         {
@@ -88,6 +94,7 @@ impl Builder<'_> {
         }
         let mut ops = Vec::new();
         let op = if is_if {
+            // A switch's first output is the one for false, and an `if` has its block for true first.
             Op::new(tf::IF, [as_condition(module, predicate, first, &mut ops)]).with_blocks(blocks.into_iter().rev())
         } else {
             Op::new(tf::CASE, [predicate]).with_blocks(blocks)
@@ -97,7 +104,7 @@ impl Builder<'_> {
         Ok(ops)
     }
 
-    /// Makes the op, whose results stand for `values` from now on.
+    /// Adds a loop or a branch, at the location of `node`. Its results replace `values`.
     fn finish(&mut self, op: Op, node: OpId, values: &[ValueId]) -> OpId {
         let op = op.with_property("is_stateless", Attribute::bool(false)).located(self.module[node].location.clone());
         let op = self.module.add_op(op, self.module.types_of(values));
@@ -105,9 +112,14 @@ impl Builder<'_> {
         op
     }
 
+    /// The ops for one frame. Its *head* is what runs on every test of the condition, and its body the rest.
     pub(super) fn while_loop(&mut self, frame: ContextId, nodes: &[OpId]) -> Fallible<Vec<OpId>> {
-        let roles = [Role::Enter, Role::LoopSwitch, Role::LoopCond, Role::NextIteration, Role::LoopMerge, Role::Exit];
-        let [enters, switches, tests, nexts, merges, exits] = roles.map(|role| self.with_role(frame, nodes, role));
+        let enters = self.with_role(frame, nodes, Role::Enter);
+        let switches = self.with_role(frame, nodes, Role::LoopSwitch);
+        let tests = self.with_role(frame, nodes, Role::LoopCond);
+        let nexts = self.with_role(frame, nodes, Role::NextIteration);
+        let merges = self.with_role(frame, nodes, Role::LoopMerge);
+        let exits = self.with_role(frame, nodes, Role::Exit);
         for nodes in [&enters, &switches, &tests, &nexts] {
             self.bypass(nodes);
         }
@@ -123,10 +135,13 @@ impl Builder<'_> {
         }
 
         let carried = |&merge: &OpId| {
-            let operand =
-                |role| self.module[merge].operands.iter().find(|&&value| Role::of_maker(self.module, value) == role);
-            let [first, next] =
-                [Role::Enter, Role::NextIteration].map(|role| self.resolve(*operand(role).expect("its role says so")));
+            let operand = |role| {
+                let found =
+                    self.module[merge].operands.iter().find(|&&value| Role::of_maker(self.module, value) == role);
+                self.resolve(*found.expect("a loop's merge reads an `Enter` and a `NextIteration`"))
+            };
+            let first = operand(Role::Enter);
+            let next = operand(Role::NextIteration);
             Carried { merged: self.module[merge].result(), first, next }
         };
         let carried: Vec<Carried> = merges.iter().map(carried).collect();
@@ -137,20 +152,21 @@ impl Builder<'_> {
             // A frame with no condition goes round for as long as it is run.
             [] => {
                 let always = tf::constant(self.module, Dense::from_integers(&[], Scalar::BOOL, &[1]), nodes[0]);
-                body.splice(..0, std::mem::replace(&mut head, vec![always]));
+                body.splice(..0, head);
+                head = vec![always];
                 self.module[always].result()
             }
         };
 
-        // The body computes again what it reads of the condition's work.
+        // The two regions cannot see each other's values, so the body gets a copy of what it reads of the head.
         let read = body.iter().flat_map(|&op| self.module.uses(op)).chain(nexts.iter().copied()).collect();
-        let shared = needed(self.module, &head, read, false);
+        let shared = needed(self.module, &head, read, |_| false);
         let mut copies = ValueMap::default();
         if let Some(&op) = shared.iter().find(|&&op| !is_pure(self.module, op) && !only_reads(&self.module[op])) {
             return Err(self.fault(op, "has effects, and both a loop's condition and its body read it"));
         }
         body.splice(..0, shared.into_iter().map(|op| self.module.clone_op(op, &mut copies)).collect::<Vec<_>>());
-        let mut head = needed(self.module, &head, [test].into_iter().collect(), true);
+        let mut head = needed(self.module, &head, [test].into_iter().collect(), |op| !is_pure(self.module, op));
         let test = as_condition(self.module, test, nodes[0], &mut head);
         let blocks = [
             self.region(head, [test].into(), &carried, ValueMap::default()),
@@ -169,13 +185,12 @@ impl Builder<'_> {
         Ok(vec![op])
     }
 
+    /// One of a loop's blocks. Its ops read the block's arguments for the carried values, and others through `map`.
     fn region(&mut self, ops: Vec<OpId>, returned: Vec<ValueId>, carried: &[Carried], mut map: ValueMap) -> BlockId {
         let block = self.module.block_of(ops, tf::YIELD, returned);
-        map.extend(
-            carried
-                .iter()
-                .map(|each| (each.merged, self.module.add_argument(block, self.module[each.merged].ty.clone(), None))),
-        );
+        for &Carried { merged, .. } in carried {
+            map.insert(merged, self.module.add_argument(block, self.module[merged].ty.clone(), None));
+        }
         for op in self.module[block].ops.clone() {
             self.module.replace_uses(op, &map);
         }

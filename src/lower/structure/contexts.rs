@@ -27,6 +27,21 @@ pub enum Level {
     Arm(usize),
 }
 
+/// Where a node stands. The two differ for a node that starts or ends a loop or a branch.
+#[derive(Clone, Copy)]
+struct NodeContexts {
+    /// The context that it is part of.
+    own: ContextId,
+    /// The context of what waits for it.
+    after: ContextId,
+}
+
+impl NodeContexts {
+    fn within(context: ContextId) -> Self {
+        Self { own: context, after: context }
+    }
+}
+
 #[derive(Default)]
 pub struct Contexts {
     /// Each context's path from the root, which ends in itself.
@@ -34,8 +49,7 @@ pub struct Contexts {
     levels: IdVec<ContextId, Level>,
     children: HashMap<(ContextId, Level), ContextId>,
     of_value: HashMap<ValueId, ContextId>,
-    /// The context that each node is part of, and the one that it has run in when it ends.
-    of_node: HashMap<OpId, (ContextId, ContextId)>,
+    of_node: HashMap<OpId, NodeContexts>,
 }
 
 impl Contexts {
@@ -61,7 +75,7 @@ impl Contexts {
 
     /// The context just below `outer` that holds a node, unless the node is in `outer` itself.
     pub fn below(&self, outer: ContextId, op: OpId) -> Option<ContextId> {
-        self.paths[self.of_node[&op].0].get(self.paths[outer].len()).copied()
+        self.paths[self.of_node[&op].own].get(self.paths[outer].len()).copied()
     }
 
     fn parent(&self, context: ContextId) -> ContextId {
@@ -75,13 +89,17 @@ impl Contexts {
         })
     }
 
+    /// The deepest context among a node's inputs, which must all lie on one path from the root.
     fn deepest(&self, module: &Module, node: &Node) -> Result<ContextId, &'static str> {
-        let awaited = node.after.iter().filter_map(|op| self.of_node.get(op)).map(|contexts| contexts.1);
-        let mut inputs = module.uses(node.op).map(|value| self.of_value(value)).chain(awaited);
-        let deeper =
-            |a: ContextId, b: ContextId| [(a, b), (b, a)].into_iter().find(|&(a, b)| self.paths[a].contains(&b));
-        let deepest = inputs.try_fold(ContextId::default(), |a, b| Some(deeper(a, b)?.0));
-        let deepest = deepest.ok_or("reads from branches or loops that never run together")?;
+        let awaited = node.after.iter().filter_map(|op| self.of_node.get(op)).map(|contexts| contexts.after);
+        let mut deepest = ContextId::default();
+        for input in module.uses(node.op).map(|value| self.of_value(value)).chain(awaited) {
+            if self.paths[input].contains(&deepest) {
+                deepest = input;
+            } else if !self.paths[deepest].contains(&input) {
+                return Err("reads from branches or loops that never run together");
+            }
+        }
         if self.paths[deepest].len() > MAX_NESTING / 2 {
             Err("is nested too deeply in loops and branches")
         } else {
@@ -89,36 +107,43 @@ impl Contexts {
         }
     }
 
+    /// The loop in whose head or body a node's inputs are.
+    fn enclosing_loop(&self, module: &Module, node: &Node) -> Result<ContextId, &'static str> {
+        let mut context = self.deepest(module, node)?;
+        if self.levels[context] == Level::Body {
+            context = self.parent(context);
+        }
+        if matches!(self.levels[context], Level::Loop(_)) { Ok(context) } else { Err("is in no loop of its own") }
+    }
+
+    /// Finds the contexts of a node and of its results. An error completes a sentence that starts with the node.
     fn add(&mut self, module: &Module, node: &Node) -> Result<(), &'static str> {
         let op = &module[node.op];
         let role = Role::of(module, node.op);
-        if role.arity().is_some_and(|(operands, results)| op.operands.len() < operands || op.results().len() < results)
-        {
+        if op.operands.len() < role.least_arity() || op.results().len() < role.least_arity() {
             return Err("lacks an operand or a result");
         }
-        let in_loop = |contexts: &Self, context: ContextId| {
-            let context = if contexts.levels[context] == Level::Body { contexts.parent(context) } else { context };
-            matches!(contexts.levels[context], Level::Loop(_)).then_some(context).ok_or("is in no loop of its own")
-        };
-        let (own, after) = match role {
-            Role::Plain => self.deepest(module, node).map(|context| (context, context))?,
+        let contexts = match role {
+            Role::Plain => NodeContexts::within(self.deepest(module, node)?),
             Role::Enter => {
                 let frame = Level::Loop(op.text("frame_name").cloned().unwrap_or_default());
-                let context = self.child(self.deepest(module, node)?, frame);
-                (context, context)
+                NodeContexts::within(self.child(self.deepest(module, node)?, frame))
             }
             Role::LoopMerge => {
                 let entered = op.operands.iter().find(|&&value| Role::of_maker(module, value) == Role::Enter);
-                let context = self.of_value(*entered.ok_or("closes a cycle, but reads no `Enter`")?);
-                (context, context)
+                NodeContexts::within(self.of_value(*entered.ok_or("closes a cycle, but reads no `Enter`")?))
             }
             Role::LoopCond | Role::NextIteration | Role::LoopSwitch => {
-                in_loop(self, self.deepest(module, node)?).map(|context| (context, context))?
+                NodeContexts::within(self.enclosing_loop(module, node)?)
             }
-            Role::Exit => in_loop(self, self.deepest(module, node)?).map(|context| (context, self.parent(context)))?,
+            Role::Exit => {
+                let frame = self.enclosing_loop(module, node)?;
+                NodeContexts { own: frame, after: self.parent(frame) }
+            }
             Role::Switch => {
                 let outer = self.deepest(module, node)?;
-                (self.child(outer, Level::Choice(tf::behind_identities(module, op.operands[1]))), outer)
+                let predicate = tf::behind_identities(module, op.operands[1]);
+                NodeContexts { own: self.child(outer, Level::Choice(predicate)), after: outer }
             }
             Role::Merge => {
                 let choice = self.parent(self.of_value(op.operands[0]));
@@ -126,18 +151,18 @@ impl Contexts {
                 if !op.operands.iter().all(|&value| is_arm(self.of_value(value))) {
                     return Err("must join the outputs of switches on one predicate");
                 }
-                (choice, self.parent(choice))
+                NodeContexts { own: choice, after: self.parent(choice) }
             }
         };
         for (position, result) in op.results().enumerate().filter(|(_, result)| !tf::is_control(&module[*result].ty)) {
             let context = match role {
-                Role::Switch => self.child(own, Level::Arm(position)),
-                Role::LoopSwitch if position == 1 => self.child(own, Level::Body),
-                _ => after,
+                Role::Switch => self.child(contexts.own, Level::Arm(position)),
+                Role::LoopSwitch if position == 1 => self.child(contexts.own, Level::Body),
+                _ => contexts.after,
             };
             self.of_value.insert(result, context);
         }
-        self.of_node.insert(node.op, (own, after));
+        self.of_node.insert(node.op, contexts);
         Ok(())
     }
 }

@@ -18,6 +18,7 @@ pub struct Node {
     pub after: Vec<OpId>,
 }
 
+/// What a node does for a graph's control flow.
 #[derive(Clone, Copy, PartialEq)]
 enum Role {
     Plain,
@@ -56,9 +57,13 @@ impl Role {
         module.defining_op(value).map_or(Self::Plain, |op| Self::of(module, op))
     }
 
-    /// The least operands and results that it needs.
-    fn arity(self) -> Option<(usize, usize)> {
-        (self != Self::Plain).then_some(if matches!(self, Self::Switch | Self::LoopSwitch) { (2, 2) } else { (1, 1) })
+    /// How many operands it needs at least, and as many results.
+    fn least_arity(self) -> usize {
+        match self {
+            Self::Plain => 0,
+            Self::Switch | Self::LoopSwitch => 2,
+            _ => 1,
+        }
     }
 }
 
@@ -79,7 +84,7 @@ pub fn structure(module: &mut Module, nodes: Vec<Node>, fetched: Vec<ValueId>) -
     let mut builder = Builder { module, contexts, roles, inputs, replaced: ValueMap::default() };
     let mut ops: Vec<OpId> = nodes.into_iter().map(|node| node.op).collect();
     ops = builder.block(ContextId::default(), &ops)?;
-    for &op in ops.iter() {
+    for &op in &ops {
         builder.resolve_uses(op);
     }
     Ok(Replacement { ops, results: fetched.into_iter().map(|value| builder.resolve(value)).collect() })
@@ -109,14 +114,19 @@ struct Builder<'a> {
     module: &'a mut Module,
     contexts: Contexts,
     roles: HashMap<OpId, Role>,
+    /// The nodes that each node waits for.
     inputs: HashMap<OpId, Vec<OpId>>,
     /// What stands for the results of the nodes that are gone.
     replaced: ValueMap,
 }
 
 impl Builder<'_> {
-    fn resolve(&self, value: ValueId) -> ValueId {
-        std::iter::successors(Some(value), |value| self.replaced.get(value).copied()).last().unwrap_or(value)
+    /// What stands for a value after all replacements so far.
+    fn resolve(&self, mut value: ValueId) -> ValueId {
+        while let Some(&replacement) = self.replaced.get(&value) {
+            value = replacement;
+        }
+        value
     }
 
     fn resolve_uses(&mut self, op: OpId) {
@@ -133,7 +143,8 @@ impl Builder<'_> {
         let edges: Vec<(usize, usize)> =
             (0..nodes.len()).flat_map(|node| inputs(node).map(move |input| (node, input))).collect();
 
-        // A frame is one loop. Branches on one predicate may follow each other, so only connected nodes make one.
+        // The nodes of each inner loop or branch are grouped, and then the groups are put in order. A frame is one
+        // loop. Several branches on one predicate may follow each other, so only connected nodes make one branch.
         let mut groups = UnionFind::new(nodes.len());
         let mut firsts = HashMap::default();
         for (node, inner) in below.iter().enumerate().filter_map(|(node, inner)| Some((node, (*inner)?))) {
@@ -144,10 +155,10 @@ impl Builder<'_> {
         for &(node, input) in
             edges.iter().filter(|&&(node, input)| below[node].is_some() && below[node] == below[input])
         {
-            let is_edge =
-                |node: usize| below[node].is_some_and(|inner| self.contexts.below(inner, nodes[node]).is_none());
-            let leaves = is_edge(input) && self.roles[&nodes[input]] == Role::Merge;
-            if !leaves {
+            // What reads one of the inner context's own merges comes after that branch, and is no part of it.
+            let is_outermost = below[input].is_some_and(|inner| self.contexts.below(inner, nodes[input]).is_none());
+            let ends_branch = is_outermost && self.roles[&nodes[input]] == Role::Merge;
+            if !ends_branch {
                 groups.union(node, input);
             }
         }
@@ -164,9 +175,8 @@ impl Builder<'_> {
         let mut ops = Vec::new();
         for group in order.into_iter().filter(|&group| !members[group].is_empty()) {
             match below[group].map(|inner| (inner, self.contexts.level(inner))) {
-                None => {
-                    ops.extend(Some(nodes[group]).filter(|&op| self.module[op].kind != "tf_executor.ControlTrigger"))
-                }
+                None if self.module[nodes[group]].kind == "tf_executor.ControlTrigger" => {}
+                None => ops.push(nodes[group]),
                 Some((inner, Level::Loop(_))) => ops.extend(self.while_loop(inner, &members[group])?),
                 Some((inner, _)) => ops.extend(self.branch(inner, &members[group])?),
             }
