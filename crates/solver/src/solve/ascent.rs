@@ -30,6 +30,7 @@ struct Incidence {
     has_later: bool,
 }
 
+/// The cost that has been shifted so far. It is kept from one solve to the next, which then starts near its best.
 pub(crate) struct Ascent {
     /// The variables with a choice, in the order of a forward pass.
     order: Vec<Variable>,

@@ -45,6 +45,7 @@ struct Priority {
     number: Reverse<usize>,
 }
 
+/// The open nodes of one search.
 pub(crate) struct Frontier<N> {
     open: BTreeMap<Priority, N>,
     /// With more open nodes than this, the search ends with what it has.

@@ -3,7 +3,6 @@
 mod annealing;
 mod ascent;
 mod baselines;
-
 mod candidates;
 mod conflict;
 mod cutting_planes;

@@ -6,6 +6,7 @@ use opplace_arena::{Id, IdVec};
 use super::tasks::{Edge, Task, Tasks, Way};
 use crate::problem::{Choice, Choices, DeviceId, Grouping, OpIndex, Placement, Target};
 
+/// The order of the tasks, the way in which each runs, and which share a subgraph.
 #[derive(Clone)]
 pub(crate) struct Agenda {
     /// Scope by scope. No task comes before one that it waits for.

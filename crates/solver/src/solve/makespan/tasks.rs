@@ -116,6 +116,7 @@ impl Route {
     }
 }
 
+/// The tasks of a problem, the ways to run each, and the edges between them.
 pub(crate) struct Tasks<'a> {
     pub units: &'a Units<'a>,
     /// Each task's own op, and then those in its bodies.

@@ -12,12 +12,10 @@ mod branching;
 mod context;
 mod knapsack;
 mod limits;
-
 mod node;
 mod packing;
 mod paths;
 mod pooling;
-
 mod recombine;
 mod relaxation;
 mod symmetry;

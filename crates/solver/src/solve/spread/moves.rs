@@ -22,6 +22,7 @@ const WORK_PER_MOVE: u64 = 40;
 const WORK_PER_UNIT: u64 = 10;
 const FREE_NETS: usize = 64;
 
+/// Proposes moves, and keeps the latest.
 #[derive(Clone)]
 pub(crate) struct Mover {
     /// The latest proposal.

@@ -51,6 +51,7 @@ impl HopTimes {
     }
 }
 
+/// The units of a problem, their times, and the nets between them.
 pub(crate) struct Units<'a> {
     pub problem: &'a Problem,
     pub candidates: &'a Candidates,

@@ -2,7 +2,6 @@
 //! A stage is the difference of two. The prefixes of one order give an answer to prune with, and all ideals the proof.
 
 mod blocks;
-
 mod descent;
 mod fleet;
 mod ideals;
