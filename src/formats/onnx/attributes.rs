@@ -9,6 +9,8 @@ use opplace_graph::source::{Diagnostic, Fallible};
 use super::external::Folder;
 use super::{proto, tensors};
 
+// The values of `AttributeProto.AttributeType` that are read by their number.
+const UNDEFINED: i32 = 0;
 const FLOAT: i32 = 1;
 const INTEGER: i32 = 2;
 const STRING: i32 = 3;
@@ -33,7 +35,7 @@ pub fn read(attribute: &proto::Attribute, folder: &Folder) -> Fallible<Option<At
         (STRINGS, ..) => Attribute::array(attribute.strings.iter().map(|text| Attribute::from_bytes(text))),
         (_, Some(tensor), _) => tensors::dense(tensor, folder)?.1.into(),
         (_, _, Some(tensor)) => tensors::sparse(tensor)?.1.into(),
-        (0, ..) => return Err(Diagnostic::new(format!("the attribute `{}` has no type", attribute.name))),
+        (UNDEFINED, ..) => return Err(Diagnostic::new(format!("the attribute `{}` has no type", attribute.name))),
         _ => return Ok(None),
     }))
 }

@@ -13,8 +13,14 @@ use prost::Message;
 
 pub use super::proto::*;
 
+// Element types.
 const FLOAT: i32 = 1;
 const INT64: i32 = 7;
+
+// Types of attributes.
+const INTEGER: i32 = 2;
+const GRAPH: i32 = 5;
+const INTEGERS: i32 = 7;
 
 fn numbers(words: &[&str]) -> Vec<i64> {
     words.iter().map(|word| word.parse().unwrap()).collect()
@@ -40,9 +46,9 @@ fn node(outputs: &str, op_type: &str, rest: &[&str]) -> Node {
         let name = name.into();
         let integers = numbers(&value.split_terminator(',').collect::<Vec<_>>());
         Some(if value.contains(',') {
-            Attribute { name, sort: 7, integers, ..Attribute::default() }
+            Attribute { name, sort: INTEGERS, integers, ..Attribute::default() }
         } else {
-            Attribute { name, sort: 2, integer: Some(integers[0]), ..Attribute::default() }
+            Attribute { name, sort: INTEGER, integer: Some(integers[0]), ..Attribute::default() }
         })
     };
     let (domain, op_type) = op_type.rsplit_once('.').unwrap_or(("", op_type));
@@ -95,7 +101,7 @@ pub fn with_bodies(mut model: Model, op_type: &str, bodies: &[(&str, &str)]) -> 
     let node = model.graph.as_mut().unwrap().nodes.iter_mut().find(|node| node.op_type == op_type).unwrap();
     let attribute = |&(name, text): &(&str, &str)| Attribute {
         name: name.into(),
-        sort: 5,
+        sort: GRAPH,
         graph: Some(graph(text)),
         ..Attribute::default()
     };

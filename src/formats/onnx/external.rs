@@ -9,8 +9,10 @@ use opplace_graph::source::{Diagnostic, Fallible, map_file};
 
 use super::proto::Tensor;
 
+/// The value of `TensorProto.DataLocation` for data in another file.
 const EXTERNAL: i32 = 1;
 
+/// The folder that a model is in, with the data files that have been mapped from it.
 pub struct Folder {
     path: PathBuf,
     /// Where links may lead: the folder itself, and that of the model's real file. Model caches link both the model
@@ -32,9 +34,16 @@ impl Tensor {
 impl Folder {
     pub fn of(model: &Path) -> Self {
         let path = Path::new(".").join(model.parent().unwrap_or(Path::new("")));
-        let real_model = model.canonicalize().ok();
-        let real_paths = path.canonicalize().into_iter().chain(real_model.and_then(|real| Some(real.parent()?.into())));
-        Self { real_paths: real_paths.collect(), path, files: Mutex::default() }
+        let mut real_paths = Vec::new();
+        if let Ok(real) = path.canonicalize() {
+            real_paths.push(real);
+        }
+        if let Ok(real) = model.canonicalize()
+            && let Some(folder) = real.parent()
+        {
+            real_paths.push(folder.to_owned());
+        }
+        Self { path, real_paths, files: Mutex::default() }
     }
 
     /// The files that have been mapped so far. No panic can leave that table half changed.
@@ -48,11 +57,7 @@ impl Folder {
         let path = self.path.join(location);
         let is_plain =
             Path::new(location).components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
-        let stays = |real: PathBuf| self.real_paths.iter().any(|folder| real.starts_with(folder));
-        if location.is_empty()
-            || !is_plain
-            || !self.files().contains_key(&path) && !path.canonicalize().ok().is_none_or(stays)
-        {
+        if location.is_empty() || !is_plain || self.links_outside(&path) {
             return Err(Diagnostic::new(format!(
                 "the data of `{}` is in `{location}`, outside the model's folder",
                 tensor.name
@@ -61,19 +66,38 @@ impl Folder {
         Ok(path)
     }
 
+    /// Whether a path leads out of the folder through a link. One that has been mapped was checked then.
+    fn links_outside(&self, path: &Path) -> bool {
+        if self.files().contains_key(path) {
+            return false;
+        }
+        path.canonicalize().is_ok_and(|real| !self.real_paths.iter().any(|folder| real.starts_with(folder)))
+    }
+
     pub fn data(&self, tensor: &Tensor) -> Fallible<Bytes> {
         let path = self.locate(tensor)?;
         let known = self.files().get(&path).cloned();
-        let file = known.map_or_else(|| map_file(&path), Ok)?;
+        let file = match known {
+            Some(file) => file,
+            None => map_file(&path)?,
+        };
         self.files().insert(path.clone(), file.clone());
-        let start = tensor.entry("offset").map_or(Some(0), |offset| offset.parse::<usize>().ok());
-        // Other tensors may follow one that states no length.
-        let own = tensor.ty()?.bytes().map(|bytes| bytes as usize);
-        let length = tensor.entry("length").map_or(own, |length| length.parse().ok());
-        let end = start.zip(length).and_then(|(start, length)| start.checked_add(length));
-        let range = start.zip(end).filter(|&(_, end)| end <= file.len());
-        let short =
-            || Diagnostic::new(format!("`{}` is too short to hold the data of `{}`", path.display(), tensor.name));
-        range.map(|(start, end)| file.slice(start..end)).ok_or_else(short)
+        let start = match tensor.entry("offset") {
+            Some(offset) => offset.parse::<usize>().ok(),
+            None => Some(0),
+        };
+        let ty = tensor.ty()?;
+        let length = match tensor.entry("length") {
+            Some(length) => length.parse().ok(),
+            // Other tensors may follow in the file, so the type has to say where this one ends.
+            None => ty.bytes().map(|bytes| bytes as usize),
+        };
+        if let (Some(start), Some(length)) = (start, length)
+            && let Some(end) = start.checked_add(length)
+            && end <= file.len()
+        {
+            return Ok(file.slice(start..end));
+        }
+        Err(Diagnostic::new(format!("`{}` is too short to hold the data of `{}`", path.display(), tensor.name)))
     }
 }

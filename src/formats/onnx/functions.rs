@@ -9,19 +9,28 @@ use super::proto::{self, Attribute, Function, Graph, Model, Node, Tensor};
 const MAX_DEPTH: usize = 32;
 /// Functions can make a small file stand for a huge graph.
 const MAX_INLINED_NODES: usize = 1_000_000;
-/// Or for a few huge nodes, or huge names. This is about the memory that the copies may take.
+/// It can also stand for a few huge nodes, or huge names. This is roughly the memory that the copies may take.
 const MAX_ADDED_BYTES: usize = 1 << 30;
 
 pub fn inline(model: &mut Model) -> Fallible<()> {
     let functions = std::mem::take(&mut model.functions);
-    let Some(graph) = model.graph.as_mut().filter(|_| !functions.is_empty()) else { return Ok(()) };
+    if functions.is_empty() {
+        return Ok(());
+    }
+    let Some(graph) = &mut model.graph else { return Ok(()) };
     let mut domains: HashSet<String> = model.opsets.iter().map(|opset| opset.domain.clone()).collect();
-    let imported = functions.iter().flat_map(|function| &function.opsets);
-    model.opsets.extend(imported.filter(|opset| domains.insert(opset.domain.clone())).cloned());
+    for opset in functions.iter().flat_map(|function| &function.opsets) {
+        if domains.insert(opset.domain.clone()) {
+            model.opsets.push(opset.clone());
+        }
+    }
     let mut taken = Taken::default();
     taken.add(graph)?;
     let room = Room(MAX_ADDED_BYTES + functions.iter().map(Message::encoded_len).sum::<usize>());
-    let by_name = functions.iter().map(|each| ([&*each.domain, &each.name, &each.overload], each)).collect();
+    let by_name = functions
+        .iter()
+        .map(|each| (FunctionName { domain: &each.domain, name: &each.name, overload: &each.overload }, each))
+        .collect();
     Inliner { functions: by_name, taken, room, calls: 0, nodes: 0 }.graph(graph, 0)
 }
 
@@ -47,7 +56,10 @@ impl Taken {
         let tensors = given.iter().chain(graph.nodes.iter().flat_map(|node| &node.outputs));
         self.calls.extend(tensors.filter_map(|name| name.rsplit_once("__")?.1.parse::<usize>().ok()));
         self.nodes.extend(graph.nodes.iter().map(|node| node.name.clone()));
-        graph.nodes.iter_mut().flat_map(Node::graphs_mut).try_for_each(|inner| self.add(inner))
+        for inner in graph.nodes.iter_mut().flat_map(Node::graphs_mut) {
+            self.add(inner)?;
+        }
+        Ok(())
     }
 }
 
@@ -75,18 +87,28 @@ fn overhead_within(attribute: &Attribute) -> usize {
     attribute.graph.iter().chain(&attribute.graphs).map(|graph| overhead(&graph.nodes)).sum()
 }
 
+/// All that a node must match to be a call of a function.
+#[derive(PartialEq, Eq, Hash)]
+struct FunctionName<'a> {
+    domain: &'a str,
+    name: &'a str,
+    overload: &'a str,
+}
+
 struct Inliner<'a> {
-    functions: HashMap<[&'a str; 3], &'a Function>,
+    functions: HashMap<FunctionName<'a>, &'a Function>,
     taken: Taken,
     room: Room,
+    /// The number of the latest call.
     calls: usize,
+    /// How many nodes have been visited.
     nodes: usize,
 }
 
 impl Inliner<'_> {
     fn graph(&mut self, graph: &mut Graph, depth: usize) -> Fallible<()> {
-        // Profiles number the nodes as they were before inlining.
-        let names: Vec<_> = proto::node_names(&graph.nodes).collect();
+        // A profile numbers unnamed nodes as they were before inlining, so their names are fixed first.
+        let names = proto::node_names(&graph.nodes);
         for (mut node, name) in std::mem::take(&mut graph.nodes).into_iter().zip(names) {
             self.nodes += 1;
             if depth > MAX_DEPTH || self.nodes > MAX_INLINED_NODES {
@@ -96,8 +118,11 @@ impl Inliner<'_> {
                     node.op_type
                 )));
             }
-            let Some(function) = self.functions.get(&[&*node.domain, &node.op_type, &node.overload]).copied() else {
-                node.graphs_mut().try_for_each(|inner| self.graph(inner, depth + 1))?;
+            let callee = FunctionName { domain: &node.domain, name: &node.op_type, overload: &node.overload };
+            let Some(function) = self.functions.get(&callee).copied() else {
+                for inner in node.graphs_mut() {
+                    self.graph(inner, depth + 1)?;
+                }
                 if !self.taken.nodes.contains(name.as_str()) {
                     node.name = name.to_string();
                 }
@@ -141,17 +166,20 @@ impl<'a> Call<'a> {
         }
     }
 
-    /// The types of the inputs and outputs are the caller's to state.
+    /// A renamed copy of the function's nodes. It keeps the types of inner tensors, but not those of the function's
+    /// inputs and outputs, which are the caller's to state.
     fn body(mut self, function: &Function) -> Fallible<Graph> {
         self.room.take(function.encoded_len() + overhead(&function.nodes))?;
         let mut made: HashSet<&String> = function.nodes.iter().flat_map(|node| &node.outputs).collect();
-        let inner = function
-            .value_infos
-            .iter()
-            .filter(|info| made.remove(&info.name) && !self.tensors.contains_key(&*info.name));
-        let mut body =
-            Graph { nodes: function.nodes.clone(), value_infos: inner.cloned().collect(), ..Graph::default() };
-        self.adapt(&mut body).map(|()| body)
+        let mut body = Graph { nodes: function.nodes.clone(), ..Graph::default() };
+        for info in &function.value_infos {
+            let is_first_of_made = made.remove(&info.name);
+            if is_first_of_made && !self.tensors.contains_key(&*info.name) {
+                body.value_infos.push(info.clone());
+            }
+        }
+        self.adapt(&mut body)?;
+        Ok(body)
     }
 
     fn rename(&mut self, tensor: &mut String) -> Fallible<()> {
@@ -164,24 +192,30 @@ impl<'a> Call<'a> {
         Ok(())
     }
 
+    /// Gives a graph of the function the names and the attributes of this call.
     fn adapt(&mut self, graph: &mut Graph) -> Fallible<()> {
-        // A body's own inputs and weights may have the names of the function's.
+        // An inner graph's own inputs and weights may have the names of the function's, and then hide them.
         let hidden: Vec<_> =
             given_tensors(graph)?.iter().filter_map(|name| self.tensors.remove_entry(name.as_str())).collect();
-        let mut infos = graph.inputs.iter_mut().chain(&mut graph.outputs).chain(&mut graph.value_infos);
-        infos.try_for_each(|info| self.rename(&mut info.name))?;
+        for info in graph.inputs.iter_mut().chain(&mut graph.outputs).chain(&mut graph.value_infos) {
+            self.rename(&mut info.name)?;
+        }
         for tensor in graph.weights_mut() {
             let mut name = proto::decode::<Tensor>(tensor)?.name;
             self.rename(&mut name)?;
-            // Of a field that is written twice, the later value holds.
+            // Of a field that is written twice the later value holds, so appending the name renames the tensor.
             *tensor = [&tensor[..], &Tensor { name, ..Tensor::default() }.encode_to_vec()].concat().into();
         }
         for (index, node) in graph.nodes.iter_mut().enumerate() {
             let own = if node.name.is_empty() { format!("{}_{index}", node.op_type) } else { node.name.clone() };
             self.room.take(self.name.len())?;
             node.name = format!("{}/{own}", self.name);
-            node.inputs.iter_mut().chain(&mut node.outputs).try_for_each(|tensor| self.rename(tensor))?;
-            node.graphs_mut().try_for_each(|inner| self.adapt(inner))?;
+            for tensor in node.inputs.iter_mut().chain(&mut node.outputs) {
+                self.rename(tensor)?;
+            }
+            for inner in node.graphs_mut() {
+                self.adapt(inner)?;
+            }
             node.attributes.retain(|each| each.reference.is_empty() || self.attributes.contains_key(&*each.reference));
             for attribute in node.attributes.iter_mut().filter(|each| !each.reference.is_empty()) {
                 let given = self.attributes[&*attribute.reference];

@@ -37,6 +37,7 @@ struct Importer<'a> {
     hints: Hints,
     /// The tensors of each graph that is being read. The empty name is an operand that is left out.
     scopes: Vec<HashMap<Text, ValueId>>,
+    /// How many graphs have been started, which numbers them.
     graphs: u32,
     opset: i64,
     unknown: Type,
@@ -63,9 +64,13 @@ impl Importer<'_> {
         }
         for info in graph.value_infos.iter().chain(&graph.outputs) {
             let own = self.scopes[self.scopes.len() - 1].get(info.name.as_str()).copied();
-            let computed = own.filter(|&value| self.module[value].ty == self.unknown);
-            // A hint that makes no sense, such as the size that a slice to `INT64_MAX` leaves, is merely no help.
-            self.hints.stored.extend(computed.and_then(|value| Some((value, tensors::stored(info).ok()??))));
+            // A hint that makes no sense, such as the size that a slice to `INT64_MAX` leaves, is no fault.
+            if let Some(value) = own
+                && self.module[value].ty == self.unknown
+                && let Ok(Some(stored)) = tensors::stored(info)
+            {
+                self.hints.stored.insert(value, stored);
+            }
         }
         let outputs = graph.outputs.iter().map(|output| self.value(&output.name)).collect::<Fallible<Vec<_>>>()?;
         self.module.append(block, Op::new(terminator, outputs), []);
@@ -96,7 +101,8 @@ impl Importer<'_> {
             Op::new(onnx::CONSTANT, []).with_property("value", value.into()).located(location),
             [ty],
         );
-        self.define(name, self.module[op].result()).map(|()| op)
+        self.define(name, self.module[op].result())?;
+        Ok(op)
     }
 
     /// An input that has an initializer is a weight.
@@ -107,18 +113,22 @@ impl Importer<'_> {
                 continue;
             }
             let stored = tensors::stored(input)?;
-            let ty = match (&stored, self.scopes.len()) {
-                (Some(stored), 1) => stored.ty.clone(),
-                (None, 1) => return Err(Diagnostic::new(format!("the input `{}` has no type", input.name))),
-                _ => self.unknown.clone(),
+            // Only the outermost graph's inputs take their types from the file. A body's get them from their op.
+            let ty = match &stored {
+                _ if self.scopes.len() > 1 => self.unknown.clone(),
+                Some(stored) => stored.ty.clone(),
+                None => return Err(Diagnostic::new(format!("the input `{}` has no type", input.name))),
             };
             let argument = self.module.add_argument(block, ty, None);
             self.define(input.name.as_str().into(), argument)?;
-            self.hints.stored.extend(stored.map(|stored| (argument, stored)));
+            if let Some(stored) = stored {
+                self.hints.stored.insert(argument, stored);
+            }
         }
         Ok(())
     }
 
+    /// Adds a node's op and defines its results. Its operands and regions come later, from [`Self::connect`].
     fn node(&mut self, node: &Node, name: Text, position: Position, block: BlockId) -> Fallible<OpId> {
         let kind = if proto::is_standard(&node.domain) {
             arcstr::format!("onnx.{}", node.op_type)
@@ -132,7 +142,7 @@ impl Importer<'_> {
             return Err(Diagnostic::new(format!("ONNX has no op `{}`", node.op_type)));
         }
         let mut op = Op::new(kind, []).located(Location { name: Some(name), position });
-        // Properties are kept in order, so any other would take quadratic time.
+        // Properties are kept sorted, so adding them in any other order would take quadratic time.
         let mut sorted: Vec<&proto::Attribute> = node.attributes.iter().collect();
         sorted.sort_by_key(|attribute| &attribute.name);
         for attribute in sorted {
@@ -143,14 +153,21 @@ impl Importer<'_> {
         let types =
             node.outputs.iter().map(|name| if name.is_empty() { TypeKind::None.into() } else { self.unknown.clone() });
         let op = self.module.append(block, op, types);
-        let mut results = node.outputs.iter().zip(self.module[op].results()).filter(|(name, _)| !name.is_empty());
-        results.try_for_each(|(name, value)| self.define(name.as_str().into(), value)).map(|()| op)
+        for (name, value) in node.outputs.iter().zip(self.module[op].results()) {
+            if !name.is_empty() {
+                self.define(name.as_str().into(), value)?;
+            }
+        }
+        Ok(op)
     }
 
+    /// Gives an op its operands and its regions.
     fn connect(&mut self, node: &Node, op: OpId) -> Fallible<()> {
-        let inputs = node.inputs.iter().filter(|_| self.module[op].kind != onnx::CONSTANT);
-        self.module[op].operands = inputs.map(|name| self.value(name)).collect::<Fallible<_>>()?;
+        if self.module[op].kind != onnx::CONSTANT {
+            self.module[op].operands = node.inputs.iter().map(|name| self.value(name)).collect::<Fallible<_>>()?;
+        }
         modernize(&mut self.module[op], self.opset);
+        // An `If` may list its branches in either order, and its op has the one for true first.
         let mut holders: Vec<&proto::Attribute> = node.attributes.iter().collect();
         holders.sort_by_key(|attribute| attribute.name == "else_branch");
         let graphs = holders.into_iter().flat_map(|attribute| attribute.graph.iter().chain(&attribute.graphs));
@@ -178,7 +195,7 @@ impl Importer<'_> {
     }
 }
 
-/// The module records no opset, so an op must show by itself what an older one made it mean.
+/// Spells out on an op what an older opset made it mean, since the module records no opset.
 fn modernize(op: &mut Op, opset: i64) {
     match op.kind.as_str() {
         "onnx.DFT" if opset < 20 && !op.has("axis") => op.properties.set("axis".into(), Attribute::i64(1)),

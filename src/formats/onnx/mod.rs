@@ -69,7 +69,7 @@ fn decode_model(bytes: Bytes) -> Fallible<proto::Model> {
             Diagnostic::new(format!("the model has opset {old}, and the oldest that opplace reads is {OLDEST_OPSET}"));
         return Err(error.help("raise it with `onnx.version_converter`"));
     }
-    // Pieces must run, and runtimes have no kernels for the older ones.
+    // An old import that is left would make the pieces fail to load, as runtimes have no kernels for it.
     model.opsets.retain(|opset| !proto::is_standard(&opset.domain) || opset.version >= OLDEST_OPSET);
     Ok(model)
 }

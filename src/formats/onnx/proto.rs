@@ -2,6 +2,8 @@
 //!
 //! Those that are written back declare every field, as an undeclared one would be lost. Tensors and all that is only
 //! copied stay undecoded bytes.
+//!
+//! The decoder's errors quote the names of these types and their fields, so renaming one changes what users read.
 
 use bytes::Bytes;
 use opplace_graph::source::{Diagnostic, Fallible, Text};
@@ -20,17 +22,21 @@ pub fn is_standard(domain: &str) -> bool {
 }
 
 /// A node without a name gets the one that ONNX Runtime's profiles give it, which counts all nodes but constants.
-pub fn node_names(nodes: &[Node]) -> impl Iterator<Item = Text> {
-    let mut computing = 0;
-    nodes.iter().map(move |node| {
-        let is_computing = !(is_standard(&node.domain) && node.op_type == "Constant");
-        computing += usize::from(is_computing);
-        if node.name.is_empty() && is_computing {
-            arcstr::format!("{}_{}", node.op_type, computing - 1)
+pub fn node_names(nodes: &[Node]) -> Vec<Text> {
+    let mut names = Vec::with_capacity(nodes.len());
+    let mut number = 0;
+    for node in nodes {
+        let is_constant = is_standard(&node.domain) && node.op_type == "Constant";
+        if node.name.is_empty() && !is_constant {
+            names.push(arcstr::format!("{}_{number}", node.op_type));
         } else {
-            node.name.as_str().into()
+            names.push(node.name.as_str().into());
         }
-    })
+        if !is_constant {
+            number += 1;
+        }
+    }
+    names
 }
 
 impl Model {
@@ -41,7 +47,7 @@ impl Model {
 }
 
 impl Graph {
-    /// Dense and then sparse. Each is a [`Tensor`] with the weight's name.
+    /// The dense weights and then the sparse ones. Each is an encoded [`Tensor`] with the weight's name.
     pub fn weights_mut(&mut self) -> impl Iterator<Item = &mut Bytes> {
         self.initializers.iter_mut().chain(self.sparse_initializers.iter_mut().map(|sparse| &mut sparse.values))
     }
@@ -173,8 +179,10 @@ pub struct Attribute {
     pub ty: Option<Bytes>,
     #[prost(bytes = "bytes", repeated, tag = "15")]
     pub types: Vec<Bytes>,
+    /// Which of the other fields holds the value. `onnx.proto` calls it `type`.
     #[prost(int32, tag = "20")]
     pub sort: i32,
+    /// Within a function, the name of the call's attribute whose value this one takes.
     #[prost(string, tag = "21")]
     pub reference: String,
     #[prost(message, optional, tag = "22")]

@@ -16,7 +16,7 @@ pub fn fuse_quantized(module: &mut Module) {
         return;
     }
     let mut readers = module.per_value(Vec::new());
-    for &op in ops.iter() {
+    for &op in &ops {
         for &operand in &module[op].operands {
             readers[operand].push(op);
         }
@@ -34,22 +34,37 @@ pub fn fuse_quantized(module: &mut Module) {
 struct Fuser<'a> {
     module: &'a mut Module,
     readers: IdVec<ValueId, Vec<OpId>>,
-    /// These go unless something else reads them.
+    /// The nodes that have become part of an op. They are removed unless something else still reads them.
     absorbed: HashSet<OpId>,
     replaced: ValueMap,
 }
 
+/// A float op, with the nodes around it that make it a quantized one.
 struct Unit {
     op: OpId,
-    /// Each dequantized operand's position, its node, and its quantized element type.
-    inputs: Vec<(usize, OpId, Type)>,
+    /// The dequantize before each operand that has one, by the operand's position.
+    inputs: Vec<(usize, Conversion)>,
     /// A ReLU between the op and its quantize.
     activation: Option<OpId>,
-    /// Each result's node, and its quantized element type.
-    outputs: Vec<(OpId, Type)>,
+    /// The quantize after each result.
+    outputs: Vec<Conversion>,
+}
+
+/// A `QuantizeLinear` or a `DequantizeLinear`.
+struct Conversion {
+    node: OpId,
+    /// The element type on its quantized side.
+    element: Type,
+}
+
+impl Conversion {
+    fn has_bytes(&self) -> bool {
+        self.element.quantized().is_some_and(|quantized| quantized.bits == 8)
+    }
 }
 
 impl Fuser<'_> {
+    /// The one op that reads a value, provided that it reads it as its first operand and has one result.
     fn only_reader(&self, value: ValueId) -> Option<OpId> {
         let &[reader] = &self.readers[value][..] else { return None };
         (self.module[reader].operands[0] == value && self.module[reader].results().len() == 1).then_some(reader)
@@ -64,18 +79,18 @@ impl Fuser<'_> {
             (Some(scalar), ..) => scalar,
             (_, Some(zero_point), _) => module[zero_point].ty.scalar()?,
             _ if onnx::is(op, "DequantizeLinear") => {
-                return self.element(
-                    module.defining_op(stored).filter(|&maker| onnx::is(&module[maker], "QuantizeLinear"))?,
-                    stored,
-                );
+                let maker = module.defining_op(stored).filter(|&maker| onnx::is(&module[maker], "QuantizeLinear"))?;
+                return self.element(maker, stored);
             }
             (.., Some(code @ 1..)) => onnx::element_type(code)?.scalar()?,
             _ => Scalar::unsigned(8),
         };
         let Scalar::Integer(bits @ (4 | 8 | 32), _) = storage else { return None };
         let single = |value| constant_value(module, value)?.numbers().filter(|all| all.len() == 1).map(|all| all[0]);
-        // A scale that is computed as the model runs is part of the model's work.
-        module.defining_op(operand(1)?).filter(|&maker| is_constant(&module[maker]))?;
+        // A scale that is computed as the model runs is part of the model's work, so its node must stay.
+        if !is_constant(&module[module.defining_op(operand(1)?)?]) {
+            return None;
+        }
         let scale = operand(1).and_then(single).filter(|scale| scale.is_normal() && *scale > 0.0).unwrap_or(1.0);
         let scales = vec![(scale.to_bits(), operand(2).and_then(single).unwrap_or(0.0) as i64)];
         let signed = !storage.is_unsigned();
@@ -83,6 +98,18 @@ impl Fuser<'_> {
             TypeKind::Quantized(Quantized { bits, signed, range: None, expressed: FloatKind::F32, axis: None, scales })
                 .into(),
         )
+    }
+
+    /// The dequantize that makes a value.
+    fn dequantize_before(&self, value: ValueId) -> Option<Conversion> {
+        let node = self.module.defining_op(value).filter(|&maker| onnx::is(&self.module[maker], "DequantizeLinear"))?;
+        Some(Conversion { node, element: self.element(node, *self.module[node].operands.first()?)? })
+    }
+
+    /// The quantize that alone reads a value.
+    fn quantize_after(&self, value: ValueId) -> Option<Conversion> {
+        let node = self.only_reader(value).filter(|&reader| onnx::is(&self.module[reader], "QuantizeLinear"))?;
+        Some(Conversion { node, element: self.element(node, self.module[node].result())? })
     }
 
     fn unit(&self, id: OpId) -> Option<Unit> {
@@ -94,40 +121,35 @@ impl Fuser<'_> {
         }
         let mut inputs = Vec::new();
         for (position, &operand) in op.operands.iter().enumerate() {
-            let maker = module.defining_op(operand).filter(|&maker| onnx::is(&module[maker], "DequantizeLinear"));
-            // Shapes, indices and a float bias may be anything.
+            // The data must be quantized. Shapes, indices and a float bias need not be.
             let is_data = match class {
                 Class::Conv | Class::Matmul | Class::Elementwise => position < 2,
                 _ => position == 0 || op.kind == "onnx.Concat",
             };
-            match maker
-                .and_then(|maker| Some((position, maker, self.element(maker, *module[maker].operands.first()?)?)))
-            {
+            match self.dequantize_before(operand) {
+                Some(conversion) => inputs.push((position, conversion)),
                 None if is_data => return None,
-                input => inputs.extend(input),
+                None => {}
             }
         }
-        let is_byte = |element: &Type| element.quantized().is_some_and(|quantized| quantized.bits == 8);
         let activation = self
             .only_reader(op.result())
             .filter(|&next| op.results().len() == 1 && matches!(&*module[next].kind, "onnx.Relu" | "onnx.Clip"));
-        let quantize = |result| {
-            let node = self.only_reader(result).filter(|&reader| onnx::is(&module[reader], "QuantizeLinear"))?;
-            Some((node, self.element(node, module[node].result()).filter(is_byte)?))
-        };
+        let quantize = |result| self.quantize_after(result).filter(Conversion::has_bytes);
         let outputs = module[activation.unwrap_or(id)].results().map(quantize).collect::<Option<_>>()?;
-        is_byte(&inputs.first()?.2).then_some(Unit { op: id, inputs, activation, outputs })
+        let (_, first) = inputs.first()?;
+        first.has_bytes().then_some(Unit { op: id, inputs, activation, outputs })
     }
 
     fn fuse(&mut self, Unit { op, inputs, activation, outputs }: Unit) {
-        let nodes: Vec<OpId> =
-            inputs.iter().map(|input| input.1).chain(outputs.iter().map(|output| output.0)).collect();
-        for (position, node, element) in inputs {
+        let conversions = inputs.iter().map(|(_, conversion)| conversion).chain(&outputs);
+        let nodes: Vec<OpId> = conversions.map(|conversion| conversion.node).collect();
+        for (position, Conversion { node, element }) in inputs {
             let stored = self.module[node].operands[0];
             self.module[op].operands[position] = stored;
             self.set_element(stored, &element);
         }
-        for (node, element) in outputs {
+        for Conversion { node, element } in outputs {
             let float = self.module[node].operands[0];
             let stored = self.module[node].result();
             self.set_element(float, &element);

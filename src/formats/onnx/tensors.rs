@@ -34,7 +34,7 @@ fn static_type(name: &str, sizes: &[i64], code: i32) -> Fallible<Type> {
     }
 }
 
-/// `None` where the file gives no type.
+/// The type that the file states for a tensor, with the names of its dimensions. `None` where it states none.
 pub fn stored(info: &ValueInfo) -> Fallible<Option<Stored>> {
     let Some(bytes) = info.ty.as_ref().filter(|bytes| !bytes.is_empty()) else { return Ok(None) };
     let unranked = |element| Stored { ty: TypeKind::Tensor { shape: None, element }.into(), dim_names: Vec::new() };
@@ -61,10 +61,11 @@ pub fn dense(bytes: &Bytes, folder: &Folder) -> Fallible<(Text, Dense)> {
     let is_small = elements <= Dense::SMALL as f64;
     let data = match (scalar, &tensor.raw) {
         _ if tensor.is_external() => {
-            let is_size =
+            // Shapes may depend on these. A model must load without its weights, so the file may be missing.
+            let is_needed =
                 is_small && matches!(scalar, Some(Scalar::I32 | Scalar::I64)) || elements <= MAX_EXTERNAL_FLOATS;
-            let is_wanted = folder.locate(&tensor)?.exists() && is_size && scalar.is_some();
-            is_wanted.then(|| folder.data(&tensor)).transpose()?
+            let is_present = folder.locate(&tensor)?.exists();
+            if is_present && is_needed && scalar.is_some() { Some(folder.data(&tensor)?) } else { None }
         }
         (Some(_), Some(raw)) => Some(raw.clone()),
         (Some(scalar), None) if is_small => Some(little_endian(&proto::decode(bytes)?, scalar)),
@@ -87,7 +88,7 @@ pub fn sparse(tensor: &SparseTensor) -> Fallible<(Text, Dense)> {
     Ok((values.name.into(), Dense { ty, data: DenseData::ELIDED }))
 }
 
-/// Only one of the lists is in use. Half-width floats are among the narrow integers, as their bits.
+/// Typed data as raw bytes. Only one of its lists is in use, and half-width floats are among the narrow integers.
 fn little_endian(data: &TypedData, scalar: Scalar) -> Bytes {
     let floats =
         data.floats.iter().map(|each| each.to_bits().into()).chain(data.doubles.iter().map(|each| each.to_bits()));

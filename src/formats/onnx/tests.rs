@@ -314,7 +314,9 @@ fn external_data_is_never_read_from_outside_the_folder() {
     let inside = scratch.write("data", [2i64, 4].map(i64::to_le_bytes).concat());
     let mut locations = vec!["../data", secret.to_str().unwrap()];
     #[cfg(unix)]
-    locations.extend(std::os::unix::fs::symlink(&secret, inside.with_file_name("link")).map(|()| "link"));
+    if std::os::unix::fs::symlink(&secret, inside.with_file_name("link")).is_ok() {
+        locations.push("link");
+    }
     let load = |location: &str, offset: &str| {
         let sizes = Tensor { name: "sizes".into(), element: 7, sizes: vec![1], ..external(location, offset) };
         let mut model = model("input x 2 2; y = Reshape x sizes; output y");

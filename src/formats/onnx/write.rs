@@ -20,6 +20,7 @@ const PAGE: usize = 4096;
 
 /// ONNX Runtime's `session.layer_assignment_settings`. A node's annotation is the name of its piece.
 pub fn layer_settings(pieces: &[Piece]) -> String {
+    // Each kind of device that ONNX Runtime knows, with the pieces that are to run there.
     let mut rules: Vec<(String, Vec<String>)> = Vec::new();
     for piece in pieces {
         let instance = piece.device.strip_prefix(&*piece.kind).unwrap_or_default();
@@ -30,11 +31,11 @@ pub fn layer_settings(pieces: &[Piece]) -> String {
             known @ ("cuda" | "dml" | "npu" | "fpga") => known.into(),
             _ => "accelerator".into(),
         };
-        let position = rules.iter().position(|rule| rule.0 == designator).unwrap_or(rules.len());
-        if position == rules.len() {
-            rules.push((designator, Vec::new()));
+        let name = format!("={}", piece.name);
+        match rules.iter_mut().find(|(known, _)| *known == designator) {
+            Some((_, names)) => names.push(name),
+            None => rules.push((designator, vec![name])),
         }
-        rules[position].1.push(format!("={}", piece.name));
     }
     rules
         .iter()
@@ -43,9 +44,10 @@ pub fn layer_settings(pieces: &[Piece]) -> String {
         .join("; ")
 }
 
-fn value_info(name: &str, ty: &Type, is_fixed: bool) -> Option<ValueInfo> {
-    let dimension = |&size: &i64| Dimension { size: is_fixed.then_some(size), name: None };
-    let shape = proto::Shape { dimensions: ty.shape()?.iter().map(dimension).collect() };
+/// How a graph declares a tensor, with a size for each dimension or `None` where that is open.
+fn value_info(name: &str, ty: &Type, size: impl Fn(i64) -> Option<i64>) -> Option<ValueInfo> {
+    let dimensions = ty.shape()?.iter().map(|&each| Dimension { size: size(each), name: None }).collect();
+    let shape = proto::Shape { dimensions };
     let ty = proto::Type { tensor: Some(TensorType { element: element_code(ty)?, shape: Some(shape) }) };
     Some(ValueInfo { name: name.into(), ty: Some(ty.encode_to_vec().into()), ..ValueInfo::default() })
 }
@@ -81,7 +83,8 @@ impl Model {
         let mut files = Vec::new();
         for (name, mut graph) in names.chain([ANNOTATED, PROBE]).zip(graphs) {
             let mut data = File { name: format!("{name}.data"), parts: Vec::new() };
-            self.move_data(&mut graph, &mut data, &mut 0)
+            let mut length = 0;
+            self.move_data(&mut graph, &mut data, &mut length)
                 .map_err(|error| error.at(self.file.span(Position::WholeFile)))?;
             let mut model = proto::Model { graph: Some(graph), ..header.clone() };
             if model.opset().is_none() {
@@ -98,12 +101,16 @@ impl Model {
     fn piece(&self, module: &Module, piece: &Piece, declared: &Declared) -> Fallible<Graph> {
         let whole = self.graph();
         let mut graph = Graph { name: piece.name.clone(), ..Graph::default() };
+        // The piece's weights that the model also lists as inputs.
         let mut listed = Vec::new();
         for op in piece.ops.iter().map(|&op| &module[op]) {
             match op.location.position {
                 Position::Operator { index, .. } => graph.nodes.push(whole.nodes[index as usize].clone()),
                 Position::Tensor { index, .. } => {
-                    listed.extend(declared.inputs.get(op.name().as_str()).copied());
+                    if let Some(&info) = declared.inputs.get(op.name().as_str()) {
+                        listed.push(info);
+                    }
+                    // Sparse weights are numbered after the dense ones.
                     match (index as usize).checked_sub(whole.initializers.len()) {
                         None => graph.initializers.push(whole.initializers[index as usize].clone()),
                         Some(sparse) => graph.sparse_initializers.push(whole.sparse_initializers[sparse].clone()),
@@ -113,7 +120,7 @@ impl Model {
             }
         }
         let describe = |end: &End| {
-            let inferred = || value_info(&end.name, &end.ty, end.is_fixed);
+            let inferred = || value_info(&end.name, &end.ty, |size| end.is_fixed.then_some(size));
             let own = declared
                 .outputs
                 .get(end.name.as_str())
@@ -132,11 +139,12 @@ impl Model {
         Ok(graph)
     }
 
-    /// A node that several pieces have goes with the first.
+    /// The whole graph, with each node's piece in its metadata. A node that several pieces have goes with the first.
     fn annotated(&self, module: &Module, pieces: &[Piece]) -> Graph {
         let mut graph = self.graph().clone();
-        for (piece, &op) in pieces.iter().rev().flat_map(|piece| piece.ops.iter().map(move |op| (piece, op))) {
-            if let Position::Operator { index, .. } = module[op].location.position {
+        for piece in pieces.iter().rev() {
+            for &op in &piece.ops {
+                let Position::Operator { index, .. } = module[op].location.position else { continue };
                 let entries = &mut graph.nodes[index as usize].metadata;
                 entries.retain(|entry| entry.key != ANNOTATION_KEY);
                 entries.push(Entry { key: ANNOTATION_KEY.into(), value: piece.name.clone() });
@@ -147,7 +155,9 @@ impl Model {
 
     /// Points a graph's external tensors at a file of their own, which has `length` bytes so far.
     fn move_data(&self, graph: &mut Graph, file: &mut File, length: &mut usize) -> Fallible<()> {
-        graph.nodes.iter_mut().flat_map(Node::graphs_mut).try_for_each(|inner| self.move_data(inner, file, length))?;
+        for inner in graph.nodes.iter_mut().flat_map(Node::graphs_mut) {
+            self.move_data(inner, file, length)?;
+        }
         let attributes = graph.nodes.iter_mut().flat_map(|node| &mut node.attributes);
         let in_nodes = attributes.flat_map(|each| {
             let sparse = each.sparse_tensor.iter_mut().chain(&mut each.sparse_tensors);
@@ -155,7 +165,10 @@ impl Model {
         });
         let sparse = graph.sparse_initializers.iter_mut().flat_map(proto::SparseTensor::parts);
         for bytes in graph.initializers.iter_mut().chain(sparse).chain(in_nodes) {
-            let Some(mut tensor) = Some(proto::decode::<Tensor>(bytes)?).filter(Tensor::is_external) else { continue };
+            let mut tensor: Tensor = proto::decode(bytes)?;
+            if !tensor.is_external() {
+                continue;
+            }
             let data = self.folder.data(&tensor)?;
             let start = length.next_multiple_of(PAGE);
             let entries =
@@ -184,8 +197,9 @@ fn untyped(module: &Module, end: &End) -> Diagnostic {
     ))
 }
 
+/// A graph that does next to nothing, so that running it times the launch alone.
 fn probe() -> Graph {
-    let info = |name| value_info(name, &Type::tensor(&[1], Scalar::F32), true).into_iter().collect();
+    let info = |name| vec![value_info(name, &Type::tensor(&[1], Scalar::F32), Some).expect("ONNX has such a type")];
     let node = Node { inputs: vec!["x".into()], outputs: vec!["y".into()], op_type: "Relu".into(), ..Node::default() };
     Graph { name: PROBE.into(), nodes: vec![node], inputs: info("x"), outputs: info("y"), ..Graph::default() }
 }

@@ -18,7 +18,7 @@ use crate::formats::tflite::schema::{model, subgraph, tensor};
 
 /// These bear on how a runtime treats any part of the model. The others describe the whole.
 const KEPT_METADATA: [&str; 2] = ["min_runtime_version", "reduced_precision_support"];
-/// The smallest useful model, with which a runner can find out whether a device works at all.
+/// A model that does next to nothing, so that running it times the launch alone.
 const PROBE_TEXT: &str = r#"func.func @main(%x: tensor<1xf32>) -> tensor<1xf32> {
   %y = "tfl.relu"(%x) : (tensor<1xf32>) -> tensor<1xf32>
   return %y : tensor<1xf32>
