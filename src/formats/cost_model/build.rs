@@ -6,10 +6,14 @@ use opplace_graph::source::{Diagnostic, Diagnostics, Fallible, Text};
 use opplace_solver::problem::{Device, DeviceId, InferenceType, Machine};
 
 use super::draft::{DeviceDraft, Draft, MAX_PARAMETERS, RuleDraft};
+use super::fields::{DeviceFields, RuleFields};
 use super::links::figure;
 use crate::cost::{CostModel, DeviceKind, Dimension, Formula, Matcher, Parameters, Rule, is_reserved_name};
 use crate::formats::document::Node;
 use crate::keyword::keyword;
+
+/// The largest `max_subgraphs` that is taken.
+const MAX_SUBGRAPH_CAP: usize = 1_000_000_000;
 
 impl Draft<'_> {
     /// `None` only after recording a fault.
@@ -33,7 +37,7 @@ impl Draft<'_> {
                 );
                 return None;
             }
-            if let [_, Some(host), ..] = draft.fields
+            if let Some(host) = draft.fields.host
                 && faults.keep(host.boolean()) == Some(true)
             {
                 hosts.push((kind.instances[0], host));
@@ -50,6 +54,7 @@ impl Draft<'_> {
             }
         };
         let host = faults.keep(host);
+        // Without a host any device stands in, so that the links can still be checked.
         let mut machine = Machine::new(devices, host.or(kinds.first().map(|kind| kind.instances[0]))?);
         if self.connect(&mut machine, parameters, faults) && host.is_some() {
             self.check_reach(&machine, faults);
@@ -65,8 +70,9 @@ impl Draft<'_> {
         })
     }
 
-    /// Parameters may use each other in any order, so those that fail are tried again while others succeed.
-    /// It also gives the names of those that are broken.
+    /// The parameters that parse, and the names of those that do not.
+    ///
+    /// They may use each other in any order, so those that fail are tried again for as long as others succeed.
     fn parameters(&self, faults: &mut Diagnostics) -> Option<(Parameters, Vec<&str>)> {
         if let Some((_, node)) = self.parameters.get(MAX_PARAMETERS) {
             faults.push(node.error(format!("the cost model is over the limit of {MAX_PARAMETERS} parameters")));
@@ -77,13 +83,19 @@ impl Draft<'_> {
         loop {
             let count = pending.len();
             let mut errors = Vec::new();
-            pending.retain(|(name, node)| match parameter(name, *node, &parameters) {
-                Ok(formula) => parameters.insert(name.to_string(), formula).is_some(),
-                Err(error) => {
-                    errors.push(error);
-                    true
+            let mut failed = Vec::new();
+            for entry @ (name, node) in pending {
+                match parameter(name, *node, &parameters) {
+                    Ok(formula) => {
+                        parameters.insert(name.to_string(), formula);
+                    }
+                    Err(error) => {
+                        errors.push(error);
+                        failed.push(entry);
+                    }
                 }
-            });
+            }
+            pending = failed;
             if pending.is_empty() {
                 return Some((parameters, Vec::new()));
             } else if pending.len() == count {
@@ -91,9 +103,8 @@ impl Draft<'_> {
                 errors.retain(|error| !lacks(error, &broken));
                 // If all only wait for each other, they form a cycle.
                 if errors.is_empty() {
-                    errors.push({
-                        pending[0].1.error(format!("the parameter `{}` rests on a cycle of parameters", broken[0]))
-                    });
+                    let (name, node) = pending[0];
+                    errors.push(node.error(format!("the parameter `{name}` rests on a cycle of parameters")));
                 }
                 for error in errors {
                     faults.push(error);
@@ -104,19 +115,19 @@ impl Draft<'_> {
     }
 }
 
-/// Whether a fault is only the want of a broken parameter, which is no news.
+/// Whether a fault only says that a broken parameter is unknown. That parameter's own fault is reported instead.
 fn lacks(fault: &Diagnostic, broken: &[&str]) -> bool {
     let name = fault.message().strip_prefix("unknown name `").and_then(|rest| rest.split('`').next());
     name.is_some_and(|name| broken.contains(&name))
 }
 
-fn is_identifier(name: &str, also: &str) -> bool {
+fn is_identifier(name: &str) -> bool {
     name.starts_with(|first: char| first.is_alphabetic() || first == '_')
-        && name.chars().all(|each| each.is_alphanumeric() || also.contains(each))
+        && name.chars().all(|each| each.is_alphanumeric() || each == '_')
 }
 
 fn parameter(name: &str, node: Node, parameters: &Parameters) -> Fallible<Formula> {
-    if is_reserved_name(name) || !is_identifier(name, "_") {
+    if is_reserved_name(name) || !is_identifier(name) {
         return Err(node
             .error(format!("`{name}` cannot be the name of a parameter"))
             .help("use letters, digits and `_`, and no name that formulas already have"));
@@ -132,9 +143,8 @@ impl DeviceDraft<'_> {
         devices: &mut IdVec<DeviceId, Device>,
         faults: &mut Diagnostics,
     ) -> DeviceKind {
-        let [
-            _,
-            _,
+        let DeviceFields {
+            host: _,
             count,
             inference_types,
             memory,
@@ -143,12 +153,11 @@ impl DeviceDraft<'_> {
             max_subgraphs,
             convert,
             power,
-            activations,
+            count_activations,
             rewrites,
-            _,
             scale,
-        ] = self.fields;
-        let counts_activations = activations.and_then(|node| faults.keep(node.boolean())).unwrap_or(false);
+        } = self.fields;
+        let counts_activations = count_activations.and_then(|node| faults.keep(node.boolean())).unwrap_or(false);
         if self.name.is_empty() || self.name.contains(':') {
             faults.push(
                 self.origin
@@ -156,20 +165,21 @@ impl DeviceDraft<'_> {
                     .help("for several instances, give `count`"),
             );
         }
-        for (key, node) in [("spill", spill), ("count_activations", activations.filter(|_| counts_activations))] {
-            if let Some(node) = node.filter(|_| memory.is_none()) {
-                faults.push(node.error(format!("`{key}` means nothing without `memory`")));
+        if memory.is_none() {
+            if let Some(node) = spill {
+                faults.push(node.error("`spill` means nothing without `memory`"));
+            }
+            if counts_activations && let Some(node) = count_activations {
+                faults.push(node.error("`count_activations` means nothing without `memory`"));
             }
         }
-        if let Some(node) = rewrites.filter(|node| counts_activations && node.one_or_more().next().is_some()) {
+        if counts_activations
+            && let Some(node) = rewrites
+            && node.one_or_more().next().is_some()
+        {
             faults.push(node.error("`rewrites` cannot go with `count_activations`, as their tensors are not counted"));
         }
-        let named = |node: Node| faults.keep(node.text().and_then(|name| node.locate(Rewrites::named(&name))));
-        let rewrites = rewrites
-            .into_iter()
-            .flat_map(Node::one_or_more)
-            .filter_map(named)
-            .fold(Rewrites::default(), Rewrites::with);
+        let rewrites = rewrites.map(|node| read_rewrites(node, faults)).unwrap_or_default();
         let mut figure = |node, dimension| faults.keep(figure(node, dimension, parameters)).flatten();
         let kind = Text::from(&*self.name);
         let scale = figure(scale, Dimension::NONE).unwrap_or(1.0);
@@ -182,23 +192,18 @@ impl DeviceDraft<'_> {
             launch: figure(launch, Dimension::TIME).unwrap_or(0.0),
             convert: figure(convert, Dimension::TIME).unwrap_or(0.0),
             power: figure(power, Dimension::POWER),
-            max_subgraphs: max_subgraphs.and_then(|cap| faults.keep(cap.whole_number(0..=1_000_000_000))),
+            max_subgraphs: max_subgraphs.and_then(|cap| faults.keep(cap.whole_number(0..=MAX_SUBGRAPH_CAP))),
         };
         let count = count.and_then(|count| faults.keep(count.whole_number(1..=Machine::MAX_DEVICES))).unwrap_or(1);
-        let name = |instance| if count == 1 { kind.clone() } else { arcstr::format!("{kind}:{instance}") };
-        let mut allowed = |node: Node| {
-            node.one_or_more()
-                .filter_map(|each| {
-                    faults.keep(each.text().and_then(|text| each.locate(keyword::<InferenceType>(&text))))
-                })
-                .collect()
-        };
+        let mut instances = Vec::new();
+        for instance in 0..count {
+            let name = if count == 1 { kind.clone() } else { arcstr::format!("{kind}:{instance}") };
+            instances.push(devices.push(Device { name, ..device.clone() }));
+        }
         DeviceKind {
             span: self.origin.span(),
-            instances: (0..count)
-                .map(|instance| devices.push(Device { name: name(instance), ..device.clone() }))
-                .collect(),
-            inference_types: inference_types.map(|node| (allowed(node), node.span())),
+            instances,
+            inference_types: inference_types.map(|node| (read_inference_types(node, faults), node.span())),
             rules: self.rules.iter().filter_map(|rule| rule.build(parameters, faults)).collect(),
             rewrites,
             scale,
@@ -209,18 +214,38 @@ impl DeviceDraft<'_> {
     }
 }
 
+fn read_rewrites(names: Node, faults: &mut Diagnostics) -> Rewrites {
+    let mut rewrites = Rewrites::default();
+    for node in names.one_or_more() {
+        if let Some(named) = faults.keep(node.text().and_then(|name| node.locate(Rewrites::named(&name)))) {
+            rewrites = rewrites.with(named);
+        }
+    }
+    rewrites
+}
+
+fn read_inference_types(names: Node, faults: &mut Diagnostics) -> Vec<InferenceType> {
+    let read = |node: Node| node.locate(keyword::<InferenceType>(&node.text()?));
+    names.one_or_more().filter_map(|node| faults.keep(read(node))).collect()
+}
+
 impl RuleDraft<'_> {
     fn build(&self, parameters: &Parameters, faults: &mut Diagnostics) -> Option<Rule> {
-        let [matchers, when, cost, supported, why] = self.fields;
-        let matchers = faults.keep(self.origin.required(matchers, "match")).into_iter().flat_map(Node::one_or_more);
-        let matchers = matchers.filter_map(|node| matcher(node, faults)).collect();
+        let RuleFields { matchers, when, cost, supported, why } = self.fields;
+        let matchers = match faults.keep(self.origin.required(matchers, "match")) {
+            Some(all) => all.one_or_more().filter_map(|node| matcher(node, faults)).collect(),
+            None => Vec::new(),
+        };
         let mut formula = |node: Option<Node>, parse: fn(&str, &Parameters) -> Fallible<Formula>| {
             node.and_then(|node| faults.keep(node.text().and_then(|text| node.locate(parse(&text, parameters)))))
         };
         let when = formula(when, Formula::condition);
         let formula = formula(cost, Formula::cost);
         let why = why.and_then(|why| faults.keep(why.text())).map(String::from);
-        let is_supported = supported.map_or(Some(true), |supported| faults.keep(supported.boolean()))?;
+        let is_supported = match supported {
+            Some(supported) => faults.keep(supported.boolean())?,
+            None => true,
+        };
         if !is_supported && self.is_measured {
             faults.push(self.origin.error("`measured` gives only costs").help("say what is unsupported under `ops`"));
         } else if is_supported && cost.is_none() {
@@ -234,9 +259,8 @@ impl RuleDraft<'_> {
 fn matcher(node: Node, faults: &mut Diagnostics) -> Option<Matcher> {
     // With a space after its colon, `class: conv` arrives as a mapping.
     let text = if node.is_mapping() {
-        node.required(node.fields(["class"], faults)[0], "class")
-            .and_then(Node::text)
-            .map(|name| format!("class:{name}").into())
+        let [class] = node.fields(["class"], faults);
+        node.required(class, "class").and_then(Node::text).map(|name| format!("class:{name}").into())
     } else {
         node.text()
     };

@@ -12,6 +12,7 @@ use crate::cost::CostModel;
 use crate::cost::fit::{Fit, Group, Measured, Sample};
 use crate::formats::document::{Document, Syntax, Writer};
 
+/// What calibrating changes in the cost model that it started from.
 pub struct Calibrated {
     /// A built-in's name, or a path from the working folder.
     pub base: String,
@@ -29,7 +30,7 @@ pub struct CalibratedDevice {
     pub launch: Option<f64>,
 }
 
-/// Measurements are not worth more digits.
+/// A number to four significant digits, which is all that a measurement is worth.
 fn rounded(number: f64) -> f64 {
     format!("{number:.3e}").parse().unwrap_or(number)
 }
@@ -38,6 +39,7 @@ fn time(microseconds: f64) -> String {
     format!("{} us", rounded(microseconds))
 }
 
+/// The rate at which something goes that takes so long for each `unit`, unless it takes no time.
 fn rate(microseconds_each: f64, unit: &str) -> Option<String> {
     (microseconds_each > 0.0).then(|| format!("{} G{unit}/s", rounded(1e-3 / microseconds_each)))
 }
@@ -54,11 +56,26 @@ fn fit_rule(fit: &Fit) -> Value {
         Group::Class(class) => format!("class:{}", class.name()),
         Group::All => "*".into(),
     };
-    let terms = [("flops", rate(fit.per_flop, "FLOP")), ("bytes", rate(fit.per_byte, "B"))];
-    let terms: String = terms.into_iter().filter_map(|(work, rate)| Some(format!(" + {work} / {}", rate?))).collect();
+    let mut cost = time(fit.overhead);
+    if let Some(rate) = rate(fit.per_flop, "FLOP") {
+        cost += &format!(" + flops / {rate}");
+    }
+    if let Some(rate) = rate(fit.per_byte, "B") {
+        cost += &format!(" + bytes / {rate}");
+    }
     let when = fit.inference_type.map(|each| format!("inference_type == {each}").into());
-    present([("match", Some(matcher.into())), ("when", when), ("cost", Some((time(fit.overhead) + &terms).into()))])
-        .into()
+    present([("match", Some(matcher.into())), ("when", when), ("cost", Some(cost.into()))]).into()
+}
+
+fn link_entry(from: &str, to: &str, link: &Link) -> Value {
+    present([
+        ("from", Some(from.into())),
+        ("to", Some(to.into())),
+        ("latency", Some(time(link.latency).into())),
+        ("bandwidth", rate(link.bandwidth.recip(), "B").map(Value::from)),
+        ("power", link.power.map(Value::from)),
+    ])
+    .into()
 }
 
 impl Calibrated {
@@ -85,29 +102,21 @@ impl Calibrated {
                 });
             }
         });
-        let link = |([from, to], link): &([Text; 2], Link)| {
-            let latency = time(link.latency).into();
-            let bandwidth = rate(link.bandwidth.recip(), "B").map(Value::from);
-            let [from, to] = [from, to].map(|end| Some(end.as_str().into()));
-            present([
-                ("from", from),
-                ("to", to),
-                ("latency", Some(latency)),
-                ("bandwidth", bandwidth),
-                ("power", link.power.map(Value::from)),
-            ])
-            .into()
-        };
         if !self.links.is_empty() {
-            writer.list("links", self.links.iter().map(link));
+            writer.list("links", self.links.iter().map(|([from, to], link)| link_entry(from, to, link)));
         }
         writer.finish()
     }
 
+    /// The base as a file in `folder` must name it.
     fn base_from(&self, folder: &Path) -> String {
-        let is_built_in = BUILT_INS.iter().any(|(name, _)| name.eq_ignore_ascii_case(&self.base));
-        let paths = Path::new(&self.base).canonicalize().ok().zip(Path::new(".").join(folder).canonicalize().ok());
-        let Some((base, folder)) = paths.filter(|_| !is_built_in) else { return self.base.clone() };
+        if BUILT_INS.iter().any(|(name, _)| name.eq_ignore_ascii_case(&self.base)) {
+            return self.base.clone();
+        }
+        let (Ok(base), Ok(folder)) = (Path::new(&self.base).canonicalize(), Path::new(".").join(folder).canonicalize())
+        else {
+            return self.base.clone();
+        };
         let (up, rest) = folder
             .ancestors()
             .enumerate()

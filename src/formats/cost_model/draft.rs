@@ -2,31 +2,15 @@
 
 use std::borrow::Cow;
 
-use opplace_graph::source::Diagnostics;
+use opplace_graph::source::{Diagnostics, Fallible};
 use opplace_solver::problem::Machine;
 
+use super::fields::{DeviceFields, RuleFields, overlay};
 use super::links::LinkDraft;
 use crate::formats::document::Node;
 
 pub const MAX_PARAMETERS: usize = 1000;
 const MODEL_KEYS: [&str; 5] = ["devices", "links", "parameters", "extends", "description"];
-pub const DEVICE_KEYS: [&str; 14] = [
-    "ops",
-    "host",
-    "count",
-    "inference_types",
-    "memory",
-    "spill",
-    "launch",
-    "max_subgraphs",
-    "convert",
-    "power",
-    "count_activations",
-    "rewrites",
-    "measured",
-    "scale",
-];
-pub const RULE_KEYS: [&str; 5] = ["match", "when", "cost", "supported", "why"];
 
 #[derive(Default)]
 pub struct Draft<'a> {
@@ -39,21 +23,15 @@ pub struct Draft<'a> {
 pub struct DeviceDraft<'a> {
     pub name: Cow<'a, str>,
     pub origin: Node<'a>,
-    /// By [`DEVICE_KEYS`].
-    pub fields: [Option<Node<'a>>; DEVICE_KEYS.len()],
+    pub fields: DeviceFields<'a>,
+    /// Those under `ops` and those under `measured`, in the order in which they are tried.
     pub rules: Vec<RuleDraft<'a>>,
 }
 
 pub struct RuleDraft<'a> {
     pub origin: Node<'a>,
     pub is_measured: bool,
-    /// By [`RULE_KEYS`].
-    pub fields: [Option<Node<'a>>; 5],
-}
-
-/// A null takes back what a base has set.
-pub fn overlay<'a>(field: &mut Option<Node<'a>>, value: Node<'a>) {
-    *field = Some(value).filter(|value| !value.is_null());
+    pub fields: RuleFields<'a>,
 }
 
 impl<'a> Draft<'a> {
@@ -102,34 +80,36 @@ impl<'a> Draft<'a> {
 
     /// Adds the device if it is new.
     pub fn device_position(&mut self, name: Cow<'a, str>, origin: Node<'a>) -> usize {
-        self.devices.iter().position(|device| device.name.eq_ignore_ascii_case(&name)).unwrap_or_else(|| {
-            self.devices.push(DeviceDraft { name, origin, fields: Default::default(), rules: Vec::new() });
-            self.devices.len() - 1
-        })
+        if let Some(position) = self.devices.iter().position(|device| device.name.eq_ignore_ascii_case(&name)) {
+            return position;
+        }
+        self.devices.push(DeviceDraft { name, origin, fields: DeviceFields::default(), rules: Vec::new() });
+        self.devices.len() - 1
     }
 }
 
 impl<'a> DeviceDraft<'a> {
     pub fn merge(&mut self, node: Node<'a>, faults: &mut Diagnostics) {
-        for (position, value) in node.raw_fields(DEVICE_KEYS, faults).into_iter().enumerate() {
+        for (key, value) in DeviceFields::KEYS.into_iter().zip(node.raw_fields(DeviceFields::KEYS, faults)) {
             if let Some(value) = value {
-                self.set(position, value, faults);
+                self.set(key, value, faults).expect("every listed key can be set");
             }
         }
     }
 
-    /// New rules go before the old, so that they decide.
-    pub fn set(&mut self, key: usize, value: Node<'a>, faults: &mut Diagnostics) {
-        let is_measured = DEVICE_KEYS[key] == "measured";
-        if is_measured && value.is_null() {
-            return self.rules.retain(|rule| !rule.is_measured);
-        } else if !is_measured && DEVICE_KEYS[key] != "ops" {
-            return overlay(&mut self.fields[key], value);
+    /// Fails only for a key that no device has. New rules go before the old, so that they decide.
+    pub fn set(&mut self, key: &str, value: Node<'a>, faults: &mut Diagnostics) -> Fallible<()> {
+        match key {
+            "measured" if value.is_null() => self.rules.retain(|rule| !rule.is_measured),
+            "ops" | "measured" => {
+                let Some(list) = faults.keep(value.list()) else { return Ok(()) };
+                let is_measured = key == "measured";
+                let rules =
+                    list.map(|origin| RuleDraft { origin, is_measured, fields: RuleFields::read(origin, faults) });
+                self.rules.splice(..0, rules);
+            }
+            _ => overlay(self.fields.named(key)?, value),
         }
-        let rules = faults.keep(value.list()).into_iter().flatten();
-        self.rules.splice(
-            ..0,
-            rules.map(|origin| RuleDraft { origin, is_measured, fields: origin.fields(RULE_KEYS, faults) }),
-        );
+        Ok(())
     }
 }

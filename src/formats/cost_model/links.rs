@@ -3,59 +3,86 @@
 use std::borrow::Cow;
 
 use opplace_graph::source::{Diagnostics, Fallible};
-use opplace_solver::problem::{Link, Machine};
+use opplace_solver::problem::{DeviceId, Link, Machine};
 
 use super::draft::Draft;
+use super::fields::LinkFigures;
 use crate::cost::{Dimension, Formula, Parameters, devices_named};
 use crate::formats::document::Node;
 
 /// More than one for each way between any two devices.
 const MAX_LINKS: usize = 10_000;
-pub const LINK_FIGURES: [&str; 3] = ["latency", "bandwidth", "power"];
+/// One byte in about ten days, in bytes per microsecond. A slower link could take a time too large to count.
+const SLOWEST_BANDWIDTH: f64 = 1e-12;
 
 pub struct LinkDraft<'a> {
-    pub ends: [(Cow<'a, str>, Node<'a>); 2],
+    pub from: LinkEnd<'a>,
+    pub to: LinkEnd<'a>,
     pub both_ways: bool,
-    /// By [`LINK_FIGURES`].
-    pub figures: [Option<Node<'a>>; 3],
+    pub figures: LinkFigures<'a>,
+}
+
+/// A kind or an instance of device, and the node at which a fault in its name is reported.
+pub struct LinkEnd<'a> {
+    pub name: Cow<'a, str>,
+    pub node: Node<'a>,
+}
+
+impl<'a> LinkEnd<'a> {
+    fn read(node: Node<'a>) -> Fallible<Self> {
+        Ok(Self { name: node.text()?, node })
+    }
+
+    fn is(&self, name: &str) -> bool {
+        self.name.eq_ignore_ascii_case(name)
+    }
+
+    fn devices(&self, machine: &Machine) -> Fallible<Vec<DeviceId>> {
+        self.node.locate(devices_named(machine, &self.name))
+    }
 }
 
 impl LinkDraft<'_> {
     /// Whether the link carries tensors from one name to the other.
     pub fn runs(&self, from: &str, to: &str) -> bool {
-        let is = |end: usize, name: &str| self.ends[end].0.eq_ignore_ascii_case(name);
-        is(0, from) && is(1, to) || self.both_ways && is(0, to) && is(1, from)
+        self.from.is(from) && self.to.is(to) || self.both_ways && self.from.is(to) && self.to.is(from)
     }
 
+    /// Whether this link runs every way that `old` does.
     fn replaces(&self, old: &Self) -> bool {
-        let [(from, _), (to, _)] = &old.ends;
-        self.runs(from, to) && (self.both_ways || !old.both_ways)
+        self.runs(&old.from.name, &old.to.name) && (self.both_ways || !old.both_ways)
     }
 }
 
 fn read_link<'a>(node: Node<'a>, faults: &mut Diagnostics) -> Fallible<LinkDraft<'a>> {
-    let [between, from, to, figures @ ..] =
+    let [between, from, to, latency, bandwidth, power] =
         node.fields(["between", "from", "to", "latency", "bandwidth", "power"], faults);
-    let ends = match (between, from, to) {
-        (Some(pair), None, None) => <[Node; 2]>::try_from(pair.list()?.collect::<Vec<_>>())
-            .map_err(|_| pair.error("`between` takes two devices"))?,
-        (None, Some(from), Some(to)) => [from, to],
+    let (from, to) = match (between, from, to) {
+        (Some(pair), None, None) => match pair.list()?.collect::<Vec<_>>()[..] {
+            [from, to] => (from, to),
+            _ => return Err(pair.error("`between` takes two devices")),
+        },
+        (None, Some(from), Some(to)) => (from, to),
         _ => return Err(node.error("a link needs either `between`, or `from` and `to`")),
     };
     Ok(LinkDraft {
-        ends: [(ends[0].text()?, ends[0]), (ends[1].text()?, ends[1])],
+        from: LinkEnd::read(from)?,
+        to: LinkEnd::read(to)?,
         both_ways: between.is_some(),
-        figures,
+        figures: LinkFigures { latency, bandwidth, power },
     })
 }
 
 impl<'a> Draft<'a> {
     /// A link takes the place of one with the same ends. Where links still overlap, the later one holds.
     pub fn merge_links(&mut self, links: Node<'a>, faults: &mut Diagnostics) {
+        let Some(links) = faults.keep(links.list()) else { return };
+        // Only the links of earlier files can be replaced, and they come first.
         let mut inherited = self.links.len();
-        for (count, node) in faults.keep(links.list()).into_iter().flatten().enumerate() {
+        for (count, node) in links.enumerate() {
             if count.max(self.links.len()) == MAX_LINKS {
-                return faults.push(node.error(format!("the cost model is over the limit of {MAX_LINKS} links")));
+                faults.push(node.error(format!("the cost model is over the limit of {MAX_LINKS} links")));
+                return;
             }
             let link = read_link(node, faults);
             let Some(link) = faults.keep(link) else { continue };
@@ -65,7 +92,7 @@ impl<'a> Draft<'a> {
                 Some((&last, earlier)) => {
                     self.links[last] = link;
                     for &position in earlier.iter().rev() {
-                        drop(self.links.remove(position));
+                        self.links.remove(position);
                     }
                     inherited -= earlier.len();
                 }
@@ -74,27 +101,30 @@ impl<'a> Draft<'a> {
         }
     }
 
-    /// Gives whether all links name their ends well.
+    /// Adds the links to the machine, and says whether all their ends are devices of it.
     pub fn connect(&self, machine: &mut Machine, parameters: &Parameters, faults: &mut Diagnostics) -> bool {
         let mut is_sound = true;
         for draft in &self.links {
-            let [from, to] =
-                draft.ends.each_ref().map(|(name, node)| faults.keep(node.locate(devices_named(machine, name))));
+            let from = faults.keep(draft.from.devices(machine));
+            let to = faults.keep(draft.to.devices(machine));
             let link = figures(draft, parameters, faults);
             let (Some(from), Some(to)) = (from, to) else {
                 is_sound = false;
                 continue;
             };
-            for (&from, &to) in from.iter().flat_map(|from| to.iter().map(move |to| (from, to))) {
-                machine.connect(from, to, link);
-                if draft.both_ways {
-                    machine.connect(to, from, link);
+            for &from in &from {
+                for &to in &to {
+                    machine.connect(from, to, link);
+                    if draft.both_ways {
+                        machine.connect(to, from, link);
+                    }
                 }
             }
         }
         is_sound
     }
 
+    /// Reports each kind of device of which some instance lacks a link to or from the host.
     pub fn check_reach(&self, machine: &Machine, faults: &mut Diagnostics) {
         let host = &machine.devices[machine.host].name;
         for draft in &self.devices {
@@ -119,16 +149,14 @@ impl<'a> Draft<'a> {
 pub fn figure(node: Option<Node>, dimension: Dimension, parameters: &Parameters) -> Fallible<Option<f64>> {
     let Some(node) = node else { return Ok(None) };
     let value = node.locate(Formula::quantity(&node.text()?, dimension, parameters))?;
-    /// One byte in ten days, so that no transfer takes a time too large to count.
-    const SLOWEST: f64 = 1e-12;
-    if dimension == Dimension::BANDWIDTH && value < SLOWEST {
+    if dimension == Dimension::BANDWIDTH && value < SLOWEST_BANDWIDTH {
         return Err(node.error("a rate must be above zero"));
     }
     Ok(Some(value))
 }
 
 fn figures(draft: &LinkDraft, parameters: &Parameters, faults: &mut Diagnostics) -> Link {
-    let [latency, bandwidth, power] = draft.figures;
+    let LinkFigures { latency, bandwidth, power } = draft.figures;
     let mut figure = |node, dimension| faults.keep(figure(node, dimension, parameters)).flatten();
     Link {
         latency: figure(latency, Dimension::TIME).unwrap_or(0.0),

@@ -3,6 +3,7 @@
 mod build;
 mod calibrated;
 mod draft;
+mod fields;
 mod links;
 mod set;
 mod write;
@@ -22,7 +23,7 @@ use super::workload;
 use crate::cost::CostModel;
 use crate::settings::{Costs, Override};
 
-/// Also what ends a cycle.
+/// The longest chain of `extends`. A cycle ends by running into this limit too.
 const MAX_EXTENDS: usize = 32;
 
 macro_rules! built_ins {

@@ -2,11 +2,18 @@
 
 use opplace_graph::source::{Diagnostic, Diagnostics, Fallible, SourceFile, did_you_mean, one_of, setting_to};
 
-use super::draft::{DEVICE_KEYS, Draft, RULE_KEYS, overlay};
-use super::links::{LINK_FIGURES, LinkDraft};
+use super::draft::Draft;
+use super::fields::{LinkFigures, overlay, unknown_key};
+use super::links::{LinkDraft, LinkEnd};
 use crate::formats::document::{Document, Node, Syntax};
 use crate::settings::Override;
 
+/// The keys with which a path can start.
+const SECTIONS: [&str; 4] = ["devices", "links", "parameters", "description"];
+/// Names shorter than this are often one letter apart on purpose.
+const SHORTEST_CHECKED_NAME: usize = 4;
+
+/// An override whose value has been read as YAML.
 pub struct ParsedOverride {
     path: String,
     value: Document,
@@ -20,13 +27,6 @@ impl ParsedOverride {
         }
         Ok(Self { path: path.to_owned(), value: Document::parse(&file, Syntax::Yaml)? })
     }
-}
-
-fn position_among(key: &str, known: &[&str]) -> Fallible<usize> {
-    known
-        .iter()
-        .position(|each| *each == key)
-        .ok_or_else(|| Diagnostic::new(format!("unknown key `{key}`")).help(one_of(key, known)))
 }
 
 fn item<'l, T>(list: &'l mut [T], index: &str, what: &str) -> Fallible<&'l mut T> {
@@ -47,16 +47,7 @@ impl<'a> Draft<'a> {
             ["description"] => overlay(&mut self.description, value),
             ["parameters"] => self.merge_parameters(value, faults),
             ["parameters", name] => {
-                // A new parameter is allowed, but one letter off an old one it is surely a slip.
-                let is_slip = |known: &&str| strsim::osa_distance(known, name) == 1;
-                let names = || self.parameters.iter().map(|(known, _)| &**known);
-                if let Some(known) =
-                    names().find(is_slip).filter(|_| name.len() > 3 && names().all(|known| known != name))
-                {
-                    return Err(
-                        Diagnostic::new(format!("unknown parameter `{name}`")).maybe_help(did_you_mean(name, [known]))
-                    );
-                }
+                self.check_not_misspelled(name)?;
                 self.set_parameter(name.into(), value);
             }
             ["devices"] => self.merge_devices(value, faults),
@@ -67,7 +58,7 @@ impl<'a> Draft<'a> {
             ["devices", name, ref rest @ ..] => self.set_in_device(name, rest, value, faults)?,
             ["links"] => self.merge_links(value, faults),
             ["links", index, key] if index.starts_with(|first: char| first.is_ascii_digit()) => {
-                overlay(&mut item(&mut self.links, index, "link")?.figures[position_among(key, &LINK_FIGURES)?], value);
+                overlay(item(&mut self.links, index, "link")?.figures.named(key)?, value);
             }
             ["links", pair, key] if let Some((from, to)) = pair.split_once('-') => {
                 self.set_in_link(from, to, key, value)?
@@ -78,11 +69,28 @@ impl<'a> Draft<'a> {
                     .help("write `links.CPU.GPU.bandwidth` or `links.0.bandwidth`"));
             }
             _ => {
-                position_among(path.first().unwrap_or(&""), &["devices", "links", "parameters", "description"])?;
+                let first = path.first().unwrap_or(&"");
+                if !SECTIONS.contains(first) {
+                    return Err(unknown_key(first, &SECTIONS));
+                }
                 return Err(Diagnostic::new("no cost model has a key at this path"));
             }
         }
         Ok(())
+    }
+
+    /// A new parameter is allowed, but one that is a letter off an old one is taken for a slip.
+    fn check_not_misspelled(&self, name: &str) -> Fallible<()> {
+        let mut known = self.parameters.iter().map(|(known, _)| &**known);
+        if name.len() < SHORTEST_CHECKED_NAME || known.clone().any(|known| known == name) {
+            return Ok(());
+        }
+        match known.find(|known| strsim::osa_distance(known, name) == 1) {
+            Some(near) => {
+                Err(Diagnostic::new(format!("unknown parameter `{name}`")).maybe_help(did_you_mean(name, [near])))
+            }
+            None => Ok(()),
+        }
     }
 
     fn set_in_device(&mut self, name: &str, path: &[&str], value: Node<'a>, faults: &mut Diagnostics) -> Fallible<()> {
@@ -90,11 +98,11 @@ impl<'a> Draft<'a> {
         let device = self.devices.iter_mut().find(|device| device.name.eq_ignore_ascii_case(name));
         let device = device.ok_or_else(|| Diagnostic::new(format!("unknown device `{name}`")).help(help))?;
         match *path {
-            [key] => device.set(position_among(key, &DEVICE_KEYS)?, value, faults),
+            [key] => device.set(key, value, faults)?,
             [list @ ("ops" | "measured"), index, key] => {
                 let mut rules: Vec<_> =
                     device.rules.iter_mut().filter(|rule| rule.is_measured == (list == "measured")).collect();
-                overlay(&mut item(&mut rules, index, "rule")?.fields[position_among(key, &RULE_KEYS)?], value)
+                overlay(item(&mut rules, index, "rule")?.fields.named(key)?, value)
             }
             _ => {
                 let help = format!("write, for example, `devices.{name}.memory` or `devices.{name}.ops.0.cost`");
@@ -104,17 +112,21 @@ impl<'a> Draft<'a> {
         Ok(())
     }
 
-    /// Changes the links from one name to the other. Where there is none, it adds one that runs both ways.
+    /// Changes the links from one name to the other. Where there is none, it adds one that runs both ways, with the
+    /// figures of the link between those kinds of device.
     fn set_in_link(&mut self, from: &'a str, to: &'a str, key: &str, value: Node<'a>) -> Fallible<()> {
-        let figure = position_among(key, &LINK_FIGURES)?;
+        if !LinkFigures::KEYS.contains(&key) {
+            return Err(unknown_key(key, &LinkFigures::KEYS));
+        }
         if !self.links.iter().any(|link| link.runs(from, to)) {
             let kind = |name: &'a str| name.split(':').next().unwrap_or(name);
             let general = self.links.iter().rfind(|link| link.runs(kind(from), kind(to)));
-            let figures = general.map_or([None; 3], |link| link.figures);
-            self.links.push(LinkDraft { ends: [(from.into(), value), (to.into(), value)], both_ways: true, figures });
+            let figures = general.map(|link| link.figures).unwrap_or_default();
+            let end = |name: &'a str| LinkEnd { name: name.into(), node: value };
+            self.links.push(LinkDraft { from: end(from), to: end(to), both_ways: true, figures });
         }
         for link in self.links.iter_mut().filter(|link| link.runs(from, to)) {
-            overlay(&mut link.figures[figure], value);
+            overlay(link.figures.named(key)?, value);
         }
         Ok(())
     }

@@ -5,6 +5,7 @@ use serde_json::{Map, Value, json};
 
 use crate::formats::document::Writer;
 
+/// A mapping of those fields that have a value.
 pub(super) fn present<const N: usize>(fields: [(&str, Option<Value>); N]) -> Map<String, Value> {
     fields.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))).collect()
 }
@@ -37,18 +38,26 @@ pub fn write_machine(writer: &mut Writer, machine: &Machine) {
             writer.field(kind, &fields.into());
         }
     });
-    let links = machine.links().filter_map(|(from, to, link @ Link { latency, bandwidth, power })| {
-        let ends = [from, to].map(|end| machine.devices[end].name.as_str());
+    let mut links = Vec::new();
+    for (from, to, link @ Link { latency, bandwidth, power }) in machine.links() {
         let both_ways = machine.link(to, from) == Some(link);
-        let fields = present([
-            ("between", both_ways.then(|| json!(ends))),
-            ("from", (!both_ways).then(|| ends[0].into())),
-            ("to", (!both_ways).then(|| ends[1].into())),
+        // A link that is the same both ways is written once.
+        if both_ways && from >= to {
+            continue;
+        }
+        let from = machine.devices[from].name.as_str();
+        let to = machine.devices[to].name.as_str();
+        let mut fields = if both_ways {
+            present([("between", Some(json!([from, to])))])
+        } else {
+            present([("from", Some(from.into())), ("to", Some(to.into()))])
+        };
+        fields.extend(present([
             ("latency", positive(*latency)),
             ("bandwidth", rate(*bandwidth)),
             ("power", power.map(Value::from)),
-        ]);
-        (!both_ways || from < to).then(|| fields.into())
-    });
+        ]));
+        links.push(fields.into());
+    }
     writer.list("links", links);
 }

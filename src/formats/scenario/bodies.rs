@@ -7,40 +7,62 @@ use opplace_graph::source::plural;
 use super::graph::{Reader, Sections};
 use crate::formats::document::Node;
 
+/// The keys that make an op a loop or a branch.
+pub struct ControlFields<'a> {
+    pub body: Option<Node<'a>>,
+    pub condition: Option<Node<'a>>,
+    pub trips: Option<Node<'a>>,
+    pub branches: Option<Node<'a>>,
+}
+
+/// What a body belongs to.
+#[derive(Clone, Copy, PartialEq)]
+enum Owner {
+    Loop,
+    Branch,
+}
+
 impl<'a> Reader<'a, '_> {
-    /// `control` holds the op's `body`, `condition`, `trips` and `branches`.
+    /// Gives `op`, which was read from `node`, the bodies that `control` describes.
     pub fn bodies(
         &mut self,
         op: &mut Op,
         node: Node<'a>,
-        control: [Option<Node<'a>>; 4],
+        control: ControlFields<'a>,
         inputs: Option<Node<'a>>,
         scope: usize,
     ) {
         let input_count = || inputs.map_or(0, |inputs| inputs.one_or_more().count());
-        let blocks = match control {
-            [None, None, None, None] => return,
-            [Some(body), condition, trips, None] => {
+        let mut blocks = Vec::new();
+        match control {
+            ControlFields { body: None, condition: None, trips: None, branches: None } => return,
+            ControlFields { body: Some(body), condition, trips, branches: None } => {
                 let trips = trips.and_then(|trips| self.assumed("trips", &[trips]));
                 // A unit marks a loop whose trips are still open.
                 op.set(keys::TRIPS, trips.map_or(Attribute::Unit, |assumed| Attribute::f64(assumed.trips[0].value)));
-                condition.into_iter().chain([body]).map(|body| self.body(body, false, input_count(), scope)).collect()
+                if let Some(condition) = condition {
+                    blocks.push(self.body(condition, Owner::Loop, input_count(), scope));
+                }
+                blocks.push(self.body(body, Owner::Loop, input_count(), scope));
             }
-            [None, None, None, Some(branches)] => {
-                let branches: Vec<Node> = self.faults.keep(branches.list()).into_iter().flatten().collect();
+            ControlFields { body: None, condition: None, trips: None, branches: Some(branches) } => {
+                let branches: Vec<Node> = self.faults.keep(branches.list()).map(Vec::from_iter).unwrap_or_default();
                 self.probabilities(op, &branches);
-                branches.into_iter().map(|branch| self.body(branch, true, input_count(), scope)).collect::<Vec<_>>()
+                for branch in branches {
+                    blocks.push(self.body(branch, Owner::Branch, input_count(), scope));
+                }
             }
             _ => {
-                return self.faults.push(node.error(
-                    "a loop has a `body`, with `trips` and `condition` if wanted; a branch has only `branches`",
-                ));
+                let message =
+                    "a loop has a `body`, with `trips` and `condition` if wanted; a branch has only `branches`";
+                self.faults.push(node.error(message));
+                return;
             }
-        };
+        }
         *op = std::mem::take(op).with_blocks(blocks);
     }
 
-    /// Checks values as the flag of the same meaning does.
+    /// Reads values as an assumption of this `kind`, so that they pass the same checks as one that a caller gives.
     fn assumed(&mut self, kind: &str, values: &[Node]) -> Option<Assumptions> {
         let texts: Vec<_> = values.iter().map(|value| self.faults.keep(value.text())).collect::<Option<_>>()?;
         let mut assumptions = Assumptions::default();
@@ -55,21 +77,24 @@ impl<'a> Reader<'a, '_> {
         if let Some(assumed) = self.assumed("probability", &stated) {
             let mut given = assumed.probabilities[0].value.iter().copied();
             let rest = (1.0 - given.clone().sum::<f64>()).max(0.0) / (branches.len() - stated.len()).max(1) as f64;
-            all.extend(
-                branches.iter().map(|branch| branch.get("probability").and_then(|_| given.next()).unwrap_or(rest)),
-            );
+            for branch in branches {
+                let own = if branch.get("probability").is_some() { given.next() } else { None };
+                all.push(Attribute::f64(own.unwrap_or(rest)));
+            }
         }
-        op.set(keys::PROBABILITIES, Attribute::array(all.into_iter().map(Attribute::f64)));
+        op.set(keys::PROBABILITIES, Attribute::array(all));
     }
 
     /// A mapping like the graph's, or just a list of ops.
-    fn body(&mut self, node: Node<'a>, is_branch: bool, input_count: usize, scope: usize) -> BlockId {
+    fn body(&mut self, node: Node<'a>, owner: Owner, input_count: usize, scope: usize) -> BlockId {
         let mut sections = Sections { ops: Some(node), ..Sections::default() };
         if !node.is_list() {
             let [ops, inputs, outputs, constants, probability] =
                 node.fields(["ops", "inputs", "outputs", "constants", "probability"], self.faults);
             sections = Sections { inputs, constants, ops, outputs };
-            if let Some(probability) = probability.filter(|_| !is_branch) {
+            if owner != Owner::Branch
+                && let Some(probability) = probability
+            {
                 self.faults.push(probability.error("only a branch has a `probability`"));
             }
             if let Some(inputs) = inputs.filter(|inputs| inputs.one_or_more().count() > input_count) {

@@ -11,7 +11,7 @@ use opplace_solver::problem::Machine;
 use crate::cost::devices_named;
 use crate::device::DeviceName;
 
-/// Each distinct name.
+/// Each distinct device name in the costs of a scenario's ops, with where it is used.
 #[derive(Clone, Default)]
 pub struct CostKeys(HashMap<Text, Uses>);
 
@@ -41,8 +41,8 @@ impl CostKeys {
         name
     }
 
-    /// Reports each use of a name that is none of `machine`'s devices. A name that only `replaced` has, which is the
-    /// machine that the scenario came with, is no slip of the pen.
+    /// Reports each use of a name that is none of `machine`'s devices. `replaced` is the machine that the scenario came
+    /// with, if another has taken its place, and its names are accepted too.
     pub fn check(
         &self,
         program: &Module,
@@ -64,7 +64,9 @@ impl CostKeys {
             });
             match spelled {
                 Ok(spelled) if spelled == *name => {}
-                Ok(spelled) => _ = respelling.insert(name.clone(), spelled),
+                Ok(spelled) => {
+                    respelling.insert(name.clone(), spelled);
+                }
                 Err(error) => {
                     for &position in &uses.positions {
                         faults.push(error.clone().maybe_help(uses.help.clone()).at(program.source.span(position)));

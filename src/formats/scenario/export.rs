@@ -5,7 +5,7 @@ use opplace_arena::{IdVec, Lists};
 use opplace_graph::ir::{Attribute, BlockId, Module, OpId, Symbols, ValueId, keys};
 use opplace_graph::ops::{Flow, control, is_variable, reads_data, resource_name};
 use opplace_graph::source::{Text, UniqueNames};
-use opplace_solver::problem::{Choice, InferenceType, OpIndex, ScopeId};
+use opplace_solver::problem::{Choice, DeviceId, InferenceType, OpIndex, ScopeId};
 use serde_json::{Map, Value, json};
 
 use crate::cost::{Annotation, Constraints, CostModel, modes};
@@ -90,17 +90,22 @@ impl<'a> Exporter<'a> {
         let problem = &annotation.problem;
         let symbols = module.symbols();
         let mut sole_reader = HashMap::default();
-        let returned =
-            annotation.bodies.iter().flat_map(|body| module.returned(body.block)).map(|&value| (value, None));
-        let read = annotation.ops.iter().flat_map(|&op| {
-            let reader = control(module, &symbols, op).is_none().then_some(op);
-            module.uses(op).map(move |value| (value, reader))
-        });
-        for (weight, reader) in
-            read.chain(returned).filter_map(|(value, reader)| Some((annotation.weight_of(value)?, reader)))
-        {
+        let mut note = |value: ValueId, reader: Option<OpId>| {
+            let Some(weight) = annotation.weight_of(value) else { return };
             let known = sole_reader.entry(weight).or_insert(reader);
-            *known = known.filter(|_| *known == reader);
+            if *known != reader {
+                *known = None;
+            }
+        };
+        // A weight that a loop or a branch reads, or that a body returns, is never one op's own.
+        for &op in annotation.ops.iter() {
+            let reader = control(module, &symbols, op).is_none().then_some(op);
+            for value in module.uses(op) {
+                note(value, reader);
+            }
+        }
+        for &value in annotation.bodies.iter().flat_map(|body| module.returned(body.block)) {
+            note(value, None);
         }
         Self {
             module,
@@ -120,12 +125,14 @@ impl<'a> Exporter<'a> {
         self.taken.fresh(wanted.into()).to_string()
     }
 
+    /// Names an input or a constant, and gives its entry.
     fn declare(&mut self, value: ValueId) -> Value {
         let name = self.fresh(&self.module.value_name(value));
         self.names[value] = Some(name.clone());
         json!({"name": name, "type": self.module[value].ty.to_string()})
     }
 
+    /// The name by which an op reads a value. A weight is declared as a constant when it is first read.
     fn reference(&mut self, value: ValueId) -> Value {
         let value = if self.names[value].is_some() { value } else { self.annotation.weight_of(value).unwrap_or(value) };
         if self.names[value].is_none() && self.annotation.weight_of(value).is_some() {
@@ -181,42 +188,40 @@ impl<'a> Exporter<'a> {
         let control = control(module, &self.symbols, id);
         let mut values: Vec<ValueId> = if control.is_some() { op.operands.to_vec() } else { module.uses(id).collect() };
         // A scenario hands an op's first inputs to its bodies.
-        for control in control.iter().filter(|_| op.regions.is_empty()) {
+        if let Some(control) = &control
+            && op.regions.is_empty()
+        {
             values.rotate_left(control.first_passed.min(op.operands.len()));
         }
         let variable =
             values.iter().filter_map(|&value| module.defining_op(value)).find(|&source| is_variable(&module[source]));
         let mut weights = op.number(&keys::WEIGHTS).unwrap_or(0.0);
-        let mut own = HashSet::default();
-        values.retain(|&value| {
-            let Some(weight) = self.annotation.weight_of(value).filter(|_| control.is_none()) else { return true };
-            let bytes = module[weight].ty.bytes().unwrap_or(0.0);
-            let is_own = self.sole_reader[&weight] == Some(id) || bytes == 0.0;
-            weights += if is_own && own.insert(weight) { bytes } else { 0.0 };
-            !is_own
-        });
-        let types: Vec<Value> = module.result_types(id).map(|ty| ty.to_string().into()).collect();
-        let own_type = modes(module, id)[0];
-        let mut entry = json!({"name": op.name().as_str(), "op": op.written_kind().as_str()});
-        let stateful =
-            op.get(&keys::STATEFUL).map(|state| state.as_text().map_or(true.into(), |name| name.as_str().into()));
-        let fields = [
-            ("inputs", Some(values.into_iter().map(|value| self.reference(value)).collect())),
-            ("type", Some(if let [only] = &types[..] { only.clone() } else { types.into() })),
-            ("weights", (weights > 0.0).then(|| weights.into())),
-            (
-                "inference_type",
-                (own_type.inference_type != InferenceType::Float || own_type.converts)
-                    .then(|| own_type.inference_type.name().as_str().into()),
-            ),
-            ("stateful", stateful.or_else(|| Some(module[variable?].name().as_str().into()))),
-            ("shape_only", (!reads_data(op)).then_some(true.into())),
-            ("attributes", resource_name(op).map(|_| op.all_attributes().filter_map(identifying).collect())),
-            ("cost", Some(self.costs(index, own_type.inference_type))),
-        ];
-        for (key, value) in fields.into_iter().filter_map(|(key, value)| Some((key, value?))) {
-            entry[key] = value;
+        if control.is_none() {
+            self.fold_own_weights(id, &mut values, &mut weights);
         }
+        let types: Vec<Value> = module.result_types(id).map(|ty| ty.to_string().into()).collect();
+        let own_mode = modes(module, id)[0];
+        let mut entry = json!({"name": op.name().as_str(), "op": op.written_kind().as_str()});
+        entry["inputs"] = values.into_iter().map(|value| self.reference(value)).collect();
+        entry["type"] = if let [only] = &types[..] { only.clone() } else { types.into() };
+        if weights > 0.0 {
+            entry["weights"] = weights.into();
+        }
+        if own_mode.inference_type != InferenceType::Float || own_mode.converts {
+            entry["inference_type"] = own_mode.inference_type.name().as_str().into();
+        }
+        if let Some(state) = op.get(&keys::STATEFUL) {
+            entry["stateful"] = state.as_text().map_or(true.into(), |name| name.as_str().into());
+        } else if let Some(variable) = variable {
+            entry["stateful"] = module[variable].name().as_str().into();
+        }
+        if !reads_data(op) {
+            entry["shape_only"] = true.into();
+        }
+        if resource_name(op).is_some() {
+            entry["attributes"] = op.all_attributes().filter_map(identifying).collect();
+        }
+        entry["cost"] = self.costs(index, own_mode.inference_type);
         let Some(control) = control else { return entry };
         let mut bodies: Vec<Value> =
             control.bodies.iter().map(|body| self.body(self.scope_of_block[&body.block])).collect();
@@ -234,42 +239,61 @@ impl<'a> Exporter<'a> {
         entry
     }
 
+    /// Takes out of `inputs` the weights that only `op` reads, and adds their bytes to `total`. They need no name.
+    fn fold_own_weights(&self, op: OpId, inputs: &mut Vec<ValueId>, total: &mut f64) {
+        let mut counted = HashSet::default();
+        for value in std::mem::take(inputs) {
+            let Some(weight) = self.annotation.weight_of(value) else {
+                inputs.push(value);
+                continue;
+            };
+            let bytes = self.module[weight].ty.bytes().unwrap_or(0.0);
+            let is_own = self.sole_reader[&weight] == Some(op) || bytes == 0.0;
+            if !is_own {
+                inputs.push(value);
+            } else if counted.insert(weight) {
+                *total += bytes;
+            }
+        }
+    }
+
     fn body(&mut self, scope: ScopeId) -> Value {
         json!({"inputs": self.inputs(scope), "ops": self.ops(scope), "outputs": self.outputs(scope)})
     }
 
-    /// By kind where its instances agree, and as one number where that means the same.
+    /// An op's costs, under the name of a kind where its instances agree, and otherwise for each instance.
     fn costs(&self, op: OpIndex, own_type: InferenceType) -> Value {
-        let problem = &self.annotation.problem;
         let mut costs = Map::new();
-        let per_run = |choice: &Choice| if choice.cost > 0.0 { choice.cost / problem.frequency(op) } else { 0.0 };
-        let on = |device| match problem
-            .cheapest_choices(op)
-            .filter(|choice| choice.device == device)
-            .collect::<Vec<_>>()[..]
-        {
-            [] => None,
-            [only] if own_type == InferenceType::Float => Some(per_run(only).into()),
-            ref all => Some(
-                all.iter()
-                    .map(|choice| (choice.inference_type.name().to_string(), Value::from(per_run(choice))))
-                    .collect(),
-            ),
-        };
         for kind in &self.model.kinds {
-            let each: Vec<Option<Value>> = kind.instances.iter().map(|&device| on(device)).collect();
+            let each: Vec<_> = kind.instances.iter().map(|&device| self.cost_on(op, device, own_type)).collect();
             if each.iter().all(|cost| *cost == each[0]) {
-                costs.extend(each[0].clone().map(|cost| (kind.name.to_string(), cost)));
-            } else {
-                costs.extend(
-                    kind.instances
-                        .iter()
-                        .zip(each)
-                        .filter_map(|(&device, cost)| Some((problem.machine.devices[device].name.to_string(), cost?))),
-                );
+                if let Some(cost) = &each[0] {
+                    costs.insert(kind.name.to_string(), cost.clone());
+                }
+                continue;
+            }
+            for (&device, cost) in kind.instances.iter().zip(each) {
+                if let Some(cost) = cost {
+                    costs.insert(self.annotation.problem.machine.devices[device].name.to_string(), cost);
+                }
             }
         }
         costs.into()
+    }
+
+    /// The time of one run for each inference type, or a single number where that means the same. `None` if the device
+    /// cannot run the op.
+    fn cost_on(&self, op: OpIndex, device: DeviceId, own_type: InferenceType) -> Option<Value> {
+        let problem = &self.annotation.problem;
+        let per_run = |choice: &Choice| if choice.cost > 0.0 { choice.cost / problem.frequency(op) } else { 0.0 };
+        let choices: Vec<_> = problem.cheapest_choices(op).filter(|choice| choice.device == device).collect();
+        match choices[..] {
+            [] => None,
+            [only] if own_type == InferenceType::Float => Some(per_run(only).into()),
+            _ => {
+                Some(choices.iter().map(|choice| (choice.inference_type.name().to_string(), per_run(choice))).collect())
+            }
+        }
     }
 }
 

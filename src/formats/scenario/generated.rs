@@ -11,10 +11,10 @@ use crate::formats::cost_model::{self, write_machine};
 use crate::formats::document::{Document, Syntax, Writer};
 use crate::settings::Override;
 
-/// The scenario of so many ops is just within the limit on text files.
+/// The most ops whose scenario is still within the limit on the size of text files.
 pub const MAX_GENERATED_OPS: usize = 4_000_000;
 
-/// The cost model of generated graphs, before any override.
+/// The cost model of a generated graph, with the overrides applied.
 fn cost_model_of(graph: &Graph, overrides: &[Override]) -> Result<CostModel, Error> {
     let total_weights: u64 = graph.nodes.iter().map(|node| node.weights).sum();
     let cost_model = json!({

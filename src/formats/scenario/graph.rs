@@ -17,10 +17,14 @@ use super::CostKeys;
 use crate::cost::Dimension;
 use crate::formats::document::Node;
 
+/// How many distinct types there is room for at first. Most ops repeat one.
+const EXPECTED_TYPES: usize = 10_000;
+/// Room for the names of a block's inputs and constants, beside those of its ops.
+const EXPECTED_OTHER_NAMES: usize = 16;
+
 pub fn read(node: Node, file: &Arc<SourceFile>, faults: &mut Diagnostics) -> (Module, CostKeys) {
     let mut reader = Reader {
         module: Module::new(Arc::clone(file)),
-
         names: HashMap::default(),
         sorted_names: OnceCell::new(),
         types: HashMap::default(),
@@ -28,18 +32,21 @@ pub fn read(node: Node, file: &Arc<SourceFile>, faults: &mut Diagnostics) -> (Mo
         texts: HashSet::default(),
         cost_keys: CostKeys::default(),
         references: Vec::new(),
-        blocks: Vec::new(),
+        scopes: Vec::new(),
         has_duplicates: false,
         faults,
     };
     let [ops, inputs, outputs, constants] = node.fields(["ops", "inputs", "outputs", "constants"], reader.faults);
+    // `fields` drops a null, but `ops:` with nothing after it is an empty graph and no missing key.
     let ops = reader.faults.keep(node.required(ops.or(node.get("ops")), "ops"));
     let block = reader.block(node, Sections { inputs, constants, ops, outputs }, RETURN, None);
     reader.resolve();
-    let Reader { mut module, blocks, faults, has_duplicates, cost_keys, .. } = reader;
+    let Reader { mut module, scopes, faults, has_duplicates, cost_keys, .. } = reader;
     // A name that is used twice can make a cycle that nobody wrote.
-    for (block, _) in blocks.into_iter().rev().filter(|_| !has_duplicates) {
-        faults.keep(dependency_order(&mut module, block));
+    if !has_duplicates {
+        for scope in scopes.iter().rev() {
+            faults.keep(dependency_order(&mut module, scope.block));
+        }
     }
     let function = module.add_function("main".into(), block, Location { name: None, position: node.position() });
     let body = module.body();
@@ -49,7 +56,6 @@ pub fn read(node: Node, file: &Arc<SourceFile>, faults: &mut Diagnostics) -> (Mo
 
 pub struct Reader<'a, 'r> {
     pub module: Module,
-
     names: HashMap<Cow<'a, str>, Definition<'a>>,
     /// For suggestions, which must not depend on the hash.
     sorted_names: OnceCell<BTreeSet<Cow<'a, str>>>,
@@ -58,11 +64,24 @@ pub struct Reader<'a, 'r> {
     texts: HashSet<Text>,
     pub cost_keys: CostKeys,
     /// Ops come in any order, so their inputs are looked up once all are read.
-    references: Vec<(OpId, Node<'a>, usize)>,
-    /// Each block, and the one around it. Outer ones come first.
-    blocks: Vec<(BlockId, Option<usize>)>,
+    references: Vec<Reference<'a>>,
+    /// Outer ones come first. Elsewhere a scope is known by its position here.
+    scopes: Vec<Scope>,
     has_duplicates: bool,
     pub faults: &'r mut Diagnostics,
+}
+
+/// The graph, or one body.
+struct Scope {
+    block: BlockId,
+    outer: Option<usize>,
+}
+
+/// The names of the tensors that an op reads.
+struct Reference<'a> {
+    op: OpId,
+    tensors: Node<'a>,
+    scope: usize,
 }
 
 /// The lists that make up the graph or a body.
@@ -74,12 +93,12 @@ pub struct Sections<'a> {
     pub outputs: Option<Node<'a>>,
 }
 
+/// What a name stands for: `count` values in a row.
 #[derive(Clone, Copy)]
 struct Definition<'a> {
     node: Node<'a>,
     first: ValueId,
     count: u32,
-    /// By its place in `blocks`.
     scope: u32,
 }
 
@@ -87,19 +106,19 @@ impl<'a> Reader<'a, '_> {
     /// Reads a block that lies within the scope `outer`.
     pub fn block(&mut self, node: Node<'a>, sections: Sections<'a>, terminator: Text, outer: Option<usize>) -> BlockId {
         let block = self.module.add_block();
-        let scope = self.blocks.len();
-        self.blocks.push((block, outer));
+        let scope = self.scopes.len();
+        self.scopes.push(Scope { block, outer });
         let mut items =
             |list: Option<Node<'a>>| list.and_then(|list| self.faults.keep(list.list())).into_iter().flatten();
         let inputs = items(sections.inputs);
         let constants = items(sections.constants);
         let ops = items(sections.ops);
         let count = ops.clone().count();
-        // Splitting adds up to as many again, and growing a large arena means copying it.
+        // Outlining adds more ops later, and growing a large arena means copying it.
         self.module.reserve(if outer.is_none() { 3 * count / 2 } else { count });
         self.references.reserve(count);
-        self.names.reserve(count + 16);
-        self.types.reserve(count.min(10_000));
+        self.names.reserve(count + EXPECTED_OTHER_NAMES);
+        self.types.reserve(count.min(EXPECTED_TYPES));
         for input in inputs {
             self.input(input, block, scope);
         }
@@ -134,10 +153,8 @@ impl<'a> Reader<'a, '_> {
             }
             None => self.ty(node.required(ty, "type")),
         };
-        if size.is_some() && node.get("type").is_some()
-            || !ty.is_tensor() && self.faults.is_empty()
-            || ty.static_shape().is_none()
-        {
+        let has_both = size.is_some() && node.get("type").is_some();
+        if has_both || ty.static_shape().is_none() || !ty.is_tensor() && self.faults.is_empty() {
             self.faults.push(node.error("a constant needs either `weights`, or a tensor `type` with a static shape"));
         }
         let Some((name, name_node)) = self.name(node, name) else { return };
@@ -148,12 +165,15 @@ impl<'a> Reader<'a, '_> {
         self.define(name, name_node, self.module[op].results(), scope);
     }
 
+    /// The text and the node of the `name` that `owner` must have. `None` after a fault.
     pub fn name(&mut self, owner: Node<'a>, name: Option<Node<'a>>) -> Option<(Cow<'a, str>, Node<'a>)> {
         let node = self.faults.keep(owner.required(name, "name"))?;
-        let name = node
-            .text()
-            .and_then(|name| if name.is_empty() { Err(node.error("a name cannot be empty")) } else { Ok(name) });
-        Some((self.faults.keep(name)?, node))
+        let name = self.faults.keep(node.text())?;
+        if name.is_empty() {
+            self.faults.push(node.error("a name cannot be empty"));
+            return None;
+        }
+        Some((name, node))
     }
 
     pub fn define(
@@ -179,36 +199,43 @@ impl<'a> Reader<'a, '_> {
 
     /// After a fault this gives a stand-in, so that reading can go on.
     pub fn ty(&mut self, node: Fallible<Node<'a>>) -> Type {
-        let ty = node.and_then(|node| {
-            let Cow::Borrowed(text) = node.text()? else { return Err(node.expected("a type")) };
-            if let Some(ty) = self.types.get(text) {
-                return Ok(ty.clone());
-            }
-            let is_cut = || text.matches('<').count() > text.matches('>').count();
-            let help = |error: Diagnostic| {
-                error.maybe_help(is_cut().then(|| "in YAML, a type with a comma or `?` needs quotes".into()))
-            };
-            let ty = node.locate(self.type_parser.parse(text).map_err(help))?;
-            self.types.insert(text, ty.clone());
-            Ok(ty)
-        });
+        let ty = node.and_then(|node| self.parse_type(node));
         self.faults.keep(ty).unwrap_or_else(|| TypeKind::None.into())
     }
 
-    pub fn intern(&mut self, text: &str) -> Text {
-        self.texts.get(text).cloned().unwrap_or_else(|| {
-            let text = Text::from(text);
-            self.texts.insert(text.clone());
-            text
-        })
+    fn parse_type(&mut self, node: Node<'a>) -> Fallible<Type> {
+        let Cow::Borrowed(text) = node.text()? else { return Err(node.expected("a type")) };
+        if let Some(ty) = self.types.get(text) {
+            return Ok(ty.clone());
+        }
+        let help = |error: Diagnostic| {
+            let is_cut = text.matches('<').count() > text.matches('>').count();
+            error.maybe_help(is_cut.then(|| "in YAML, a type with a comma or `?` needs quotes".into()))
+        };
+        let ty = node.locate(self.type_parser.parse(text).map_err(help))?;
+        self.types.insert(text, ty.clone());
+        Ok(ty)
     }
 
+    /// The one copy of a text that all ops share.
+    pub fn intern(&mut self, text: &str) -> Text {
+        if let Some(known) = self.texts.get(text) {
+            return known.clone();
+        }
+        let text = Text::from(text);
+        self.texts.insert(text.clone());
+        text
+    }
+
+    /// Notes the tensors that an op reads, to be looked up later.
     pub fn refer(&mut self, op: OpId, tensors: Option<Node<'a>>, scope: usize) {
-        self.references.extend(tensors.map(|tensors| (op, tensors, scope)));
+        if let Some(tensors) = tensors {
+            self.references.push(Reference { op, tensors, scope });
+        }
     }
 
     fn resolve(&mut self) {
-        for (op, tensors, scope) in std::mem::take(&mut self.references) {
+        for Reference { op, tensors, scope } in std::mem::take(&mut self.references) {
             for node in tensors.one_or_more() {
                 match self.tensor(node, scope) {
                     Ok(value) => self.module[op].operands.push(value),
@@ -231,7 +258,7 @@ impl<'a> Reader<'a, '_> {
             let known = self.sorted_names.get_or_init(|| self.names.keys().cloned().collect());
             return Err(node.error(format!("unknown tensor `{text}`")).maybe_help(did_you_mean(&text, known)));
         };
-        let mut around = std::iter::successors(Some(scope), |&inner| self.blocks[inner].1);
+        let mut around = std::iter::successors(Some(scope), |&inner| self.scopes[inner].outer);
         if index >= definition.count {
             Err(node.error(format!(
                 "unknown tensor `{text}`: `{name}` has {}",

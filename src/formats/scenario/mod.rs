@@ -104,15 +104,24 @@ fn read_constraints(node: Node, faults: &mut Diagnostics) -> Constraints {
     let pin_rule = |ops: Node, device: Node| {
         Ok(PinRule { ops: named(ops)?, device: device.text()?.into(), device_span: device.span() })
     };
-    let pins = pin.map(|pins| pins.entries(faults)).unwrap_or_default();
-    let pins = pins.into_iter().filter_map(|(_, ops, device)| faults.keep(pin_rule(ops, device))).collect();
+    let mut pins = Vec::new();
+    if let Some(pin) = pin {
+        for (_, ops, device) in pin.entries(faults) {
+            if let Some(rule) = faults.keep(pin_rule(ops, device)) {
+                pins.push(rule);
+            }
+        }
+    }
     let colocation = |group: Node| {
         let members =
             group.list().map_err(|error| error.help("each group is a list of its own: `colocate: [[a, b]]`"))?;
         Ok(Colocation { members: members.map(named).collect::<Fallible<_>>()?, span: group.span() })
     };
-    let groups = colocate.and_then(|groups| faults.keep(groups.list())).into_iter().flatten();
-    Constraints { pins, colocations: groups.filter_map(|group| faults.keep(colocation(group))).collect() }
+    let colocations = match colocate.and_then(|groups| faults.keep(groups.list())) {
+        Some(groups) => groups.filter_map(|group| faults.keep(colocation(group))).collect(),
+        None => Vec::new(),
+    };
+    Constraints { pins, colocations }
 }
 
 fn read_assumptions(node: Node, faults: &mut Diagnostics) -> Vec<(Assumption, Span)> {

@@ -6,10 +6,15 @@ use opplace_graph::source::{Diagnostics, Fallible, Text};
 use opplace_solver::problem::{InferenceType, Machine};
 use smallvec::SmallVec;
 
+use super::bodies::ControlFields;
 use super::graph::Reader;
 use crate::cost::Dimension;
 use crate::formats::document::Node;
 use crate::keyword::keyword;
+
+/// How many of an op's costs are searched for a duplicate. Any name passes while they are read, so an op could have
+/// any number of them.
+const MAX_COMPARED_COSTS: usize = 4 * Machine::MAX_DEVICES;
 
 const KEYS: [&str; 15] = [
     "name",
@@ -43,13 +48,17 @@ impl<'a> Reader<'a, '_> {
             inference_type,
             stateful,
             shape_only,
-            control @ ..,
+            body,
+            condition,
+            trips,
+            branches,
         ] = node.fields(KEYS, self.faults);
         let name = self.name(node, name);
         let kind = kind.and_then(|kind| self.faults.keep(kind.text())).unwrap_or("custom".into());
         let location =
             Location { name: name.as_ref().map(|(name, _)| name.as_ref().into()), position: node.position() };
         let mut op = Op::new(self.intern(&kind), []).located(location);
+        // A kind that would mean a return, a constant or the like to later steps is kept only as a label.
         if kind.is_empty() || is_structural(&op) {
             let kind = std::mem::replace(&mut op.kind, "opplace.op".into());
             op.set(keys::KIND, Attribute::String(kind));
@@ -77,7 +86,7 @@ impl<'a> Reader<'a, '_> {
         if let Some(attributes) = attributes {
             self.attributes(&mut op, attributes);
         }
-        self.bodies(&mut op, node, control, inputs, scope);
+        self.bodies(&mut op, node, ControlFields { body, condition, trips, branches }, inputs, scope);
         let types: SmallVec<[Type; 2]> = match ty {
             Some(types) => types.one_or_more().map(|ty| self.ty(Ok(ty))).collect(),
             None => [self.ty(node.required(None, "type"))].into_iter().collect(),
@@ -101,8 +110,7 @@ impl<'a> Reader<'a, '_> {
                 break;
             }
             let Some(name) = self.faults.keep(key.text()) else { continue };
-            // Any name passes here, so the search for an earlier one has to be bounded.
-            let mut earlier = costs.iter().take(4 * Machine::MAX_DEVICES);
+            let mut earlier = costs.iter().take(MAX_COMPARED_COSTS);
             if earlier.any(|(earlier, _)| earlier.eq_ignore_ascii_case(&name)) {
                 self.faults.push(key.error(format!("duplicate key `{name}`")));
                 continue;
@@ -125,10 +133,15 @@ impl<'a> Reader<'a, '_> {
         if !node.is_mapping() {
             return time(node, self.faults);
         }
-        let by_type = node.entries(self.faults).into_iter();
-        Attribute::dictionary(by_type.filter_map(|(_, key, value)| {
-            self.faults.keep(inference_type_name(key)).zip(Some(time(value, self.faults)))
-        }))
+        let mut by_type = Vec::new();
+        for (_, key, value) in node.entries(self.faults) {
+            let name = self.faults.keep(inference_type_name(key));
+            let time = time(value, self.faults);
+            if let Some(name) = name {
+                by_type.push((name, time));
+            }
+        }
+        Attribute::dictionary(by_type)
     }
 
     fn attributes(&mut self, op: &mut Op, node: Node) {
