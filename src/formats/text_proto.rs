@@ -80,6 +80,7 @@ struct Parser<'a> {
 }
 
 impl Parser<'_> {
+    /// Skips spaces and comments, and gives the character after them.
     fn peek(&mut self) -> Option<char> {
         self.rest = self.rest.trim_start();
         while self.rest.starts_with('#') {
@@ -88,9 +89,12 @@ impl Parser<'_> {
         self.rest.chars().next()
     }
 
+    /// Skips `mark` if it comes next, and says whether it did.
     fn eat(&mut self, mark: char) -> bool {
         let is_next = self.peek() == Some(mark);
-        self.rest = &self.rest[usize::from(is_next)..];
+        if is_next {
+            self.rest = &self.rest[mark.len_utf8()..];
+        }
         is_next
     }
 
@@ -112,12 +116,20 @@ impl Parser<'_> {
         if word.is_empty() { Err(self.expected(what)) } else { Ok(word.into()) }
     }
 
+    /// Skips the end of a message if it comes next. That is `close`, or for the outermost the end of the file.
+    fn eat_end(&mut self, close: Option<char>) -> bool {
+        match close {
+            Some(close) => self.eat(close),
+            None => self.peek().is_none(),
+        }
+    }
+
     fn message(&mut self, close: Option<char>, depth: usize) -> Fallible<Vec<Field>> {
         if depth > MAX_NESTING {
             return Err(self.span().error(format!("messages nest deeper than the limit of {MAX_NESTING}")));
         }
         let mut fields = Vec::new();
-        while !(self.peek() == close && close.is_none_or(|close| self.eat(close))) {
+        while !self.eat_end(close) {
             // The name of an extension, or the type of an `Any`, stands in brackets.
             let span = self.span();
             let is_bracketed = self.eat('[');
@@ -138,14 +150,18 @@ impl Parser<'_> {
             if is_list && !self.eat(']') {
                 return Err(self.expected("`,` or `]`"));
             }
-            let _ = self.eat(',') || self.eat(';');
+            if !self.eat(',') {
+                self.eat(';');
+            }
         }
         Ok(fields)
     }
 
     fn value(&mut self, depth: usize) -> Fallible<Value> {
-        if let Some((_, close)) = [('{', '}'), ('<', '>')].into_iter().find(|(open, _)| self.eat(*open)) {
-            return self.message(Some(close), depth + 1).map(Value::Message);
+        if self.eat('{') {
+            return self.message(Some('}'), depth + 1).map(Value::Message);
+        } else if self.eat('<') {
+            return self.message(Some('>'), depth + 1).map(Value::Message);
         } else if !matches!(self.peek(), Some('"' | '\'')) {
             // A sign is a token of its own.
             let sign = if self.eat('-') { "-" } else { "" };
@@ -182,7 +198,10 @@ fn escape<'a>(text: &'a str, bytes: &mut Vec<u8>) -> Option<&'a str> {
         return Some(&text[1..]);
     } else if let 'u' | 'U' = first {
         let (digits, rest) = text[1..].split_at_checked(if first == 'u' { 4 } else { 8 })?;
-        let code = digits.chars().try_fold(0, |code, digit| Some(code << 4 | digit.to_digit(16)?))?;
+        let mut code = 0;
+        for digit in digits.chars() {
+            code = code << 4 | digit.to_digit(16)?;
+        }
         bytes.extend(char::from_u32(code)?.to_string().bytes());
         return Some(rest);
     }

@@ -17,19 +17,19 @@ impl Document {
 
     fn push_value(&mut self, value: &Value) {
         match value {
-            Value::Null => _ = self.push(NO_OFFSET, Content::Null),
-            Value::Bool(truth) => _ = self.push(NO_OFFSET, Content::Bool(*truth)),
-            Value::Number(number) => _ = self.push(NO_OFFSET, Content::number(number.as_f64().unwrap_or(f64::NAN))),
+            Value::Null => self.push(NO_OFFSET, Content::Null),
+            Value::Bool(truth) => self.push(NO_OFFSET, Content::Bool(*truth)),
+            Value::Number(number) => self.push(NO_OFFSET, Content::number(number.as_f64().unwrap_or(f64::NAN))),
             Value::String(text) => self.push_unescaped(NO_OFFSET, text),
             Value::Array(items) => {
-                let entry = self.push(NO_OFFSET, Content::Null);
+                let entry = self.push_placeholder(NO_OFFSET);
                 for item in items {
                     self.push_value(item);
                 }
                 self.entries[entry].content = Content::List { end: self.end() };
             }
             Value::Object(fields) => {
-                let entry = self.push(NO_OFFSET, Content::Null);
+                let entry = self.push_placeholder(NO_OFFSET);
                 for (key, field) in fields {
                     self.push_unescaped(NO_OFFSET, key);
                     self.push_value(field);

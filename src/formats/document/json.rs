@@ -1,4 +1,4 @@
-//! Reads JSON. `serde_json` keeps no positions, but it lends strings from the text, and those give them away.
+//! Reads JSON. `serde_json` keeps no positions, but its strings are slices of the text, whose addresses give theirs.
 
 use std::fmt;
 use std::sync::Arc;
@@ -8,9 +8,11 @@ use serde::de::{DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 
 use super::{Content, Document};
 
+/// A little under what scenarios take, so that their entries fit without growing the list.
+const TEXT_BYTES_PER_ENTRY: usize = 7;
+
 pub fn read(file: &Arc<SourceFile>, document: &mut Document) -> Fallible<()> {
-    // Scenarios take some eight bytes of text for each entry.
-    document.entries.reserve(file.text.len() / 7);
+    document.entries.reserve(file.text.len() / TEXT_BYTES_PER_ENTRY);
     let mut deserializer = serde_json::Deserializer::from_str(&file.text);
     let mut reader = Reader { document, text: &file.text, offset: 0 };
     reader.deserialize(&mut deserializer).and_then(|()| deserializer.end()).map_err(|error| {
@@ -40,6 +42,7 @@ impl Reader<'_> {
         Ok(())
     }
 
+    /// Fills in the placeholder of a list or a mapping, and places it at the first thing inside it.
     fn close(&mut self, entry: usize, content: Content) {
         let entries = &mut self.document.entries;
         entries[entry].offset = entries.get(entry + 1).unwrap_or(&entries[entry]).offset;
@@ -84,6 +87,7 @@ impl<'de> Visitor<'de> for &mut Reader<'_> {
 
     fn visit_borrowed_str<E>(self, text: &'de str) -> Result<(), E> {
         let start = (text.as_ptr().addr() - self.text.as_ptr().addr()) as u32;
+        // The string's place is that of its opening quote.
         self.offset = start - 1;
         self.push(Content::Text { start, end: start + text.len() as u32 })
     }
@@ -94,14 +98,14 @@ impl<'de> Visitor<'de> for &mut Reader<'_> {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
-        let entry = self.document.push(self.offset, Content::Null);
+        let entry = self.document.push_placeholder(self.offset);
         while items.next_element_seed(&mut *self)?.is_some() {}
         self.close(entry, Content::List { end: self.document.end() });
         Ok(())
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<(), A::Error> {
-        let entry = self.document.push(self.offset, Content::Null);
+        let entry = self.document.push_placeholder(self.offset);
         while entries.next_key_seed(&mut *self)?.is_some() {
             entries.next_value_seed(&mut *self)?;
         }

@@ -67,10 +67,12 @@ enum Content {
         start: u32,
         end: u32,
     },
+    /// A string that is a stretch of the file's text.
     Text {
         start: u32,
         end: u32,
     },
+    /// A string that is a stretch of [`Document::unescaped`].
     Unescaped {
         start: u32,
         end: u32,
@@ -120,8 +122,13 @@ impl Document {
         Node::new(self, 0)
     }
 
-    fn push(&mut self, offset: u32, content: Content) -> usize {
+    fn push(&mut self, offset: u32, content: Content) {
         self.entries.push(Entry { offset, content });
+    }
+
+    /// Adds the entry for a list or a mapping whose end is not known yet, and gives its index.
+    fn push_placeholder(&mut self, offset: u32) -> usize {
+        self.push(offset, Content::Null);
         self.entries.len() - 1
     }
 

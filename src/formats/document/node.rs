@@ -131,7 +131,7 @@ impl<'a> Node<'a> {
         std::iter::successors(at(self.index + 1), move |child| at(child.extent().end))
     }
 
-    /// The items of a list. Nothing is an empty list.
+    /// The items of a list. A null counts as an empty one.
     pub fn list(self) -> Fallible<impl Iterator<Item = Self> + Clone> {
         if self.is_list() || self.is_null() { Ok(self.children()) } else { Err(self.expected("a list")) }
     }
@@ -148,6 +148,7 @@ impl<'a> Node<'a> {
         std::iter::from_fn(move || children.next().zip(children.next()))
     }
 
+    /// Whether this can be read as a mapping. If not, a fault says what was `expected`.
     fn check_mapping(self, expected: impl FnOnce() -> String, faults: &mut Diagnostics) -> bool {
         if let Some(duplicate) = &self.document.duplicate {
             faults.push(duplicate.clone());
@@ -159,7 +160,8 @@ impl<'a> Node<'a> {
         is_sound
     }
 
-    /// The entries of a mapping whose keys are the user's to choose: each name, key and value. Nothing is empty.
+    /// The entries of a mapping whose keys are the user's to choose, each as the key's text, the key and the value. A
+    /// null has none.
     pub fn entries(self, faults: &mut Diagnostics) -> Vec<(Cow<'a, str>, Self, Self)> {
         if !self.check_mapping(|| "a mapping".into(), faults) {
             return Vec::new();
@@ -184,8 +186,12 @@ impl<'a> Node<'a> {
         for (key, value) in self.pairs() {
             let Some(name) = faults.keep(key.text()) else { continue };
             match names.iter().position(|known| *known == name) {
-                Some(position) if values[position].replace(value).is_none() => {}
-                Some(_) => faults.push(key.error(format!("duplicate key `{name}`"))),
+                Some(position) => {
+                    if values[position].is_some() {
+                        faults.push(key.error(format!("duplicate key `{name}`")));
+                    }
+                    values[position] = Some(value);
+                }
                 // These are for editors, and for anchors that have no other place.
                 None if name == "$schema" || name.starts_with("x-") || faults.is_full() => {}
                 None => {
@@ -202,7 +208,8 @@ impl<'a> Node<'a> {
         self.raw_fields(names, faults).map(|value| value.filter(|value| !value.is_null()))
     }
 
-    /// Help for an odd key that has this as its value: it may be the tail of a value that a comma cut in two.
+    /// Help for an unexpected `key` of which this is the value, if the key looks like the tail of a value that a comma
+    /// cut in two.
     pub fn comma_help(self, key: &str) -> Option<String> {
         let is_word =
             key.starts_with(char::is_alphabetic) && key.chars().all(|each| each.is_alphanumeric() || each == '_');
@@ -220,8 +227,9 @@ impl<'a> Node<'a> {
 
     /// One value of a mapping, without any check of the others.
     pub fn get(self, name: &str) -> Option<Self> {
-        self.pairs()
-            .find(|(key, _)| self.is_mapping() && key.scalar().is_some_and(|key| key == name))
-            .map(|(_, value)| value)
+        if !self.is_mapping() {
+            return None;
+        }
+        self.pairs().find(|(key, _)| key.scalar().is_some_and(|key| key == name)).map(|(_, value)| value)
     }
 }

@@ -7,8 +7,14 @@ use super::Syntax;
 pub struct Writer {
     syntax: Syntax,
     text: String,
-    /// The closing bracket of each open level, and whether the level is still empty.
-    open: Vec<(char, bool)>,
+    /// The lists and mappings that are open, from the outermost in.
+    open: Vec<Level>,
+}
+
+#[derive(Clone, Copy)]
+struct Level {
+    closer: char,
+    is_empty: bool,
 }
 
 impl Writer {
@@ -19,12 +25,15 @@ impl Writer {
         } else {
             format!("# {}", opplace_graph::source::printable(comment))
         };
-        Self { syntax, text, open: vec![('}', true)] }
+        Self { syntax, text, open: vec![Level { closer: '}', is_empty: true }] }
     }
 
     fn start_line(&mut self) {
-        let depth = self.open.len() - usize::from(self.syntax == Syntax::Yaml);
-        let is_first = self.open.last_mut().is_some_and(|(_, is_empty)| std::mem::take(is_empty));
+        // YAML's outermost mapping has no brackets, and so is not indented.
+        let depth = if self.syntax == Syntax::Yaml { self.open.len() - 1 } else { self.open.len() };
+        let level = self.open.last_mut().expect("the outermost mapping is open");
+        let is_first = level.is_empty;
+        level.is_empty = false;
         self.text += if self.syntax == Syntax::Json && !is_first { ",\n" } else { "\n" };
         self.text.extend(std::iter::repeat_n("  ", depth));
     }
@@ -42,28 +51,30 @@ impl Writer {
     }
 
     pub fn mapping(&mut self, key: &str, fill: impl FnOnce(&mut Self)) {
-        self.nested(key, ('{', '}'), fill);
+        self.nested(key, '{', '}', fill);
     }
 
     pub fn list(&mut self, key: &str, items: impl IntoIterator<Item = Value>) {
-        self.nested(key, ('[', ']'), |writer| {
+        self.nested(key, '[', ']', |writer| {
             for item in items {
                 writer.start_line();
-                writer.text += if writer.syntax == Syntax::Yaml { "- " } else { "" };
+                if writer.syntax == Syntax::Yaml {
+                    writer.text += "- ";
+                }
                 writer.inline(&item);
             }
         });
     }
 
-    fn nested(&mut self, key: &str, (opener, closer): (char, char), fill: impl FnOnce(&mut Self)) {
+    fn nested(&mut self, key: &str, opener: char, closer: char, fill: impl FnOnce(&mut Self)) {
         self.key(key);
         if self.syntax == Syntax::Json {
             self.text.extend([' ', opener]);
         }
-        self.open.push((closer, true));
+        self.open.push(Level { closer, is_empty: true });
         fill(self);
         match (self.syntax, self.open.last()) {
-            (Syntax::Yaml, Some((_, true))) => self.text.extend([' ', opener, closer]),
+            (Syntax::Yaml, Some(Level { is_empty: true, .. })) => self.text.extend([' ', opener, closer]),
             (Syntax::Yaml, _) => {}
             (Syntax::Json, _) => self.close_json(),
         }
@@ -71,7 +82,7 @@ impl Writer {
     }
 
     fn close_json(&mut self) {
-        let Some(&(closer, is_empty)) = self.open.last() else { return };
+        let Some(&Level { closer, is_empty }) = self.open.last() else { return };
         if !is_empty {
             self.text += &format!("\n{}", "  ".repeat(self.open.len() - 1));
         }
@@ -107,13 +118,16 @@ impl Writer {
     ) {
         self.text.push(opener);
         for (position, item) in items.into_iter().enumerate() {
-            self.text += if position > 0 { ", " } else { "" };
+            if position > 0 {
+                self.text += ", ";
+            }
             write(self, item);
         }
         self.text.push(closer);
     }
 
     fn string(&mut self, text: &str) {
+        // Without quotes, some YAML reader would take each of these for something other than a string.
         const SPECIAL: [&str; 11] = ["true", "false", "null", "yes", "no", "on", "off", "y", "n", "nan", "inf"];
         let is_plain = text.starts_with(|first: char| first.is_ascii_alphabetic())
             && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_./<>-".contains(&byte))

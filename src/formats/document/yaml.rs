@@ -16,7 +16,8 @@ const MAX_DEPTH: usize = 100;
 
 pub fn read(file: &Arc<SourceFile>, document: &mut Document) -> Fallible<()> {
     let tree = parse(&file.text, DuplicateKeyPolicy::Error).or_else(|error| match *error {
-        // Readers report duplicates along with all other faults, but do not see those inside what is merged in.
+        // Parsing again lets the readers report duplicates along with all other faults. This one is kept, because they
+        // do not see a duplicate within a mapping that is merged in.
         Error::DuplicateMappingKey { key: Some(key), location } => {
             document.duplicate = Some(file.span(position(file, location)).error(format!("duplicate key `{key}`")));
             parse(&file.text, DuplicateKeyPolicy::PassThrough)
@@ -52,7 +53,7 @@ fn parse(text: &str, duplicate_keys: DuplicateKeyPolicy) -> Result<Spanned<Tree>
     Ok(serde_saphyr::from_str_with_options(text, options)?)
 }
 
-/// A fault in the syntax is placed only by characters.
+/// The place of a fault in the syntax, which the parser counts in characters and not in bytes.
 fn position(file: &SourceFile, location: Location) -> Position {
     let found = file.text.char_indices().nth(location.span().offset() as usize);
     Position::offset(found.map_or(file.text.len(), |(offset, _)| offset))
@@ -76,33 +77,31 @@ fn invalid(file: &Arc<SourceFile>, error: &Error) -> Diagnostic {
     span.error(format!("invalid YAML: {cause}")).maybe_help(help)
 }
 
-/// The parser has several limits for each of ours, and speaks of its own.
+/// Our own words for a limit that the parser reports. It has several limits for each of ours.
 fn broken_limit(message: &str) -> Option<String> {
     let has = |words: &[&str]| words.iter().any(|word| message.contains(word));
     if has(&["Depth", "recursion limit"]) {
         Some(format!("the nesting is over the limit of {MAX_DEPTH} levels"))
-    } else {
-        let nodes = MAX_ALIASED_NODES;
+    } else if has(&["budget breached", "replay"]) {
         let mebibytes = MAX_ALIASED_BYTES >> 20;
-        has(&["budget breached", "replay"])
-            .then(|| format!("aliases expand past the limit of {nodes} nodes or {mebibytes} MiB"))
+        Some(format!("aliases expand past the limit of {MAX_ALIASED_NODES} nodes or {mebibytes} MiB"))
+    } else {
+        None
     }
 }
 
-fn extent(location: Location) -> (u32, u32) {
-    let start = location.span().byte_offset().unwrap_or(0) as u32;
-    (start, start + location.span().byte_len().unwrap_or(0) as u32)
-}
-
+/// Adds a tree's entries to the document.
 fn flatten(tree: &Spanned<Tree>, document: &mut Document) {
-    let (start, end) = extent(tree.defined);
+    let span = tree.defined.span();
+    let start = span.byte_offset().unwrap_or(0) as u32;
+    let end = start + span.byte_len().unwrap_or(0) as u32;
     match &tree.value {
-        Tree::Null => _ = document.push(start, Content::Null),
-        Tree::Plain => _ = document.push(start, Content::Plain { start, end }),
+        Tree::Null => document.push(start, Content::Null),
+        Tree::Plain => document.push(start, Content::Plain { start, end }),
         Tree::Text(text) => document.push_unescaped(start, text),
         Tree::List(inner) | Tree::Mapping(inner) => {
-            let entry = document.push(start, Content::Null);
-            for each in inner.iter() {
+            let entry = document.push_placeholder(start);
+            for each in inner {
                 flatten(each, document);
             }
             let end = document.end();
@@ -160,7 +159,11 @@ impl<'de> Visitor<'de> for TreeVisitor {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Tree, A::Error> {
-        std::iter::from_fn(|| items.next_element().transpose()).collect::<Result<_, _>>().map(Tree::List)
+        let mut inner = Vec::new();
+        while let Some(item) = items.next_element()? {
+            inner.push(item);
+        }
+        Ok(Tree::List(inner))
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Tree, A::Error> {

@@ -2,58 +2,100 @@
 
 use std::sync::Arc;
 
-use opplace_graph::source::{Diagnostic, Diagnostics, Fallible, Position, SourceFile, choose};
+use csv::StringRecord;
+use opplace_graph::source::{Diagnostic, Diagnostics, Fallible, Position, SourceFile, Span, choose};
 
 use super::{Kernel, amount};
 
-const COLUMNS: [&str; 6] = ["kind", "subgraph", "node", "tag", "median_us", "samples"];
 const KINDS: [&str; 3] = ["op", "delegate_op", "delegate_profiled_op"];
 
-/// The header's offset and its separator, if this is such a table. What comes before is a log.
-pub fn header(file: &SourceFile) -> Option<(usize, u8)> {
-    let is_header = |line: &str| !line.starts_with('#') && line.to_lowercase().contains("median_us");
-    let (offset, line) = file.lines().find(|(_, line)| is_header(line))?;
-    Some((offset, b";,".iter().copied().find(|each| line.as_bytes().contains(each)).unwrap_or(b'\t')))
+/// Where a table starts in its file, and how its cells are separated.
+pub struct Header {
+    offset: usize,
+    separator: u8,
 }
 
-pub fn read(file: &Arc<SourceFile>, (start, separator): (usize, u8), faults: &mut Diagnostics) -> Vec<Kernel> {
+/// The header, if the file has such a table. What comes before it is a log.
+pub fn header(file: &SourceFile) -> Option<Header> {
+    let is_header = |line: &str| !line.starts_with('#') && line.to_lowercase().contains("median_us");
+    let (offset, line) = file.lines().find(|(_, line)| is_header(line))?;
+    let separator = b";,".iter().copied().find(|each| line.as_bytes().contains(each)).unwrap_or(b'\t');
+    Some(Header { offset, separator })
+}
+
+pub fn read(file: &Arc<SourceFile>, Header { offset, separator }: Header, faults: &mut Diagnostics) -> Vec<Kernel> {
     let mut builder = csv::ReaderBuilder::new();
     builder.delimiter(separator).has_headers(false).flexible(true).trim(csv::Trim::All).comment(Some(b'#'));
     // The text is UTF-8 and rows may have any length, so no row fails to read.
-    let rows = builder.from_reader(&file.text.as_bytes()[start..]).into_records().flatten();
+    let rows = builder.from_reader(&file.text.as_bytes()[offset..]).into_records().flatten();
     let mut rows = rows.filter(|row| row.iter().any(|cell| !cell.is_empty()));
     let header = rows.next().unwrap_or_default();
-    let column = |name: &str| {
-        let mut found = header.iter().enumerate().filter(|(_, each)| each.eq_ignore_ascii_case(name));
-        let error = || file.span(Position::offset(start)).error(format!("the header needs one column `{name}`"));
-        faults.keep(found.next().filter(|_| found.next().is_none()).map(|(column, _)| column).ok_or_else(error))
-    };
-    let columns = COLUMNS.map(column);
-    let rows = rows.filter(|row| *row != header && !columns.contains(&None));
-    let kernel = |row: csv::StringRecord| {
+    let Some(columns) = Columns::find(&header, &file.span(Position::offset(offset)), faults) else { return Vec::new() };
+    let mut kernels = Vec::new();
+    // Tables that were joined repeat their header.
+    for row in rows.filter(|row| *row != header) {
+        let Some(position) = row.position() else { continue };
         // A row's position is where the one before it ended.
-        let rest = &file.text[start + row.position()?.byte() as usize..];
+        let rest = &file.text[offset + position.byte() as usize..];
         let span = file.span(Position::offset(file.text.len() - rest.trim_start().len()));
         if row.len() != header.len() {
             faults.push(span.error(format!("this row has {} cells, and the header {}", row.len(), header.len())));
-            return None;
+        } else if let Some(kernel) = columns.kernel(&row, &span, faults) {
+            kernels.push(kernel);
         }
-        let [kind, graph, index, tag, time, samples] = columns.map(|column| &row[column.unwrap_or(0)]);
-        let kind = faults.keep(choose("kind of row", kind, KINDS, |kind| kind).map_err(|error| error.at(span.clone())));
+    }
+    kernels
+}
+
+/// The position of each column that is read.
+struct Columns {
+    kind: usize,
+    subgraph: usize,
+    node: usize,
+    tag: usize,
+    median: usize,
+    samples: usize,
+}
+
+impl Columns {
+    /// Reports every column that is missing or is there twice.
+    fn find(header: &StringRecord, span: &Span, faults: &mut Diagnostics) -> Option<Self> {
+        let mut column = |name: &str| {
+            let mut found = (0..header.len()).filter(|&column| header[column].eq_ignore_ascii_case(name));
+            if let (Some(only), None) = (found.next(), found.next()) {
+                return Some(only);
+            }
+            faults.push(span.error(format!("the header needs one column `{name}`")));
+            None
+        };
+        let kind = column("kind");
+        let subgraph = column("subgraph");
+        let node = column("node");
+        let tag = column("tag");
+        let median = column("median_us");
+        let samples = column("samples");
+        Some(Self { kind: kind?, subgraph: subgraph?, node: node?, tag: tag?, median: median?, samples: samples? })
+    }
+
+    /// `None` for a row that is passed over, or after reporting every faulty cell of it.
+    fn kernel(&self, row: &StringRecord, span: &Span, faults: &mut Diagnostics) -> Option<Kernel> {
+        let kind = choose("kind of row", &row[self.kind], KINDS, |kind| kind);
+        let kind = faults.keep(kind.map_err(|error| error.at(span.clone())));
         let mut checked = |number: Fallible<f64>| faults.keep(number.map_err(|error| error.at(span.clone())));
-        let [time, samples] = [time, samples].map(|cell| checked(amount(cell)));
+        let time = checked(amount(&row[self.median]));
+        let samples = checked(amount(&row[self.samples]));
         let position = match kind? {
             "op" => {
-                let [graph, index] = [graph, index].map(|cell| checked(whole_number(cell)));
+                let graph = checked(whole_number(&row[self.subgraph]));
+                let index = checked(whole_number(&row[self.node]));
                 Some(Position::Operator { graph: graph? as u32, index: index? as u32 })
             }
             // Its time is already within that of its delegate's row.
             "delegate_op" => return None,
             _ => None,
         };
-        Some(Kernel::summary(position, tag, time?, samples?))
-    };
-    rows.filter_map(kernel).collect()
+        Some(Kernel::summary(position, &row[self.tag], time?, samples?))
+    }
 }
 
 fn whole_number(cell: &str) -> Fallible<f64> {

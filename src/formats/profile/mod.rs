@@ -16,6 +16,7 @@ use opplace_graph::source::{Diagnostic, Diagnostics, Error, ErrorKind, Fallible,
 pub use self::timings::Timings;
 use crate::cost::{checked, parse_number};
 
+/// A runtime's record of how long each op of a model took.
 pub struct Profile {
     pub file: Arc<SourceFile>,
     pub kernels: Vec<Kernel>,
@@ -37,6 +38,7 @@ pub struct Kernel {
     pub outputs: Vec<Type>,
 }
 
+/// How a profile says which op a kernel ran.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Key {
     Name(Text),
@@ -102,6 +104,7 @@ impl Profile {
     /// For each kernel, the op of its name or position. Nodes of different bodies can share a name, and their times
     /// are then mixed, so such a name leads to none.
     pub fn ops(&self, module: &Module) -> Vec<Option<OpId>> {
+        // A key that several ops have leads to `None`.
         let mut by_key = HashMap::<Key, Option<OpId>>::default();
         let was_computed = |&op: &OpId| !is_constant(&module[op]) || *module[op].written_kind() != module[op].kind;
         for op in module.nested_ops(module.root).into_iter().filter(was_computed) {
@@ -109,8 +112,10 @@ impl Profile {
             by_key.entry(Key::Position(*position)).or_insert(Some(op));
             let Some(name) = name else { continue };
             by_key.entry(Key::Name(name.clone())).and_modify(|known| *known = None).or_insert(Some(op));
-            // Preparing a module numbers the later ops of one name.
-            by_key.extend(name.strip_suffix("#2").map(|first| (Key::Name(first.into()), None)));
+            // Preparing a module renames the second op of a name to `NAME#2`, so `NAME` was shared as well.
+            if let Some(first) = name.strip_suffix("#2") {
+                by_key.insert(Key::Name(first.into()), None);
+            }
         }
         self.kernels.iter().map(|kernel| *by_key.get(kernel.key.as_ref()?)?).collect()
     }
@@ -122,15 +127,18 @@ impl Profile {
     /// The type that each tensor had, as far as the profile shows.
     pub fn observed_types(&self, module: &Module) -> Fallible<HashMap<ValueId, Type>> {
         let mut types = HashMap::default();
-        let matched = self.kernels.iter().zip(self.ops(module)).filter_map(|(kernel, op)| Some((kernel, &module[op?])));
-        for (kernel, op) in matched.filter(|(kernel, op)| kernel.is_of_type(op)) {
-            for (values, observed) in
-                [(op.operands.to_vec(), &kernel.inputs), (op.results().collect(), &kernel.outputs)]
+        let mut observe = |values: Vec<ValueId>, observed: &[Type]| {
+            let present: Vec<ValueId> = values.into_iter().filter(|&value| !module[value].ty.is_none()).collect();
+            // A profile leaves out the weights that a kernel has packed, and then only the first type is certain.
+            let certain = if present.len() == observed.len() { present.len() } else { 1 };
+            types.extend(present.into_iter().zip(observed.iter().cloned()).take(certain));
+        };
+        for (kernel, op) in self.kernels.iter().zip(self.ops(module)) {
+            if let Some(op) = op
+                && kernel.is_of_type(&module[op])
             {
-                let present: Vec<ValueId> = values.into_iter().filter(|&value| !module[value].ty.is_none()).collect();
-                // Weights that a kernel has packed are no longer listed, which leaves only the first certain.
-                let certain = if present.len() == observed.len() { present.len() } else { 1 };
-                types.extend(present.into_iter().zip(observed.iter().cloned()).take(certain));
+                observe(module[op].operands.to_vec(), &kernel.inputs);
+                observe(module[op].results().collect(), &kernel.outputs);
             }
         }
         if types.is_empty() && self.has_shapes() {

@@ -19,7 +19,7 @@ const ELEMENTS: &str = "float uint8 int8 uint16 int16 int32 int64 string bool fl
 const SEQUENCE_FIRST: [&str; 3] = ["SequenceAt", "SequenceInsert", "SequenceErase"];
 
 /// One run of one node.
-struct Run<'a> {
+struct NodeEvent<'a> {
     name: String,
     op_type: String,
     provider: String,
@@ -29,11 +29,16 @@ struct Run<'a> {
 
 pub fn read(file: &Arc<SourceFile>, faults: &mut Diagnostics) -> Fallible<Vec<Kernel>> {
     let document = Document::parse(file, Syntax::Json)?;
+    // Each kernel, with the arguments of its latest event.
     let mut kernels = Vec::<(Kernel, Node)>::new();
     let mut positions = HashMap::default();
     let events = document.root().get("traceEvents").unwrap_or(document.root());
-    for event in events.is_list().then(|| events.list()).transpose()?.into_iter().flatten() {
-        let Some(Run { name, op_type, provider, time, arguments }) = faults.keep(run(event)).flatten() else {
+    if !events.is_list() {
+        return Ok(Vec::new());
+    }
+    for event in events.list()? {
+        let Some(NodeEvent { name, op_type, provider, time, arguments }) = faults.keep(node_event(event)).flatten()
+        else {
             continue;
         };
         let position = *positions.entry((name.clone(), op_type.clone())).or_insert(kernels.len());
@@ -46,16 +51,20 @@ pub fn read(file: &Arc<SourceFile>, faults: &mut Diagnostics) -> Fallible<Vec<Ke
         kernel.runs += 1.0;
         *last = arguments;
     }
-    let with_types = |(kernel, last): (Kernel, Node)| {
-        let [inputs, outputs] = ["input_type_shape", "output_type_shape"].map(|key| faults.keep(types(last, key)));
-        let inputs = inputs.filter(|_| !SEQUENCE_FIRST.contains(&&*kernel.op_type));
-        Kernel { inputs: inputs.unwrap_or_default(), outputs: outputs.unwrap_or_default(), ..kernel }
-    };
-    Ok(kernels.into_iter().map(with_types).collect())
+    let mut typed = Vec::new();
+    for (mut kernel, last) in kernels {
+        kernel.inputs = faults.keep(types(last, "input_type_shape")).unwrap_or_default();
+        kernel.outputs = faults.keep(types(last, "output_type_shape")).unwrap_or_default();
+        if SEQUENCE_FIRST.contains(&&*kernel.op_type) {
+            kernel.inputs.clear();
+        }
+        typed.push(kernel);
+    }
+    Ok(typed)
 }
 
 /// `None` for an event of another kind.
-fn run(event: Node) -> Fallible<Option<Run>> {
+fn node_event(event: Node) -> Fallible<Option<NodeEvent>> {
     let category = text(event, "cat")?;
     let name = text(event, "name")?;
     let Some(name) = name.strip_suffix("_kernel_time").filter(|_| category == "Node") else { return Ok(None) };
@@ -63,16 +72,17 @@ fn run(event: Node) -> Fallible<Option<Run>> {
     let duration = event.required(event.get("dur"), "dur")?;
     let op_type = text(arguments, "op_name")?;
     let provider = text(arguments, "provider")?;
-    // Older versions leave a node without a name so.
+    // Older versions do not make up a name for a node that has none, so it gets the one that newer ones would.
     let name = if name.is_empty() { format!("{op_type}_{}", text(arguments, "node_index")?) } else { name.into() };
-    Ok(Some(Run { name, op_type, provider, time: duration.locate(checked(duration.number()?))?, arguments }))
+    let time = duration.locate(checked(duration.number()?))?;
+    Ok(Some(NodeEvent { name, op_type, provider, time, arguments }))
 }
 
 fn text(node: Node, key: &str) -> Fallible<String> {
     node.get(key).map_or(Ok(String::new()), |value| Ok(value.text()?.into()))
 }
 
-/// `[{"float": [1, 3]}, {"int64": []}]`.
+/// Reads a list of types such as `[{"float": [1, 3]}, {"int64": []}]`.
 fn types(arguments: Node, key: &str) -> Fallible<Vec<Type>> {
     let ty = |(element, sizes): (Node, Node)| {
         let name = element.text()?;
@@ -86,14 +96,10 @@ fn types(arguments: Node, key: &str) -> Fallible<Vec<Type>> {
         sizes.locate(Type::check_shape(&shape))?;
         Ok(Type::tensor(&shape, element.unwrap_or_else(|| onnx::unknown_tensor().element().clone())))
     };
-    arguments
-        .get(key)
-        .filter(|all| all.is_list())
-        .into_iter()
-        .flat_map(Node::one_or_more)
-        .flat_map(Node::pairs)
-        .map(ty)
-        .collect()
+    match arguments.get(key) {
+        Some(all) if all.is_list() => all.list()?.flat_map(Node::pairs).map(ty).collect(),
+        _ => Ok(Vec::new()),
+    }
 }
 
 #[cfg(test)]

@@ -57,12 +57,11 @@ impl Timings {
         if timings.format != FORMAT {
             return Err(file.error(format!("this version of opplace reads timings of format {FORMAT}")));
         }
-        let numbers = timings
-            .pieces
-            .iter()
-            .map(|run| run.time)
-            .chain(timings.transfers.iter().flat_map(|hop| [hop.bytes, hop.time]));
-        numbers.map(checked).collect::<Fallible<Vec<_>>>().map_err(|error| foreign(error.message().into()))?;
+        let of_pieces = timings.pieces.iter().map(|piece| piece.time);
+        let of_transfers = timings.transfers.iter().flat_map(|hop| [hop.bytes, hop.time]);
+        for number in of_pieces.chain(of_transfers) {
+            checked(number).map_err(|error| foreign(error.message().into()))?;
+        }
         Ok((timings, file))
     }
 }
