@@ -7,7 +7,11 @@ use opplace_graph::source::{Diagnostic, Fallible, Position, Severity, SourceFile
 use regex_lite::Regex;
 
 static COMMENT: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = r"expected-(?<severity>error|warning|remark|note)(?<re>-re)? *(?:@(?<place>[+-][0-9]+|above|below|unknown))? *\{\{(?<text>.*)\}\}\s*$";
+    let pattern = concat!(
+        r"expected-(?<severity>error|warning|remark|note)(?<re>-re)? *",
+        r"(?:@(?<place>[+-][0-9]+|above|below|unknown))? *",
+        r"\{\{(?<text>.*)\}\}\s*$",
+    );
     Regex::new(pattern).expect("the pattern is sound")
 });
 

@@ -18,7 +18,9 @@ pub struct DeviceName<'a> {
 
 impl<'a> DeviceName<'a> {
     pub fn parse(text: &'a str) -> Self {
-        if let Some(FullName { kind, id, .. }) = FullName::parse(text).filter(|_| !text.is_empty()) {
+        if !text.is_empty()
+            && let Some(FullName { kind, id, .. }) = FullName::parse(text)
+        {
             let instance = id.map(|id| id as usize);
             return match kind.unwrap_or_default() {
                 CORE_ALIAS => Self { kind: "TPU", instance },

@@ -217,14 +217,14 @@ impl Writer<'_> {
             let own = if length > 0 { Some(self.metadata(first.device, first.ops[0])?) } else { None };
             for (device, op) in run.iter().flat_map(|subgraph| subgraph.ops.iter().map(|&op| (subgraph.device, op))) {
                 let is_handle = self.module[op].has(&keys::HANDLE) || self.module[op].kind == BOUNDARY;
-                match own.filter(|_| !is_handle) {
-                    Some(own) => {
+                match own {
+                    Some(own) if !is_handle => {
                         tf::hand_down(&mut self.module, own, &[op]);
                         if device != first.device {
                             self.module[op].attributes.set(tf::HOST_MARKER, Attribute::string("host"));
                         }
                     }
-                    None => self.set_device(op, device),
+                    _ => self.set_device(op, device),
                 }
             }
             if let Some(own) = own {

@@ -131,8 +131,14 @@ fn form_in(module: &mut Module, block: BlockId, warnings: &mut Vec<Diagnostic>) 
 fn replicate(module: &mut Module, block: BlockId, cluster: OpId, count: usize) -> Fallible<()> {
     let used = module.innermost_first(cluster).into_iter().flat_map(|op| module[op].operands.clone());
     let mut seen = HashSet::default();
-    let mut inputs: Vec<OpId> =
-        used.filter_map(|value| module.made_by(value, &tf::REPLICATED_INPUT)).filter(|&op| seen.insert(op)).collect();
+    let mut inputs = Vec::new();
+    for value in used {
+        if let Some(input) = module.made_by(value, &tf::REPLICATED_INPUT)
+            && seen.insert(input)
+        {
+            inputs.push(input);
+        }
+    }
     inputs.sort_by_key(|&op| module[op].flag("is_packed"));
 
     let inner = module.block_of(vec![cluster], tf::RETURN, module[cluster].results());
@@ -175,11 +181,10 @@ fn replicate(module: &mut Module, block: BlockId, cluster: OpId, count: usize) -
     let mut replaced: ValueMap = copies.iter().map(|(&value, copies)| (value, copies[0])).collect();
     let mut ops = Vec::new();
     for op in module[block].ops.clone() {
-        let own = module[op]
-            .operands
-            .first()
-            .and_then(|value| copies.get(value))
-            .filter(|_| module[op].kind == tf::REPLICATED_OUTPUT);
+        let own = match module[op].operands.first() {
+            Some(value) if module[op].kind == tf::REPLICATED_OUTPUT => copies.get(value),
+            _ => None,
+        };
         match own {
             Some(_) if module[op].results().len() != count => {
                 return Err(module.error(op, format!("this replicated output needs {count} results")));

@@ -15,8 +15,11 @@ pub fn to_float(module: &mut Module, function: OpId, keeps_rounding: bool) {
     // The quantized values whose floats may be read in their place.
     let mut bypassed = HashSet::default();
     replace_ops(module, function, |module, _, old| {
+        if !is_compute(&module[old]) {
+            return None;
+        }
         let is_float_form = |mode: &Mode| mode.converts && mode.inference_type == InferenceType::Float;
-        let mode = modes(module, old).into_iter().find(is_float_form).filter(|_| is_compute(&module[old]))?;
+        let mode = modes(module, old).into_iter().find(is_float_form)?;
         let mut op = module[old].clone();
         let mut ops = Vec::new();
         let location = Location { name: None, ..op.location };

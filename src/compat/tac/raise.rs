@@ -92,8 +92,11 @@ impl Raiser<'_> {
         let outlined = move_to_functions(self.module, block, &outlines);
         let staying = self.module[block].ops.clone();
         let calls = outlined.iter().map(|(_, call)| *call);
-        self.module[block].ops =
-            dependencies.running_order(&groups, calls).into_iter().chain(staying.last().copied()).collect();
+        let mut ops = dependencies.running_order(&groups, calls);
+        if let Some(&terminator) = staying.last() {
+            ops.push(terminator);
+        }
+        self.module[block].ops = ops;
         for (planned, (function, call)) in outlines.iter().zip(outlined) {
             self.name(&planned.ops, function, call);
             self.enter(&planned.ops)?;

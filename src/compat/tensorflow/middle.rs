@@ -59,9 +59,13 @@ fn beside_host(module: &mut Module, cluster: OpId, marked: &Marked, next_channel
     // The new op gives the host's values and then the device's, and its readers expect the cluster's order.
     let mut results = module[both].results();
     let from_host: ValueMap = from_host.into_iter().zip(results.by_ref()).collect();
-    let results =
-        returned.iter().filter_map(|value| from_host.get(value).copied().or_else(|| results.next())).collect();
-    Ok(Replacement { ops: vec![both], results })
+    let mut in_order = Vec::new();
+    for value in &returned {
+        if let Some(result) = from_host.get(value).copied().or_else(|| results.next()) {
+            in_order.push(result);
+        }
+    }
+    Ok(Replacement { ops: vec![both], results: in_order })
 }
 
 /// The state of one cluster while its host work is taken out.

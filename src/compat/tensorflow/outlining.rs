@@ -18,7 +18,13 @@ pub fn used_from_outside(module: &Module, ops: &[OpId]) -> Vec<ValueId> {
     let all: Vec<&Op> = ops.iter().flat_map(|&op| module.innermost_first(op)).map(|op| &module[op]).collect();
     let arguments = all.iter().flat_map(|op| op.blocks()).flat_map(|block| module[block].arguments.iter().copied());
     let mut known: HashSet<ValueId> = all.iter().flat_map(|op| op.results()).chain(arguments).collect();
-    all.iter().flat_map(|op| &op.operands).copied().filter(|&value| known.insert(value)).collect()
+    let mut used = Vec::new();
+    for &value in all.iter().flat_map(|op| &op.operands) {
+        if known.insert(value) {
+            used.push(value);
+        }
+    }
+    used
 }
 
 /// Moves the region of each op of `kind` into a function, and replaces the op by one of the kind `call`.
@@ -89,7 +95,13 @@ fn outline_hosts_of(module: &mut Module, function: OpId, symbols: &mut Symbols) 
     let mut maker = FunctionMaker::default();
     for (host, group) in remote {
         let mut own: HashSet<ValueId> = group.iter().flat_map(|&op| module[op].results()).collect();
-        let results: Vec<ValueId> = module[end].operands.iter().copied().filter(|value| own.remove(value)).collect();
+        // The function returns each of its values once, however often the caller returns it.
+        let mut results = Vec::new();
+        for &value in &module[end].operands {
+            if own.remove(&value) {
+                results.push(value);
+            }
+        }
         let used = used_from_outside(module, &group);
         let location = module[group[0]].location.unnamed();
         let (callee, operands) = maker.make(module, Text::new(), &group, &used, &results, location.clone());

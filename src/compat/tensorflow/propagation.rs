@@ -37,7 +37,7 @@ fn only_graph(module: &Module, function: OpId) -> Option<(BlockId, BlockId)> {
     let &[graph] = module.inner_ops(outer) else { return None };
     let is_returned =
         module[graph].kind == tf::GRAPH && module[graph].results().eq(module.returned(outer).iter().copied());
-    Some((outer, module[graph].only_block().filter(|_| is_returned)?))
+    if is_returned { Some((outer, module[graph].only_block()?)) } else { None }
 }
 
 /// Puts a node on its TPU, if it has or inherits one. Says whether that gave the start of a loop a device, which calls

@@ -23,7 +23,7 @@ fn ops(priced: &Priced) -> Vec<String> {
 
 #[track_caller]
 fn assert_refused(result: Result<Priced, Error>, parts: &[&str]) {
-    let error = result.err().expect("the model is refused");
+    let error = result.expect_err("the model is refused");
     assert!(
         error.kind() == ErrorKind::BadInput && parts.iter().all(|part| error.to_string().contains(part)),
         "{error}"

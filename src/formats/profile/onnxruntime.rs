@@ -67,7 +67,10 @@ pub fn read(file: &Arc<SourceFile>, faults: &mut Diagnostics) -> Fallible<Vec<Ke
 fn node_event(event: Node) -> Fallible<Option<NodeEvent>> {
     let category = text(event, "cat")?;
     let name = text(event, "name")?;
-    let Some(name) = name.strip_suffix("_kernel_time").filter(|_| category == "Node") else { return Ok(None) };
+    if category != "Node" {
+        return Ok(None);
+    }
+    let Some(name) = name.strip_suffix("_kernel_time") else { return Ok(None) };
     let arguments = event.required(event.get("args"), "args")?;
     let duration = event.required(event.get("dur"), "dur")?;
     let op_type = text(arguments, "op_name")?;

@@ -145,13 +145,13 @@ impl<'a> Reader<'a, '_> {
 
     fn constant(&mut self, node: Node<'a>, block: BlockId, scope: usize) {
         let [name, ty, size] = node.fields(["name", "type", "weights"], self.faults);
-        let ty = match size.filter(|_| ty.is_none()) {
-            Some(size) => {
+        let ty = match size {
+            Some(size) if ty.is_none() => {
                 let shape = [self.faults.keep(size.quantity(Dimension::BYTES)).unwrap_or(0.0).ceil() as i64];
                 self.faults.keep(size.locate(Type::check_shape(&shape)));
                 Type::tensor(&shape, Scalar::I8)
             }
-            None => self.ty(node.required(ty, "type")),
+            _ => self.ty(node.required(ty, "type")),
         };
         let has_both = size.is_some() && node.get("type").is_some();
         if has_both || ty.static_shape().is_none() || !ty.is_tensor() && self.faults.is_empty() {

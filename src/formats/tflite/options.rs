@@ -162,7 +162,8 @@ const SECOND: Union = &[
     (10, "pad", &[("edge_padding_low", Longs), ("edge_padding_high", Longs), ("interior_padding", Longs)]),
     (11, "iota", &[("iota_dimension", Long)]),
     (12, "dot_general", &[("lhs_batching_dimensions", Longs), ("rhs_batching_dimensions", Longs),
-        ("lhs_contracting_dimensions", Longs), ("rhs_contracting_dimensions", Longs), ("precision_config", Precisions)]),
+        ("lhs_contracting_dimensions", Longs), ("rhs_contracting_dimensions", Longs),
+        ("precision_config", Precisions)]),
     (13, "reduce_window", &[("window_dimensions", Longs), ("window_strides", Longs), ("base_dilations", Longs),
         ("window_dilations", Longs), ("padding", Longs), BODY]),
     (14, "sort", &[("dimension", Long), ("is_stable", FLAG), BODY]),
@@ -192,7 +193,9 @@ impl Member {
     pub fn of<'a>(operator: &Table<'a>, own: Option<Self>) -> Fallible<Option<(Self, Table<'a>)>> {
         for slot in [operator::OPTIONS2_TYPE, operator::OPTIONS_TYPE] {
             let member = Self { slot, number: operator.get(slot)? };
-            if let Some(options) = operator.table(slot + 1)?.filter(|_| own.is_none_or(|own| own == member)) {
+            if let Some(options) = operator.table(slot + 1)?
+                && own.is_none_or(|own| own == member)
+            {
                 return Ok(Some((member, options)));
             }
         }

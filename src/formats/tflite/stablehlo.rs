@@ -29,21 +29,18 @@ struct AxisOptions {
     spatial: &'static str,
 }
 
-/// For a convolution's input, kernel and output.
-const LAYOUTS: [AxisOptions; 3] = [
-    AxisOptions {
-        labelled: [("input_batch_dimension", "b"), ("input_feature_dimension", "f")],
-        spatial: "input_spatial_dimensions",
-    },
-    AxisOptions {
-        labelled: [("kernel_input_feature_dimension", "i"), ("kernel_output_feature_dimension", "o")],
-        spatial: "kernel_spatial_dimensions",
-    },
-    AxisOptions {
-        labelled: [("output_batch_dimension", "b"), ("output_feature_dimension", "f")],
-        spatial: "output_spatial_dimensions",
-    },
-];
+const INPUT_AXES: AxisOptions = AxisOptions {
+    labelled: [("input_batch_dimension", "b"), ("input_feature_dimension", "f")],
+    spatial: "input_spatial_dimensions",
+};
+const KERNEL_AXES: AxisOptions = AxisOptions {
+    labelled: [("kernel_input_feature_dimension", "i"), ("kernel_output_feature_dimension", "o")],
+    spatial: "kernel_spatial_dimensions",
+};
+const OUTPUT_AXES: AxisOptions = AxisOptions {
+    labelled: [("output_batch_dimension", "b"), ("output_feature_dimension", "f")],
+    spatial: "output_spatial_dimensions",
+};
 
 /// An attribute `key = #stablehlo.mnemonic<...>` whose fields have the same names as the options that hold them.
 struct Record {
@@ -99,7 +96,10 @@ pub fn nest(kind: &str, options: &mut Dictionary) -> Fallible<()> {
         let fields = comma_separated(names.iter().copied().filter_map(field).collect::<Vec<_>>());
         options.set(key.into(), Attribute::Opaque(arcstr::format!("#stablehlo.{mnemonic}<{fields}>")));
     } else if kind == "stablehlo.convolution" {
-        let [Some(input), Some(kernel), Some(output)] = LAYOUTS.map(|layout| take_labels(options, layout)) else {
+        let input = take_labels(options, INPUT_AXES);
+        let kernel = take_labels(options, KERNEL_AXES);
+        let output = take_labels(options, OUTPUT_AXES);
+        let (Some(input), Some(kernel), Some(output)) = (input, kernel, output) else {
             return Err(damaged("dimensions that do not name each axis once"));
         };
         let numbers = arcstr::format!("#stablehlo.conv<[{input}]x[{kernel}]->[{output}]>");
@@ -152,7 +152,9 @@ fn record_options(numbers: &Attribute, names: &[&'static str]) -> Option<Vec<(&'
 
 fn layout_options(op: &Op) -> Option<Vec<(&'static str, Attribute)>> {
     let mut options = Vec::new();
-    for (labels, AxisOptions { labelled, spatial }) in hlo::layouts(op)?.into_iter().zip(LAYOUTS) {
+    for (labels, AxisOptions { labelled, spatial }) in
+        hlo::layouts(op)?.into_iter().zip([INPUT_AXES, KERNEL_AXES, OUTPUT_AXES])
+    {
         let axes: HashMap<&str, i64> = labels.iter().copied().zip(0..).collect();
         for (name, label) in labelled {
             options.push((name, Attribute::i64(*axes.get(label)?)));

@@ -1,4 +1,7 @@
 //! Models that are built in code, read, and compared with the MLIR that they should give.
+//!
+//! A table is a list of `(slot, value)`. The slots are plain numbers, and not the constants of `schema.rs`, so that a
+//! wrong constant fails a test. That file says what each number is.
 
 use std::path::Path;
 
@@ -16,6 +19,7 @@ use crate::stages::Priced;
 const FLOAT: i32 = 0;
 const INT32: i32 = 2;
 const STRING: i32 = 5;
+const BOOL: i32 = 6;
 const INT8: i32 = 9;
 const INT4: i32 = 17;
 /// Where the tests put data that lies after the flatbuffer.
@@ -57,7 +61,7 @@ fn text_of(file: &[u8]) -> String {
 
 #[track_caller]
 fn assert_has(text: &str, parts: &[&str]) {
-    for part in parts.iter() {
+    for part in parts {
         assert!(text.contains(part), "`{part}` is not in\n{text}");
     }
 }
@@ -113,7 +117,7 @@ fn sample() -> Vec<u8> {
             vec![operator(kind, &[0, 0], &[1], vec![])],
         )
     };
-    model(vec![subgraph(tensors, &[0], &[2, 4, 7], operators), inner("tfl.less", 6), inner("tfl.mul", FLOAT)])
+    model(vec![subgraph(tensors, &[0], &[2, 4, 7], operators), inner("tfl.less", BOOL), inner("tfl.mul", FLOAT)])
 }
 
 fn annotate(file: Vec<u8>) -> Result<Priced, Error> {

@@ -113,9 +113,12 @@ impl SubgraphWriter<'_, '_> {
 
     fn code(&mut self, op: &Op, source: Option<SourceOperator>) -> Fallible<i32> {
         let kind = builtin_kind(op);
-        let builtin = KINDS.iter().position(|known| known == kind).map(|code| code as i32);
-        let builtin =
-            builtin.or_else(|| kind.strip_prefix("tfl.builtin_")?.parse().ok()).filter(|_| op.callee().is_none());
+        let builtin = match KINDS.iter().position(|known| known == kind) {
+            // A call is refused, although the schema has a code for it.
+            _ if op.callee().is_some() => None,
+            Some(code) => Some(code as i32),
+            None => kind.strip_prefix("tfl.builtin_").and_then(|code| code.parse().ok()),
+        };
         let builtin = builtin.ok_or_else(|| Diagnostic::new("LiteRT has no such operator"))?;
         let custom = op.text("custom_code").cloned().unwrap_or_default();
         Ok(self.writer.code(builtin, custom, source.map(|source| source.code)))
