@@ -1,7 +1,7 @@
 //! ONNX models, read into the `onnx` dialect: `onnx.Conv`, and with its domain `onnx.com.microsoft.FastGelu`.
 //!
-//! An op's [`Position`](opplace_graph::source::Position) is the way back to its node. Only inputs and constants
-//! arrive with shapes. The other shapes in the file may be stale, so they serve only as hints where inference fails.
+//! An op's [`Position`] is the way back to its node. Only inputs and constants arrive with shapes. The other shapes in
+//! the file may be stale, so they serve only as hints where inference fails.
 
 mod attributes;
 #[cfg(test)]
