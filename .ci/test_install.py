@@ -22,12 +22,16 @@ def run(*command, cwd):
 
 
 def from_the_crate(source, home):
-    run("cargo", "package", "--locked", "--no-verify", cwd=source)
-    with tarfile.open(max((TARGET / "package").glob("*.crate"), key=os.path.getmtime)) as crate:
-        crate.extractall(source / "unpacked", filter="data")
-    (package,) = (source / "unpacked").iterdir()
-    assert (package / "LICENSE").exists()
-    run("cargo", "install", "--locked", "--debug", "--root", home, "--path", package, cwd=home)
+    run("cargo", "package", "--workspace", "--locked", cwd=source)
+    for path in (TARGET / "package").glob("*.crate"):
+        with tarfile.open(path) as crate:
+            crate.extractall(home.parent / "unpacked", filter="data")
+    packages = {path.name.rpartition("-")[0]: path for path in (home.parent / "unpacked").iterdir()}
+    assert len(packages) == 4 and all((path / "LICENSE").exists() for path in packages.values())
+    # No registry has the parts, so the unpacked ones stand in for them.
+    command = packages.pop("opplace")
+    patches = [f"--config=patch.crates-io.{name}.path='{path}'" for name, path in packages.items()]
+    run("cargo", "install", "--debug", "--root", home, "--path", command, *patches, cwd=home)
 
 
 def from_git(source, home):
