@@ -148,5 +148,5 @@ def test_links_and_paths_lead_somewhere(page):
         assert target.exists(), file
         headings = re.findall(r"(?m)^#+ (.*)", target.read_text()) if anchor else [""]
         assert anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings], anchor
-    for path in re.findall(r"`((?:src|tests|benches|scenarios|cost_models|docs)/[\w./-]*)`", text):
+    for path in re.findall(r"`((?:src|crates|tests|benches|scenarios|cost_models|docs)/[\w./-]*)`", text):
         assert (ROOT / path).exists(), path

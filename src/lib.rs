@@ -22,23 +22,23 @@
 //! |---|---|---|---|
 //! | [`Model::open`], [`Model::from_bytes`] | | [`Model`] | [`Model::split`] |
 //! | [`Model::price`] | [`Pricing`] | [`Priced`] | [`Priced::to_scenario`] |
-//! | [`Priced::place`] | [`Search`] | [`Plan`] | [`Plan::explain`], [`Plan::export`], [`Plan::to_json`] |
+//! | [`Priced::place`] | [`SearchOptions`] | [`Plan`] | [`Plan::explain`], [`Plan::export`], [`Plan::to_json`] |
 //!
 //! [`compare`], [`verify()`] and [`calibrate`] do what the commands of their names do, and [`compat`] has TAC's and
 //! TensorFlow's passes. The `opplace` command uses nothing but what is shown here.
 //!
 //! # Progress and cancelling
 //!
-//! Whatever takes a [`Search`] tells its [`Observer`] how far it has got, and ends with the best answer so far once the
+//! Whatever takes [`SearchOptions`] tells their [`Observer`] how far it has got, and ends with the best answer so far once the
 //! observer's flag is set, from any thread:
 //!
 //! ```
 //! use std::sync::Arc;
 //! use std::sync::atomic::Ordering;
 //!
-//! use opplace::{Model, Pricing, Search};
+//! use opplace::{Model, Pricing, SearchOptions};
 //!
-//! let mut search = Search::default();
+//! let mut search = SearchOptions::default();
 //! let interrupt = Arc::clone(&search.observer.interrupt);
 //! search.observer.on_progress = Some(Arc::new(move |cost, bound| {
 //!     if bound > 0.95 * cost {
@@ -83,7 +83,7 @@ mod verify;
 
 pub use opplace_graph::source::{Error, ErrorKind, Setting, protect_inputs, word_settings};
 pub use opplace_solver::problem::generate::Family;
-pub use opplace_solver::solve::{Observer, Options as Search, Solver, Stop};
+pub use opplace_solver::solve::{Observer, SearchOptions, Solver, Stop};
 
 pub use self::analysis::bench::{Benchmark, Growth, Timing};
 pub use self::analysis::compare::Comparison;

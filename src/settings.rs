@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+pub use opplace_graph::ops::{Assumption, AssumptionKind};
+
 use crate::goal::Objective;
 
 /// How to price a [`Model`](crate::Model). Whatever is left at its default is as the model's own scenario has it.
@@ -89,60 +91,6 @@ impl Override {
     }
 }
 
-/// A fact about a run that the graph cannot tell.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Assumption {
-    /// What sort of fact it is.
-    pub kind: AssumptionKind,
-    /// The dimension, tensor or op that it is about. It may be a glob.
-    pub name: String,
-    /// The value, written as [`AssumptionKind`] shows.
-    pub value: String,
-}
 
-impl Assumption {
-    /// Assumes that `name` has `value`.
-    pub fn new(kind: AssumptionKind, name: impl Into<String>, value: impl ToString) -> Self {
-        Self { kind, name: name.into(), value: value.to_string() }
-    }
 
-    /// The kind, the name and the value, as placed programs, manifests and timings store them.
-    pub(crate) fn to_row(&self) -> Vec<&str> {
-        vec![self.kind.name(), &self.name, &self.value]
-    }
 
-    /// `None` for anything that [`Self::to_row`] does not give.
-    pub(crate) fn from_row(row: &[impl AsRef<str>]) -> Option<Self> {
-        let [kind, name, value] = row else { return None };
-        let kind = AssumptionKind::ALL.into_iter().find(|each| each.name() == kind.as_ref())?;
-        Some(Self::new(kind, name.as_ref(), value.as_ref()))
-    }
-}
-
-/// What an [`Assumption`] can be about.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-#[non_exhaustive]
-pub enum AssumptionKind {
-    /// The size of an open dimension, named by itself, as `batch`, or as `INPUT:AXIS`: `4`.
-    Dim,
-    /// The shape of an input, or of a tensor whose size depends on the data: `100x4`.
-    Shape,
-    /// How many trips a loop makes: `40`.
-    Trips,
-    /// The probability of a branch op's first branches: `0.7,0.2`.
-    Probability,
-}
-
-impl AssumptionKind {
-    pub(crate) const ALL: [Self; 4] = [Self::Dim, Self::Shape, Self::Trips, Self::Probability];
-
-    /// Its key under a scenario's `assume`.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Dim => "dim",
-            Self::Shape => "shape",
-            Self::Trips => "trips",
-            Self::Probability => "probability",
-        }
-    }
-}

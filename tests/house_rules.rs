@@ -110,6 +110,17 @@ fn the_command_goes_round_the_library_to_no_other_crate() {
 }
 
 #[test]
+fn only_the_command_spells_its_flags() {
+    // A flag after the name of a program, as in `mlir-opt --flag`, belongs to a whole command line.
+    assert_never(&["src", "crates"], r#"[`"]--[a-z]|`-[co]`"#, &["src/cli"]);
+}
+
+#[test]
+fn pricing_outlining_and_verifying_spell_no_ops_name() {
+    assert_never(&["src/cost", "src/outline", "src/verify"], r#""(tfl|onnx|tf|tf_device|stablehlo|mhlo)\.\w"#, &[]);
+}
+
+#[test]
 fn the_verifier_works_without_what_annotating_found() {
     assert_never(&["src/verify"], r"\b(Annotation|annotate|Problem|Placement)\b", &[]);
 }

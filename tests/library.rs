@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use opplace::{
     Assumption, AssumptionKind, Costs, Error, ErrorKind, ExportOptions, Family, Form, Generated, Input, Job, Keyword,
-    Model, Objective, Override, Plan, Priced, Pricing, Search, Stop, SweepRange, Syntax, Variants,
+    Model, Objective, Override, Plan, Priced, Pricing, SearchOptions, Stop, SweepRange, Syntax, Variants,
 };
 
 const MOBILENET: &str = "scenarios/mobilenet_v2.yaml";
@@ -21,7 +21,7 @@ fn with_rows(rows: u64) -> Pricing {
 }
 
 fn place(model: &Model, pricing: &Pricing) -> Result<Plan, Error> {
-    model.price(pricing)?.place(&Search::default())
+    model.price(pricing)?.place(&SearchOptions::default())
 }
 
 #[test]
@@ -43,10 +43,10 @@ fn a_model_priced_many_times_gives_what_a_fresh_one_does() {
 fn placing_and_exporting_leave_their_stages_as_they_were() {
     let priced = Model::open(MOBILENET).unwrap().price(&Pricing::default()).unwrap();
     let before = priced.to_mlir();
-    let plan = priced.place(&Search::default()).unwrap();
+    let plan = priced.place(&SearchOptions::default()).unwrap();
     let placed = plan.to_mlir();
     plan.export(Form::parse("transfers").unwrap(), ExportOptions::default()).unwrap();
-    plan.explain(&[], &Search::default()).unwrap();
+    plan.explain(&[], &SearchOptions::default()).unwrap();
     assert_eq!((priced.to_mlir(), plan.to_mlir()), (before, placed));
 }
 
@@ -79,7 +79,8 @@ fn errors_name_settings_and_never_flags() {
     let bad_memory = vec![Override::new("devices.TPU.memory", "8 ms")];
     for (error, setting) in [
         (place(&onnx, &Pricing::default()), "`cost_model`"),
-        (place(&onnx, &with_rows(0)), "dim: n=0"),
+        (place(&onnx, &on("server")), "`dim: n=N`"),
+(place(&onnx, &with_rows(0)), "dim: n=0"),
         (place(&mobilenet, &Pricing { contiguous: true, ..Pricing::default() }), "`objective: throughput`"),
         (place(&mobilenet, &Pricing { pin_given: true, ..Pricing::default() }), "`pin_given`"),
         (place(&mobilenet, &Pricing { set: bad_memory, ..Pricing::default() }), "set: devices.TPU.memory"),
@@ -93,11 +94,11 @@ fn errors_name_settings_and_never_flags() {
 #[test]
 fn settings_that_no_flag_could_give_are_refused() {
     let priced = Model::open(MOBILENET).unwrap().price(&Pricing::default()).unwrap();
-    assert_eq!(priced.place(&Search { gap: f64::NAN, ..Search::default() }).unwrap_err().kind(), ErrorKind::BadInput);
+    assert_eq!(priced.place(&SearchOptions { gap: f64::NAN, ..SearchOptions::default() }).unwrap_err().kind(), ErrorKind::BadInput);
     let pricing = Pricing { objective: Some(Objective::Energy), max_latency: Some(f64::NAN), ..Pricing::default() };
     assert_eq!(Model::open(MOBILENET).unwrap().price(&pricing).unwrap_err().kind(), ErrorKind::BadInput);
     assert!(Generated { family: Family::Chain, ops: 0, seed: 0, set: Vec::new() }.to_scenario(Syntax::Json).is_err());
-    assert!(priced.place(&Search { time_limit: Duration::MAX, ..Search::default() }).unwrap().is_optimal());
+    assert!(priced.place(&SearchOptions { time_limit: Duration::MAX, ..SearchOptions::default() }).unwrap().is_optimal());
 }
 
 #[test]
@@ -105,7 +106,7 @@ fn a_search_tells_its_progress_and_ends_when_it_is_cancelled() {
     let text = Generated { family: Family::Nas, ops: 400, seed: 1, set: Vec::new() }.to_scenario(Syntax::Json).unwrap();
     let pricing = Pricing { objective: Some(Objective::Makespan), ..Pricing::default() };
     let priced = Model::from_bytes("nas.json", text).unwrap().price(&pricing).unwrap();
-    let mut search = Search { gap: 0.0, time_limit: Duration::from_secs(3600), ..Search::default() };
+    let mut search = SearchOptions { gap: 0.0, time_limit: Duration::from_secs(3600), ..SearchOptions::default() };
     let calls = Arc::new(AtomicUsize::new(0));
     let interrupt = Arc::clone(&search.observer.interrupt);
     let counted = Arc::clone(&calls);
@@ -121,7 +122,7 @@ fn a_search_tells_its_progress_and_ends_when_it_is_cancelled() {
 #[test]
 fn a_cancelled_sweep_says_that_it_is_not_complete() {
     let sweep = Some(SweepRange::new("devices.TPU.launch", "0..20ms").unwrap());
-    let search = Search::default();
+    let search = SearchOptions::default();
     search.observer.interrupt.store(true, Ordering::Relaxed);
     let comparison = opplace::compare(&[Input::file(MOBILENET)], &Variants { sweep, ..Variants::default() }, &search);
     assert!(comparison.unwrap().to_json().contains("\"complete\":false"));
@@ -131,7 +132,7 @@ fn a_cancelled_sweep_says_that_it_is_not_complete() {
 fn stages_can_be_shared_between_threads() {
     let priced: Priced = Model::open(MOBILENET).unwrap().price(&Pricing::default()).unwrap();
     let plans: Vec<Plan> = std::thread::scope(|scope| {
-        let threads: Vec<_> = (0..3).map(|_| scope.spawn(|| priced.place(&Search::default()).unwrap())).collect();
+        let threads: Vec<_> = (0..3).map(|_| scope.spawn(|| priced.place(&SearchOptions::default()).unwrap())).collect();
         threads.into_iter().map(|thread| thread.join().unwrap()).collect()
     });
     let alone = Job::new(MOBILENET).place().unwrap();
@@ -141,8 +142,8 @@ fn stages_can_be_shared_between_threads() {
 #[test]
 fn a_panic_in_a_search_reaches_the_caller_and_spoils_nothing() {
     let priced = Model::open(MOBILENET).unwrap().price(&Pricing::default()).unwrap();
-    let mut search = Search::default();
+    let mut search = SearchOptions::default();
     search.observer.on_progress = Some(Arc::new(|_, _| panic!("from the observer")));
     assert!(std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| priced.place(&search))).is_err());
-    assert!(priced.place(&Search::default()).unwrap().is_optimal());
+    assert!(priced.place(&SearchOptions::default()).unwrap().is_optimal());
 }

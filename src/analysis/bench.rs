@@ -4,7 +4,7 @@ use std::path::Path;
 
 use opplace_graph::source::{Diagnostic, Error, ErrorKind};
 use opplace_solver::problem::generate::Family;
-use opplace_solver::solve::{Options as Search, Solver};
+use opplace_solver::solve::{SearchOptions, Solver};
 use serde::{Deserialize, Serialize};
 
 use crate::formats::{Syntax, scenario};
@@ -69,7 +69,7 @@ pub struct Growth {
 
 impl Timing {
     /// Places a scenario. The peak memory is the whole process's, so each case wants a process of its own.
-    pub fn take(scenario: &Path, pricing: &Pricing, search: &Search) -> Result<Self, Error> {
+    pub fn take(scenario: &Path, pricing: &Pricing, search: &SearchOptions) -> Result<Self, Error> {
         let started = std::time::Instant::now();
         let priced = Model::read(&Input::file(scenario), Some(pricing))?.into_priced(pricing)?;
         let placed = match priced.place(search) {

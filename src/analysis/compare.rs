@@ -1,7 +1,7 @@
 //! Places inputs under several cost models, objectives and solvers, and lays each answer on the other variants.
 
 use opplace_graph::source::{Diagnostic, Error, ErrorKind, setting};
-use opplace_solver::solve::Options as Search;
+use opplace_solver::solve::SearchOptions;
 
 use super::parallel::in_parallel;
 use super::robust::{Contender, Robust, least_regret};
@@ -54,7 +54,7 @@ pub struct RobustAnswer {
 }
 
 /// Bad input in any variant ends the run before a search has begun.
-pub fn compare(inputs: &[Input], variants: &Variants, search: &Search) -> Result<Comparison, Error> {
+pub fn compare(inputs: &[Input], variants: &Variants, search: &SearchOptions) -> Result<Comparison, Error> {
     if variants.robust && distinct(&variants.cost_models).len() < 2 {
         let error = Diagnostic::new(format!("`{}` needs two or more cost models", setting("robust")));
         return Err(error.help(format!("give each with `{}`", setting("cost_model"))).into());
@@ -116,7 +116,7 @@ impl Compared {
         self.rows.iter().enumerate().map(regret).collect()
     }
 
-    fn robust_answers(&self, search: &Search) -> Vec<RobustAnswer> {
+    fn robust_answers(&self, search: &SearchOptions) -> Vec<RobustAnswer> {
         let mut answers = Vec::new();
         let mut first_row = 0;
         for rows in self.rows.chunk_by(|a, b| a.variant.pricing.objective == b.variant.pricing.objective) {
@@ -167,9 +167,9 @@ impl Row {
         variant: &Variant,
         priced: Priced,
         range: Option<&SweepRange>,
-        search: &Search,
+        search: &SearchOptions,
     ) -> Result<Self, Error> {
-        let search = Search { solver: variant.solver, ..search.clone() };
+        let search = SearchOptions { solver: variant.solver, ..search.clone() };
         let is_suited = variant.solver.suits(priced.problem().goal);
         let sweep = match range {
             Some(range) if is_suited => Some(Sweep::run(range, model, &variant.pricing, &search)?),

@@ -10,9 +10,9 @@ pub mod variants;
 
 use std::sync::atomic::Ordering;
 
-use opplace_solver::solve::Options as Search;
+use opplace_solver::solve::SearchOptions;
 
 /// Whether the caller wants the work to end with what has been found so far.
-fn is_cancelled(search: &Search) -> bool {
+fn is_cancelled(search: &SearchOptions) -> bool {
     search.observer.interrupt.load(Ordering::Relaxed)
 }

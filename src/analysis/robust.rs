@@ -9,7 +9,7 @@ use std::time::Instant;
 
 use opplace_graph::source::Text;
 use opplace_solver::problem::{Choice, OpIndex, Problem};
-use opplace_solver::solve::{Observer, Options as Search, Outcome, Solver, solve};
+use opplace_solver::solve::{Observer, SearchOptions, Outcome, Solver, solve};
 use ordered_float::OrderedFloat;
 
 use super::is_cancelled;
@@ -56,7 +56,7 @@ fn worst_regret(contenders: &[Contender], placement: &Saved) -> f64 {
     contenders.iter().map(regret).fold(0.0, f64::max)
 }
 
-pub fn least_regret(contenders: &[Contender], search: &Search) -> Robust {
+pub fn least_regret(contenders: &[Contender], search: &SearchOptions) -> Robust {
     let started = Instant::now();
     let shared: Vec<Problem> = contenders.iter().map(|each| shared_choices(each.priced, contenders)).collect();
     // By bound, and among equals the newest first.
@@ -74,7 +74,7 @@ pub fn least_regret(contenders: &[Contender], search: &Search) -> Robust {
             break;
         }
         let decisions = node.remove();
-        let search = Search {
+        let search = SearchOptions {
             solver: Solver::Auto,
             time_limit: time_left / SOLVES_IN_TIME_LEFT,
             observer: Observer { on_progress: None, ..search.observer.clone() },

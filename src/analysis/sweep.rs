@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use opplace_graph::source::{Diagnostic, Error, ErrorKind};
-use opplace_solver::solve::Options as Search;
+use opplace_solver::solve::SearchOptions;
 
 use super::is_cancelled;
 use crate::cost::{parse_quantity, scan_literal, scan_number};
@@ -117,7 +117,7 @@ pub struct Sweep {
 }
 
 impl Sweep {
-    pub fn run(range: &SweepRange, model: &Model, base: &Pricing, search: &Search) -> Result<Self, Error> {
+    pub fn run(range: &SweepRange, model: &Model, base: &Pricing, search: &SearchOptions) -> Result<Self, Error> {
         let mut values = vec![range.low, range.high];
         values.extend((1..STEPS).map(|step| range.between(range.low, range.high, step as f64 / STEPS as f64)));
         values.sort_by(f64::total_cmp);
@@ -145,7 +145,7 @@ struct Sweeper<'a> {
     sweep: Sweep,
     model: &'a Model,
     base: &'a Pricing,
-    search: &'a Search,
+    search: &'a SearchOptions,
     intervals: usize,
 }
 

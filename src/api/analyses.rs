@@ -7,7 +7,7 @@ use opplace_graph::source::{Error, Pattern, Position};
 use opplace_solver::problem::OpIndex;
 
 use super::in_memory;
-use crate::{Comparison, Explanation, Growth, Input, Objective, Plan, Priced, Search, Variants, analysis, report};
+use crate::{Comparison, Explanation, Growth, Input, Objective, Plan, Priced, SearchOptions, Variants, analysis, report};
 
 impl Priced {
     /// Fails if one of these names or globs matches no op, as [`Plan::explain`] would after the search.
@@ -39,14 +39,14 @@ impl Plan {
     /// `ops` are names or globs. Without any, all ops are explained. The searches that this takes share one time limit.
     ///
     /// ```
-    /// use opplace::{Job, Search};
+    /// use opplace::{Job, SearchOptions};
     ///
     /// let plan = Job::new("scenarios/mobilenet_v2.yaml").place()?;
-    /// let explanation = plan.explain(&["softmax".into()], &Search::default())?;
+    /// let explanation = plan.explain(&["softmax".into()], &SearchOptions::default())?;
     /// assert!(explanation.to_string().contains("softmax"));
     /// # Ok::<(), opplace::Error>(())
     /// ```
-    pub fn explain(&self, ops: &[String], search: &Search) -> Result<Explanation, Error> {
+    pub fn explain(&self, ops: &[String], search: &SearchOptions) -> Result<Explanation, Error> {
         Ok(Explanation::of(self, self.priced.ops_named(ops)?, search))
     }
 }
@@ -74,16 +74,16 @@ impl fmt::Display for Explanation {
 /// Each input is read once. A variant that has no legal placement is reported as such, and is no error.
 ///
 /// ```
-/// use opplace::{Input, Search, Variants};
+/// use opplace::{Input, SearchOptions, Variants};
 ///
 /// let variants = Variants { cost_models: vec!["phone".into(), "coral".into()], ..Variants::default() };
-/// let comparison = opplace::compare(&[Input::file("scenarios/mobilenet_v2.yaml")], &variants, &Search::default())?;
+/// let comparison = opplace::compare(&[Input::file("scenarios/mobilenet_v2.yaml")], &variants, &SearchOptions::default())?;
 /// for (label, plan) in comparison.plans() {
 ///     println!("{label}: {:?} us", plan.map(|plan| plan.cost()));
 /// }
 /// # Ok::<(), opplace::Error>(())
 /// ```
-pub fn compare(inputs: &[Input], variants: &Variants, search: &Search) -> Result<Comparison, Error> {
+pub fn compare(inputs: &[Input], variants: &Variants, search: &SearchOptions) -> Result<Comparison, Error> {
     analysis::compare::compare(inputs, variants, search)
 }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use opplace_graph::source::Error;
 
-use crate::{Assumption, AssumptionKind, Input, Keyword, Model, Objective, Override, Plan, Pricing, Search};
+use crate::{Assumption, AssumptionKind, Input, Keyword, Model, Objective, Override, Plan, Pricing, SearchOptions};
 
 /// What a [`Job`] gives.
 pub type Placed = Plan;
@@ -31,13 +31,13 @@ pub struct Job {
     input: Input,
     pricing: Pricing,
     objective: Option<String>,
-    search: Search,
+    search: SearchOptions,
 }
 
 impl Job {
     /// Starts from a scenario or a model file.
     pub fn new(input: impl Into<PathBuf>) -> Self {
-        Self { input: Input::file(input), pricing: Pricing::default(), objective: None, search: Search::default() }
+        Self { input: Input::file(input), pricing: Pricing::default(), objective: None, search: SearchOptions::default() }
     }
 
     /// Uses a built-in cost model or a file, in place of any that the scenario names.

@@ -8,7 +8,7 @@ use opplace_solver::solve::trade_off;
 
 use super::in_memory;
 use crate::formats::workload;
-use crate::{ExportOptions, Extra, Form, Message, Objective, PlacedOp, Plan, Search, Stop, report};
+use crate::{ExportOptions, Extra, Form, Message, Objective, PlacedOp, Plan, SearchOptions, Stop, report};
 
 impl Plan {
     /// What was minimised.
@@ -58,7 +58,7 @@ impl Plan {
     }
 
     /// Under energy, the same plan with the curve between latency and energy in its summary and its JSON.
-    pub fn with_trade_off(&self, search: &Search) -> Result<Self, Error> {
+    pub fn with_trade_off(&self, search: &SearchOptions) -> Result<Self, Error> {
         self.priced.check_has(Extra::TradeOff)?;
         let (points, is_whole) = trade_off(self.problem(), search);
         let plan = Self { trade_off: Some(points.into()), ..self.clone() };

@@ -7,7 +7,7 @@ use opplace_graph::source::{Error, plural, printable};
 
 use crate::formats::manifest::RUNNER;
 use crate::{
-    Calibration, Input, Measurements, Message, Model, Pieces, Plan, Pricing, Search, SplitOptions, Syntax, measure,
+    Calibration, Input, Measurements, Message, Model, Pieces, Plan, Pricing, SearchOptions, SplitOptions, Syntax, measure,
     output, pieces, report,
 };
 
@@ -17,16 +17,16 @@ impl Model {
     /// Pieces keep a loop whole and shared state together, so their plan can differ from that of [`Priced::place`].
     ///
     /// ```no_run
-    /// use opplace::{Model, Pricing, Search, SplitOptions};
+    /// use opplace::{Model, Pricing, SearchOptions, SplitOptions};
     ///
     /// let pricing = Pricing { cost_model: Some("server".into()), ..Pricing::default() };
-    /// let pieces = Model::open("model.onnx")?.split(&pricing, &SplitOptions::default(), &Search::default())?;
+    /// let pieces = Model::open("model.onnx")?.split(&pricing, &SplitOptions::default(), &SearchOptions::default())?;
     /// pieces.write("pieces".as_ref())?;
     /// # Ok::<(), opplace::Error>(())
     /// ```
     ///
     /// [`Priced::place`]: crate::Priced::place
-    pub fn split(&self, pricing: &Pricing, options: &SplitOptions, search: &Search) -> Result<Pieces, Error> {
+    pub fn split(&self, pricing: &Pricing, options: &SplitOptions, search: &SearchOptions) -> Result<Pieces, Error> {
         pieces::split(self, pricing, options, search)
     }
 }

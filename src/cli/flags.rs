@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use clap::Args;
 use opplace::{
-    Assumption, AssumptionKind, Costs, Error, Input, Model, Objective, Override, Priced, Pricing, Search, Solver,
+    Assumption, AssumptionKind, Costs, Error, Input, Model, Objective, Override, Priced, Pricing, SearchOptions, Solver,
 };
 
 use super::terminal;
@@ -136,8 +136,8 @@ pub struct SearchFlags {
 }
 
 impl SearchFlags {
-    pub fn with(&self, solver: Solver) -> Search {
-        Search { solver, gap: self.gap, time_limit: self.time_limit, work_limit: self.work_limit, ..Search::default() }
+    pub fn with(&self, solver: Solver) -> SearchOptions {
+        SearchOptions { solver, gap: self.gap, time_limit: self.time_limit, work_limit: self.work_limit, ..SearchOptions::default() }
     }
 }
 
@@ -157,7 +157,7 @@ pub struct SolvingFlags {
 
 impl SolvingFlags {
     /// It shows its progress until it is dropped, which has to happen before anything is printed.
-    pub fn search(&self) -> Search {
-        Search { observer: terminal::observer(), ..self.search.with(self.solver) }
+    pub fn search(&self) -> SearchOptions {
+        SearchOptions { observer: terminal::observer(), ..self.search.with(self.solver) }
     }
 }

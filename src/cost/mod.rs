@@ -16,7 +16,7 @@ pub use constraints::{Colocation, Constraints, Named, OpNames, PinRule};
 pub use formula::{Formula, Parameters, is_reserved_name};
 pub use model::{CostModel, DeviceKind, devices_named};
 pub use pricing::{Price, Subject, constant_operands, price_resized, refusal_at_any_size};
-pub use rewriting::{Plan, Rewritten};
+pub use rewriting::{Rewriting, Rewritten};
 pub use rules::{Matcher, Rule, Rules};
 pub use typing::{Mode, converted_type, implied_type, modes};
 pub use units::{

@@ -13,7 +13,7 @@ use super::{CostModel, Mode, Price, Subject, converted_type, modes};
 
 /// A way to run an op as other ops.
 #[derive(Clone, Debug)]
-pub struct Plan {
+pub struct Rewriting {
     /// Those that make the new ops.
     pub rewrites: Rewrites,
     /// For each new op, over all its runs. One that only makes a weight has none.
@@ -22,7 +22,7 @@ pub struct Plan {
     pub displaced: Vec<ValueId>,
 }
 
-impl Plan {
+impl Rewriting {
     /// The sum over the new ops.
     pub fn cost(&self) -> f64 {
         self.costs.iter().flatten().sum()
@@ -84,14 +84,14 @@ pub struct Rewritable<'a> {
 
 impl Rewritable<'_> {
     /// Tries every chain of the rewrites that the device lists. On a tie the shorter one wins.
-    pub fn cheapest_plan(&self, model: &CostModel, device: DeviceId) -> Fallible<Option<Plan>> {
+    pub fn cheapest(&self, model: &CostModel, device: DeviceId) -> Fallible<Option<Rewriting>> {
         let op = &self.module[self.op];
         let listed = model.kind(device).rewrites;
         if !listed.concern(&op.kind) || self.is_fixed() {
             return Ok(None);
         }
         let mut forms = Vec::<Rewritten>::new();
-        let mut best = None::<Plan>;
+        let mut best = None::<Rewriting>;
         let mut pending: VecDeque<Rewrites> = listed.each().collect();
         while let Some(rewrites) = pending.pop_front() {
             let Some(form) = Rewritten::of(self.module, self.op, self.mode, rewrites) else { continue };
@@ -100,10 +100,10 @@ impl Rewritable<'_> {
             }
             let could_follow = |next: &Rewrites| form.kinds_and_types().any(|(kind, _)| next.concern(kind));
             pending.extend(listed.each().filter(could_follow).map(|next| rewrites.with(next)));
-            if let Some(plan) = self.plan(model, device, rewrites, &form)?
-                && best.as_ref().is_none_or(|best| plan.cost() < best.cost())
+            if let Some(rewriting) = self.rewriting(model, device, rewrites, &form)?
+                && best.as_ref().is_none_or(|best| rewriting.cost() < best.cost())
             {
-                best = Some(plan);
+                best = Some(rewriting);
             }
             forms.push(form);
         }
@@ -118,13 +118,13 @@ impl Rewritable<'_> {
     }
 
     /// `None` unless the device runs every new op in the same inference type, and the same tensors cross its border.
-    fn plan(
+    fn rewriting(
         &self,
         model: &CostModel,
         device: DeviceId,
         rewrites: Rewrites,
         form: &Rewritten,
-    ) -> Fallible<Option<Plan>> {
+    ) -> Fallible<Option<Rewriting>> {
         let module = &form.module;
         let mut costs = Vec::new();
         let mut weights = HashSet::<ValueId>::default();
@@ -166,6 +166,6 @@ impl Rewritable<'_> {
             }
             displaced.push(self.module[self.op].operands[position]);
         }
-        Ok(Some(Plan { rewrites, costs, displaced }))
+        Ok(Some(Rewriting { rewrites, costs, displaced }))
     }
 }

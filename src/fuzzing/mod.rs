@@ -22,7 +22,7 @@ use crate::formats::{self, cost_model, text_proto};
 use crate::stages::FAILED_CHECK;
 use crate::{
     Checks, Costs, DeviceProfile, Error, ExportOptions, Form, Input, Keyword, Measurements, Model, Objective, Override,
-    Pricing, Search, SplitOptions,
+    Pricing, SearchOptions, SplitOptions,
 };
 
 /// Gives `None` if the bytes were refused on the way, and panics if they show a fault in opplace.
@@ -86,8 +86,8 @@ fn accepted<T>(result: Result<T, impl Into<Error>>) -> Option<T> {
     result.map_err(|error| message(error.into())).ok()
 }
 
-fn brief_search() -> Search {
-    Search { work_limit: Some(20_000), time_limit: Duration::from_millis(200), ..Search::default() }
+fn brief_search() -> SearchOptions {
+    SearchOptions { work_limit: Some(20_000), time_limit: Duration::from_millis(200), ..SearchOptions::default() }
 }
 
 fn under_costs() -> Pricing {

@@ -1,5 +1,6 @@
 //! Turns an input into a program. Each format of models has a file here, and a line in the table below.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use opplace_graph::ir::Module;
@@ -44,7 +45,7 @@ impl Imported {
 }
 
 /// Whether a path is named like a model of a format other than that of `extension`.
-pub fn is_model_other_than(path: &std::path::Path, extension: &str) -> bool {
+pub fn is_model_other_than(path: &Path, extension: &str) -> bool {
     let mut usual = IMPORTERS.iter().map(|importer| importer.extensions[0]);
     usual.any(|other| other != extension && has_extension(path, other))
 }

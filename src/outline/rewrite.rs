@@ -7,10 +7,10 @@ use opplace_graph::rewrite::Quirks;
 use opplace_solver::problem::{OpIndex, Placement};
 
 use super::{Contents, label};
-use crate::cost::{Annotation, Plan};
+use crate::cost::{Annotation, Rewriting};
 
 pub fn apply(module: &mut Module, annotation: &Annotation, placement: &Placement, mut contents: Contents) -> Contents {
-    let chosen: HashMap<OpId, (OpIndex, &Plan)> = annotation
+    let chosen: HashMap<OpId, (OpIndex, &Rewriting)> = annotation
         .chosen_rewrites(&placement.choices)
         .map(|(index, rewrite)| (annotation.ops[index], (index, rewrite)))
         .collect();

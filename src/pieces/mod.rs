@@ -14,7 +14,7 @@ use opplace_graph::ir::{Attribute, Module, OpId};
 use opplace_graph::rewrite::{Quirks, replace_ops, simplify};
 use opplace_graph::source::{Error, Fallible, Text, one_of, setting};
 use opplace_solver::problem::{OpIndex, SubgraphId};
-use opplace_solver::solve::Options as Search;
+use opplace_solver::solve::SearchOptions;
 
 use self::cut::{Owners, cut};
 use self::ends::Ends;
@@ -41,7 +41,7 @@ pub struct Pieces {
     pub(crate) files: Vec<File>,
 }
 
-pub fn split(model: &Model, pricing: &Pricing, options: &SplitOptions, search: &Search) -> Result<Pieces, Error> {
+pub fn split(model: &Model, pricing: &Pricing, options: &SplitOptions, search: &SearchOptions) -> Result<Pieces, Error> {
     let mut draft = model.clone().into_draft(pricing)?;
     let Some(runtime) = model.runtime.as_deref() else {
         let error = model.program.source.error("only a `.tflite` or `.onnx` model has a runtime to split it for");

@@ -2,7 +2,7 @@
 
 use opplace_graph::source::{Diagnostic, Diagnostics, Error, ErrorKind, plural};
 use opplace_solver::problem::{Goal, OpIndex, Problem};
-use opplace_solver::solve::{Fact, Options as Search, Outcome, Solver, conflict, solve};
+use opplace_solver::solve::{Fact, SearchOptions, Outcome, Solver, conflict, solve};
 
 use super::Priced;
 use crate::cost::show_time;
@@ -11,7 +11,7 @@ use crate::cost::show_time;
 const MAX_SHOWN: usize = 12;
 
 /// Gives the simplest reason that holds: an op that nothing runs, a condition of the goal, or facts that conflict.
-pub fn explain(priced: &Priced, search: &Search) -> Error {
+pub fn explain(priced: &Priced, search: &SearchOptions) -> Error {
     let problem = priced.problem();
     let stranded = problem.ops().filter(|&op| problem.choices[op].is_empty()).take(Diagnostics::LIMIT);
     let mut errors: Vec<Diagnostic> = stranded.map(|op| no_device(priced, op)).collect();
@@ -31,12 +31,12 @@ fn no_device(priced: &Priced, op: OpIndex) -> Diagnostic {
 }
 
 /// `None` unless there is a placement once the goal's own conditions are dropped.
-fn unreachable_goal(problem: &Problem, search: &Search) -> Option<Diagnostic> {
+fn unreachable_goal(problem: &Problem, search: &SearchOptions) -> Option<Diagnostic> {
     if problem.goal == Goal::Latency {
         return None;
     }
     let plain = Problem { goal: Goal::Latency, ..problem.clone() };
-    let (Outcome::Found(fastest), _) = solve(&plain, &Search { solver: Solver::Auto, ..search.clone() }) else {
+    let (Outcome::Found(fastest), _) = solve(&plain, &SearchOptions { solver: Solver::Auto, ..search.clone() }) else {
         return None;
     };
     Some(if let Some(limit) = problem.goal.max_latency() {
@@ -52,7 +52,7 @@ fn unreachable_goal(problem: &Problem, search: &Search) -> Option<Diagnostic> {
     })
 }
 
-fn conflicting(priced: &Priced, search: &Search) -> Diagnostic {
+fn conflicting(priced: &Priced, search: &SearchOptions) -> Diagnostic {
     let conflict = conflict(priced.problem(), search);
     let is_about_one_op = |fact: &Fact| matches!(fact, Fact::Pin(_) | Fact::Unsupported(..));
     let (per_op, general): (Vec<Fact>, Vec<Fact>) = conflict.facts.iter().copied().partition(is_about_one_op);

@@ -23,12 +23,12 @@ use crate::settings::Pricing;
 /// It is read once, and can then be priced for any number of cost models and shapes:
 ///
 /// ```
-/// use opplace::{Model, Pricing, Search};
+/// use opplace::{Model, Pricing, SearchOptions};
 ///
 /// let model = Model::open("scenarios/mobilenet_v2.yaml")?;
 /// for name in ["phone", "coral"] {
 ///     let priced = model.price(&Pricing { cost_model: Some(name.into()), ..Pricing::default() })?;
-///     println!("{name}: {} us", priced.place(&Search::default())?.cost());
+///     println!("{name}: {} us", priced.place(&SearchOptions::default())?.cost());
 /// }
 /// # Ok::<(), opplace::Error>(())
 /// ```
@@ -111,8 +111,7 @@ impl Model {
         if let Some(runtime) = &self.runtime {
             runtime.fuse(&mut program);
         }
-        let mut hints =
-            Hints { defaults: self.hints.defaults.clone(), stored: self.hints.stored.clone(), ..Hints::default() };
+        let mut hints = Arc::unwrap_or_clone(self.hints);
         if let Some(path) = &pricing.shapes_from {
             let profile = Profile::read(path)?;
             if !profile.has_shapes() {

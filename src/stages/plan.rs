@@ -7,7 +7,7 @@ use opplace_graph::ir::Module;
 use opplace_graph::source::{Diagnostic, Error, ErrorKind, setting, setting_to};
 use opplace_solver::problem::{Placement, Problem};
 use opplace_solver::solve::{
-    Baselines, Fact, Options as Search, Outcome, Point, Solution, Solver, Stop, conflict, solve,
+    Baselines, Fact, SearchOptions, Outcome, Point, Solution, Solver, Stop, conflict, solve,
 };
 
 use super::price::check_solver;
@@ -70,7 +70,7 @@ impl Priced {
     /// A search that is cancelled or reaches a limit gives the best that it has found. The error's kind is
     /// [`ErrorKind::Illegal`] if it is proved that there is no legal placement, and [`ErrorKind::NoVerdict`] if none was
     /// found in time.
-    pub fn place(&self, search: &Search) -> Result<Plan, Error> {
+    pub fn place(&self, search: &SearchOptions) -> Result<Plan, Error> {
         if !(0.0..=1.0).contains(&search.gap) {
             return Err(Diagnostic::new(format!("the gap is {}, but must be from 0 to 1", search.gap)).into());
         }
@@ -105,7 +105,7 @@ impl Priced {
     }
 
     /// The last soft pin that has a part in making the problem infeasible. Once time is up, all that are left.
-    fn pins_to_give_way(&self, search: &Search, started: Instant) -> Vec<usize> {
+    fn pins_to_give_way(&self, search: &SearchOptions, started: Instant) -> Vec<usize> {
         let soft = self.soft_pins();
         if soft.is_empty() || started.elapsed() >= search.time_limit {
             return soft;

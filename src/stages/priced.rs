@@ -19,11 +19,11 @@ const UNSUPPORTED: f64 = -1.0;
 /// A model whose shapes are settled, with what each op costs on each device, and a goal. Cloning one is cheap.
 ///
 /// ```
-/// use opplace::{Model, Pricing, Search, Solver};
+/// use opplace::{Model, Pricing, SearchOptions, Solver};
 ///
 /// let priced = Model::open("scenarios/mobilenet_v2.yaml")?.price(&Pricing::default())?;
-/// let best = priced.place(&Search::default())?;
-/// let greedy = priced.place(&Search { solver: Solver::Greedy, ..Search::default() })?;
+/// let best = priced.place(&SearchOptions::default())?;
+/// let greedy = priced.place(&SearchOptions { solver: Solver::Greedy, ..SearchOptions::default() })?;
 /// assert!(best.cost() < greedy.cost());
 /// # Ok::<(), opplace::Error>(())
 /// ```

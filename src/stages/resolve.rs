@@ -100,7 +100,7 @@ fn assumptions(stated: &Stated, pricing: &Pricing, faults: &mut Diagnostics) -> 
     let mut parsed = Assumptions::default();
     let mut written = Vec::new();
     for (assumption, span) in all {
-        faults.keep(parsed.add(assumption.kind.name(), &assumption.name, &assumption.value, span));
+        faults.keep(parsed.add(&assumption, span));
         written.push(assumption);
     }
     (parsed, written)

@@ -2,7 +2,7 @@
 
 use opplace_arena::{Id, IdVec};
 use opplace_graph::source::{Text, plural};
-use opplace_solver::problem::{Choice, Choices, OpIndex, Placement, Violation};
+use opplace_solver::problem::{Choice, Choices, OpIndex, Placement, BrokenRule};
 use opplace_solver::solve::Fact;
 
 use super::{Cause, Plan, Priced};
@@ -68,7 +68,7 @@ impl Priced {
         }
         match problem.checked_placement(choices, |op| ops[op].subgraph) {
             Ok(placement) => Ok(problem.cost_of(&placement)),
-            Err(violation) => Err(self.word(violation).to_string()),
+            Err(rule) => Err(self.word(rule).to_string()),
         }
     }
 
@@ -91,14 +91,14 @@ impl Priced {
         }
     }
 
-    fn word(&self, violation: Violation) -> Cause {
+    fn word(&self, rule: BrokenRule) -> Cause {
         let describe = |op: OpIndex| self.op(op).describe();
         let name = |device| &self.cost_model.machine.devices[device].name;
-        let text = match violation {
-            Violation::Pin(pin) => return self.cause(Fact::Pin(pin), &[]),
-            Violation::Colocation(group) => return self.cause(Fact::Colocation(group), &[]),
-            Violation::Crossing(tensor) => return self.cause(Fact::Stays(tensor), &[]),
-            Violation::Memory { device, held, memory } => {
+        let text = match rule {
+            BrokenRule::Pin(pin) => return self.cause(Fact::Pin(pin), &[]),
+            BrokenRule::Colocation(group) => return self.cause(Fact::Colocation(group), &[]),
+            BrokenRule::Crossing(tensor) => return self.cause(Fact::Stays(tensor), &[]),
+            BrokenRule::Memory { device, held, memory } => {
                 let text = format!(
                     "{} would hold {}, and has {} of `memory`",
                     name(device),
@@ -107,7 +107,7 @@ impl Priced {
                 );
                 return Cause::new(text, self.cost_model.kind(device).memory_span.clone());
             }
-            Violation::Cap { device, subgraphs, cap } => {
+            BrokenRule::Cap { device, subgraphs, cap } => {
                 let text = format!(
                     "{} would have {}, and its `max_subgraphs` is {cap}",
                     name(device),
@@ -115,19 +115,19 @@ impl Priced {
                 );
                 return Cause::new(text, self.cost_model.kind(device).max_subgraphs_span.clone());
             }
-            Violation::Unsupported(op) => format!("{} cannot run where it is placed", describe(op)),
-            Violation::Torn(op) => format!("{} is apart from the op on an accelerator that runs it", describe(op)),
-            Violation::OutOfOrder { op, before } => {
+            BrokenRule::Unsupported(op) => format!("{} cannot run where it is placed", describe(op)),
+            BrokenRule::Torn(op) => format!("{} is apart from the op on an accelerator that runs it", describe(op)),
+            BrokenRule::OutOfOrder { op, before } => {
                 format!("{} runs before {}, which it has to wait for", describe(op), describe(before))
             }
-            Violation::MixedSubgraph(op) => {
+            BrokenRule::MixedSubgraph(op) => {
                 format!("{} differs from its subgraph in device or inference type", describe(op))
             }
-            Violation::CallsWait => "its calls wait for each other".into(),
-            Violation::TooSlow { latency, limit } => {
+            BrokenRule::CallsWait => "its calls wait for each other".into(),
+            BrokenRule::TooSlow { latency, limit } => {
                 format!("it takes {}, over the limit of {}", show_time(latency), show_time(limit))
             }
-            Violation::NotContiguous => "its devices form no line of stages".into(),
+            BrokenRule::NotContiguous => "its devices form no line of stages".into(),
         };
         Cause::new(text, None)
     }

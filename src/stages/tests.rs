@@ -1,5 +1,6 @@
 //! The stages together: what they make of the objective's finer points, and that their files say what they mean.
 
+use crate::{Assumption, AssumptionKind, Pricing};
 use opplace_graph::mlir;
 use opplace_graph::source::{ErrorKind, SourceFile};
 use opplace_solver::solve::Stop;
@@ -60,6 +61,23 @@ fn an_exported_scenario_has_the_same_optimum() {
         let syntax = if seed % 2 == 0 { Syntax::Yaml } else { Syntax::Json };
         let exported = priced.to_scenario(syntax).unwrap();
         assert!(is_close(cost(load(&exported).unwrap()), cost(priced)), "seed {seed}:\n{exported}");
+    }
+}
+
+#[test]
+fn the_order_of_a_scenarios_ops_never_changes_the_optimum() {
+    let cost = |scenario: &serde_json::Value| {
+        load(&scenario.to_string()).unwrap().place(&exactly()).map_or(f64::INFINITY, |plan| plan.solution.cost)
+    };
+    for seed in seeds(100) {
+        let mut scenario = random_scenario(seed, 8);
+        // Stateful ops keep the order of the file, and so do all ops where their activations count.
+        if ["stateful", "count_activations"].iter().any(|key| scenario.to_string().contains(key)) {
+            continue;
+        }
+        let before = cost(&scenario);
+        fastrand::Rng::with_seed(seed).shuffle(scenario["graph"]["ops"].as_array_mut().unwrap());
+        assert!(is_close(cost(&scenario), before), "seed {seed}");
     }
 }
 
@@ -222,4 +240,39 @@ fn a_shared_function_is_placed_for_each_use_and_recursion_is_refused() {
     };
     assert_eq!(priced("\"tfl.abs\"").unwrap().place(&exactly()).unwrap().priced.annotation.ops.len(), 4);
     assert!(priced("call @f").err().unwrap().to_string().contains("`@f` calls itself"));
+}
+
+fn with_assumption(text: &str, kind: AssumptionKind, name: &str, value: &str) -> Priced {
+    let assume = vec![Assumption::new(kind, name, value)];
+    let pricing = Pricing { cost_model: Some("phone".into()), assume, ..Pricing::default() };
+    Model::from_bytes("model.mlir", text).unwrap().price(&pricing).unwrap()
+}
+
+#[test]
+fn a_size_that_depends_on_the_data_is_unpriced_until_it_is_given() {
+    let text = r#"func.func @main(%x: tensor<9xi1>) -> tensor<?x1xf32> {
+      %found = "tfl.where"(%x) : (tensor<9xi1>) -> tensor<?x1xi64> loc("found")
+      %cast = "tfl.cast"(%found) : (tensor<?x1xi64>) -> tensor<?x1xf32>
+      return %cast : tensor<?x1xf32>
+    }"#;
+    let open = load_mlir(text).unwrap();
+    assert!(open.annotation.unpriced.len() == 2 && open.notes()[0].contains("`shape: found=Nx1`"));
+    assert!(with_assumption(text, AssumptionKind::Shape, "found", "4x1").annotation.unpriced.is_empty());
+}
+
+#[test]
+fn a_loops_condition_runs_once_more_than_its_body() {
+    let text = r#"func.func @main(%x: tensor<i1>) -> tensor<i1> {
+      %r = "tfl.while"(%x) ({
+      ^bb0(%go: tensor<i1>):
+        "tfl.yield"(%go) : (tensor<i1>) -> ()
+      }, {
+      ^bb0(%go: tensor<i1>):
+        %stop = "tfl.logical_not"(%go) : (tensor<i1>) -> tensor<i1>
+        "tfl.yield"(%stop) : (tensor<i1>) -> ()
+      }) : (tensor<i1>) -> tensor<i1> loc("loop")
+      return %r : tensor<i1>
+    }"#;
+    let priced = with_assumption(text, AssumptionKind::Trips, "loop", "30");
+    assert_eq!(priced.problem().scopes.iter().map(|scope| scope.frequency).collect::<Vec<_>>(), [1.0, 31.0, 30.0]);
 }

@@ -15,8 +15,8 @@ use crate::testing::{Case, brute_force, exactly, generated, is_close, load, rand
 use crate::{Input, Pricing};
 
 /// The searches plan their work by the time limit.
-fn briefly() -> Options {
-    Options { time_limit: Duration::from_secs(600), work_limit: Some(40_000_000), ..exactly() }
+fn briefly() -> SearchOptions {
+    SearchOptions { time_limit: Duration::from_secs(600), work_limit: Some(40_000_000), ..exactly() }
 }
 
 fn scenario(seed: u64, ops: usize, goal: &Value) -> Value {
@@ -44,7 +44,7 @@ fn check(priced: Priced, seed: u64) -> bool {
         [(Solver::Auto, 0), (Solver::Auto, 30_000), (Solver::Greedy, 0), (Solver::Heft, 0), (Solver::Milp, 1)]
     {
         let is_tried = solver.suits(problem.goal) && (solver != Solver::Milp || !problem.machine.counts_activations());
-        match is_tried.then(|| solve(&problem, &Options { solver, work_limit: Some(work_limit), ..exactly() }).0) {
+        match is_tried.then(|| solve(&problem, &SearchOptions { solver, work_limit: Some(work_limit), ..exactly() }).0) {
             Some(Outcome::Found(found)) => assert!(
                 found.lower_bound <= expected * (1.0 + 1e-9) && expected <= found.cost * (1.0 + 1e-9),
                 "seed {seed}, {solver:?}: {expected} is not within {found:?}"
@@ -178,7 +178,7 @@ fn larger_answers_pass_the_verifier_and_beat_their_baselines() {
     ];
     seeds(60).into_par_iter().for_each(|seed| {
         let priced = load(&scenario(seed, 50, &goals[seed as usize % 3]).to_string()).unwrap();
-        match priced.place(&Options { work_limit: Some(3_000_000), ..exactly() }) {
+        match priced.place(&SearchOptions { work_limit: Some(3_000_000), ..exactly() }) {
             Ok(placed) => {
                 let Baselines { host, greedy, heft, .. } = placed.baselines;
                 assert!(
@@ -249,7 +249,7 @@ fn no_search_depends_on_the_number_of_threads() {
         };
         let answers = [1, 3].map(|threads| {
             let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
-            format!("{:?}", pool.install(|| solve(&problem, &Options { work_limit: Some(5_000_000), ..exactly() })))
+            format!("{:?}", pool.install(|| solve(&problem, &SearchOptions { work_limit: Some(5_000_000), ..exactly() })))
         });
         assert!(answers[0] == answers[1] && answers[0].contains("annealing"));
     }

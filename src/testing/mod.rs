@@ -10,7 +10,7 @@ use opplace_solver::problem::Problem;
 
 pub use self::random::random_scenario;
 pub use self::scratch::{Case, Scratch};
-use crate::{Error, Family, Generated, Input, Model, Override, Priced, Pricing, Search, Syntax};
+use crate::{Error, Family, Generated, Input, Model, Override, Priced, Pricing, SearchOptions, Syntax};
 
 pub fn load(text: &str) -> Result<Priced, Error> {
     let name = if text.starts_with('{') { "scenario.json" } else { "scenario.yaml" };
@@ -28,8 +28,8 @@ pub fn generated(family: Family, ops: usize, seed: u64, set: &[[&str; 2]]) -> Pr
     load(&text).unwrap().problem().clone()
 }
 
-pub fn exactly() -> Search {
-    Search { gap: 0.0, time_limit: std::time::Duration::from_secs(600), ..Search::default() }
+pub fn exactly() -> SearchOptions {
+    SearchOptions { gap: 0.0, time_limit: std::time::Duration::from_secs(600), ..SearchOptions::default() }
 }
 
 pub fn is_close(a: f64, b: f64) -> bool {

@@ -11,7 +11,7 @@ use std::time::Instant;
 
 use opplace_arena::Lists;
 use opplace_solver::problem::{DeviceId, OpIndex, Problem};
-use opplace_solver::solve::{Options as Search, Outcome, Solver, solve};
+use opplace_solver::solve::{SearchOptions, Outcome, Solver, solve};
 
 pub use self::blockers::Blocker;
 pub use self::penalties::Penalty;
@@ -49,7 +49,7 @@ pub struct Explanation {
 
 impl Explanation {
     /// All of this shares one more time limit.
-    pub(crate) fn of(plan: &Plan, ops: Vec<OpIndex>, search: &Search) -> Self {
+    pub(crate) fn of(plan: &Plan, ops: Vec<OpIndex>, search: &SearchOptions) -> Self {
         let priced = &plan.priced;
         let problem = priced.problem();
         let again = Again { search, started: Instant::now(), is_cut_short: AtomicBool::new(false) };
@@ -81,7 +81,7 @@ impl Explanation {
 
 /// Solves changed problems, for as long as there is time.
 struct Again<'a> {
-    search: &'a Search,
+    search: &'a SearchOptions,
     started: Instant,
     is_cut_short: AtomicBool,
 }
@@ -96,7 +96,7 @@ impl Again<'_> {
         }
         let problem = problem();
         let work_limit = Some(self.search.work_limit.unwrap_or(BASE_WORK + WORK_PER_OP * problem.op_count() as u64));
-        let mut search = Search { solver: Solver::Auto, gap: 0.0, time_limit, work_limit, ..self.search.clone() };
+        let mut search = SearchOptions { solver: Solver::Auto, gap: 0.0, time_limit, work_limit, ..self.search.clone() };
         search.observer.on_progress = None;
         Some(solve(&problem, &search).0)
     }

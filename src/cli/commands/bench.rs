@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use clap::Args;
-use opplace::{Benchmark, Error, ErrorKind, Family, Override, Pricing, Search, Solver, Timing};
+use opplace::{Benchmark, Error, ErrorKind, Family, Override, Pricing, SearchOptions, Solver, Timing};
 
 use super::examples;
 use crate::cli::flags::{GoalFlags, SearchFlags};
@@ -87,7 +87,7 @@ pub fn run(arguments: &Bench) -> Result<(), Error> {
     print(if arguments.json { growth.to_json() } else { growth.to_table(arguments.goal.objective.unwrap_or_default()) })
 }
 
-fn in_new_process(scenario: &Path, goal: &GoalFlags, search: &Search) -> Result<Timing, Error> {
+fn in_new_process(scenario: &Path, goal: &GoalFlags, search: &SearchOptions) -> Result<Timing, Error> {
     let failed =
         |cause: String| Error::custom(ErrorKind::NoVerdict, format!("a case of the benchmark failed: {cause}"), None);
     let mut command = Command::new(std::env::current_exe().map_err(|cause| failed(cause.to_string()))?);

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use opplace::{Error, ExportOptions, Extra, Form, Keyword, Plan, Priced, Search};
+use opplace::{Error, ExportOptions, Extra, Form, Keyword, Plan, Priced, SearchOptions};
 
 use super::examples;
 use crate::cli::flags::SolvingFlags;
@@ -113,7 +113,7 @@ impl Place {
         Ok(())
     }
 
-    fn outputs(&self, plan: &Plan, search: &Search) -> Result<Vec<(&Path, String)>, Error> {
+    fn outputs(&self, plan: &Plan, search: &SearchOptions) -> Result<Vec<(&Path, String)>, Error> {
         let mut outputs = Vec::new();
         if let Some(path) = self.html.as_deref() {
             outputs.push((path, plan.explain(&[], search)?.to_html()));

@@ -59,7 +59,7 @@ impl Annotator<'_> {
                     // Rules give all instances of a kind one price. Only an op's own costs can tell them apart.
                     if price.is_none() || subject.is_explicit() {
                         price = self.faults.keep(subject.price(model, device));
-                        rewrite = self.faults.keep(rewritable.cheapest_plan(model, device)).flatten();
+                        rewrite = self.faults.keep(rewritable.cheapest(model, device)).flatten();
                     }
                     is_unpriced |= matches!(price, Some(Price::Unknown));
                     let cost = match price {

@@ -13,7 +13,7 @@ use opplace_graph::source::{Diagnostics, Error, ErrorKind, Text};
 use opplace_solver::problem::{Choice, Choices, OpIndex, Problem, Scope, ScopeId, SharedWeight, Target, TensorId};
 
 pub use self::state::StateOrder;
-use super::{Constraints, CostModel, Plan};
+use super::{Constraints, CostModel, Rewriting};
 
 /// A problem, and the way from each of its parts back to the program.
 #[derive(Clone)]
@@ -34,7 +34,7 @@ pub struct Annotation {
     /// Why each of the problem's colocations holds.
     pub ties: Vec<Tie>,
     /// What stands behind each choice that is rewritten.
-    rewrites: HashMap<(OpIndex, Target), Plan>,
+    rewrites: HashMap<(OpIndex, Target), Rewriting>,
 }
 
 #[derive(Clone, Debug)]
@@ -69,12 +69,12 @@ impl Annotation {
     }
 
     /// What stands behind a choice that is rewritten.
-    pub fn rewrite(&self, op: OpIndex, choice: &Choice) -> &Plan {
+    pub fn rewrite(&self, op: OpIndex, choice: &Choice) -> &Rewriting {
         &self.rewrites[&(op, choice.target())]
     }
 
     /// The ops that these choices rewrite, and how.
-    pub fn chosen_rewrites(&self, choices: &Choices) -> impl Iterator<Item = (OpIndex, &Plan)> {
+    pub fn chosen_rewrites(&self, choices: &Choices) -> impl Iterator<Item = (OpIndex, &Rewriting)> {
         let rewritten = choices.entries().filter(|(_, choice)| choice.rewritten);
         rewritten.map(|(op, choice)| (op, self.rewrite(op, choice)))
     }

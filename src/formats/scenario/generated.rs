@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use opplace_graph::source::{Diagnostic, Error, SourceFile};
-use opplace_solver::problem::generate::{DEVICES, Family, Graph, Node};
+use opplace_solver::problem::generate::{DEVICES, Family, GeneratedGraph, Node};
 use serde_json::{Map, Value, json};
 
 use crate::cost::CostModel;
@@ -15,7 +15,7 @@ use crate::settings::Override;
 pub const MAX_GENERATED_OPS: usize = 4_000_000;
 
 /// The cost model of a generated graph, with the overrides applied.
-fn cost_model_of(graph: &Graph, overrides: &[Override]) -> Result<CostModel, Error> {
+fn cost_model_of(graph: &GeneratedGraph, overrides: &[Override]) -> Result<CostModel, Error> {
     let total_weights: u64 = graph.nodes.iter().map(|node| node.weights).sum();
     let cost_model = json!({
         "parameters": {"total_weights": format!("{total_weights} B")},
@@ -42,7 +42,7 @@ pub fn write_generated(
             Diagnostic::new(format!("a generated graph has from 1 to {MAX_GENERATED_OPS} ops, not {ops}")).into()
         );
     }
-    let graph = Graph::generate(family, ops, seed);
+    let graph = GeneratedGraph::generate(family, ops, seed);
     let model = cost_model_of(&graph, overrides)?;
     let name = |node: usize| format!("{}{node}", graph.nodes[node].kind);
     let ty = |node: &Node| format!("tensor<{}xf32>", node.elements);

@@ -17,7 +17,6 @@ use super::{Priced, Seconds};
 use crate::cost::{CostModel, annotate};
 use crate::device::assignments;
 use crate::formats::record::Record;
-use crate::settings::{Assumption, AssumptionKind};
 use crate::tensorflow::{self, Pins, assume_devices};
 
 /// Pricing's own copy of a program, with all that it is to be priced under.
@@ -46,10 +45,8 @@ impl Draft {
         let started = Instant::now();
         check_goal(record.goal, &program, &cost_model)?;
         let Prepared { settled, marks, mut wishes } = prepare(&mut program, &self.assumptions, &self.hints)?;
-        for [tensor, shape] in settled.observed {
-            record.assumptions.push(Assumption::new(AssumptionKind::Shape, tensor, shape));
-        }
-        let mut annotation = annotate(&program, &cost_model, &record.constraints)?;
+        record.assumptions.extend(settled.observed);
+let mut annotation = annotate(&program, &cost_model, &record.constraints)?;
 
         // What the program says of its own placement becomes pins, which follow the user's.
         let has_marks = !marks.is_empty() && annotation.ops.iter().any(|op| marks.contains_key(op));

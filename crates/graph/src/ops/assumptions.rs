@@ -4,13 +4,75 @@ use std::cell::Cell;
 
 use crate::dialects::onnx;
 use crate::ir::{Scalar, Shape, Type};
-use crate::source::{Diagnostic, Fallible, Pattern, Span};
+use crate::source::{ Fallible, Pattern, Span};
 
 /// Keeps the product over nested loops far from overflow.
 const MAX_TRIPS: f64 = 1e9;
 
+/// A fact about a run that the graph cannot tell.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Assumption {
+    /// What sort of fact it is.
+    pub kind: AssumptionKind,
+    /// The dimension, tensor or op that it is about. It may be a glob.
+    pub name: String,
+    /// The value, written as [`AssumptionKind`] shows.
+    pub value: String,
+}
+
+impl Assumption {
+    /// Assumes that `name` has `value`.
+    pub fn new(kind: AssumptionKind, name: impl Into<String>, value: impl ToString) -> Self {
+        Self { kind, name: name.into(), value: value.to_string() }
+    }
+
+    /// The kind, the name and the value, as placed programs, manifests and timings store them.
+    #[doc(hidden)]
+    pub fn to_row(&self) -> Vec<&str> {
+        vec![self.kind.name(), &self.name, &self.value]
+    }
+
+    /// `None` for anything that [`Self::to_row`] does not give.
+    #[doc(hidden)]
+    pub fn from_row(row: &[impl AsRef<str>]) -> Option<Self> {
+        let [kind, name, value] = row else { return None };
+        let kind = AssumptionKind::ALL.into_iter().find(|each| each.name() == kind.as_ref())?;
+        Some(Self::new(kind, name.as_ref(), value.as_ref()))
+    }
+}
+
+/// What an assumption can be about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum AssumptionKind {
+    /// The size of an open dimension, named by itself, as `batch`, or as `INPUT:AXIS`: `4`.
+    Dim,
+    /// The shape of an input, or of a tensor whose size depends on the data: `100x4`.
+    Shape,
+    /// How many trips a loop makes: `40`.
+    Trips,
+    /// The probability of a branch op's first branches: `0.7,0.2`.
+    Probability,
+}
+
+impl AssumptionKind {
+    /// In the order in which files list them.
+    pub const ALL: [Self; 4] = [Self::Dim, Self::Shape, Self::Trips, Self::Probability];
+
+    /// Its key under a scenario's `assume`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Dim => "dim",
+            Self::Shape => "shape",
+            Self::Trips => "trips",
+            Self::Probability => "probability",
+        }
+    }
+}
+
+/// An [`Assumption`] whose value has been read.
 #[derive(Clone, Debug)]
-pub struct Assumption<T> {
+pub(crate) struct Assumed<T> {
     pub name: Pattern,
     pub value: T,
     /// The value as it was written.
@@ -19,60 +81,56 @@ pub struct Assumption<T> {
     used: Cell<bool>,
 }
 
-impl<T> Assumption<T> {
+impl<T> Assumed<T> {
+    /// `value` is `None` if the assumption's text is not what is `expected`.
+    fn new(written: &Assumption, value: Option<T>, expected: &str, span: Span) -> Fallible<Self> {
+        let text = written.value.clone();
+        let value = value.ok_or_else(|| span.error(format!("`{text}` is not {expected}")))?;
+        Ok(Self { name: Pattern::new(&written.name), value, text, span, used: Cell::new(false) })
+    }
+
+    /// Whether it has ever matched a name.
     pub fn is_used(&self) -> bool {
         self.used.get()
     }
 
-    /// The last of `all` that matches one of `names`.
+    /// The last of `all` that matches one of `names`. Those that it overrules count as used too.
     pub fn find<'a>(all: &'a [Self], names: &[&str]) -> Option<&'a Self> {
-        let is_match = |each: &&Self| names.iter().any(|name| each.name.text() == *name || each.name.matches(name));
-        all.iter().filter(is_match).inspect(|each| each.used.set(true)).last()
+        let mut found = None;
+        for each in all {
+            if names.iter().any(|name| each.name.text() == *name || each.name.matches(name)) {
+                each.used.set(true);
+                found = Some(each);
+            }
+        }
+        found
     }
 }
 
+/// All the assumptions for one settling of a program.
 #[derive(Clone, Debug, Default)]
 pub struct Assumptions {
-    pub dims: Vec<Assumption<i64>>,
+    pub(crate) dims: Vec<Assumed<i64>>,
     /// Each with its element type, if that is given too.
-    pub shapes: Vec<Assumption<(Shape, Option<Scalar>)>>,
-    pub trips: Vec<Assumption<f64>>,
-    pub probabilities: Vec<Assumption<Vec<f64>>>,
+    pub(crate) shapes: Vec<Assumed<(Shape, Option<Scalar>)>>,
+    pub(crate) trips: Vec<Assumed<f64>>,
+    pub(crate) probabilities: Vec<Assumed<Vec<f64>>>,
 }
 
 impl Assumptions {
-    /// The flags without their dashes, which are also a scenario's keys under `assume`.
-    pub const KINDS: [&str; 4] = ["dim", "shape", "trips", "probability"];
-
-    /// Adds `--KIND NAME=TEXT`. A later assumption overrides an earlier one.
-    pub fn add(&mut self, kind: &str, name: &str, text: &str, span: Span) -> Fallible<()> {
-        fn push<T>(all: &mut Vec<Assumption<T>>, value: Option<T>, name: &str, text: &str, span: &Span) -> Option<()> {
-            let name = Pattern::new(name);
-            let text = text.to_owned();
-            let span = span.clone();
-            all.push(Assumption { name, value: value?, text, span, used: Cell::new(false) });
-            Some(())
+    /// Reads an assumption that was made at `span`. A later one overrules an earlier one.
+    pub fn add(&mut self, written: &Assumption, span: Span) -> Fallible<()> {
+        let text = &written.value;
+        match written.kind {
+            AssumptionKind::Dim => self.dims.push(Assumed::new(written, size(text), "a whole number from 1 up", span)?),
+            AssumptionKind::Shape => self.shapes.push(Assumed::new(written, shape(text), "a shape such as 1x224x224x3", span)?),
+            AssumptionKind::Trips => self.trips.push(Assumed::new(written, trips(text), "a number of trips from 0 to 1e9", span)?),
+            AssumptionKind::Probability => {
+                let expected = "the probability of the first branch, or of each with commas between, at most 1 in all";
+                self.probabilities.push(Assumed::new(written, probabilities(text), expected, span)?);
+            }
         }
-        let (added, expected) = match kind {
-            "dim" => (push(&mut self.dims, size(text), name, text, &span), "a whole number from 1 up"),
-            "shape" => (push(&mut self.shapes, shape(text), name, text, &span), "a shape such as 1x224x224x3"),
-            "trips" => (push(&mut self.trips, trips(text), name, text, &span), "a number of trips from 0 to 1e9"),
-            _ => (
-                push(&mut self.probabilities, probabilities(text), name, text, &span),
-                "the probability of the first branch, or of each with commas between, at most 1 in all",
-            ),
-        };
-        added.ok_or_else(|| Diagnostic::new(format!("`{text}` is not {expected}")).at(span))
-    }
-
-    /// Every assumption as its kind, name and text.
-    pub fn written(&self) -> Vec<[&str; 3]> {
-        fn rows<'a, T>(kind: &'a str, all: &'a [Assumption<T>]) -> impl Iterator<Item = [&'a str; 3]> {
-            all.iter().map(move |each| [kind, each.name.text(), &each.text])
-        }
-        let [dim, shape, trips, probability] = Self::KINDS;
-        let sizes = rows(dim, &self.dims).chain(rows(shape, &self.shapes));
-        sizes.chain(rows(trips, &self.trips)).chain(rows(probability, &self.probabilities)).collect()
+        Ok(())
     }
 }
 
@@ -92,7 +150,7 @@ fn shape(text: &str) -> Option<(Shape, Option<Scalar>)> {
     Type::is_within_limit(&shape).then_some((shape, element))
 }
 
-/// A static type as `--shape` takes it.
+/// A static type as an assumption about a shape gives it.
 pub fn shape_text(ty: &Type) -> String {
     let sizes: Vec<String> = ty.shape().unwrap_or_default().iter().map(i64::to_string).collect();
     let element = ty.scalar().map(|scalar| format!("x{scalar}")).unwrap_or_default();

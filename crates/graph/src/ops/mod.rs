@@ -15,7 +15,8 @@ pub(crate) mod shape;
 mod tests;
 pub(crate) mod work;
 
-pub use assumptions::{Assumption, Assumptions};
+pub(crate) use assumptions::Assumed;
+pub use assumptions::{Assumption, AssumptionKind, Assumptions};
 pub use class::{Class, class_of, exact_class};
 pub use constants::{constant_value, is_constant, is_foldable, is_frozen_handle, is_structural, reads_data};
 pub(crate) use control::ControlForm;

@@ -10,23 +10,30 @@ use super::{Error, ErrorKind, Fallible, Position, Span, printable};
 #[derive(Clone, Debug)]
 pub struct Diagnostic(Box<Parts>);
 
+/// How much a diagnostic matters, in MLIR's words.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Severity {
+    /// The run fails.
     Error,
+    /// The run goes on, but its result may not be what was meant.
     Warning,
+    /// A pass tells what it did.
     Remark,
+    /// A fact that helps to read the result.
     Note,
 }
 
 impl Severity {
+    /// From the gravest down.
     pub const ALL: [Self; 4] = [Self::Error, Self::Warning, Self::Remark, Self::Note];
 
+    /// The label that starts a message.
     pub fn name(self) -> &'static str {
-        ["error", "warning", "remark", "note"][self as usize]
+        match self { Self::Error => "error", Self::Warning => "warning", Self::Remark => "remark", Self::Note => "note" }
     }
 
     fn colour(self) -> AnsiColor {
-        [AnsiColor::Red, AnsiColor::Yellow, AnsiColor::Blue, AnsiColor::Cyan][self as usize]
+        match self { Self::Error => AnsiColor::Red, Self::Warning => AnsiColor::Yellow, Self::Remark => AnsiColor::Blue, Self::Note => AnsiColor::Cyan }
     }
 }
 
@@ -40,6 +47,7 @@ struct Parts {
 }
 
 impl Diagnostic {
+    /// An error that has no place yet.
     pub fn new(message: impl Into<String>) -> Self {
         let severity = Severity::Error;
         let message = message.into();
@@ -52,6 +60,7 @@ impl Diagnostic {
         self
     }
 
+    /// An error, unless it has been lowered.
     pub fn severity(&self) -> Severity {
         self.0.severity
     }
@@ -68,15 +77,18 @@ impl Diagnostic {
         self
     }
 
+    /// Says what to do about it, in place of any earlier help.
     pub fn help(self, text: impl Into<String>) -> Self {
         self.maybe_help(Some(text.into()))
     }
 
+    /// Like [`Self::help`], but `None` leaves the earlier help.
     pub fn maybe_help(mut self, text: Option<String>) -> Self {
         self.0.help = text.or(self.0.help);
         self
     }
 
+    /// The headline, without place, notes or help.
     pub fn message(&self) -> &str {
         &self.0.message
     }
@@ -88,6 +100,7 @@ impl Diagnostic {
         format!("{}{}{}", self.0.message, if more.is_empty() { "" } else { ": " }, more.join("; "))
     }
 
+    /// Its place, if it has one.
     pub fn span(&self) -> Option<&Span> {
         self.0.span.as_ref()
     }
@@ -100,16 +113,23 @@ impl Diagnostic {
     pub(super) fn write(&self, f: &mut fmt::Formatter, is_coloured: bool) -> fmt::Result {
         let line = |f: &mut fmt::Formatter, span: Option<&Span>, label: &str, colour: AnsiColor, text: &str| {
             let style = if is_coloured { colour.on_default().bold() } else { Style::new() };
-            span.iter().try_for_each(|span| write!(f, "{span}: "))?;
+            if let Some(span) = span {
+write!(f, "{span}: ")?;
+}
             write!(f, "{style}{label}{style:#}: {}", printable(text))?;
-            span.iter().try_for_each(|span| span.write_excerpt(f))
+            span.map_or(Ok(()), |span| span.write_excerpt(f))
         };
         let Parts { severity, message, span, notes, help } = &*self.0;
         line(f, span.as_ref(), severity.name(), severity.colour(), message)?;
         for (span, note) in notes {
-            writeln!(f).and_then(|()| line(f, span.as_ref(), "note", Severity::Note.colour(), note))?;
+            writeln!(f)?;
+line(f, span.as_ref(), "note", Severity::Note.colour(), note)?;
         }
-        help.iter().try_for_each(|help| writeln!(f).and_then(|()| line(f, None, "help", AnsiColor::Green, help)))
+        if let Some(help) = help {
+writeln!(f)?;
+line(f, None, "help", AnsiColor::Green, help)?;
+}
+Ok(())
     }
 
     /// The file's name and the offset, for a place in text.
@@ -144,10 +164,12 @@ impl Diagnostics {
         }
     }
 
+    /// Whether further faults would be dropped, so that looking for them is wasted.
     pub fn is_full(&self) -> bool {
         self.0.len() >= Self::LIMIT
     }
 
+    /// Whether no fault has been found.
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
@@ -159,15 +181,18 @@ impl Diagnostics {
 
     /// Like [`Self::keep`], for a step that collects faults itself.
     pub fn keep_all<T>(&mut self, result: Result<T, Error>) -> Option<T> {
-        result
-            .map_err(|error| {
-                for each in error.into_diagnostics() {
-                    self.push(each);
-                }
-            })
-            .ok()
-    }
+        match result {
+Ok(value) => Some(value),
+Err(error) => {
+for diagnostic in error.into_diagnostics() {
+self.push(diagnostic);
+}
+None
+}
+}
+}
 
+/// Drops the faults that `keep` refuses.
     pub fn retain(&mut self, keep: impl FnMut(&Diagnostic) -> bool) {
         self.0.retain(keep);
     }

@@ -12,13 +12,16 @@ const EXCERPT_REACH: usize = 80;
 /// A named input. A binary file has no text.
 #[derive(Debug)]
 pub struct SourceFile {
+    /// What messages call it, which is usually its path.
     pub name: String,
+    /// Decoded, and without a byte-order mark.
     pub text: String,
     /// Where each line but the first starts. It is made for the first message, since a pass may remark on every op.
     line_starts: OnceLock<Vec<u32>>,
 }
 
 impl SourceFile {
+    /// A file whose text is already in hand.
     pub fn new(name: impl Into<String>, text: impl Into<String>) -> Arc<Self> {
         Arc::new(Self { name: name.into(), text: text.into(), line_starts: OnceLock::new() })
     }
@@ -29,6 +32,7 @@ impl SourceFile {
         lines.map(|line| (line.as_ptr().addr() - self.text.as_ptr().addr(), line))
     }
 
+    /// A place in this file.
     pub fn span(self: &Arc<Self>, position: Position) -> Span {
         Span { file: Arc::clone(self), position }
     }
@@ -47,17 +51,29 @@ pub fn path_error(path: &Path, message: impl Into<String>) -> Diagnostic {
 /// A place within some file.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Position {
+    /// No place in particular.
     #[default]
     WholeFile,
     /// A byte offset into text.
     Offset(u32),
     /// An entry of a binary model's operator table.
-    Operator { graph: u32, index: u32 },
+    Operator {
+/// The subgraph's place in the file.
+graph: u32,
+/// The entry's place in that subgraph's table.
+index: u32,
+},
     /// An entry of a binary model's tensor table.
-    Tensor { graph: u32, index: u32 },
+    Tensor {
+/// The subgraph's place in the file.
+graph: u32,
+/// The entry's place in that subgraph's table.
+index: u32,
+},
 }
 
 impl Position {
+    /// A place in text. Text files are short enough for 32 bits.
     pub fn offset(offset: usize) -> Self {
         Self::Offset(offset as u32)
     }
@@ -66,15 +82,19 @@ impl Position {
 /// A place in a particular file. It prints as `file:line:column`.
 #[derive(Clone, Debug)]
 pub struct Span {
+    /// Shared, so that a message can still quote the line.
     pub file: Arc<SourceFile>,
+    /// Where in it.
     pub position: Position,
 }
 
 impl Span {
+    /// An error at this place.
     pub fn error(&self, message: impl Into<String>) -> Diagnostic {
         Diagnostic::new(message).at(self.clone())
     }
 
+    /// Counted from 1. Only a place in text has one.
     pub fn line_number(&self) -> Option<usize> {
         self.line().map(|(number, ..)| number)
     }

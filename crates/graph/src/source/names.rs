@@ -13,18 +13,22 @@ pub struct Pattern {
 }
 
 impl Pattern {
+    /// Text without `*` or `?` matches only itself.
     pub fn new(text: &str) -> Self {
         Self { text: text.to_owned(), glob: text.contains(['*', '?']).then(|| WildMatch::new(text)) }
     }
 
+    /// As it was written.
     pub fn text(&self) -> &str {
         &self.text
     }
 
+    /// Whether it can match more than one name.
     pub fn is_glob(&self) -> bool {
         self.glob.is_some()
     }
 
+    /// Whether it matches the whole of a name.
     pub fn matches(&self, name: &str) -> bool {
         self.glob.as_ref().map_or(self.text == name, |glob| glob.matches(name))
     }
@@ -35,6 +39,7 @@ impl Pattern {
 pub struct UniqueNames(HashMap<Text, usize>);
 
 impl UniqueNames {
+    /// None taken, with room for `count`.
     pub fn with_capacity(count: usize) -> Self {
         Self(HashMap::with_capacity_and_hasher(count, Default::default()))
     }

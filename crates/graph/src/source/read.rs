@@ -39,15 +39,18 @@ fn with_inputs<T>(path: &Path, action: impl FnOnce(&mut BTreeSet<PathBuf>, PathB
 }
 
 impl SourceFile {
+    /// Reads a text file, or a pipe.
     pub fn read(path: &Path) -> Fallible<Arc<Self>> {
         let bytes = read_at_most(path, open(path, MAX_TEXT_BYTES)?, MAX_TEXT_BYTES)?;
         Self::decode(&path.display().to_string(), &bytes)
     }
 
+    /// Reads standard input to its end.
     pub fn read_stdin() -> Fallible<Arc<Self>> {
         Self::decode(STDIN, &read_at_most(STDIN.as_ref(), io::stdin(), MAX_TEXT_BYTES)?)
     }
 
+    /// Takes UTF-8, or UTF-16 with a byte-order mark.
     pub fn decode(name: &str, bytes: &[u8]) -> Fallible<Arc<Self>> {
         check_size(name.as_ref(), bytes.len() as u64, MAX_TEXT_BYTES)?;
         let (text, encoding, malformed) = encoding_rs::UTF_8.decode(bytes);

@@ -57,14 +57,14 @@ pub struct Node {
 }
 
 /// A generated graph.
-pub struct Graph {
+pub struct GeneratedGraph {
     /// The inputs, and then the ops.
     pub nodes: Vec<Node>,
     /// How many of the nodes are inputs.
     pub input_count: usize,
 }
 
-impl Graph {
+impl GeneratedGraph {
     /// A graph of exactly `ops` ops. The last block is cut short where it does not fit.
     pub fn generate(family: Family, ops: usize, seed: u64) -> Self {
         let mut builder = Builder { rng: Rng::with_seed(seed), nodes: Vec::new() };

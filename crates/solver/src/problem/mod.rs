@@ -21,7 +21,7 @@ pub use goal::Goal;
 pub(crate) use grouping::Grouping;
 pub use grouping::first_fit;
 pub use inference_type::InferenceType;
-pub use legality::Violation;
+pub use legality::BrokenRule;
 pub(crate) use liveness::Timeline;
 pub use machine::{Device, DeviceId, Link, Machine};
 use opplace_arena::{IdVec, Lists, id};

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use foldhash::HashSet;
 use opplace_arena::IdVec;
 
-use super::{Options, Outcome, Solver, solve};
+use super::{SearchOptions, Outcome, Solver, solve};
 use crate::problem::{Choice, Device, DeviceId, Goal, Link, Machine, OpIndex, Problem, TensorId};
 
 /// Each solve may take one in so many parts of the time that is left, so that a hard one leaves time for the others.
@@ -112,7 +112,7 @@ fn those_that_hold<T: Clone>(constraints: &[T], holds: impl Fn(usize) -> bool) -
 
 /// Finds facts that conflict, for a problem that is known to have no placement. The time limit is for all of its
 /// solves.
-pub fn conflict(problem: &Problem, options: &Options) -> Conflict {
+pub fn conflict(problem: &Problem, options: &SearchOptions) -> Conflict {
     let mut search = QuickXplain { problem, options, started: Instant::now(), is_minimal: true };
     let facts = search.needed(&mut Vec::new(), &all_facts(problem));
     Conflict { facts, is_minimal: search.is_minimal }
@@ -121,7 +121,7 @@ pub fn conflict(problem: &Problem, options: &Options) -> Conflict {
 /// Junker's method, which halves the facts and solves the problem again to see which half matters.
 struct QuickXplain<'a> {
     problem: &'a Problem,
-    options: &'a Options,
+    options: &'a SearchOptions,
     started: Instant,
     is_minimal: bool,
 }
@@ -133,7 +133,7 @@ impl QuickXplain<'_> {
 
     fn is_infeasible(&mut self, facts: &[Fact]) -> bool {
         let observer = self.options.observer.silent();
-        let options = Options {
+        let options = SearchOptions {
             solver: Solver::Auto,
             time_limit: self.time_left() / PARTS_OF_TIME,
             observer,

@@ -88,7 +88,7 @@ impl Solver {
 
 /// Which solver runs, and when it stops.
 #[derive(Clone)]
-pub struct Options {
+pub struct SearchOptions {
     /// It must suit the goal.
     pub solver: Solver,
     /// A search may stop once its answer is within this share of the optimum.
@@ -101,7 +101,7 @@ pub struct Options {
     pub observer: Observer,
 }
 
-impl Default for Options {
+impl Default for SearchOptions {
     fn default() -> Self {
         Self {
             solver: Solver::Auto,
@@ -148,7 +148,7 @@ pub enum Outcome {
 
 /// Finds a placement, and gives the costs of the baselines beside it. The answer is never worse than any of those,
 /// unless a baseline is asked for as the solver. The solver must [suit](Solver::suits) the goal.
-pub fn solve(problem: &Problem, options: &Options) -> (Outcome, Baselines) {
+pub fn solve(problem: &Problem, options: &SearchOptions) -> (Outcome, Baselines) {
     let mut progress = Progress::new(problem, options);
     let (method, baselines) = minimise(problem, &mut progress);
     (progress.finish(method), baselines)

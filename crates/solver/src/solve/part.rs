@@ -2,7 +2,7 @@
 
 use super::candidates::Candidates;
 use super::progress::Progress;
-use super::{Options, minimise};
+use super::{SearchOptions, minimise};
 use crate::problem::{Choice, OpIndex, Placement, Problem, Rates};
 
 /// Shares of the time limit: for a short search, and for one that must find some placement for the rest to start from.
@@ -25,7 +25,7 @@ pub(crate) fn cheapest(
     problem: &Problem,
     candidates: &Candidates,
     rates: &Rates,
-    options: &Options,
+    options: &SearchOptions,
     progress: &mut Progress,
 ) -> Part {
     let scaled = rates.apply(Problem { choices: candidates.0.clone(), ..problem.clone() });

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use super::{Options, Outcome, ROUNDING, Solution, TOLERANCE};
+use super::{SearchOptions, Outcome, ROUNDING, Solution, TOLERANCE};
 use crate::problem::{Placement, Problem};
 
 /// About how much work the machine of `docs/benchmarks.md` does in a second. It turns a time limit into a plan.
@@ -70,7 +70,7 @@ impl Observer {
 #[derive(Clone)]
 pub(crate) struct Progress<'a> {
     problem: &'a Problem,
-    options: &'a Options,
+    options: &'a SearchOptions,
     started: Instant,
     /// The work so far. A unit is about the time that it takes to visit one entry of a table.
     pub work: u64,
@@ -83,7 +83,7 @@ pub(crate) struct Progress<'a> {
 }
 
 impl<'a> Progress<'a> {
-    pub(crate) fn new(problem: &'a Problem, options: &'a Options) -> Self {
+    pub(crate) fn new(problem: &'a Problem, options: &'a SearchOptions) -> Self {
         Self {
             problem,
             options,
@@ -96,7 +96,7 @@ impl<'a> Progress<'a> {
         }
     }
 
-    pub(crate) fn options(&self) -> &'a Options {
+    pub(crate) fn options(&self) -> &'a SearchOptions {
         self.options
     }
 
@@ -109,7 +109,7 @@ impl<'a> Progress<'a> {
 
     /// A value for `exact_until`. Annealing a small graph is worth finishing, unless a wider gap was asked for.
     pub(crate) fn exact_for(&self, size: usize) -> u64 {
-        if size <= SMALL_ENOUGH_TO_FINISH && self.options.gap <= Options::default().gap { u64::MAX } else { 0 }
+        if size <= SMALL_ENOUGH_TO_FINISH && self.options.gap <= SearchOptions::default().gap { u64::MAX } else { 0 }
     }
 
     pub(crate) fn best(&self) -> Option<&Placement> {
@@ -195,9 +195,9 @@ impl<'a> Progress<'a> {
     }
 
     /// The options for solving a related problem on the way, with at most `work`.
-    pub(crate) fn options_for_part(&self, work: u64) -> Options {
+    pub(crate) fn options_for_part(&self, work: u64) -> SearchOptions {
         let work_left = self.options.work_limit.map_or(u64::MAX, |limit| limit.saturating_sub(self.work));
-        Options {
+        SearchOptions {
             solver: self.options.solver,
             gap: self.gap() * GAP_SHARE_FOR_PART,
             time_limit: self.time_left(),

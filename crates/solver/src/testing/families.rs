@@ -5,14 +5,14 @@ use std::sync::LazyLock;
 use opplace_arena::Id;
 
 use super::draft::{Draft, choice};
-use crate::problem::generate::{DEVICES, Family, Graph};
+use crate::problem::generate::{DEVICES, Family, GeneratedGraph};
 use crate::problem::{DeviceId, Link, Problem, ScopeId, TensorId};
 
 pub(crate) static GPU: LazyLock<DeviceId> = LazyLock::new(|| DeviceId::new(1));
 pub(crate) static TPU: LazyLock<DeviceId> = LazyLock::new(|| DeviceId::new(2));
 
 pub(crate) fn generated(family: Family, ops: usize, seed: u64) -> Problem {
-    let graph = Graph::generate(family, ops, seed);
+    let graph = GeneratedGraph::generate(family, ops, seed);
     let mut draft = Draft::new(&DEVICES);
     let host = draft.problem.machine.host;
     for (device, watts) in draft.problem.machine.devices.iter_mut().zip([3.0, 9.0, 6.0]) {

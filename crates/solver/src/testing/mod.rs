@@ -10,20 +10,20 @@ pub(crate) use self::draft::{Draft, choice, link, with_twin};
 pub(crate) use self::families::{GPU, TPU, generated, total_weights};
 pub(crate) use self::random::{random_problem, random_workload};
 use crate::problem::Problem;
-use crate::solve::{Options, Outcome, Solution, solve};
+use crate::solve::{SearchOptions, Outcome, Solution, solve};
 
-/// Options that accept no gap, and whose time limit is never reached.
-pub(crate) fn exactly() -> Options {
-    Options { gap: 0.0, time_limit: Duration::from_secs(600), ..Options::default() }
+/// SearchOptions that accept no gap, and whose time limit is never reached.
+pub(crate) fn exactly() -> SearchOptions {
+    SearchOptions { gap: 0.0, time_limit: Duration::from_secs(600), ..SearchOptions::default() }
 }
 
 /// Like [`exactly`], with a limit on the work.
-pub(crate) fn within_work(work: u64) -> Options {
-    Options { work_limit: Some(work), ..exactly() }
+pub(crate) fn within_work(work: u64) -> SearchOptions {
+    SearchOptions { work_limit: Some(work), ..exactly() }
 }
 
 /// The answer to a problem that is known to have one.
-pub(crate) fn solution(problem: &Problem, options: &Options) -> Solution {
+pub(crate) fn solution(problem: &Problem, options: &SearchOptions) -> Solution {
     match solve(problem, options).0 {
         Outcome::Found(solution) => solution,
         other => panic!("no placement was found: {other:?}"),

@@ -12,7 +12,7 @@ use opplace_arena::{Id, IdVec, Lists};
 use opplace_graph::ir::Module;
 use opplace_graph::source::Fallible;
 use opplace_solver::problem::{Choice, Device, DeviceId, Link, Machine, OpIndex, Problem, Scope, Tensor};
-use opplace_solver::solve::{Options, Outcome, Stop, solve};
+use opplace_solver::solve::{SearchOptions, Outcome, Stop, solve};
 
 use super::{CallGraph, Node, Picks, UNKNOWN_COST, converts};
 use crate::compat::tac::Target;
@@ -33,7 +33,7 @@ pub fn pick(module: &Module, graph: &CallGraph) -> Fallible<(Picks, Option<f64>)
         return Ok((Picks::new(), None));
     }
     let problem = problem(graph, &targets, own_costs(module, graph)?);
-    let (Outcome::Found(solution), _) = solve(&problem, &Options { gap: 0.0, ..Options::default() }) else {
+    let (Outcome::Found(solution), _) = solve(&problem, &SearchOptions { gap: 0.0, ..SearchOptions::default() }) else {
         return Err(module.error(module.root, "no views were picked within the time limit"));
     };
     let view = |(node, choice): (&Node, &Choice)| {

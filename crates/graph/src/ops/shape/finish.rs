@@ -3,7 +3,7 @@
 use super::Inference;
 use crate::dialects::dialect_of;
 use crate::ir::{Attribute, Dense, DenseData, OpId, keys};
-use crate::ops::{Assumption, Assumptions, Class, class_of, control};
+use crate::ops::{Assumed, Assumptions, Class, class_of, control};
 use crate::source::{Diagnostics, Text, did_you_mean};
 
 impl Inference<'_> {
@@ -98,7 +98,7 @@ impl Inference<'_> {
     }
 }
 
-fn check_used<T>(faults: &mut Diagnostics, all: &[Assumption<T>], what: &str, known: &[Text]) {
+fn check_used<T>(faults: &mut Diagnostics, all: &[Assumed<T>], what: &str, known: &[Text]) {
     for unused in all.iter().filter(|each| !each.is_used()) {
         let name = unused.name.text();
         let listed = known.first().map(|first| format!("one such name is `{first}`"));

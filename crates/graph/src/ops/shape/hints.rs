@@ -6,11 +6,11 @@ use foldhash::HashMap;
 use super::Inference;
 use crate::dialects::dialect_of;
 use crate::ir::{DYNAMIC, Shape, Type, TypeKind, ValueId};
-use crate::ops::Assumption;
+use crate::ops::Assumed;
 use crate::source::Text;
 
 /// What files say about shapes, besides the types in the program itself.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Hints {
     /// The shapes that the model suggests for inputs with open dimensions.
     pub defaults: Vec<(ValueId, Shape)>,
@@ -61,7 +61,7 @@ impl Inference<'_> {
 
     pub(super) fn take_users_word(&mut self, value: ValueId, from_data: bool) {
         let name = self.module.value_name(value);
-        if let Some(assumed) = Assumption::find(&self.assumptions.shapes, &[&name]) {
+        if let Some(assumed) = Assumed::find(&self.assumptions.shapes, &[&name]) {
             let (shape, element) = &assumed.value;
             if let Some(element) = *element {
                 self.refine_element(value, element.into());
@@ -103,7 +103,7 @@ impl Inference<'_> {
             } else {
                 // No input has this dimension, so the data decides it.
                 from_data = true;
-                shape.push(Assumption::find(&self.assumptions.dims, &[name]).map_or(DYNAMIC, |assumed| assumed.value));
+                shape.push(Assumed::find(&self.assumptions.dims, &[name]).map_or(DYNAMIC, |assumed| assumed.value));
             }
         }
         self.refine(value, &shape, from_data);

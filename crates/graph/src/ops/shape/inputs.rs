@@ -1,10 +1,11 @@
 //! Binds the open dimensions of a program's inputs.
 
+use crate::source::setting_to;
 use foldhash::HashSet;
 
 use super::Inference;
 use crate::ir::{BlockId, DYNAMIC, OpId, Shape, ValueId};
-use crate::ops::Assumption;
+use crate::ops::Assumed;
 use crate::source::Text;
 
 /// Another name for the first dimension of every input.
@@ -38,7 +39,8 @@ impl Inference<'_> {
         if self.module[input].ty.shape().is_none() && !is_host_type {
             let name = self.module.value_name(input);
             let error = self.module.error(function, format!("the input `{name}` has no rank"));
-            self.faults.push(error.help(format!("give its shape with `--shape {name}=1x2x3`")));
+            let remedy = setting_to("shape", format!("{name}=1x2x3"));
+self.faults.push(error.help(format!("give its shape with `{remedy}`")));
         }
     }
 
@@ -63,7 +65,7 @@ impl Inference<'_> {
                 let dimension = own.unwrap_or(by_axis);
                 let message = format!("the dimension `{dimension}` of the input `{name}`, a `{ty}`, is not bound");
                 if reported.insert(dimension) {
-                    let help = format!("bind it with `--dim {}=N`", names[0]);
+                    let help = format!("bind it with `{}`", setting_to("dim", format!("{}=N", names[0])));
                     self.faults.push(self.module.error(function, message).help(help));
                 }
             } else if let Some(own) = own {
@@ -84,7 +86,7 @@ impl Inference<'_> {
 
     /// `names` ends in `INPUT:AXIS`, and starts with the one to suggest.
     fn bound_size(&mut self, input: ValueId, axis: usize, names: &[Text]) -> Option<i64> {
-        let assumed = Assumption::find(&self.assumptions.dims, &names.iter().map(Text::as_str).collect::<Vec<_>>());
+        let assumed = Assumed::find(&self.assumptions.dims, &names.iter().map(Text::as_str).collect::<Vec<_>>());
         let shared = || self.dims.get(&self.dim_name(input, axis)?).copied();
         if let Some(size) = assumed.map(|assumed| assumed.value).or_else(shared) {
             return Some(size);
@@ -96,9 +98,8 @@ impl Inference<'_> {
         let (_, default) = self.hints.defaults.iter().find(|(value, _)| *value == input)?;
         let size = *default.get(axis)?;
         self.notes.push(format!(
-            "`{}` is {size}, the file's default; change it with `--dim {}=N`",
-            names.last()?,
-            names[0]
+            "`{}` is {size}, the file's default; change it with `{}`",
+            names.last()?, setting_to("dim", format!("{}=N", names[0]))
         ));
         Some(size)
     }

@@ -14,6 +14,7 @@ pub(crate) mod slicing;
 #[cfg(test)]
 pub(crate) mod tests;
 
+use super::{Assumption, AssumptionKind};
 use foldhash::{HashMap, HashSet};
 
 pub(crate) use self::arithmetic::{Arithmetic, Operator};
@@ -30,8 +31,8 @@ use crate::source::{Diagnostics, Error, ErrorKind, Text};
 pub struct Settled {
     /// One for each thing that was assumed for want of being told.
     pub notes: Vec<String>,
-    /// The shapes that were taken from a profile, each as the name and value of a `--shape`.
-    pub observed: Vec<[String; 2]>,
+    /// The shapes that were taken from a profile, as the assumptions that would give the same.
+pub observed: Vec<Assumption>,
     /// The values whose shape rests on an assumption about the data.
     pub data_dependent: HashSet<ValueId>,
 }
@@ -71,7 +72,7 @@ pub fn settle(module: &mut Module, assumptions: &Assumptions, hints: &Hints) -> 
     observed.dedup();
     let observed = observed
         .into_iter()
-        .map(|value| [module.value_name(value).to_string(), shape_text(&module[value].ty)])
+        .map(|value| Assumption::new(AssumptionKind::Shape, module.value_name(value).as_str(), shape_text(&module[value].ty)))
         .collect();
     Ok(Settled { notes, observed, data_dependent })
 }

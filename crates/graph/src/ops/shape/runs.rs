@@ -1,10 +1,11 @@
 //! Fixes how often each body runs: the trips of loops, and the probabilities of branches.
 
+use crate::source::setting_to;
 use super::{Inference, Operator};
 use crate::dialects::dialect_of;
 use crate::ir::{Attribute, OpId, ValueId, keys};
 use crate::ops::control::DEFAULT_TRIPS;
-use crate::ops::{Assumption, Control, Flow};
+use crate::ops::{Assumed, Control, Flow};
 
 impl Inference<'_> {
     /// Records a control op's trips or probabilities on it.
@@ -18,7 +19,7 @@ impl Inference<'_> {
 
     /// The trips that the user gave for a loop.
     pub fn assumed_trips(&self, op: OpId) -> Option<f64> {
-        Assumption::find(&self.assumptions.trips, &[self.module[op].name()]).map(|assumed| assumed.value)
+        Assumed::find(&self.assumptions.trips, &[self.module[op].name()]).map(|assumed| assumed.value)
     }
 
     fn set_trips(&mut self, op: OpId, control: &Control) {
@@ -26,7 +27,8 @@ impl Inference<'_> {
         let stated = self.assumed_trips(op).or(self.module[op].number(&keys::TRIPS));
         let trips = stated.or_else(|| dialect_of(&self.module[op].kind).trips(self, op, control));
         if trips.is_none() {
-            let note = format!("`{name}` makes {DEFAULT_TRIPS} trips, the default; change it with `--trips {name}=N`");
+            let remedy = setting_to("trips", format!("{name}=N"));
+let note = format!("`{name}` makes {DEFAULT_TRIPS} trips, the default; change it with `{remedy}`");
             self.notes.push(note);
         }
         self.module[op].set(keys::TRIPS, Attribute::f64(trips.unwrap_or(DEFAULT_TRIPS)));
@@ -89,7 +91,7 @@ impl Inference<'_> {
         let count = control.bodies.len();
         let is_stated = self.module[op].get(&keys::PROBABILITIES).is_some_and(|given| !given.items().is_empty());
         let mut probabilities: Vec<f64> = control.bodies.iter().map(|body| body.runs).collect();
-        match Assumption::find(&self.assumptions.probabilities, &[&name]) {
+        match Assumed::find(&self.assumptions.probabilities, &[&name]) {
             Some(assumed) if assumed.value.len() > count => {
                 self.faults.push(assumed.span.error(format!("`{name}` has only {count} branches")));
             }
@@ -105,7 +107,7 @@ impl Inference<'_> {
                 probabilities = vec![f64::from(taken == 0), f64::from(taken == 1)];
             }
             None => self.notes.push(format!(
-                "the branches of `{name}` are equally likely, the default; change it with `--probability {name}=P`"
+                "the branches of `{name}` are equally likely, the default; change it with `{}`", setting_to("probability", format!("{name}=P"))
             )),
         }
         self.module[op].set(keys::PROBABILITIES, Attribute::array(probabilities.into_iter().map(Attribute::f64)));

@@ -1,5 +1,6 @@
 //! Inferring shapes, evaluating the arithmetic on them, and what is assumed.
 
+use crate::ops::Assumption;
 use crate::ir::Module;
 use crate::mlir::parse;
 use crate::ops::{Assumptions, Hints, control, is_constant, is_foldable, settle};
@@ -11,7 +12,8 @@ fn settled(text: &str, assumed: &[(&str, &str, &str)]) -> Result<Module, Error> 
     let mut module = parse(&file)?;
     let mut assumptions = Assumptions::default();
     for (kind, name, value) in assumed {
-        assumptions.add(kind, name, value, file.span(Position::offset(0)))?;
+        let assumption = Assumption::from_row(&[kind, name, value]).unwrap();
+assumptions.add(&assumption, file.span(Position::offset(0)))?;
     }
     settle(&mut module, &assumptions, &Hints::default())?;
     Ok(module)
@@ -141,7 +143,7 @@ fn shape_arithmetic_folds_once_a_dimension_is_bound() {
         assert!(is_constant(&module[others[3]]) && module[others[3]].written_kind() == "tfl.shape");
     }
     let error = |assumed| settled(FLATTEN, assumed).unwrap_err().to_string();
-    assert!(error(&[]).contains("`x:0`") && error(&[]).contains("--dim batch=N"));
+    assert!(error(&[]).contains("`x:0`") && error(&[]).contains("`dim: batch=N`"));
     assert!(error(&[("dim", "bach", "3")]).contains("did you mean `batch`?"));
 }
 

@@ -14,7 +14,7 @@ const LATENCY_SLACK: f64 = 1e-9;
 /// A rule that a placement breaks. Of several, the one that is listed first here is reported, except that memory and
 /// caps are checked together, device by device.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Violation {
+pub enum BrokenRule {
     /// The op has no such choice as the one that it makes.
     Unsupported(OpIndex),
     /// An op is on a device that this pin, by its place among the problem's pins, does not allow.
@@ -67,12 +67,12 @@ pub enum Violation {
 
 impl Problem {
     /// Checks a placement against every rule. One that passes has a finite [cost](Self::cost_of).
-    pub fn check(&self, placement: &Placement) -> Result<(), Violation> {
+    pub fn check(&self, placement: &Placement) -> Result<(), BrokenRule> {
         self.check_choices(&placement.choices)?;
         self.check_order(|op| placement.subgraph_of[op].index())?;
         self.check_subgraphs(placement)?;
         if self.goal.counts_calls() && self.schedule(placement).is_none() {
-            return Err(Violation::CallsWait);
+            return Err(BrokenRule::CallsWait);
         }
         self.check_devices(placement)?;
         self.check_goal(placement)
@@ -82,10 +82,10 @@ impl Problem {
     ///
     /// The ops of one scope that have the same `rank` form a subgraph, and lower ranks run first. A workload's calls
     /// follow from the choices alone, so there the ranks are not used.
-    pub fn checked_placement(&self, choices: Choices, rank: impl Fn(OpIndex) -> usize) -> Result<Placement, Violation> {
+    pub fn checked_placement(&self, choices: Choices, rank: impl Fn(OpIndex) -> usize) -> Result<Placement, BrokenRule> {
         self.check_choices(&choices)?;
         let placement = if self.goal.counts_calls() {
-            Calls::new(self).placement(choices).ok_or(Violation::CallsWait)?
+            Calls::new(self).placement(choices).ok_or(BrokenRule::CallsWait)?
         } else {
             self.check_order(&rank)?;
             Placement::numbered(self, choices, &Grouping::from_ranks(&self.scope_of, rank))
@@ -95,26 +95,26 @@ impl Problem {
     }
 
     /// The rules that tie single ops and tensors to devices, which no grouping can mend.
-    pub(crate) fn check_choices(&self, choices: &Choices) -> Result<(), Violation> {
+    pub(crate) fn check_choices(&self, choices: &Choices) -> Result<(), BrokenRule> {
         for (op, choice) in choices.entries() {
             if !self.choices[op].iter().any(|own| own.is_like(choice)) {
-                return Err(Violation::Unsupported(op));
+                return Err(BrokenRule::Unsupported(op));
             }
         }
         if let Some(pin) = self.pins.iter().position(|pin| !pin.devices.contains(&choices[pin.op].device)) {
-            return Err(Violation::Pin(pin));
+            return Err(BrokenRule::Pin(pin));
         }
         if let Some(colocation) = self.parted_colocation(choices) {
-            return Err(Violation::Colocation(colocation));
+            return Err(BrokenRule::Colocation(colocation));
         }
         for (id, _) in self.tensors.entries().filter(|(_, tensor)| tensor.stays) {
             let (source, targets) = self.sites(id, choices);
             if targets.iter().any(|target| target.device != source.device) {
-                return Err(Violation::Crossing(id));
+                return Err(BrokenRule::Crossing(id));
             }
         }
         match self.torn_op(choices) {
-            Some(op) => Err(Violation::Torn(op)),
+            Some(op) => Err(BrokenRule::Torn(op)),
             None => Ok(()),
         }
     }
@@ -134,16 +134,16 @@ impl Problem {
             .find(|&op| self.holder(op, choices).is_some_and(|holder| choices[holder].target() != choices[op].target()))
     }
 
-    fn check_order(&self, rank: impl Fn(OpIndex) -> usize) -> Result<(), Violation> {
+    fn check_order(&self, rank: impl Fn(OpIndex) -> usize) -> Result<(), BrokenRule> {
         for (op, predecessors) in self.predecessors.entries() {
             if let Some(&before) = predecessors.iter().find(|&&before| rank(before) > rank(op)) {
-                return Err(Violation::OutOfOrder { op, before });
+                return Err(BrokenRule::OutOfOrder { op, before });
             }
         }
         Ok(())
     }
 
-    fn check_subgraphs(&self, placement: &Placement) -> Result<(), Violation> {
+    fn check_subgraphs(&self, placement: &Placement) -> Result<(), BrokenRule> {
         let Placement { choices, subgraph_of, subgraphs } = placement;
         let belongs = |op: OpIndex| match self.holder(op, choices) {
             Some(holder) => subgraph_of[op] == subgraph_of[holder],
@@ -153,13 +153,13 @@ impl Problem {
             }
         };
         match self.ops().filter(|&op| !belongs(op)).min_by_key(|&op| (self.scope_of[op], subgraph_of[op])) {
-            Some(op) => Err(Violation::MixedSubgraph(op)),
+            Some(op) => Err(BrokenRule::MixedSubgraph(op)),
             None => Ok(()),
         }
     }
 
     /// Each device's memory, and its cap on subgraphs.
-    pub(crate) fn check_devices(&self, placement: &Placement) -> Result<(), Violation> {
+    pub(crate) fn check_devices(&self, placement: &Placement) -> Result<(), BrokenRule> {
         let devices = &self.machine.devices;
         let held = if devices.iter().any(|device| device.hard_memory().is_some()) {
             self.memory_used(&placement.choices)
@@ -171,29 +171,29 @@ impl Problem {
             if let Some(memory) = device.hard_memory()
                 && held[id] > memory
             {
-                return Err(Violation::Memory { device: id, held: held[id], memory });
+                return Err(BrokenRule::Memory { device: id, held: held[id], memory });
             }
             if let Some(cap) = device.max_subgraphs
                 && counts[id] > cap
             {
-                return Err(Violation::Cap { device: id, subgraphs: counts[id], cap });
+                return Err(BrokenRule::Cap { device: id, subgraphs: counts[id], cap });
             }
         }
         Ok(())
     }
 
     /// The conditions that belong to the goal.
-    fn check_goal(&self, placement: &Placement) -> Result<(), Violation> {
+    fn check_goal(&self, placement: &Placement) -> Result<(), BrokenRule> {
         match self.goal {
             Goal::Energy { max_latency: Some(limit) } => check_latency(placement.breakdown(self).total(), limit),
             Goal::Throughput { contiguous: true } if self.stage_order(&placement.choices).is_none() => {
-                Err(Violation::NotContiguous)
+                Err(BrokenRule::NotContiguous)
             }
             _ => Ok(()),
         }
     }
 }
 
-pub(super) fn check_latency(latency: f64, limit: f64) -> Result<(), Violation> {
-    if latency > limit * (1.0 + LATENCY_SLACK) { Err(Violation::TooSlow { latency, limit }) } else { Ok(()) }
+pub(super) fn check_latency(latency: f64, limit: f64) -> Result<(), BrokenRule> {
+    if latency > limit * (1.0 + LATENCY_SLACK) { Err(BrokenRule::TooSlow { latency, limit }) } else { Ok(()) }
 }

@@ -2,7 +2,7 @@
 
 use opplace_arena::{Id, seeds};
 
-use super::Violation;
+use super::BrokenRule;
 use crate::brute_force::brute_force;
 use crate::problem::{Choices, DeviceId, Goal, OpIndex, Pin, Problem, Scope, ScopeId, TensorId};
 use crate::testing::*;
@@ -28,7 +28,7 @@ fn chain() -> Problem {
 }
 
 /// What is wrong with the chain's ops on these devices and in these subgraphs, once `change` is made to it.
-fn fault(devices: [usize; 3], ranks: [usize; 3], change: impl Fn(&mut Problem)) -> Option<Violation> {
+fn fault(devices: [usize; 3], ranks: [usize; 3], change: impl Fn(&mut Problem)) -> Option<BrokenRule> {
     let mut problem = chain();
     change(&mut problem);
     let choices = devices.into_iter().map(|device| choice(DeviceId::new(device), 1.0)).collect();
@@ -40,30 +40,30 @@ fn each_broken_rule_is_named() {
     // The GPU runs the first op and the last, and the host the one between.
     let there_and_back = |change: fn(&mut Problem)| fault([1, 0, 1], [0, 1, 2], change);
     let cases = [
-        (fault([0, 2, 0], [0, 1, 2], |_| {}), Violation::Unsupported(op(1))),
-        (there_and_back(|p| p.pins.push(Pin { op: op(1), devices: vec![*GPU] })), Violation::Pin(0)),
-        (there_and_back(|p| p.colocations = vec![vec![op(0), op(2)], vec![op(0), op(1)]]), Violation::Colocation(1)),
-        (there_and_back(|p| p.tensors[TensorId::new(1)].stays = true), Violation::Crossing(TensorId::new(1))),
+        (fault([0, 2, 0], [0, 1, 2], |_| {}), BrokenRule::Unsupported(op(1))),
+        (there_and_back(|p| p.pins.push(Pin { op: op(1), devices: vec![*GPU] })), BrokenRule::Pin(0)),
+        (there_and_back(|p| p.colocations = vec![vec![op(0), op(2)], vec![op(0), op(1)]]), BrokenRule::Colocation(1)),
+        (there_and_back(|p| p.tensors[TensorId::new(1)].stays = true), BrokenRule::Crossing(TensorId::new(1))),
         (
             there_and_back(|p| p.scope_of[op(1)] = p.scopes.push(Scope { parent: Some(op(0)), frequency: 1.0 })),
-            Violation::Torn(op(1)),
+            BrokenRule::Torn(op(1)),
         ),
-        (fault([1, 0, 1], [0, 1, 0], |_| {}), Violation::OutOfOrder { op: op(2), before: op(1) }),
-        (fault([1, 0, 1], [0, 0, 1], |_| {}), Violation::MixedSubgraph(op(1))),
-        (there_and_back(|p| p.goal = Goal::Calls { contiguous: true }), Violation::CallsWait),
+        (fault([1, 0, 1], [0, 1, 0], |_| {}), BrokenRule::OutOfOrder { op: op(2), before: op(1) }),
+        (fault([1, 0, 1], [0, 0, 1], |_| {}), BrokenRule::MixedSubgraph(op(1))),
+        (there_and_back(|p| p.goal = Goal::Calls { contiguous: true }), BrokenRule::CallsWait),
         (
             there_and_back(|p| p.machine.devices[*GPU].memory = Some(15.0)),
-            Violation::Memory { device: *GPU, held: 20.0, memory: 15.0 },
+            BrokenRule::Memory { device: *GPU, held: 20.0, memory: 15.0 },
         ),
         (
             there_and_back(|p| p.machine.devices[*GPU].max_subgraphs = Some(1)),
-            Violation::Cap { device: *GPU, subgraphs: 2, cap: 1 },
+            BrokenRule::Cap { device: *GPU, subgraphs: 2, cap: 1 },
         ),
         (
             there_and_back(|p| p.goal = Goal::Energy { max_latency: Some(4.0) }),
-            Violation::TooSlow { latency: 5.0, limit: 4.0 },
+            BrokenRule::TooSlow { latency: 5.0, limit: 4.0 },
         ),
-        (there_and_back(|p| p.goal = Goal::Throughput { contiguous: true }), Violation::NotContiguous),
+        (there_and_back(|p| p.goal = Goal::Throughput { contiguous: true }), BrokenRule::NotContiguous),
     ];
     assert_eq!(there_and_back(|_| {}), None);
     for (found, expected) in cases {

@@ -6,7 +6,7 @@ use super::{Blend, Point, Probe, multiplier_between, probe};
 use crate::problem::Problem;
 use crate::solve::candidates::Candidates;
 use crate::solve::progress::Progress;
-use crate::solve::{Options, TOLERANCE};
+use crate::solve::{SearchOptions, TOLERANCE};
 
 /// More points than this would not show in a plot, and each takes two solves.
 const MAX_POINTS: usize = 64;
@@ -22,7 +22,7 @@ struct Stretch {
 ///
 /// A placement that lies just above the line between two of them is left out, though it may be the best one under some
 /// limit on latency.
-pub fn trade_off(problem: &Problem, options: &Options) -> (Vec<Point>, bool) {
+pub fn trade_off(problem: &Problem, options: &SearchOptions) -> (Vec<Point>, bool) {
     let Some(candidates) = Candidates::of(problem) else { return (Vec::new(), true) };
     let mut progress = Progress::new(problem, options);
     let mut is_proved = true;

@@ -14,7 +14,7 @@ use crate::brute_force::brute_force;
 use crate::problem::generate::Family;
 use crate::problem::{Device, Goal, OpIndex, Problem, ScopeId, SubgraphId};
 use crate::solve::conflict::with_only;
-use crate::solve::{Fact, Options, Outcome, Solution, Solver, Stop, conflict, solve};
+use crate::solve::{Fact, SearchOptions, Outcome, Solution, Solver, Stop, conflict, solve};
 use crate::testing::*;
 
 fn random(seed: u64, ops: usize) -> Problem {
@@ -122,7 +122,7 @@ fn tens_of_ops_are_proved_optimal_under_every_limit_at_the_default_gap() {
             gpu.memory = Some(0.3 * weights);
             gpu.spill = Some(2e3);
             gpu.launch = 100.0;
-            let options = Options { gap: Options::default().gap, ..exactly() };
+            let options = SearchOptions { gap: SearchOptions::default().gap, ..exactly() };
             assert_eq!(solution(&problem, &options).stop, Stop::Optimal, "{name} {seed}");
         }
     });
@@ -265,7 +265,7 @@ fn eight_gpus_cost_no_more_work_than_their_number_needs() {
         for _ in 1..gpus {
             problem = with_twin(&problem, *GPU, Some(link(0.0, 200e3)));
         }
-        solution(&problem, &Options { gap: 1e-3, ..within_work(20_000_000) })
+        solution(&problem, &SearchOptions { gap: 1e-3, ..within_work(20_000_000) })
     };
     let one = solved(1, None);
     let roomy = solved(8, None);

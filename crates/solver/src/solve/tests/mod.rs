@@ -4,13 +4,13 @@ mod goals;
 mod latency;
 mod parts;
 
-use super::{Options, Outcome, Solver, Stop, solve};
+use super::{SearchOptions, Outcome, Solver, Stop, solve};
 use crate::problem::Problem;
 use crate::testing::{exactly, is_at_most, within_work};
 
 /// Infinite where it is proved that no placement exists.
 fn optimum(problem: &Problem, solver: Solver) -> f64 {
-    match solve(problem, &Options { solver, ..exactly() }).0 {
+    match solve(problem, &SearchOptions { solver, ..exactly() }).0 {
         Outcome::Found(solution) if solution.stop == Stop::Optimal => solution.cost,
         Outcome::Infeasible => f64::INFINITY,
         other => panic!("no proof: {other:?}"),
@@ -19,7 +19,7 @@ fn optimum(problem: &Problem, solver: Solver) -> f64 {
 
 /// Checks that all that a solver says after so much work agrees with the `optimum`.
 fn assert_true_when_cut_short(problem: &Problem, solver: Solver, work: u64, optimum: f64, seed: u64) {
-    let (outcome, baselines) = solve(problem, &Options { solver, ..within_work(work) });
+    let (outcome, baselines) = solve(problem, &SearchOptions { solver, ..within_work(work) });
     match outcome {
         Outcome::Found(found) => assert!(
             is_at_most(found.lower_bound, optimum) && is_at_most(optimum, found.cost),
