@@ -90,7 +90,3 @@ impl Override {
         Self { path: path.into(), value: value.into() }
     }
 }
-
-
-
-

@@ -80,7 +80,7 @@ fn errors_name_settings_and_never_flags() {
     for (error, setting) in [
         (place(&onnx, &Pricing::default()), "`cost_model`"),
         (place(&onnx, &on("server")), "`dim: n=N`"),
-(place(&onnx, &with_rows(0)), "dim: n=0"),
+        (place(&onnx, &with_rows(0)), "dim: n=0"),
         (place(&mobilenet, &Pricing { contiguous: true, ..Pricing::default() }), "`objective: throughput`"),
         (place(&mobilenet, &Pricing { pin_given: true, ..Pricing::default() }), "`pin_given`"),
         (place(&mobilenet, &Pricing { set: bad_memory, ..Pricing::default() }), "set: devices.TPU.memory"),
@@ -94,11 +94,16 @@ fn errors_name_settings_and_never_flags() {
 #[test]
 fn settings_that_no_flag_could_give_are_refused() {
     let priced = Model::open(MOBILENET).unwrap().price(&Pricing::default()).unwrap();
-    assert_eq!(priced.place(&SearchOptions { gap: f64::NAN, ..SearchOptions::default() }).unwrap_err().kind(), ErrorKind::BadInput);
+    assert_eq!(
+        priced.place(&SearchOptions { gap: f64::NAN, ..SearchOptions::default() }).unwrap_err().kind(),
+        ErrorKind::BadInput
+    );
     let pricing = Pricing { objective: Some(Objective::Energy), max_latency: Some(f64::NAN), ..Pricing::default() };
     assert_eq!(Model::open(MOBILENET).unwrap().price(&pricing).unwrap_err().kind(), ErrorKind::BadInput);
     assert!(Generated { family: Family::Chain, ops: 0, seed: 0, set: Vec::new() }.to_scenario(Syntax::Json).is_err());
-    assert!(priced.place(&SearchOptions { time_limit: Duration::MAX, ..SearchOptions::default() }).unwrap().is_optimal());
+    assert!(
+        priced.place(&SearchOptions { time_limit: Duration::MAX, ..SearchOptions::default() }).unwrap().is_optimal()
+    );
 }
 
 #[test]
@@ -132,7 +137,8 @@ fn a_cancelled_sweep_says_that_it_is_not_complete() {
 fn stages_can_be_shared_between_threads() {
     let priced: Priced = Model::open(MOBILENET).unwrap().price(&Pricing::default()).unwrap();
     let plans: Vec<Plan> = std::thread::scope(|scope| {
-        let threads: Vec<_> = (0..3).map(|_| scope.spawn(|| priced.place(&SearchOptions::default()).unwrap())).collect();
+        let threads: Vec<_> =
+            (0..3).map(|_| scope.spawn(|| priced.place(&SearchOptions::default()).unwrap())).collect();
         threads.into_iter().map(|thread| thread.join().unwrap()).collect()
     });
     let alone = Job::new(MOBILENET).place().unwrap();

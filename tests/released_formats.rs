@@ -51,7 +51,8 @@ fn scenarios_and_cost_models_give_the_optimum_that_they_gave() {
 #[test]
 fn a_placement_costs_what_it_cost() {
     let variants = Variants { placements: vec![Input::file(stored("placement.json"))], ..Variants::default() };
-    let comparison = opplace::compare(&[Input::file(stored("scenario.yaml"))], &variants, &SearchOptions::default()).unwrap();
+    let comparison =
+        opplace::compare(&[Input::file(stored("scenario.yaml"))], &variants, &SearchOptions::default()).unwrap();
     let comparison: Value = serde_json::from_str(&comparison.to_json()).unwrap();
     let regret = &comparison["regrets"][1];
     assert!(regret["plan"].as_str().unwrap().ends_with("placement.json"));
@@ -98,7 +99,11 @@ fn a_manifest_says_which_files_a_new_split_replaces() {
     let mut on_the_host = under("costs.yaml");
     on_the_host.set.push(opplace::Override::new("devices.GPU.max_subgraphs", "0"));
     let model = Model::open(stored("model.onnx")).unwrap();
-    model.split(&on_the_host, &SplitOptions::default(), &SearchOptions::default()).unwrap().write(folder.path()).unwrap();
+    model
+        .split(&on_the_host, &SplitOptions::default(), &SearchOptions::default())
+        .unwrap()
+        .write(folder.path())
+        .unwrap();
     let old_pieces = json("pieces/manifest.json")["pieces"].as_array().unwrap().clone();
     assert_eq!(old_pieces.len(), 3);
     for piece in old_pieces {

@@ -9,7 +9,7 @@ use std::time::Instant;
 
 use opplace_graph::source::Text;
 use opplace_solver::problem::{Choice, OpIndex, Problem};
-use opplace_solver::solve::{Observer, SearchOptions, Outcome, Solver, solve};
+use opplace_solver::solve::{Observer, Outcome, SearchOptions, Solver, solve};
 use ordered_float::OrderedFloat;
 
 use super::is_cancelled;

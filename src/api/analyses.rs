@@ -7,7 +7,9 @@ use opplace_graph::source::{Error, Pattern, Position};
 use opplace_solver::problem::OpIndex;
 
 use super::in_memory;
-use crate::{Comparison, Explanation, Growth, Input, Objective, Plan, Priced, SearchOptions, Variants, analysis, report};
+use crate::{
+    Comparison, Explanation, Growth, Input, Objective, Plan, Priced, SearchOptions, Variants, analysis, report,
+};
 
 impl Priced {
     /// Fails if one of these names or globs matches no op, as [`Plan::explain`] would after the search.

@@ -37,7 +37,12 @@ pub struct Job {
 impl Job {
     /// Starts from a scenario or a model file.
     pub fn new(input: impl Into<PathBuf>) -> Self {
-        Self { input: Input::file(input), pricing: Pricing::default(), objective: None, search: SearchOptions::default() }
+        Self {
+            input: Input::file(input),
+            pricing: Pricing::default(),
+            objective: None,
+            search: SearchOptions::default(),
+        }
     }
 
     /// Uses a built-in cost model or a file, in place of any that the scenario names.

@@ -7,8 +7,8 @@ use opplace_graph::source::{Error, plural, printable};
 
 use crate::formats::manifest::RUNNER;
 use crate::{
-    Calibration, Input, Measurements, Message, Model, Pieces, Plan, Pricing, SearchOptions, SplitOptions, Syntax, measure,
-    output, pieces, report,
+    Calibration, Input, Measurements, Message, Model, Pieces, Plan, Pricing, SearchOptions, SplitOptions, Syntax,
+    measure, output, pieces, report,
 };
 
 impl Model {

@@ -137,7 +137,13 @@ pub struct SearchFlags {
 
 impl SearchFlags {
     pub fn with(&self, solver: Solver) -> SearchOptions {
-        SearchOptions { solver, gap: self.gap, time_limit: self.time_limit, work_limit: self.work_limit, ..SearchOptions::default() }
+        SearchOptions {
+            solver,
+            gap: self.gap,
+            time_limit: self.time_limit,
+            work_limit: self.work_limit,
+            ..SearchOptions::default()
+        }
     }
 }
 

@@ -4,7 +4,7 @@ use opplace_graph::dialects::tf;
 use opplace_graph::ir::{Attribute, Module, OpId};
 use opplace_graph::source::{Fallible, Text};
 
-use super::{FullName, Topology};
+use super::{Extent, FullName, Topology};
 
 /// The module's `tf.devices`, sorted, so that a device's place among those of its type is its instance.
 pub struct Devices<'a>(pub Vec<FullName<'a>>);
@@ -146,7 +146,7 @@ impl Cluster {
         let tasks = devices.tpus()?;
         let tpus = tasks.concat();
         let positions = if !topology.is_empty() {
-            let extent = [tasks.len(), tasks[0].len()];
+            let extent = Extent { tasks: tasks.len(), cores_per_task: tasks[0].len() };
             Topology::assign(topology, extent, &assignment, replicas.saturating_mul(cores))?
         } else if !assignment.is_empty() || cores != 1 {
             return Err("a `device_assignment`, or several cores for a replica, needs a `topology`".into());

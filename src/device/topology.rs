@@ -21,6 +21,13 @@ pub struct Topology {
     coordinates: Vec<i32>,
 }
 
+/// The size of a TPU system.
+#[derive(Clone, Copy)]
+pub struct Extent {
+    pub tasks: usize,
+    pub cores_per_task: usize,
+}
+
 fn show(coordinate: &Coordinate) -> String {
     format!("({})", comma_separated(coordinate))
 }
@@ -34,19 +41,19 @@ impl Topology {
         Self { mesh_shape: vec![tasks * cores_per_task, 1, 1, 1], tasks, cores_per_task, coordinates }.encode_to_vec()
     }
 
-    /// The tasks, and the cores of each, that an encoded topology states, unless it has too few coordinates for that.
-    pub fn extent(bytes: &[u8]) -> Option<[usize; 2]> {
+    /// The size that an encoded topology states, unless it is empty or has too few coordinates for that.
+    pub fn extent(bytes: &[u8]) -> Option<Extent> {
         let topology = Self::decode(bytes).ok()?;
         let tasks = usize::try_from(topology.tasks).ok()?;
         let cores_per_task = usize::try_from(topology.cores_per_task).ok()?;
         let cores = tasks.saturating_mul(cores_per_task);
-        (1..=topology.coordinates.len()).contains(&cores).then_some([tasks, cores_per_task])
+        (1..=topology.coordinates.len()).contains(&cores).then_some(Extent { tasks, cores_per_task })
     }
 
     /// For each of the `count` coordinates of an assignment, the position of its core among all the system's.
     pub fn assign(
         bytes: &[u8],
-        [tasks, per_task]: [usize; 2],
+        Extent { tasks, cores_per_task: per_task }: Extent,
         assignment: &[i64],
         count: usize,
     ) -> Result<Vec<usize>, String> {

@@ -205,8 +205,8 @@ fn topology(bytes: &[u8]) -> Option<()> {
         accepted(text_proto::parse(&file));
         FullName::parse(&file.text).inspect(|name| assert_eq!(FullName::parse(&name.to_string()), Some(*name)));
     }
-    let extent @ [tasks, per_task] = Topology::extent(bytes)?;
+    let extent = Topology::extent(bytes)?;
     let cores = Topology::assign(bytes, extent, &[0, 0, 0, 0, 1, 0, 0, 0], 2).ok()?;
-    assert!(cores.len() == 2 && cores.iter().all(|&core| core < tasks * per_task));
+    assert!(cores.len() == 2 && cores.iter().all(|&core| core < extent.tasks * extent.cores_per_task));
     Some(())
 }

@@ -15,13 +15,13 @@ use crate::input::Input;
 pub const IMPORTER: Importer = Importer { extensions: &["onnx"], read };
 
 fn read(input: &Input) -> Fallible<Imported> {
-    let file = onnx::Model::open(input.path(), input.read_bytes()?)?;
+    let file = onnx::ModelFile::open(input.path(), input.read_bytes()?)?;
     let (program, hints) = file.read()?;
     Ok(Imported { program, hints, runtime: Some(Arc::new(OnnxRuntime { file })) })
 }
 
 struct OnnxRuntime {
-    file: onnx::Model,
+    file: onnx::ModelFile,
 }
 
 impl Runtime for OnnxRuntime {

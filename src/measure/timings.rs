@@ -10,6 +10,7 @@ use opplace_solver::problem::{Link, OpIndex};
 use super::{Calibration, PieceFit, kind_named};
 use crate::cost::fit::{Observation, Pair, rates, scale_and_launch};
 use crate::cost::{CostModel, DeviceKind};
+use crate::formats::cost_model::CalibratedLink;
 use crate::formats::profile::Timings;
 use crate::settings::Pricing;
 use crate::stages::{Model, Priced};
@@ -97,7 +98,7 @@ impl Calibration {
             let Pair { first: per_byte, second: latency } = rates(&hops, 1.0);
             let base = link(&cost_model, kind_named(&cost_model, &from)?, kind_named(&cost_model, &to)?);
             let link = Link { latency, bandwidth: per_byte.recip(), power: base.and_then(|link| link.power) };
-            self.model.links.push(([from, to], link));
+            self.model.links.push(CalibratedLink { from, to, link });
         }
         Ok(())
     }

@@ -41,7 +41,12 @@ pub struct Pieces {
     pub(crate) files: Vec<File>,
 }
 
-pub fn split(model: &Model, pricing: &Pricing, options: &SplitOptions, search: &SearchOptions) -> Result<Pieces, Error> {
+pub fn split(
+    model: &Model,
+    pricing: &Pricing,
+    options: &SplitOptions,
+    search: &SearchOptions,
+) -> Result<Pieces, Error> {
     let mut draft = model.clone().into_draft(pricing)?;
     let Some(runtime) = model.runtime.as_deref() else {
         let error = model.program.source.error("only a `.tflite` or `.onnx` model has a runtime to split it for");
@@ -139,12 +144,12 @@ fn choose_entry(draft: &mut Draft, wanted: Option<&str>) -> Fallible<OpId> {
     Ok(entry)
 }
 
-/// Where an op's piece comes in the running order.
+/// Where an op's piece comes in the running order, against the piece that holds the state.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Turn {
-    BeforeState(SubgraphId),
-    WithState,
-    AfterState(SubgraphId),
+    Before(SubgraphId),
+    With,
+    After(SubgraphId),
 }
 
 /// The entry function's ops, piece by piece. There is at least one, for outputs that are constants.
@@ -155,11 +160,11 @@ fn groups(plan: &Plan, whole: &Whole, gathers_state: bool) -> Vec<Vec<OpIndex>> 
     let placement = plan.placement();
     let turn = |op: &OpIndex| {
         if gathers_state && whole.stateful.binary_search(op).is_ok() {
-            Turn::WithState
+            Turn::With
         } else if gathers_state && whole.follows_state[*op] {
-            Turn::AfterState(placement.subgraph_of[*op])
+            Turn::After(placement.subgraph_of[*op])
         } else {
-            Turn::BeforeState(placement.subgraph_of[*op])
+            Turn::Before(placement.subgraph_of[*op])
         }
     };
     let mut ops = whole.top.clone();

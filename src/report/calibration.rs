@@ -5,6 +5,7 @@ use opplace_graph::source::plural;
 use super::Table;
 use crate::cost::fit::{Fit, Group};
 use crate::cost::{show_rate, show_time};
+use crate::formats::cost_model::CalibratedLink;
 use crate::measure::{Calibration, Matched};
 
 fn percent(share: f64) -> String {
@@ -40,28 +41,32 @@ pub fn calibration(calibration: &Calibration) -> String {
     classes.row(&["device", "class", "ops", "time", "compute", "memory", "fit error"]);
     pieces.row(&["device", "timed", "scale", "launch", "fit error"]);
     for device in &calibration.model.devices {
-        let mut row = |class: &str, ops: usize, time: f64, rates: [&str; 2], error: f64| {
+        let mut row = |class: &str, ops: usize, time: f64, compute: &str, memory: &str, error: f64| {
             classes.row(&[
                 &device.kind,
                 class,
                 &ops.to_string(),
                 &show_time(time),
-                rates[0],
-                rates[1],
+                compute,
+                memory,
                 &percent(error / time.max(1e-9)),
             ]);
         };
-        let mut sums = (0, 0.0, 0.0);
+        let mut all_ops = 0;
+        let mut all_time = 0.0;
+        let mut all_error = 0.0;
         for Fit { group, inference_type, per_flop, per_byte, ops, time, error, .. } in
             device.measured.iter().flat_map(|measured| &measured.fits)
         {
             let Group::Class(class) = group else { continue };
             let name = inference_type.map_or(class.name().into(), |own| format!("{}, {own}", class.name()));
-            row(&name, *ops, *time, [&rate(*per_flop, "FLOP"), &rate(*per_byte, "B")], *error);
-            sums = (sums.0 + ops, sums.1 + time, sums.2 + error);
+            row(&name, *ops, *time, &rate(*per_flop, "FLOP"), &rate(*per_byte, "B"), *error);
+            all_ops += ops;
+            all_time += time;
+            all_error += error;
         }
         if device.measured.is_some() {
-            row("all", sums.0, sums.1, ["", ""], sums.2);
+            row("all", all_ops, all_time, "", "", all_error);
         }
         for fit in calibration.piece_fits.iter().filter(|fit| fit.kind == device.kind) {
             let scale = format!("{:.3}", device.scale.unwrap_or(1.0));
@@ -70,7 +75,7 @@ pub fn calibration(calibration: &Calibration) -> String {
         }
     }
     links.row(&["link", "latency", "bandwidth"]);
-    for ([from, to], link) in &calibration.model.links {
+    for CalibratedLink { from, to, link } in &calibration.model.links {
         links.row(&[&format!("{from} to {to}"), &show_time(link.latency), &rate(link.bandwidth.recip(), "B")]);
     }
     let filled = [profiles, classes, pieces, links].into_iter().filter(Table::has_body);

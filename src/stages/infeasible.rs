@@ -2,7 +2,7 @@
 
 use opplace_graph::source::{Diagnostic, Diagnostics, Error, ErrorKind, plural};
 use opplace_solver::problem::{Goal, OpIndex, Problem};
-use opplace_solver::solve::{Fact, SearchOptions, Outcome, Solver, conflict, solve};
+use opplace_solver::solve::{Fact, Outcome, SearchOptions, Solver, conflict, solve};
 
 use super::Priced;
 use crate::cost::show_time;

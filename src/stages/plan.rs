@@ -6,9 +6,7 @@ use std::time::Instant;
 use opplace_graph::ir::Module;
 use opplace_graph::source::{Diagnostic, Error, ErrorKind, setting, setting_to};
 use opplace_solver::problem::{Placement, Problem};
-use opplace_solver::solve::{
-    Baselines, Fact, SearchOptions, Outcome, Point, Solution, Solver, Stop, conflict, solve,
-};
+use opplace_solver::solve::{Baselines, Fact, Outcome, Point, SearchOptions, Solution, Solver, Stop, conflict, solve};
 
 use super::price::check_solver;
 use super::{Priced, Seconds, infeasible, timed};

@@ -2,7 +2,7 @@
 
 use opplace_arena::{Id, IdVec};
 use opplace_graph::source::{Text, plural};
-use opplace_solver::problem::{Choice, Choices, OpIndex, Placement, BrokenRule};
+use opplace_solver::problem::{BrokenRule, Choice, Choices, OpIndex, Placement};
 use opplace_solver::solve::Fact;
 
 use super::{Cause, Plan, Priced};

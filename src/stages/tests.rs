@@ -1,6 +1,5 @@
 //! The stages together: what they make of the objective's finer points, and that their files say what they mean.
 
-use crate::{Assumption, AssumptionKind, Pricing};
 use opplace_graph::mlir;
 use opplace_graph::source::{ErrorKind, SourceFile};
 use opplace_solver::solve::Stop;
@@ -10,6 +9,7 @@ use crate::formats::Syntax;
 use crate::formats::record::Record;
 use crate::testing::{exactly, is_close, load, load_mlir, random_scenario, seeds};
 use crate::verify::{Fingerprint, Terms, recorded_rewrites, verify};
+use crate::{Assumption, AssumptionKind, Pricing};
 
 /// A CPU and a GPU with a link on which every hop costs 10.
 const MACHINE: &str =

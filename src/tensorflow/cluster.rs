@@ -168,7 +168,7 @@ fn replicate(module: &mut Module, block: BlockId, cluster: OpId, count: usize) -
     module.replace_uses(cluster, &arguments);
     op.properties.extend([
         ("n".into(), Attribute::Integer(count as i64, Scalar::I32)),
-        (tf::SEGMENTS, tf::segments([replicated_operands, packed_operands])),
+        (tf::SEGMENTS, tf::segments(replicated_operands, packed_operands)),
     ]);
     if !mirrored.is_empty() {
         op.attributes.set(tf::MIRRORED.into(), Attribute::array(mirrored));

@@ -4,7 +4,7 @@ use opplace_graph::dialects::tf;
 use opplace_graph::ir::{Attribute, Module};
 use opplace_solver::problem::{DeviceId, Machine};
 
-use crate::device::{Cluster, DeviceName, Topology};
+use crate::device::{Cluster, DeviceName, Extent, Topology};
 
 /// TensorFlow's type for a device, and its number among those of that type.
 pub fn kind_and_instance(machine: &Machine, device: DeviceId) -> (String, usize) {
@@ -23,7 +23,7 @@ pub fn assume_devices(module: &mut Module, machine: &Machine) {
     let (tpus, mut of_task): (Vec<_>, Vec<_>) =
         machine.devices.ids().map(|id| kind_and_instance(machine, id)).partition(|(kind, _)| kind == "TPU");
     let asked = Cluster::all(module).into_iter().find_map(|cluster| asked_extent(module, cluster));
-    let [tasks, cores_per_task] = asked.unwrap_or([1, tpus.len()]);
+    let Extent { tasks, cores_per_task } = asked.unwrap_or(Extent { tasks: 1, cores_per_task: tpus.len() });
     if cores_per_task > 0 {
         of_task.push(("TPU_SYSTEM".into(), 0));
     }
@@ -38,10 +38,10 @@ pub fn assume_devices(module: &mut Module, machine: &Machine) {
 }
 
 /// The system that a cluster's topology describes, or else one with a core for each of its several replicas.
-fn asked_extent(module: &Module, cluster: Cluster) -> Option<[usize; 2]> {
+fn asked_extent(module: &Module, cluster: Cluster) -> Option<Extent> {
     if let Some(extent) = module[cluster.op].get("topology").and_then(Attribute::as_bytes).and_then(Topology::extent) {
         return Some(extent);
     }
     let replicas = cluster.replicas(module).ok()?;
-    (replicas > 1).then_some([1, replicas])
+    (replicas > 1).then_some(Extent { tasks: 1, cores_per_task: replicas })
 }

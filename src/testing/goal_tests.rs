@@ -44,7 +44,8 @@ fn check(priced: Priced, seed: u64) -> bool {
         [(Solver::Auto, 0), (Solver::Auto, 30_000), (Solver::Greedy, 0), (Solver::Heft, 0), (Solver::Milp, 1)]
     {
         let is_tried = solver.suits(problem.goal) && (solver != Solver::Milp || !problem.machine.counts_activations());
-        match is_tried.then(|| solve(&problem, &SearchOptions { solver, work_limit: Some(work_limit), ..exactly() }).0) {
+        match is_tried.then(|| solve(&problem, &SearchOptions { solver, work_limit: Some(work_limit), ..exactly() }).0)
+        {
             Some(Outcome::Found(found)) => assert!(
                 found.lower_bound <= expected * (1.0 + 1e-9) && expected <= found.cost * (1.0 + 1e-9),
                 "seed {seed}, {solver:?}: {expected} is not within {found:?}"
@@ -249,7 +250,10 @@ fn no_search_depends_on_the_number_of_threads() {
         };
         let answers = [1, 3].map(|threads| {
             let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
-            format!("{:?}", pool.install(|| solve(&problem, &SearchOptions { work_limit: Some(5_000_000), ..exactly() })))
+            format!(
+                "{:?}",
+                pool.install(|| solve(&problem, &SearchOptions { work_limit: Some(5_000_000), ..exactly() }))
+            )
         });
         assert!(answers[0] == answers[1] && answers[0].contains("annealing"));
     }

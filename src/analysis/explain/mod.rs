@@ -11,7 +11,7 @@ use std::time::Instant;
 
 use opplace_arena::Lists;
 use opplace_solver::problem::{DeviceId, OpIndex, Problem};
-use opplace_solver::solve::{SearchOptions, Outcome, Solver, solve};
+use opplace_solver::solve::{Outcome, SearchOptions, Solver, solve};
 
 pub use self::blockers::Blocker;
 pub use self::penalties::Penalty;
@@ -96,7 +96,8 @@ impl Again<'_> {
         }
         let problem = problem();
         let work_limit = Some(self.search.work_limit.unwrap_or(BASE_WORK + WORK_PER_OP * problem.op_count() as u64));
-        let mut search = SearchOptions { solver: Solver::Auto, gap: 0.0, time_limit, work_limit, ..self.search.clone() };
+        let mut search =
+            SearchOptions { solver: Solver::Auto, gap: 0.0, time_limit, work_limit, ..self.search.clone() };
         search.observer.on_progress = None;
         Some(solve(&problem, &search).0)
     }

@@ -18,8 +18,14 @@ pub struct Calibrated {
     pub base: String,
     pub description: String,
     pub devices: Vec<CalibratedDevice>,
-    /// From one kind of device to another.
-    pub links: Vec<([Text; 2], Link)>,
+    pub links: Vec<CalibratedLink>,
+}
+
+/// From one kind of device to another.
+pub struct CalibratedLink {
+    pub from: Text,
+    pub to: Text,
+    pub link: Link,
 }
 
 #[derive(Default)]
@@ -67,10 +73,10 @@ fn fit_rule(fit: &Fit) -> Value {
     present([("match", Some(matcher.into())), ("when", when), ("cost", Some(cost.into()))]).into()
 }
 
-fn link_entry(from: &str, to: &str, link: &Link) -> Value {
+fn link_entry(CalibratedLink { from, to, link }: &CalibratedLink) -> Value {
     present([
-        ("from", Some(from.into())),
-        ("to", Some(to.into())),
+        ("from", Some(from.as_str().into())),
+        ("to", Some(to.as_str().into())),
         ("latency", Some(time(link.latency).into())),
         ("bandwidth", rate(link.bandwidth.recip(), "B").map(Value::from)),
         ("power", link.power.map(Value::from)),
@@ -103,7 +109,7 @@ impl Calibrated {
             }
         });
         if !self.links.is_empty() {
-            writer.list("links", self.links.iter().map(|([from, to], link)| link_entry(from, to, link)));
+            writer.list("links", self.links.iter().map(link_entry));
         }
         writer.finish()
     }

@@ -14,7 +14,7 @@ use opplace_graph::source::{
     Diagnostic, Diagnostics, Error, ErrorKind, Fallible, SourceFile, Span, did_you_mean, setting,
 };
 
-pub use self::calibrated::{Calibrated, CalibratedDevice};
+pub use self::calibrated::{Calibrated, CalibratedDevice, CalibratedLink};
 use self::draft::Draft;
 use self::set::ParsedOverride;
 pub use self::write::write_machine;

@@ -10,9 +10,9 @@ use opplace_graph::source::{Diagnostic, Fallible, Position, Text};
 use smallvec::smallvec;
 
 use super::proto::{self, Graph, Node};
-use super::{Model, attributes, tensors};
+use super::{ModelFile, attributes, tensors};
 
-pub fn import(model: &Model) -> Fallible<(Module, Hints)> {
+pub fn import(model: &ModelFile) -> Fallible<(Module, Hints)> {
     let module = Module::new(model.file.clone());
     let mut importer = Importer {
         model,
@@ -32,7 +32,7 @@ pub fn import(model: &Model) -> Fallible<(Module, Hints)> {
 }
 
 struct Importer<'a> {
-    model: &'a Model,
+    model: &'a ModelFile,
     module: Module,
     hints: Hints,
     /// The tensors of each graph that is being read. The empty name is an operand that is left out.

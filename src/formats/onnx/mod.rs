@@ -32,13 +32,13 @@ pub use self::write::{ANNOTATED, layer_settings};
 const OLDEST_OPSET: i64 = 7;
 
 /// A decoded model with its local functions inlined. Its weights are still views of the file.
-pub struct Model {
+pub struct ModelFile {
     proto: proto::Model,
     folder: Folder,
     file: Arc<SourceFile>,
 }
 
-impl Model {
+impl ModelFile {
     pub fn open(path: &Path, bytes: Bytes) -> Fallible<Self> {
         let file = SourceFile::new(path.display().to_string(), "");
         let proto = decode_model(bytes).map_err(|error| error.at(file.span(Position::WholeFile)))?;

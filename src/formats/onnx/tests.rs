@@ -39,7 +39,7 @@ fn shape_arithmetic_folds_once_the_dimensions_are_bound() {
     for flags in [&["dim batch 2", "dim steps 7"][..], &["shape mask 2x7"], &["dim ids:1 7", "dim batch 2"]] {
         assert_eq!(ops(&load(&model(POSITIONS), flags).unwrap()), ["sum tensor<2x7xf32>", "out tensor<2x7xf32>"]);
     }
-    assert_refused(load(&model(POSITIONS), &["dim batch 2"]), &["`steps`", "--dim steps=N"]);
+    assert_refused(load(&model(POSITIONS), &["dim batch 2"]), &["`steps`", "dim: steps=N"]);
     assert_refused(load(&model(POSITIONS), &["dim batch 2", "dim steps 600"]), &["`sum`", "cannot broadcast"]);
 }
 

@@ -8,7 +8,7 @@ use opplace_graph::ir::{Module, Scalar, Type, comma_separated};
 use opplace_graph::source::{Diagnostic, Fallible, Position, setting, setting_to};
 use prost::Message;
 
-use super::Model;
+use super::ModelFile;
 use super::proto::{self, Dimension, Entry, Graph, NEWEST_IR_VERSION, Node, Tensor, TensorType, ValueInfo};
 use crate::formats::pieces::{End, File, PROBE, Piece};
 
@@ -66,7 +66,7 @@ impl<'a> Declared<'a> {
     }
 }
 
-impl Model {
+impl ModelFile {
     /// `module` is this model as read.
     pub fn write_pieces(&self, module: &Module, pieces: &[Piece]) -> Fallible<Vec<File>> {
         if self.proto.ir_version > NEWEST_IR_VERSION {

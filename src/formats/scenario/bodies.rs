@@ -1,8 +1,8 @@
 //! Reads the bodies of a scenario's loops and branches.
 
 use opplace_graph::ir::{Attribute, BlockId, Op, keys};
-use opplace_graph::ops::{Assumptions, YIELD};
-use opplace_graph::source::plural;
+use opplace_graph::ops::{YIELD, parse_probabilities, parse_trips};
+use opplace_graph::source::{Fallible, plural};
 
 use super::graph::{Reader, Sections};
 use crate::formats::document::Node;
@@ -37,9 +37,9 @@ impl<'a> Reader<'a, '_> {
         match control {
             ControlFields { body: None, condition: None, trips: None, branches: None } => return,
             ControlFields { body: Some(body), condition, trips, branches: None } => {
-                let trips = trips.and_then(|trips| self.assumed("trips", &[trips]));
+                let trips = trips.and_then(|trips| self.assumed(parse_trips, &[trips]));
                 // A unit marks a loop whose trips are still open.
-                op.set(keys::TRIPS, trips.map_or(Attribute::Unit, |assumed| Attribute::f64(assumed.trips[0].value)));
+                op.set(keys::TRIPS, trips.map_or(Attribute::Unit, Attribute::f64));
                 if let Some(condition) = condition {
                     blocks.push(self.body(condition, Owner::Loop, input_count(), scope));
                 }
@@ -62,20 +62,18 @@ impl<'a> Reader<'a, '_> {
         *op = std::mem::take(op).with_blocks(blocks);
     }
 
-    /// Reads values as an assumption of this `kind`, so that they pass the same checks as one that a caller gives.
-    fn assumed(&mut self, kind: &str, values: &[Node]) -> Option<Assumptions> {
+    /// Reads values as an assumption of the same meaning is read.
+    fn assumed<T>(&mut self, parse: fn(&str) -> Fallible<T>, values: &[Node]) -> Option<T> {
         let texts: Vec<_> = values.iter().map(|value| self.faults.keep(value.text())).collect::<Option<_>>()?;
-        let mut assumptions = Assumptions::default();
-        self.faults.keep(assumptions.add(kind, "", &texts.join(","), values.last()?.span()))?;
-        Some(assumptions)
+        self.faults.keep(values.last()?.locate(parse(&texts.join(","))))
     }
 
     /// The branches that state no probability share what is left.
     fn probabilities(&mut self, op: &mut Op, branches: &[Node]) {
         let stated: Vec<Node> = branches.iter().filter_map(|branch| branch.get("probability")).collect();
         let mut all = Vec::new();
-        if let Some(assumed) = self.assumed("probability", &stated) {
-            let mut given = assumed.probabilities[0].value.iter().copied();
+        if let Some(assumed) = self.assumed(parse_probabilities, &stated) {
+            let mut given = assumed.iter().copied();
             let rest = (1.0 - given.clone().sum::<f64>()).max(0.0) / (branches.len() - stated.len()).max(1) as f64;
             for branch in branches {
                 let own = if branch.get("probability").is_some() { given.next() } else { None };

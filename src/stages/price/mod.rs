@@ -46,7 +46,7 @@ impl Draft {
         check_goal(record.goal, &program, &cost_model)?;
         let Prepared { settled, marks, mut wishes } = prepare(&mut program, &self.assumptions, &self.hints)?;
         record.assumptions.extend(settled.observed);
-let mut annotation = annotate(&program, &cost_model, &record.constraints)?;
+        let mut annotation = annotate(&program, &cost_model, &record.constraints)?;
 
         // What the program says of its own placement becomes pins, which follow the user's.
         let has_marks = !marks.is_empty() && annotation.ops.iter().any(|op| marks.contains_key(op));

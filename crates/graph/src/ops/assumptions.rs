@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use crate::dialects::onnx;
 use crate::ir::{Scalar, Shape, Type};
-use crate::source::{ Fallible, Pattern, Span};
+use crate::source::{Diagnostic, Fallible, Pattern, Span};
 
 /// Keeps the product over nested loops far from overflow.
 const MAX_TRIPS: f64 = 1e9;
@@ -82,10 +82,9 @@ pub(crate) struct Assumed<T> {
 }
 
 impl<T> Assumed<T> {
-    /// `value` is `None` if the assumption's text is not what is `expected`.
-    fn new(written: &Assumption, value: Option<T>, expected: &str, span: Span) -> Fallible<Self> {
+    fn new(written: &Assumption, value: Fallible<T>, span: Span) -> Fallible<Self> {
+        let value = value.map_err(|error| error.at(span.clone()))?;
         let text = written.value.clone();
-        let value = value.ok_or_else(|| span.error(format!("`{text}` is not {expected}")))?;
         Ok(Self { name: Pattern::new(&written.name), value, text, span, used: Cell::new(false) })
     }
 
@@ -122,16 +121,36 @@ impl Assumptions {
     pub fn add(&mut self, written: &Assumption, span: Span) -> Fallible<()> {
         let text = &written.value;
         match written.kind {
-            AssumptionKind::Dim => self.dims.push(Assumed::new(written, size(text), "a whole number from 1 up", span)?),
-            AssumptionKind::Shape => self.shapes.push(Assumed::new(written, shape(text), "a shape such as 1x224x224x3", span)?),
-            AssumptionKind::Trips => self.trips.push(Assumed::new(written, trips(text), "a number of trips from 0 to 1e9", span)?),
+            AssumptionKind::Dim => {
+                let size = size(text).ok_or_else(|| is_not(text, "a whole number from 1 up"));
+                self.dims.push(Assumed::new(written, size, span)?);
+            }
+            AssumptionKind::Shape => {
+                let shape = shape(text).ok_or_else(|| is_not(text, "a shape such as 1x224x224x3"));
+                self.shapes.push(Assumed::new(written, shape, span)?);
+            }
+            AssumptionKind::Trips => self.trips.push(Assumed::new(written, parse_trips(text), span)?),
             AssumptionKind::Probability => {
-                let expected = "the probability of the first branch, or of each with commas between, at most 1 in all";
-                self.probabilities.push(Assumed::new(written, probabilities(text), expected, span)?);
+                self.probabilities.push(Assumed::new(written, parse_probabilities(text), span)?)
             }
         }
         Ok(())
     }
+}
+
+fn is_not(text: &str, expected: &str) -> Diagnostic {
+    Diagnostic::new(format!("`{text}` is not {expected}"))
+}
+
+/// How many trips a loop makes.
+pub fn parse_trips(text: &str) -> Fallible<f64> {
+    trips(text).ok_or_else(|| is_not(text, "a number of trips from 0 to 1e9"))
+}
+
+/// The probabilities of an op's first branches, with commas between.
+pub fn parse_probabilities(text: &str) -> Fallible<Vec<f64>> {
+    let expected = "the probability of the first branch, or of each with commas between, at most 1 in all";
+    probabilities(text).ok_or_else(|| is_not(text, expected))
 }
 
 fn size(text: &str) -> Option<i64> {

@@ -29,11 +29,21 @@ impl Severity {
 
     /// The label that starts a message.
     pub fn name(self) -> &'static str {
-        match self { Self::Error => "error", Self::Warning => "warning", Self::Remark => "remark", Self::Note => "note" }
+        match self {
+            Self::Error => "error",
+            Self::Warning => "warning",
+            Self::Remark => "remark",
+            Self::Note => "note",
+        }
     }
 
     fn colour(self) -> AnsiColor {
-        match self { Self::Error => AnsiColor::Red, Self::Warning => AnsiColor::Yellow, Self::Remark => AnsiColor::Blue, Self::Note => AnsiColor::Cyan }
+        match self {
+            Self::Error => AnsiColor::Red,
+            Self::Warning => AnsiColor::Yellow,
+            Self::Remark => AnsiColor::Blue,
+            Self::Note => AnsiColor::Cyan,
+        }
     }
 }
 
@@ -114,8 +124,8 @@ impl Diagnostic {
         let line = |f: &mut fmt::Formatter, span: Option<&Span>, label: &str, colour: AnsiColor, text: &str| {
             let style = if is_coloured { colour.on_default().bold() } else { Style::new() };
             if let Some(span) = span {
-write!(f, "{span}: ")?;
-}
+                write!(f, "{span}: ")?;
+            }
             write!(f, "{style}{label}{style:#}: {}", printable(text))?;
             span.map_or(Ok(()), |span| span.write_excerpt(f))
         };
@@ -123,13 +133,13 @@ write!(f, "{span}: ")?;
         line(f, span.as_ref(), severity.name(), severity.colour(), message)?;
         for (span, note) in notes {
             writeln!(f)?;
-line(f, span.as_ref(), "note", Severity::Note.colour(), note)?;
+            line(f, span.as_ref(), "note", Severity::Note.colour(), note)?;
         }
         if let Some(help) = help {
-writeln!(f)?;
-line(f, None, "help", AnsiColor::Green, help)?;
-}
-Ok(())
+            writeln!(f)?;
+            line(f, None, "help", AnsiColor::Green, help)?;
+        }
+        Ok(())
     }
 
     /// The file's name and the offset, for a place in text.
@@ -182,17 +192,17 @@ impl Diagnostics {
     /// Like [`Self::keep`], for a step that collects faults itself.
     pub fn keep_all<T>(&mut self, result: Result<T, Error>) -> Option<T> {
         match result {
-Ok(value) => Some(value),
-Err(error) => {
-for diagnostic in error.into_diagnostics() {
-self.push(diagnostic);
-}
-None
-}
-}
-}
+            Ok(value) => Some(value),
+            Err(error) => {
+                for diagnostic in error.into_diagnostics() {
+                    self.push(diagnostic);
+                }
+                None
+            }
+        }
+    }
 
-/// Drops the faults that `keep` refuses.
+    /// Drops the faults that `keep` refuses.
     pub fn retain(&mut self, keep: impl FnMut(&Diagnostic) -> bool) {
         self.0.retain(keep);
     }

@@ -58,18 +58,18 @@ pub enum Position {
     Offset(u32),
     /// An entry of a binary model's operator table.
     Operator {
-/// The subgraph's place in the file.
-graph: u32,
-/// The entry's place in that subgraph's table.
-index: u32,
-},
+        /// The subgraph's place in the file.
+        graph: u32,
+        /// The entry's place in that subgraph's table.
+        index: u32,
+    },
     /// An entry of a binary model's tensor table.
     Tensor {
-/// The subgraph's place in the file.
-graph: u32,
-/// The entry's place in that subgraph's table.
-index: u32,
-},
+        /// The subgraph's place in the file.
+        graph: u32,
+        /// The entry's place in that subgraph's table.
+        index: u32,
+    },
 }
 
 impl Position {

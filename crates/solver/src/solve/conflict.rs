@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use foldhash::HashSet;
 use opplace_arena::IdVec;
 
-use super::{SearchOptions, Outcome, Solver, solve};
+use super::{Outcome, SearchOptions, Solver, solve};
 use crate::problem::{Choice, Device, DeviceId, Goal, Link, Machine, OpIndex, Problem, TensorId};
 
 /// Each solve may take one in so many parts of the time that is left, so that a hard one leaves time for the others.

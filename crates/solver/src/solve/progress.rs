@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use super::{SearchOptions, Outcome, ROUNDING, Solution, TOLERANCE};
+use super::{Outcome, ROUNDING, SearchOptions, Solution, TOLERANCE};
 use crate::problem::{Placement, Problem};
 
 /// About how much work the machine of `docs/benchmarks.md` does in a second. It turns a time limit into a plan.

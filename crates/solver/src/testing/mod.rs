@@ -10,7 +10,7 @@ pub(crate) use self::draft::{Draft, choice, link, with_twin};
 pub(crate) use self::families::{GPU, TPU, generated, total_weights};
 pub(crate) use self::random::{random_problem, random_workload};
 use crate::problem::Problem;
-use crate::solve::{SearchOptions, Outcome, Solution, solve};
+use crate::solve::{Outcome, SearchOptions, Solution, solve};
 
 /// SearchOptions that accept no gap, and whose time limit is never reached.
 pub(crate) fn exactly() -> SearchOptions {

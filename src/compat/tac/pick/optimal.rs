@@ -12,7 +12,7 @@ use opplace_arena::{Id, IdVec, Lists};
 use opplace_graph::ir::Module;
 use opplace_graph::source::Fallible;
 use opplace_solver::problem::{Choice, Device, DeviceId, Link, Machine, OpIndex, Problem, Scope, Tensor};
-use opplace_solver::solve::{SearchOptions, Outcome, Stop, solve};
+use opplace_solver::solve::{Outcome, SearchOptions, Stop, solve};
 
 use super::{CallGraph, Node, Picks, UNKNOWN_COST, converts};
 use crate::compat::tac::Target;

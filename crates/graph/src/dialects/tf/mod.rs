@@ -162,8 +162,8 @@ pub fn behind_identities(module: &Module, value: ValueId) -> ValueId {
 }
 
 /// The value of [`SEGMENTS`].
-pub fn segments(counts: [usize; 2]) -> Attribute {
-    let counts = counts.map(|count| Attribute::Integer(count as i64, Scalar::I32));
+pub fn segments(replicated: usize, packed: usize) -> Attribute {
+    let counts = [replicated, packed].map(|count| Attribute::Integer(count as i64, Scalar::I32));
     Attribute::DenseArray(Scalar::I32, Arc::new(counts.into()))
 }
 

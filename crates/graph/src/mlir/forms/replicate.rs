@@ -46,7 +46,7 @@ impl<'a> Parser<'a> {
             parsed.operands.extend(operands);
             parameters.push(parameter);
         }
-        parsed.op.properties.set(tf::SEGMENTS, tf::segments([replicated, packed]));
+        parsed.op.properties.set(tf::SEGMENTS, tf::segments(replicated, packed));
         let region = self.region_with(&parameters)?;
         let returned = self.handed_back(&region, tf::RETURN);
         if returned.len().saturating_mul(replicas) > self.room_for_values() {

@@ -1,12 +1,11 @@
 //! Binds the open dimensions of a program's inputs.
 
-use crate::source::setting_to;
 use foldhash::HashSet;
 
 use super::Inference;
 use crate::ir::{BlockId, DYNAMIC, OpId, Shape, ValueId};
 use crate::ops::Assumed;
-use crate::source::Text;
+use crate::source::{Text, setting_to};
 
 /// Another name for the first dimension of every input.
 const BATCH: &str = "batch";
@@ -40,7 +39,7 @@ impl Inference<'_> {
             let name = self.module.value_name(input);
             let error = self.module.error(function, format!("the input `{name}` has no rank"));
             let remedy = setting_to("shape", format!("{name}=1x2x3"));
-self.faults.push(error.help(format!("give its shape with `{remedy}`")));
+            self.faults.push(error.help(format!("give its shape with `{remedy}`")));
         }
     }
 
@@ -99,7 +98,8 @@ self.faults.push(error.help(format!("give its shape with `{remedy}`")));
         let size = *default.get(axis)?;
         self.notes.push(format!(
             "`{}` is {size}, the file's default; change it with `{}`",
-            names.last()?, setting_to("dim", format!("{}=N", names[0]))
+            names.last()?,
+            setting_to("dim", format!("{}=N", names[0]))
         ));
         Some(size)
     }

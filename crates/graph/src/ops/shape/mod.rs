@@ -14,7 +14,6 @@ pub(crate) mod slicing;
 #[cfg(test)]
 pub(crate) mod tests;
 
-use super::{Assumption, AssumptionKind};
 use foldhash::{HashMap, HashSet};
 
 pub(crate) use self::arithmetic::{Arithmetic, Operator};
@@ -22,7 +21,7 @@ pub use self::hints::{Hints, Stored};
 pub(crate) use self::query::Query;
 use self::query::{Computed, numbers_of};
 use super::assumptions::shape_text;
-use super::{Assumptions, Flow, control, roots};
+use super::{Assumption, AssumptionKind, Assumptions, Flow, control, roots};
 use crate::dialects::dialect_of;
 use crate::ir::{BlockId, DYNAMIC, Module, OpId, Shape, Symbols, Type, ValueId};
 use crate::source::{Diagnostics, Error, ErrorKind, Text};
@@ -32,7 +31,7 @@ pub struct Settled {
     /// One for each thing that was assumed for want of being told.
     pub notes: Vec<String>,
     /// The shapes that were taken from a profile, as the assumptions that would give the same.
-pub observed: Vec<Assumption>,
+    pub observed: Vec<Assumption>,
     /// The values whose shape rests on an assumption about the data.
     pub data_dependent: HashSet<ValueId>,
 }
@@ -72,7 +71,9 @@ pub fn settle(module: &mut Module, assumptions: &Assumptions, hints: &Hints) -> 
     observed.dedup();
     let observed = observed
         .into_iter()
-        .map(|value| Assumption::new(AssumptionKind::Shape, module.value_name(value).as_str(), shape_text(&module[value].ty)))
+        .map(|value| {
+            Assumption::new(AssumptionKind::Shape, module.value_name(value).as_str(), shape_text(&module[value].ty))
+        })
         .collect();
     Ok(Settled { notes, observed, data_dependent })
 }

@@ -1,11 +1,11 @@
 //! Fixes how often each body runs: the trips of loops, and the probabilities of branches.
 
-use crate::source::setting_to;
 use super::{Inference, Operator};
 use crate::dialects::dialect_of;
 use crate::ir::{Attribute, OpId, ValueId, keys};
 use crate::ops::control::DEFAULT_TRIPS;
 use crate::ops::{Assumed, Control, Flow};
+use crate::source::setting_to;
 
 impl Inference<'_> {
     /// Records a control op's trips or probabilities on it.
@@ -28,7 +28,7 @@ impl Inference<'_> {
         let trips = stated.or_else(|| dialect_of(&self.module[op].kind).trips(self, op, control));
         if trips.is_none() {
             let remedy = setting_to("trips", format!("{name}=N"));
-let note = format!("`{name}` makes {DEFAULT_TRIPS} trips, the default; change it with `{remedy}`");
+            let note = format!("`{name}` makes {DEFAULT_TRIPS} trips, the default; change it with `{remedy}`");
             self.notes.push(note);
         }
         self.module[op].set(keys::TRIPS, Attribute::f64(trips.unwrap_or(DEFAULT_TRIPS)));
@@ -107,7 +107,8 @@ let note = format!("`{name}` makes {DEFAULT_TRIPS} trips, the default; change it
                 probabilities = vec![f64::from(taken == 0), f64::from(taken == 1)];
             }
             None => self.notes.push(format!(
-                "the branches of `{name}` are equally likely, the default; change it with `{}`", setting_to("probability", format!("{name}=P"))
+                "the branches of `{name}` are equally likely, the default; change it with `{}`",
+                setting_to("probability", format!("{name}=P"))
             )),
         }
         self.module[op].set(keys::PROBABILITIES, Attribute::array(probabilities.into_iter().map(Attribute::f64)));

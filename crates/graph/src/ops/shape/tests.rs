@@ -1,9 +1,8 @@
 //! Inferring shapes, evaluating the arithmetic on them, and what is assumed.
 
-use crate::ops::Assumption;
 use crate::ir::Module;
 use crate::mlir::parse;
-use crate::ops::{Assumptions, Hints, control, is_constant, is_foldable, settle};
+use crate::ops::{Assumption, Assumptions, Hints, control, is_constant, is_foldable, settle};
 use crate::source::{Error, Position, SourceFile};
 
 /// Parses a program of one function and settles it. Each assumption is its kind, name and value.
@@ -13,7 +12,7 @@ fn settled(text: &str, assumed: &[(&str, &str, &str)]) -> Result<Module, Error> 
     let mut assumptions = Assumptions::default();
     for (kind, name, value) in assumed {
         let assumption = Assumption::from_row(&[kind, name, value]).unwrap();
-assumptions.add(&assumption, file.span(Position::offset(0)))?;
+        assumptions.add(&assumption, file.span(Position::offset(0)))?;
     }
     settle(&mut module, &assumptions, &Hints::default())?;
     Ok(module)

@@ -82,7 +82,11 @@ impl Problem {
     ///
     /// The ops of one scope that have the same `rank` form a subgraph, and lower ranks run first. A workload's calls
     /// follow from the choices alone, so there the ranks are not used.
-    pub fn checked_placement(&self, choices: Choices, rank: impl Fn(OpIndex) -> usize) -> Result<Placement, BrokenRule> {
+    pub fn checked_placement(
+        &self,
+        choices: Choices,
+        rank: impl Fn(OpIndex) -> usize,
+    ) -> Result<Placement, BrokenRule> {
         self.check_choices(&choices)?;
         let placement = if self.goal.counts_calls() {
             Calls::new(self).placement(choices).ok_or(BrokenRule::CallsWait)?

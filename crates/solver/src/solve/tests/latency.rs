@@ -14,7 +14,7 @@ use crate::brute_force::brute_force;
 use crate::problem::generate::Family;
 use crate::problem::{Device, Goal, OpIndex, Problem, ScopeId, SubgraphId};
 use crate::solve::conflict::with_only;
-use crate::solve::{Fact, SearchOptions, Outcome, Solution, Solver, Stop, conflict, solve};
+use crate::solve::{Fact, Outcome, SearchOptions, Solution, Solver, Stop, conflict, solve};
 use crate::testing::*;
 
 fn random(seed: u64, ops: usize) -> Problem {

@@ -4,7 +4,7 @@ mod goals;
 mod latency;
 mod parts;
 
-use super::{SearchOptions, Outcome, Solver, Stop, solve};
+use super::{Outcome, SearchOptions, Solver, Stop, solve};
 use crate::problem::Problem;
 use crate::testing::{exactly, is_at_most, within_work};
 
