@@ -57,8 +57,8 @@ impl Plan {
 
     /// The outlined program with an op for each hop, which is verified in its turn.
     pub(crate) fn with_transfers_shown(&self) -> Result<Module, Error> {
-        let start = StartingPoint::of(&self.priced);
-        Ok(start.outline_and_verify(&self.priced, &self.solution, Transfers::Shown, &mut Seconds::default())?.program)
+        let copy = self.priced.program.copy_with_room();
+        Ok(outline_and_verify(copy, &self.priced, &self.solution, Transfers::Shown, &mut Seconds::default())?.program)
     }
 }
 
@@ -74,8 +74,9 @@ impl Priced {
         }
         check_solver(search.solver, self.record.goal)?;
         let started = Instant::now();
-        let ((mut outcome, mut baselines), start) =
-            rayon::join(|| solve(self.problem(), search), || StartingPoint::of(self));
+        // Outlining needs a copy of the program, which another core can make meanwhile.
+        let ((mut outcome, mut baselines), copy) =
+            rayon::join(|| solve(self.problem(), search), || self.program.copy_with_room());
         let mut priced = self.clone();
         while matches!(outcome, Outcome::Infeasible) {
             let giving_way = priced.pins_to_give_way(search, started);
@@ -91,7 +92,7 @@ impl Priced {
             Outcome::Infeasible => return Err(infeasible::explain(&priced, search)),
             Outcome::Unknown(stop) => return Err(none_found(stop)),
         };
-        let outlined = start.outline_and_verify(&priced, &solution, Transfers::Implied, &mut seconds)?;
+        let outlined = outline_and_verify(copy, &priced, &solution, Transfers::Implied, &mut seconds)?;
         Ok(Plan {
             priced,
             solution: Arc::new(solution),
@@ -114,51 +115,38 @@ impl Priced {
     }
 }
 
-/// What outlining and verifying need that does not depend on the answer, so that it can be made while a solver runs.
-struct StartingPoint {
+/// `copy` is of the priced program, and becomes the outlined one.
+fn outline_and_verify(
     copy: Module,
-    fingerprint: Fingerprint,
-}
-
-impl StartingPoint {
-    fn of(priced: &Priced) -> Self {
-        let fingerprint = Fingerprint::of(&priced.program, &RewrittenOps::default());
-        Self { copy: Module::clone(&priced.program), fingerprint }
+    priced: &Priced,
+    solution: &Solution,
+    transfers: Transfers,
+    seconds: &mut Seconds,
+) -> Result<Outlined, Error> {
+    let placement = &solution.placement;
+    let mut rewritten = RewrittenOps::default();
+    for (op, rewrite) in priced.annotation.chosen_rewrites(&placement.choices) {
+        rewritten.insert(priced.op(op).name().clone(), (rewrite.rewrites, placement.choices[op].inference_type));
     }
-
-    fn outline_and_verify(
-        self,
-        priced: &Priced,
-        solution: &Solution,
-        transfers: Transfers,
-        seconds: &mut Seconds,
-    ) -> Result<Outlined, Error> {
-        let placement = &solution.placement;
-        let mut rewritten = RewrittenOps::default();
-        for (op, rewrite) in priced.annotation.chosen_rewrites(&placement.choices) {
-            rewritten.insert(priced.op(op).name().clone(), (rewrite.rewrites, placement.choices[op].inference_type));
-        }
-        let fingerprint =
-            if rewritten.is_empty() { self.fingerprint } else { Fingerprint::of(&priced.program, &rewritten) };
-
-        let mut outlined = timed(&mut seconds.outline, || outline(self.copy, &priced.annotation, placement, transfers));
-        let record = Record {
-            cost: Some(solution.cost),
-            host: Some(priced.host_name().clone()),
-            ..Record::clone(&priced.record)
-        };
-        record.write(&mut outlined.program);
-        let terms = Terms {
-            model: Some(&priced.cost_model),
-            host: priced.host_name(),
-            goal: record.goal.goal(),
-            constraints: &record.constraints,
-            cost: record.cost,
-            original: Some((&fingerprint, &priced.program)),
-        };
-        refuse_findings(FAILED_CHECK, &timed(&mut seconds.verify, || verify(&outlined.program, &terms)))?;
-        Ok(outlined)
-    }
+    let (mut outlined, fingerprint) = timed(&mut seconds.outline, || {
+        rayon::join(
+            || outline(copy, &priced.annotation, placement, transfers),
+            || Fingerprint::of(&priced.program, &rewritten),
+        )
+    });
+    let record =
+        Record { cost: Some(solution.cost), host: Some(priced.host_name().clone()), ..Record::clone(&priced.record) };
+    record.write(&mut outlined.program);
+    let terms = Terms {
+        model: Some(&priced.cost_model),
+        host: priced.host_name(),
+        goal: record.goal.goal(),
+        constraints: &record.constraints,
+        cost: record.cost,
+        original: Some((&fingerprint, &priced.program)),
+    };
+    refuse_findings(FAILED_CHECK, &timed(&mut seconds.verify, || verify(&outlined.program, &terms)))?;
+    Ok(outlined)
 }
 
 /// Fails if the verifier has found anything in a program that opplace made.

@@ -145,30 +145,35 @@ fn describe(op: &Op) -> String {
 /// Every finding, by rule. If there is none, the program is sound.
 pub fn verify(module: &Module, terms: &Terms) -> Vec<Finding> {
     let symbols = module.symbols();
-    // Two threads share the work, and each has its own list.
-    let mut findings = Findings { module, all: Vec::new() };
-    let mut more = Findings { module, all: Vec::new() };
-    let (can_follow, ()) = rayon::join(
-        || order::check_structure(&symbols, &mut findings),
+    // The three groups of rules may be checked side by side, so each has its own list.
+    let mut of_inference = Findings { module, all: Vec::new() };
+    let mut of_calls = Findings { module, all: Vec::new() };
+    let mut of_original = Findings { module, all: Vec::new() };
+    rayon::join(
         || {
-            calls::check(&symbols, terms.host, &mut more);
-            clusters::check(&symbols, terms, &mut more);
-            channels::check(&symbols, &mut more);
+            // A program whose structure is broken cannot be followed.
+            if order::check_structure(&symbols, &mut of_inference) {
+                rayon::join(
+                    || check_inference(&symbols, terms, &mut of_inference),
+                    || {
+                        if let Some((fingerprint, original)) = terms.original {
+                            fingerprint.check(original, &symbols, &mut of_original);
+                        }
+                    },
+                );
+            }
+        },
+        || {
+            calls::check(&symbols, terms.host, &mut of_calls);
+            clusters::check(&symbols, terms, &mut of_calls);
+            channels::check(&symbols, &mut of_calls);
         },
     );
-    if can_follow {
-        rayon::join(
-            || check_inference(&symbols, terms, &mut findings),
-            || {
-                if let Some((fingerprint, original)) = terms.original {
-                    fingerprint.check(original, &symbols, &mut more);
-                }
-            },
-        );
-    }
-    findings.all.append(&mut more.all);
-    findings.all.sort_by_key(|finding| finding.rule);
-    findings.all
+    let mut findings = of_inference.all;
+    findings.append(&mut of_calls.all);
+    findings.append(&mut of_original.all);
+    findings.sort_by_key(|finding| finding.rule);
+    findings
 }
 
 /// Checks the rules that need to follow the program from start to end.

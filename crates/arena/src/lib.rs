@@ -85,6 +85,16 @@ impl<I: Id, T> IdVec<I, T> {
         self.0.reserve(additional);
     }
 
+    /// A copy with room for `additional` more entries.
+    pub fn copy_with_room(&self, additional: usize) -> Self
+    where
+        T: Clone,
+    {
+        let mut items = Vec::with_capacity(self.0.len() + additional);
+        items.extend_from_slice(&self.0);
+        Self(items, PhantomData)
+    }
+
     /// Every id, in order. The iterator does not borrow the vector, which may be changed on the way.
     pub fn ids(&self) -> impl DoubleEndedIterator<Item = I> + ExactSizeIterator + Clone + use<I, T> {
         ids(0..self.0.len())

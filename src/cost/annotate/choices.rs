@@ -1,13 +1,15 @@
 //! Lists the ways in which each op can run, and says why a device is not among them.
 
+use opplace_arena::Lists;
 use opplace_graph::ir::{Module, OpId};
-use opplace_graph::source::Span;
-use opplace_solver::problem::{Choice, DeviceId, OpIndex};
+use opplace_graph::source::{Diagnostics, Span};
+use opplace_solver::problem::{Choice, DeviceId, OpIndex, Target};
+use rayon::prelude::*;
 use smallvec::SmallVec;
 
-use super::{Annotation, Annotator};
+use super::Annotation;
 use crate::cost::rewriting::Rewritable;
-use crate::cost::{CostModel, Mode, Price, Subject, modes};
+use crate::cost::{CostModel, Mode, Price, Rewriting, Subject, modes};
 
 fn is_sized(module: &Module, op: OpId) -> bool {
     module.types(op).all(|ty| ty.elements().is_some())
@@ -33,13 +35,50 @@ impl Annotation {
     }
 }
 
-impl Annotator<'_> {
-    pub(super) fn price(&mut self, op: OpId, index: OpIndex) {
-        let module = self.module;
-        let model = self.model;
+/// So many ops are priced as one job. Smaller jobs would cost more to hand out than they take.
+const OPS_PER_JOB: usize = 512;
+
+/// What pricing a run of ops has found.
+#[derive(Default)]
+struct Prices {
+    /// Op by op.
+    choices: Lists<usize, Choice>,
+    rewrites: Vec<((OpIndex, Target), Rewriting)>,
+    unpriced: Vec<OpIndex>,
+    guessed: Vec<OpIndex>,
+    faults: Diagnostics,
+}
+
+impl Annotation {
+    /// Gives every op its choices. No op's price depends on another's, so they are priced side by side.
+    pub(super) fn price(&mut self, module: &Module, model: &CostModel, faults: &mut Diagnostics) {
+        let ops: Vec<OpIndex> = self.ops.ids().collect();
+        let job = |ops: &[OpIndex]| {
+            let mut prices = Prices::default();
+            for &op in ops {
+                self.price_op(module, model, op, &mut prices);
+            }
+            prices
+        };
+        let jobs: Vec<Prices> = ops.par_chunks(OPS_PER_JOB).map(job).collect();
+        let count = jobs.iter().map(|prices| prices.choices.items().len()).sum();
+        self.problem.choices = Lists::with_capacity(ops.len(), count);
+        for prices in jobs {
+            for (_, choices) in prices.choices.entries() {
+                self.problem.choices.push(choices.iter().copied());
+            }
+            self.rewrites.extend(prices.rewrites);
+            self.unpriced.extend(prices.unpriced);
+            self.guessed.extend(prices.guessed);
+            faults.append(prices.faults);
+        }
+    }
+
+    fn price_op(&self, module: &Module, model: &CostModel, index: OpIndex, out: &mut Prices) {
+        let op = self.ops[index];
         let modes = modes(module, op);
-        let is_weight = self.out.weight_flags(module, op);
-        let frequency = self.out.problem.frequency(index);
+        let is_weight = self.weight_flags(module, op);
+        let frequency = self.problem.frequency(index);
         let is_sized = is_sized(module, op);
         let mut choices = SmallVec::<[Choice; 8]>::new();
         let mut is_unpriced = false;
@@ -47,7 +86,7 @@ impl Annotator<'_> {
             let subject = Subject::new(module, op, &modes, mode, &is_weight);
             let rewritable = Rewritable { module, op, mode, is_weight: &is_weight, frequency };
             if mode == modes[0] && subject.has_guessed_work() {
-                self.out.guessed.push(index);
+                out.guessed.push(index);
             }
             for kind in &model.kinds {
                 let mut price = None;
@@ -58,8 +97,8 @@ impl Annotator<'_> {
                     }
                     // Rules give all instances of a kind one price. Only an op's own costs can tell them apart.
                     if price.is_none() || subject.is_explicit() {
-                        price = self.faults.keep(subject.price(model, device));
-                        rewrite = self.faults.keep(rewritable.cheapest(model, device)).flatten();
+                        price = out.faults.keep(subject.price(model, device));
+                        rewrite = out.faults.keep(rewritable.cheapest(model, device)).flatten();
                     }
                     is_unpriced |= matches!(price, Some(Price::Unknown));
                     let cost = match price {
@@ -81,15 +120,15 @@ impl Annotator<'_> {
                             rewritten: true,
                             cost: rewrite.cost(),
                         });
-                        self.out.rewrites.insert((index, (device, inference_type)), rewrite.clone());
+                        out.rewrites.push(((index, (device, inference_type)), rewrite.clone()));
                     }
                 }
             }
         }
         choices.sort_by_key(|choice| choice.device);
         if is_unpriced {
-            self.out.unpriced.push(index);
+            out.unpriced.push(index);
         }
-        self.out.problem.choices.push(choices);
+        out.choices.push(choices.iter().copied());
     }
 }

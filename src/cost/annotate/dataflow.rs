@@ -57,7 +57,7 @@ impl Annotator<'_> {
         self.index_of[id] = Some(index);
         self.out.problem.scope_of.push(scope);
         self.out.problem.own_weights.push(op.number(&keys::WEIGHTS).unwrap_or(0.0));
-        self.price(id, index);
+
         for value in module.uses(id) {
             if let Some(producer) = module.defining_op(value)
                 && let Some(before) = self.index_of[producer]

@@ -111,7 +111,6 @@ pub fn annotate(module: &Module, model: &CostModel, constraints: &Constraints) -
         weight_reads: Vec::new(),
         resources: HashMap::default(),
         resource_users: Vec::new(),
-        faults: Diagnostics::default(),
     };
     for (function, frequency) in roots(module, &symbols) {
         let block = module[function].entry().expect("a root has a body");
@@ -119,11 +118,14 @@ pub fn annotate(module: &Module, model: &CostModel, constraints: &Constraints) -
         annotator.scope(Body { block, function: Some(function), runs: 1.0 }, Scope { parent: None, frequency });
         annotator.mark_outputs(block);
     }
-    annotator.out.constrain(module, constraints, &mut annotator.faults);
-    annotator.faults.check(ErrorKind::BadInput)?;
+    let mut faults = Diagnostics::default();
+    annotator.out.price(module, model, &mut faults);
+    annotator.out.constrain(module, constraints, &mut faults);
+    faults.check(ErrorKind::BadInput)?;
     Ok(annotator.finish())
 }
 
+/// Finds a problem's structure: its ops, scopes, tensors and weights, and what has to wait for what.
 struct Annotator<'a> {
     module: &'a Module,
     model: &'a CostModel,
@@ -137,7 +139,6 @@ struct Annotator<'a> {
     /// The resource that each handle stands for, where that is known.
     resources: HashMap<ValueId, Text>,
     resource_users: Vec<(Text, OpIndex)>,
-    faults: Diagnostics,
 }
 
 impl Annotator<'_> {

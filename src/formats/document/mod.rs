@@ -122,6 +122,7 @@ impl Document {
         Node::new(self, 0)
     }
 
+    #[inline]
     fn push(&mut self, offset: u32, content: Content) {
         self.entries.push(Entry { offset, content });
     }
@@ -138,6 +139,7 @@ impl Document {
         self.push(offset, Content::Unescaped { start, end: self.unescaped.len() as u32 });
     }
 
+    #[inline]
     fn end(&self) -> u32 {
         self.entries.len() as u32
     }

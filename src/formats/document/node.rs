@@ -19,10 +19,12 @@ impl<'a> Node<'a> {
         Self { document, index }
     }
 
+    #[inline]
     fn content(self) -> Content {
         self.document.entries[self.index as usize].content
     }
 
+    #[inline]
     pub fn position(self) -> Position {
         match self.document.entries[self.index as usize].offset {
             super::NO_OFFSET => Position::WholeFile,
@@ -53,14 +55,17 @@ impl<'a> Node<'a> {
         self.error(format!("expected {what}, found {found}"))
     }
 
+    #[inline]
     pub fn is_null(self) -> bool {
         matches!(self.content(), Content::Null)
     }
 
+    #[inline]
     pub fn is_list(self) -> bool {
         matches!(self.content(), Content::List { .. })
     }
 
+    #[inline]
     pub fn is_mapping(self) -> bool {
         matches!(self.content(), Content::Mapping { .. })
     }
@@ -82,13 +87,19 @@ impl<'a> Node<'a> {
         })
     }
 
+    #[inline]
     fn json_number(self) -> Option<f64> {
         let Content::Number { high, low } = self.content() else { return None };
         Some(f64::from_bits(u64::from(high) << 32 | u64::from(low)))
     }
 
     /// Any scalar, as it was written.
+    #[inline]
     pub fn text(self) -> Fallible<Cow<'a, str>> {
+        // Nearly every key and name is a stretch of the file.
+        if let Content::Text { start, end } = self.content() {
+            return Ok(self.document.file.text[start as usize..end as usize].into());
+        }
         self.scalar().ok_or_else(|| self.expected("a single value"))
     }
 
@@ -119,6 +130,7 @@ impl<'a> Node<'a> {
     }
 
     /// The entries of this node and of all that is within it.
+    #[inline]
     pub(super) fn extent(self) -> std::ops::Range<u32> {
         match self.content() {
             Content::List { end } | Content::Mapping { end } => self.index..end,
@@ -205,7 +217,13 @@ impl<'a> Node<'a> {
 
     /// The value under each of a mapping's known keys. A null is as good as leaving the key out.
     pub fn fields<const N: usize>(self, names: [&str; N], faults: &mut Diagnostics) -> [Option<Self>; N] {
-        self.raw_fields(names, faults).map(|value| value.filter(|value| !value.is_null()))
+        let mut values = self.raw_fields(names, faults);
+        for value in &mut values {
+            if value.is_some_and(Self::is_null) {
+                *value = None;
+            }
+        }
+        values
     }
 
     /// Help for an unexpected `key` of which this is the value, if the key looks like the tail of a value that a comma

@@ -114,8 +114,7 @@ impl<'a> Reader<'a, '_> {
         let constants = items(sections.constants);
         let ops = items(sections.ops);
         let count = ops.clone().count();
-        // Outlining adds more ops later, and growing a large arena means copying it.
-        self.module.reserve(if outer.is_none() { 3 * count / 2 } else { count });
+        self.module.reserve(count + EXPECTED_OTHER_NAMES);
         self.references.reserve(count);
         self.names.reserve(count + EXPECTED_OTHER_NAMES);
         self.types.reserve(count.min(EXPECTED_TYPES));

@@ -63,35 +63,47 @@ impl<'a> Reader<'a, '_> {
             let kind = std::mem::replace(&mut op.kind, "opplace.op".into());
             op.set(keys::KIND, Attribute::String(kind));
         }
-        let mut quantity =
-            |node: Option<Node>, dimension| Some(Attribute::f64(self.faults.keep(node?.quantity(dimension))?));
-        let flops = quantity(flops, Dimension::FLOPS);
-        let weights = quantity(weights, Dimension::BYTES);
-        let facts = [
-            (keys::EXPLICIT_COSTS, cost.map(|cost| self.costs(cost))),
-            (keys::FLOPS, flops),
-            (keys::WEIGHTS, weights),
-            (
-                keys::DECLARED_INFERENCE_TYPE,
-                inference_type.and_then(|node| self.faults.keep(inference_type_name(node))).map(Attribute::String),
-            ),
-            (
-                keys::SHAPE_ONLY,
-                shape_only.and_then(|node| self.faults.keep(node.boolean())?.then_some(Attribute::Unit)),
-            ),
-            (keys::STATEFUL, stateful.and_then(|node| self.faults.keep(state(node))?)),
-        ];
-        op.attributes
-            .extend(facts.into_iter().filter_map(|(key, value)| Some((key, value?))).collect::<SmallVec<[_; 5]>>());
+        // These go in the order of their keys, which spares the op's dictionary a sort.
+        let mut facts = SmallVec::<[(Text, Attribute); 3]>::new();
+        if let Some(cost) = cost {
+            facts.push((keys::EXPLICIT_COSTS, self.costs(cost)));
+        }
+        if let Some(node) = flops
+            && let Some(flops) = self.faults.keep(node.quantity(Dimension::FLOPS))
+        {
+            facts.push((keys::FLOPS, Attribute::f64(flops)));
+        }
+        if let Some(node) = inference_type
+            && let Some(name) = self.faults.keep(inference_type_name(node))
+        {
+            facts.push((keys::DECLARED_INFERENCE_TYPE, Attribute::String(name)));
+        }
+        if let Some(node) = shape_only
+            && self.faults.keep(node.boolean()) == Some(true)
+        {
+            facts.push((keys::SHAPE_ONLY, Attribute::Unit));
+        }
+        if let Some(node) = stateful
+            && let Some(Some(state)) = self.faults.keep(state(node))
+        {
+            facts.push((keys::STATEFUL, state));
+        }
+        if let Some(node) = weights
+            && let Some(bytes) = self.faults.keep(node.quantity(Dimension::BYTES))
+        {
+            facts.push((keys::WEIGHTS, Attribute::f64(bytes)));
+        }
+        op.attributes.extend(facts.drain(..));
         if let Some(attributes) = attributes {
             self.attributes(&mut op, attributes);
         }
         self.bodies(&mut op, node, ControlFields { body, condition, trips, branches }, inputs, scope);
-        let types: SmallVec<[Type; 2]> = match ty {
-            Some(types) => types.one_or_more().map(|ty| self.ty(Ok(ty))).collect(),
-            None => [self.ty(node.required(None, "type"))].into_iter().collect(),
-        };
-        let op = self.module.append(block, op, types);
+        let mut types = SmallVec::<[Type; 2]>::new();
+        match ty {
+            Some(list) if list.is_list() => types.extend(list.one_or_more().map(|ty| self.ty(Ok(ty)))),
+            only => types.push(self.ty(node.required(only, "type"))),
+        }
+        let op = self.module.append(block, op, types.drain(..));
         self.refer(op, inputs, scope);
         if let Some((name, node)) = name {
             self.define(name, node, self.module[op].results(), scope);
@@ -122,7 +134,7 @@ impl<'a> Reader<'a, '_> {
                 costs.push((device, self.cost(value)));
             }
         }
-        Attribute::dictionary(costs)
+        Attribute::dictionary(costs.drain(..))
     }
 
     /// A time, or one for each inference type.

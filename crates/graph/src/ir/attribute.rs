@@ -159,12 +159,18 @@ impl Dictionary {
         /// Up to here, looking at each entry is faster than halving.
         const FEW: usize = 32;
         if self.0.len() > FEW {
-            return self.position(key).ok().map(|position| &self.0[position].1);
+            return self.get_by_halving(key);
         }
         // Keys share their prefixes, so the length and the last byte tell most apart.
         let is_key =
             |name: &Text| name.len() == key.len() && name.as_bytes().last() == key.as_bytes().last() && name == key;
         self.0.iter().find(|(name, _)| is_key(name)).map(|(_, value)| value)
+    }
+
+    /// Kept out of [`Self::get`], so that the rest of that is small enough to be inlined where its key is a constant.
+    #[cold]
+    fn get_by_halving(&self, key: &str) -> Option<&Attribute> {
+        self.position(key).ok().map(|position| &self.0[position].1)
     }
 
     /// Where a key is, or where it belongs.

@@ -32,6 +32,7 @@ impl Op {
     }
 
     /// The function that a `func.call` names.
+    #[inline]
     pub fn callee(&self) -> Option<&Text> {
         if self.kind == CALL { self.get(&CALLEE)?.as_symbol() } else { None }
     }

@@ -98,6 +98,7 @@ impl Op {
     }
 
     /// The first result of an op that is known to have one.
+    #[inline]
     pub fn result(&self) -> ValueId {
         debug_assert!(self.result_count > 0);
         self.first_result
@@ -147,6 +148,7 @@ impl Op {
     }
 
     /// Whether there is a property or an attribute of this name.
+    #[inline]
     pub fn has(&self, key: &str) -> bool {
         self.get(key).is_some()
     }
@@ -157,11 +159,13 @@ impl Op {
     }
 
     /// An attribute that is an integer or a float.
+    #[inline]
     pub fn number(&self, key: &str) -> Option<f64> {
         self.get(key)?.as_number()
     }
 
     /// An attribute that is a string.
+    #[inline]
     pub fn text(&self, key: &str) -> Option<&Text> {
         self.get(key)?.as_text()
     }
@@ -172,16 +176,19 @@ impl Op {
     }
 
     /// A string attribute. An empty one counts as absent.
+    #[inline]
     pub fn stated(&self, key: &str) -> Option<&Text> {
         self.text(key).filter(|text| !text.is_empty())
     }
 
     /// The kind as the user wrote it, which rules match and reports show.
+    #[inline]
     pub fn written_kind(&self) -> &Text {
         self.attributes.get(&keys::KIND).and_then(Attribute::as_text).unwrap_or(&self.kind)
     }
 
     /// The op's name, or its kind if it has none.
+    #[inline]
     pub fn name(&self) -> &Text {
         self.location.name.as_ref().unwrap_or(&self.kind)
     }
@@ -252,10 +259,23 @@ impl Module {
         self[self.root].regions[0][0]
     }
 
-    /// Makes room for so many more ops, and for the values that they are likely to have.
+    /// Makes room for about this many more ops.
     pub fn reserve(&mut self, ops: usize) {
         self.ops.reserve(ops);
-        self.values.reserve(3 * ops / 2);
+        self.values.reserve(ops);
+    }
+
+    /// A copy with room for outlining, which adds up to half as many ops again and more values than that. Growing a
+    /// large arena later would mean copying it once more.
+    pub fn copy_with_room(&self) -> Self {
+        Self {
+            ops: self.ops.copy_with_room(self.ops.len() / 2),
+            blocks: self.blocks.clone(),
+            values: self.values.copy_with_room(5 * self.values.len() / 4),
+            root: self.root,
+            source: Arc::clone(&self.source),
+            trailer: self.trailer.clone(),
+        }
     }
 
     /// The id that the next op will get.
@@ -321,6 +341,7 @@ impl Module {
     }
 
     /// The op that makes a value. An argument has none.
+    #[inline]
     pub fn defining_op(&self, value: ValueId) -> Option<OpId> {
         match self[value].definition {
             Definition::Result(op) => Some(op),
@@ -354,6 +375,7 @@ impl Module {
     }
 
     /// The ops of a function or a body, less its terminator.
+    #[inline]
     pub fn inner_ops(&self, block: BlockId) -> &[OpId] {
         self[block].ops.split_last().map_or(&[], |(_, ops)| ops)
     }
@@ -370,6 +392,7 @@ impl Module {
     }
 
     /// The values that a block's terminator hands on.
+    #[inline]
     pub fn returned(&self, block: BlockId) -> &[ValueId] {
         self[block].ops.last().map_or(&[], |&terminator| &self[terminator].operands)
     }
@@ -390,12 +413,14 @@ macro_rules! index_arena {
         impl Index<$id> for Module {
             type Output = $item;
 
+            #[inline]
             fn index(&self, id: $id) -> &$item {
                 &self.$arena[id]
             }
         }
 
         impl IndexMut<$id> for Module {
+            #[inline]
             fn index_mut(&mut self, id: $id) -> &mut $item {
                 &mut self.$arena[id]
             }

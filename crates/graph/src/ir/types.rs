@@ -198,6 +198,7 @@ impl Type {
     }
 
     /// The element type of a tensor; any other type is its own.
+    #[inline]
     pub fn element(&self) -> &Type {
         match &**self {
             TypeKind::Tensor { element, .. } => element,
@@ -217,6 +218,7 @@ impl Type {
     }
 
     /// `None` for an unranked tensor. What is not a tensor has rank zero.
+    #[inline]
     pub fn shape(&self) -> Option<&[i64]> {
         match &**self {
             TypeKind::Tensor { shape, .. } => shape.as_deref(),
@@ -225,6 +227,7 @@ impl Type {
     }
 
     /// The shape, if its rank and all its sizes are known.
+    #[inline]
     pub fn static_shape(&self) -> Option<&[i64]> {
         self.shape().filter(|shape| !shape.contains(&DYNAMIC))
     }
@@ -279,11 +282,13 @@ impl Type {
     }
 
     /// A handle to a variable or a table.
+    #[inline]
     pub fn is_resource(&self) -> bool {
         matches!(&**self.element(), TypeKind::Opaque(text) if text.starts_with("!tf_type.resource"))
     }
 
     /// How many elements a value has. `None` while a size is unknown.
+    #[inline]
     pub fn elements(&self) -> Option<f64> {
         match &**self {
             TypeKind::None => Some(0.0),

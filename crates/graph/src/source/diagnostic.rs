@@ -174,6 +174,13 @@ impl Diagnostics {
         }
     }
 
+    /// Adds the faults that a later part of the same step has found.
+    pub fn append(&mut self, later: Self) {
+        for diagnostic in later.0 {
+            self.push(diagnostic);
+        }
+    }
+
     /// Whether further faults would be dropped, so that looking for them is wasted.
     pub fn is_full(&self) -> bool {
         self.0.len() >= Self::LIMIT

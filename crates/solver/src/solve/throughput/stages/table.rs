@@ -55,6 +55,9 @@ impl<'a> Table<'a> {
     }
 
     /// The least bottleneck for the rest of an ideal in a state, or `cutoff` if there is none below that.
+    ///
+    /// Inlined into its callers, its inner loop runs out of registers.
+    #[inline(never)]
     fn least(&self, index: usize, state: usize, cutoff: f64, work: &mut u64) -> f64 {
         let ideals = self.ideals;
         let from = &ideals.all[index];
