@@ -39,6 +39,10 @@ impl Input {
         Self { path: STDIN.into(), origin: Origin::Stdin }
     }
 
+    pub(crate) fn is_file(&self) -> bool {
+        self.origin == Origin::File
+    }
+
     pub(crate) fn path(&self) -> &Path {
         &self.path
     }

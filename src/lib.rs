@@ -30,7 +30,7 @@
 //! # Progress and cancelling
 //!
 //! Whatever takes [`SearchOptions`] tells their [`Observer`] how far it has got, and ends with the best answer so far once the
-//! observer's flag is set, from any thread:
+//! observer's flag is set, from any thread. Only [`Solver::Milp`] runs on to its gap or its time limit.
 //!
 //! ```
 //! use std::sync::Arc;
@@ -105,6 +105,6 @@ pub use self::measure::{Calibration, DeviceProfile, Measurements};
 pub use self::message::Message;
 pub use self::output::write_files;
 pub use self::pieces::{Pieces, SplitOptions};
-pub use self::report::PlacedOp;
+pub use self::report::{PlacedOp, PlacedSubgraph};
 pub use self::settings::{Assumption, AssumptionKind, Costs, Override, Pricing};
 pub use self::stages::{Checks, Model, Plan, Priced};

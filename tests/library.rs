@@ -98,12 +98,28 @@ fn settings_that_no_flag_could_give_are_refused() {
         priced.place(&SearchOptions { gap: f64::NAN, ..SearchOptions::default() }).unwrap_err().kind(),
         ErrorKind::BadInput
     );
-    let pricing = Pricing { objective: Some(Objective::Energy), max_latency: Some(f64::NAN), ..Pricing::default() };
-    assert_eq!(Model::open(MOBILENET).unwrap().price(&pricing).unwrap_err().kind(), ErrorKind::BadInput);
+    for limit in [f64::NAN, f64::INFINITY, 1e308, -1.0] {
+        let pricing = Pricing { objective: Some(Objective::Energy), max_latency: Some(limit), ..Pricing::default() };
+        assert_eq!(Model::open(MOBILENET).unwrap().price(&pricing).unwrap_err().kind(), ErrorKind::BadInput);
+    }
+    let plan = priced.place(&SearchOptions::default()).unwrap();
+    assert!(plan.explain(&[], &SearchOptions { gap: -1.0, ..SearchOptions::default() }).is_err());
+    assert!(opplace::compare(&[], &Variants::default(), &SearchOptions::default()).is_err());
+    assert!(opplace::calibrate(&Input::file(ONNX), &with_rows(1), &opplace::Measurements::default()).is_err());
     assert!(Generated { family: Family::Chain, ops: 0, seed: 0, set: Vec::new() }.to_scenario(Syntax::Json).is_err());
-    assert!(
-        priced.place(&SearchOptions { time_limit: Duration::MAX, ..SearchOptions::default() }).unwrap().is_optimal()
-    );
+}
+
+#[test]
+fn the_longest_limits_stand_for_none() {
+    let model = Model::open("tests/format-1/scenario.yaml").unwrap();
+    let endless = SearchOptions { time_limit: Duration::MAX, work_limit: Some(u64::MAX), ..SearchOptions::default() };
+    for objective in Objective::all() {
+        let priced = model.price(&Pricing { objective: Some(objective), ..Pricing::default() }).unwrap();
+        let plan = priced.place(&endless).unwrap();
+        assert!(plan.cost() > 0.0 && plan.subgraphs().count() > 0);
+    }
+    let priced = Model::open("tests/format-1/generated.json").unwrap().price(&Pricing::default()).unwrap();
+    assert!(priced.place(&SearchOptions { solver: opplace::Solver::Milp, gap: 0.0, ..endless }).unwrap().is_optimal());
 }
 
 #[test]
@@ -126,11 +142,14 @@ fn a_search_tells_its_progress_and_ends_when_it_is_cancelled() {
 
 #[test]
 fn a_cancelled_sweep_says_that_it_is_not_complete() {
-    let sweep = Some(SweepRange::new("devices.TPU.launch", "0..20ms").unwrap());
+    let sweep = Some(SweepRange::new("devices.TPU.launch", "0", "20ms").unwrap());
     let search = SearchOptions::default();
     search.observer.interrupt.store(true, Ordering::Relaxed);
     let comparison = opplace::compare(&[Input::file(MOBILENET)], &Variants { sweep, ..Variants::default() }, &search);
-    assert!(comparison.unwrap().to_json().contains("\"complete\":false"));
+    let comparison = comparison.unwrap();
+    assert!(comparison.to_json().contains("\"complete\":false"));
+    let text = comparison.to_string();
+    assert!(text.contains("was cancelled") && !text.contains("makes no difference"), "{text}");
 }
 
 #[test]

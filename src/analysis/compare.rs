@@ -3,6 +3,7 @@
 use opplace_graph::source::{Diagnostic, Error, ErrorKind, setting};
 use opplace_solver::solve::SearchOptions;
 
+use super::is_cancelled;
 use super::parallel::in_parallel;
 use super::robust::{Contender, Robust, least_regret};
 use super::sweep::{Sweep, SweepRange};
@@ -25,6 +26,8 @@ pub struct Compared {
     pub regrets: Vec<Regret>,
     /// For each objective, if they were asked for.
     pub robust: Vec<RobustAnswer>,
+    /// Whether the caller had cancelled by the time that all this was found.
+    pub was_cancelled: bool,
 }
 
 pub struct Row {
@@ -55,9 +58,12 @@ pub struct RobustAnswer {
 
 /// Bad input in any variant ends the run before a search has begun.
 pub fn compare(inputs: &[Input], variants: &Variants, search: &SearchOptions) -> Result<Comparison, Error> {
+    if inputs.is_empty() {
+        return Err(Diagnostic::new("there is no input to compare").into());
+    }
     if variants.robust && distinct(&variants.cost_models).len() < 2 {
         let error = Diagnostic::new(format!("`{}` needs two or more cost models", setting("robust")));
-        return Err(error.help(format!("give each with `{}`", setting("cost_model"))).into());
+        return Err(error.help(format!("give each with `{}`", setting("cost_models"))).into());
     }
     let mut saved = Vec::new();
     for file in &variants.placements {
@@ -77,11 +83,13 @@ pub fn compare(inputs: &[Input], variants: &Variants, search: &SearchOptions) ->
     let mut comparison = Comparison { inputs: Vec::new() };
     for input in &inputs {
         let rows = rows.by_ref().take(each.len()).collect();
-        let mut compared = Compared { name: input.name(), rows, regrets: Vec::new(), robust: Vec::new() };
+        let mut compared =
+            Compared { name: input.name(), rows, regrets: Vec::new(), robust: Vec::new(), was_cancelled: false };
         compared.regrets = compared.all_regrets(&saved);
         if variants.robust {
             compared.robust = compared.robust_answers(search);
         }
+        compared.was_cancelled = is_cancelled(search);
         comparison.inputs.push(compared);
     }
     Ok(comparison)

@@ -32,12 +32,9 @@ pub struct SweepRange {
 }
 
 impl SweepRange {
-    /// Takes a key's path, as an [`Override`] has it, and two ends such as `1..16 GB/s`. An end without a unit has that
-    /// of the other.
-    pub fn new(path: &str, ends: &str) -> Result<Self, Error> {
-        let Some((from, to)) = ends.split_once("..") else {
-            return Err(Diagnostic::new("expected PATH=FROM..TO, as in links.CPU.GPU.bandwidth=1GB/s..16GB/s").into());
-        };
+    /// Takes a key's path, as an [`Override`] has it, and two ends such as `1` and `16 GB/s`. An end without a unit has
+    /// that of the other.
+    pub fn new(path: &str, from: &str, to: &str) -> Result<Self, Error> {
         let (from, from_unit) = scan_number(from.trim())?;
         let (to, to_unit) = scan_number(to.trim())?;
         let unit = if from_unit.trim().is_empty() { to_unit.trim() } else { from_unit.trim() };
@@ -221,14 +218,14 @@ mod tests {
     #[test]
     fn each_break_point_is_confirmed_on_both_sides() {
         let ranges = [
-            ("links.CPU.GPU.bandwidth", "1..5000MB/s"),
-            ("devices.TPU.launch", "0..0.3ms"),
-            ("devices.GPU.memory", "0..2kB"),
-            ("devices.TPU.max_subgraphs", "0..3"),
+            ("links.CPU.GPU.bandwidth", "1", "5000MB/s"),
+            ("devices.TPU.launch", "0", "0.3ms"),
+            ("devices.GPU.memory", "0", "2kB"),
+            ("devices.TPU.max_subgraphs", "0", "3"),
         ];
         let check = |seed: u64| {
-            let (path, ends) = ranges[seed as usize % 4];
-            let range = SweepRange::new(path, ends).unwrap();
+            let (path, from, to) = ranges[seed as usize % 4];
+            let range = SweepRange::new(path, from, to).unwrap();
             let model = Model::from_bytes("s.json", random_scenario(seed, 5).to_string()).unwrap();
             let base = Pricing::default();
             let sweep = Sweep::run(&range, &model, &base, &exactly()).unwrap();

@@ -7,6 +7,7 @@ use opplace_graph::source::{Error, Pattern, Position};
 use opplace_solver::problem::OpIndex;
 
 use super::in_memory;
+use crate::stages::checked_search;
 use crate::{
     Comparison, Explanation, Growth, Input, Objective, Plan, Priced, SearchOptions, Variants, analysis, report,
 };
@@ -49,7 +50,7 @@ impl Plan {
     /// # Ok::<(), opplace::Error>(())
     /// ```
     pub fn explain(&self, ops: &[String], search: &SearchOptions) -> Result<Explanation, Error> {
-        Ok(Explanation::of(self, self.priced.ops_named(ops)?, search))
+        Ok(Explanation::of(self, self.priced.ops_named(ops)?, &checked_search(search)?))
     }
 }
 
@@ -86,7 +87,7 @@ impl fmt::Display for Explanation {
 /// # Ok::<(), opplace::Error>(())
 /// ```
 pub fn compare(inputs: &[Input], variants: &Variants, search: &SearchOptions) -> Result<Comparison, Error> {
-    analysis::compare::compare(inputs, variants, search)
+    analysis::compare::compare(inputs, variants, &checked_search(search)?)
 }
 
 impl Comparison {

@@ -68,7 +68,7 @@ pub fn tpu_clusters(program: &Input, as_json: bool) -> Result<String, Error> {
 /// What one of TensorFlow's device names means, or how two of them merge.
 pub fn device_names_json(names: &[String]) -> Result<String, Error> {
     if !(1..=2).contains(&names.len()) {
-        return Err(Diagnostic::new(format!("`{}` can be given once or twice", setting("name"))).into());
+        return Err(Diagnostic::new(format!("`{}` can be given once or twice", setting("names"))).into());
     }
     Ok(format!("{:#}\n", devices::names_json(names)))
 }

@@ -8,7 +8,10 @@ use opplace_solver::solve::trade_off;
 
 use super::in_memory;
 use crate::formats::workload;
-use crate::{ExportOptions, Extra, Form, Message, Objective, PlacedOp, Plan, SearchOptions, Stop, report};
+use crate::stages::{check_solver, checked_search};
+use crate::{
+    ExportOptions, Extra, Form, Message, Objective, PlacedOp, PlacedSubgraph, Plan, SearchOptions, Stop, report,
+};
 
 impl Plan {
     /// What was minimised.
@@ -41,6 +44,11 @@ impl Plan {
         report::placed_ops(self)
     }
 
+    /// Every subgraph, in running order.
+    pub fn subgraphs(&self) -> impl Iterator<Item = PlacedSubgraph<'_>> {
+        report::placed_subgraphs(self)
+    }
+
     /// The device of the compute op with this name.
     pub fn device_of(&self, op: &str) -> Option<&str> {
         let index = self.problem().ops().find(|&index| self.priced.op(index).name() == op)?;
@@ -60,7 +68,8 @@ impl Plan {
     /// Under energy, the same plan with the curve between latency and energy in its summary and its JSON.
     pub fn with_trade_off(&self, search: &SearchOptions) -> Result<Self, Error> {
         self.priced.check_has(Extra::TradeOff)?;
-        let (points, is_whole) = trade_off(self.problem(), search);
+        check_solver(search.solver, self.priced.record.goal)?;
+        let (points, is_whole) = trade_off(self.problem(), &checked_search(search)?);
         let plan = Self { trade_off: Some(points.into()), ..self.clone() };
         Ok(if is_whole { plan } else { plan.with_note("the trade-off was cut short, so it may lack some points") })
     }

@@ -53,13 +53,13 @@ impl Priced {
         let needs = |objective: Objective| setting_to("objective", objective.name());
         let message = match extra {
             Extra::TradeOff if self.record.goal.objective != Objective::Energy => {
-                format!("`{}` needs `{}`", setting("trade_off"), needs(Objective::Energy))
+                format!("`{}` needs `{}`", setting("with_trade_off"), needs(Objective::Energy))
             }
             Extra::Trace if !self.problem().goal.has_schedule() => {
-                format!("`{}` shows a schedule, which needs `{}`", setting("trace"), needs(Objective::Makespan))
+                format!("`{}` shows a schedule, which needs `{}`", setting("to_trace"), needs(Objective::Makespan))
             }
             Extra::SplitFile if !self.record.goal.is_workload => {
-                format!("`{}` is for workloads; `{}` saves any placement", setting("split_file"), setting("json"))
+                format!("`{}` is for workloads; `{}` saves any placement", setting("to_split_file"), setting("to_json"))
             }
             _ => return Ok(()),
         };

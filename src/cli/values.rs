@@ -58,9 +58,10 @@ pub fn duration(text: &str) -> Result<Duration, String> {
         Some(seconds) => seconds,
         None => latency(text)? / 1e6,
     };
-    /// Some thirty years, which a clock can still add.
-    const LONGEST: f64 = 1e9;
-    Duration::try_from_secs_f64(seconds.min(LONGEST)).map_err(|_| "a time limit cannot be negative".into())
+    if seconds < 0.0 {
+        return Err("a time limit cannot be negative".into());
+    }
+    Ok(Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX))
 }
 
 pub fn count(text: &str) -> Result<u64, String> {

@@ -2,11 +2,10 @@
 
 use std::path::Path;
 
-use opplace_graph::source::{Diagnostic, Error, setting};
+use opplace_graph::source::Error;
 
 use crate::formats::Syntax;
 use crate::import::is_model_other_than;
-use crate::input::has_extension;
 use crate::keyword::Keyword;
 use crate::stages::Plan;
 
@@ -45,21 +44,16 @@ impl Form {
         }
     }
 
-    /// Refuses a path that is named like a file of another format, which would then hold something else than it says.
-    pub fn check_path(self, path: &Path) -> Result<(), Error> {
-        let is_document = Syntax::of(path).is_some() && !has_extension(path, self.extension);
-        if !is_document && !is_model_other_than(path, self.extension) {
-            return Ok(());
-        }
-        let format = self.extension.to_uppercase();
-        let message =
-            format!("`{}` writes {format}, which `{}` does not sound like", setting("output"), path.display());
-        let help = format!(
-            "name a .{} file; for JSON, use `{} > FILE`, and for models, `opplace split`",
-            self.extension,
-            setting("json")
-        );
-        Err(Diagnostic::new(message).help(help).into())
+    /// That of a file in this form, without its dot.
+    pub fn extension(self) -> &'static str {
+        self.extension
+    }
+
+    /// Whether a path is named like a scenario or a model of another format, so that a file in this form would hold
+    /// something else than its name says.
+    pub fn is_misnamed_by(self, path: &Path) -> bool {
+        let own = Syntax::of(&path.with_extension(self.extension));
+        Syntax::of(path).is_some_and(|syntax| Some(syntax) != own) || is_model_other_than(path, self.extension)
     }
 }
 

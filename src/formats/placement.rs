@@ -32,7 +32,7 @@ impl Saved {
             return Err(document
                 .file
                 .error("this is not a saved placement")
-                .help(format!("`{}` writes one", setting("to_json"))));
+                .help(format!("`{}` writes one", setting("Plan::to_json"))));
         };
         if format.whole_number(1..=FORMAT).is_err() {
             return Err(format.error(format!("this version of opplace reads placements of format {FORMAT}")));

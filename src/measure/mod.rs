@@ -56,6 +56,9 @@ pub struct PieceFit {
 
 /// `pricing` names the base.
 pub fn calibrate(input: &Input, pricing: &Pricing, measurements: &Measurements) -> Result<Calibration, Error> {
+    if measurements.profiles.is_empty() && measurements.timings.is_empty() {
+        return Err(Diagnostic::new("there is no profile and no timing to calibrate with").into());
+    }
     let own_file =
         format!("put the change in a file that extends the base, and pass that with `{}`", setting("cost_model"));
     if !pricing.set.is_empty() {
@@ -64,11 +67,12 @@ pub fn calibrate(input: &Input, pricing: &Pricing, measurements: &Measurements) 
     }
     let base = match &pricing.cost_model {
         Some(Costs::Named(name)) => name.clone(),
-        Some(Costs::Text(_)) => {
-            let error = Diagnostic::new("the new cost model extends the base by its name, which text does not have");
-            return Err(error.help("save the base as a file").into());
+        None if input.is_file() => input.name(),
+        _ => {
+            let error =
+                Diagnostic::new("the new cost model extends its base by name, so that must be a built-in or a file");
+            return Err(error.help(format!("name one with `{}`", setting("cost_model"))).into());
         }
-        None => input.name(),
     };
     let description = format!("measured on {}", input.path().file_name().unwrap_or_default().display());
     let mut calibration = Calibration {

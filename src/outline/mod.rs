@@ -1,7 +1,7 @@
 //! Makes the program that a placement stands for: one function for each subgraph, called from the host.
 
 mod convert;
-mod dependencies;
+
 mod functions;
 mod rewrite;
 mod transfers;
@@ -14,7 +14,6 @@ use opplace_solver::problem::{Machine, OpIndex, Placement, Schedule, ScopeId, Su
 
 use self::convert::Converter;
 pub use self::convert::Inserted;
-pub use self::dependencies::Dependencies;
 pub use self::functions::{FunctionMaker, Group, Namer, NewFunction, move_to_functions, others, replace_groups};
 pub use self::weights::Weights;
 use crate::cost::Annotation;

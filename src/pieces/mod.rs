@@ -50,7 +50,7 @@ pub fn split(
     let mut draft = model.clone().into_draft(pricing)?;
     let Some(runtime) = model.runtime.as_deref() else {
         let error = model.program.source.error("only a `.tflite` or `.onnx` model has a runtime to split it for");
-        return Err(error.help(format!("`{}` writes any input as split MLIR", setting("to_mlir"))).into());
+        return Err(error.help(format!("`{}` writes any input as split MLIR", setting("Plan::to_mlir"))).into());
     };
     let entry = choose_entry(&mut draft, options.signature.as_deref())?;
     // Rewrites are carried out in this copy.

@@ -102,7 +102,7 @@ fn by_op(plan: &Plan, explanation: &Explanation) -> Table {
     let devices = &priced.cost_model.machine.devices;
     let rates = priced.problem().rates();
     let mut table = Table::new("<<<><<<");
-    let dearest = format!("the dearest ops (`{}` or `{}` for others)", setting("ops"), setting("json"));
+    let dearest = format!("the dearest ops (`{}` or `{}` for others)", setting("ops"), setting("to_json"));
     table.row(&[if ops.len() > MAX_OPS { &dearest } else { "op" }, "", "device", "cost", "", "if forced", ""]);
     if ops.len() > MAX_OPS {
         ops.sort_by(|&a, &b| choices[b].cost.total_cmp(&choices[a].cost));

@@ -67,16 +67,24 @@ pub struct PlacedOp<'a> {
     pub start: Option<f64>,
 }
 
-#[derive(Serialize)]
-struct SubgraphEntry<'a> {
-    name: &'a str,
-    device: &'a str,
-    inference_type: &'a str,
-    cost: f64,
+/// One subgraph of a [`Plan`]: ops that run together on one device.
+#[derive(Clone, Copy, Debug, Serialize)]
+#[non_exhaustive]
+pub struct PlacedSubgraph<'a> {
+    /// That of its function, such as `func_0_GPU_FLOAT`.
+    pub name: &'a str,
+    /// The instance that it runs on.
+    pub device: &'a str,
+    /// That of all its ops.
+    pub inference_type: &'a str,
+    /// That of its ops, launches and conversions, in the unit of [`PlacedOp::cost`].
+    pub cost: f64,
+    /// When it starts, where the goal has a schedule.
     #[serde(skip_serializing_if = "Option::is_none")]
-    start: Option<f64>,
+    pub start: Option<f64>,
+    /// When it ends, where the goal has a schedule.
     #[serde(skip_serializing_if = "Option::is_none")]
-    end: Option<f64>,
+    pub end: Option<f64>,
 }
 
 #[derive(Serialize)]
@@ -139,22 +147,27 @@ pub fn placed_ops(plan: &Plan) -> impl Iterator<Item = PlacedOp<'_>> {
     })
 }
 
-fn ops(plan: &Plan, json: &mut Lines<impl Write>) -> Result<()> {
-    json.list("ops", placed_ops(plan))?;
-    let placement = plan.placement();
+/// In running order.
+pub fn placed_subgraphs(plan: &Plan) -> impl Iterator<Item = PlacedSubgraph<'_>> {
     let outlined = &plan.outlined;
-    let devices = &plan.problem().machine.devices;
     let schedule = outlined.schedule.as_ref();
     let rates = plan.problem().rates();
-    let subgraphs = placement.subgraphs.entries().map(|(id, subgraph)| SubgraphEntry {
-        name: &outlined.names[id],
-        device: &devices[subgraph.target.0].name,
-        inference_type: subgraph.target.1.name(),
-        cost: outlined.costs[id] * rates.devices[subgraph.target.0],
-        start: schedule.map(|schedule| schedule.starts[id]),
-        end: schedule.map(|schedule| schedule.end_of(id)),
-    });
-    json.list("subgraphs", subgraphs)
+    plan.placement().subgraphs.entries().map(move |(id, subgraph)| {
+        let (device, inference_type) = subgraph.target;
+        PlacedSubgraph {
+            name: &outlined.names[id],
+            device: &plan.problem().machine.devices[device].name,
+            inference_type: inference_type.name(),
+            cost: outlined.costs[id] * rates.devices[device],
+            start: schedule.map(|schedule| schedule.starts[id]),
+            end: schedule.map(|schedule| schedule.end_of(id)),
+        }
+    })
+}
+
+fn ops(plan: &Plan, json: &mut Lines<impl Write>) -> Result<()> {
+    json.list("ops", placed_ops(plan))?;
+    json.list("subgraphs", placed_subgraphs(plan))
 }
 
 fn details(plan: &Plan, json: &mut Lines<impl Write>) -> Result<()> {

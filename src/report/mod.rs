@@ -23,7 +23,9 @@ pub use self::calibration::calibration;
 pub use self::compare::{comparison_csv, comparison_json, comparison_text};
 pub use self::dot::dot;
 pub use self::explain::{explanation_json, explanation_text};
-pub use self::json::{PlacedOp, bench_json, findings_json, placed_ops, placement_json};
+pub use self::json::{
+    PlacedOp, PlacedSubgraph, bench_json, findings_json, placed_ops, placed_subgraphs, placement_json,
+};
 pub use self::machine::built_in_list;
 pub use self::notes::notes;
 pub use self::page::{comparison_page, placement_page};

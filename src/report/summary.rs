@@ -160,7 +160,13 @@ fn subgraphs(plan: &Plan) -> Table {
         row(&mut table, id);
     }
     if !hidden.is_empty() {
-        table.row(&[&format!("({} more)", hidden.len()), "", "", "", &format!("`{}` lists them all", setting("json"))]);
+        table.row(&[
+            &format!("({} more)", hidden.len()),
+            "",
+            "",
+            "",
+            &format!("`{}` lists them all", setting("to_json")),
+        ]);
     }
     for id in placement.subgraphs.ids().skip(hidden.end) {
         row(&mut table, id);

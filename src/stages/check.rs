@@ -19,7 +19,8 @@ pub struct Checks {
     pub cost_model: Option<Costs>,
     /// Changes to the cost model, which follow those that the program records.
     pub set: Vec<Override>,
-    /// The input that was placed. With it, the program must compute the same.
+    /// The input that was placed. With it, the program must compute the same. It is read as it was for placing, so one
+    /// that has no cost model of its own needs `cost_model`.
     pub original: Option<Input>,
 }
 

@@ -26,8 +26,8 @@ pub use self::check::{Checks, check};
 pub use self::model::Model;
 #[cfg(any(test, feature = "fuzzing"))]
 pub use self::plan::FAILED_CHECK;
-pub use self::plan::{Plan, refuse_findings};
-pub use self::price::Draft;
+pub use self::plan::{Plan, checked_search, refuse_findings};
+pub use self::price::{Draft, check_solver};
 pub use self::priced::Priced;
 pub use self::score::Move;
 

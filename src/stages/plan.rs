@@ -1,7 +1,7 @@
 //! The third stage: a placement that has been found, outlined and verified.
 
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use opplace_graph::ir::Module;
 use opplace_graph::source::{Diagnostic, Error, ErrorKind, setting, setting_to};
@@ -15,6 +15,17 @@ use crate::outline::{Outlined, Transfers, outline};
 use crate::verify::{Finding, Fingerprint, RewrittenOps, Terms, verify};
 
 pub const FAILED_CHECK: &str = "opplace's own answer failed its check, which is a bug in opplace";
+
+/// Some thirty years. Searches plan their work by the time limit, and with more their counts would overflow.
+const LONGEST_SEARCH: Duration = Duration::from_secs(1_000_000_000);
+
+/// A caller's options as the solvers can take them.
+pub fn checked_search(search: &SearchOptions) -> Result<SearchOptions, Error> {
+    if !(0.0..=1.0).contains(&search.gap) {
+        return Err(Diagnostic::new(format!("the gap is {}, but must be from 0 to 1", search.gap)).into());
+    }
+    Ok(SearchOptions { time_limit: search.time_limit.min(LONGEST_SEARCH), ..search.clone() })
+}
 
 /// A verified placement, with a proof of how good it is. Cloning one is cheap.
 ///
@@ -69,9 +80,7 @@ impl Priced {
     /// [`ErrorKind::Illegal`] if it is proved that there is no legal placement, and [`ErrorKind::NoVerdict`] if none was
     /// found in time.
     pub fn place(&self, search: &SearchOptions) -> Result<Plan, Error> {
-        if !(0.0..=1.0).contains(&search.gap) {
-            return Err(Diagnostic::new(format!("the gap is {}, but must be from 0 to 1", search.gap)).into());
-        }
+        let search = &checked_search(search)?;
         check_solver(search.solver, self.record.goal)?;
         let started = Instant::now();
         // Outlining needs a copy of the program, which another core can make meanwhile.

@@ -7,9 +7,8 @@ use opplace_graph::rewrite::{Replacement, replace_ops};
 use opplace_graph::source::{Diagnostic, Fallible, Severity, Text, plural};
 use opplace_solver::problem::OpIndex;
 
-use super::enclose_in_place;
+use super::{Dependencies, enclose_in_place};
 use crate::device::{CORE_ALIAS, FullName};
-use crate::outline::Dependencies;
 
 /// Forms every cluster that has metadata, and gives a warning for each that has none.
 pub fn form_clusters(module: &mut Module) -> Fallible<Vec<Diagnostic>> {

@@ -4,7 +4,8 @@ use opplace_graph::dialects::tf;
 use opplace_graph::ir::{BlockId, Module, Op, OpId};
 use opplace_solver::problem::OpIndex;
 
-use crate::outline::{Dependencies, Group, replace_groups};
+use super::Dependencies;
+use crate::outline::{Group, replace_groups};
 
 /// Puts each group of the block's ops into the region of the op that goes with it, and gives those ops. They are in no
 /// block yet.

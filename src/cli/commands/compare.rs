@@ -64,7 +64,9 @@ pub struct Compare {
 
 fn range(text: &str) -> Result<SweepRange, String> {
     let pair = first_pair(text)?;
-    plain(SweepRange::new(&pair.name, &pair.value))
+    let (from, to) =
+        pair.value.split_once("..").ok_or("expected PATH=FROM..TO, as in links.CPU.GPU.bandwidth=1GB/s..16GB/s")?;
+    plain(SweepRange::new(&pair.name, from, to))
 }
 
 pub fn run(arguments: &Compare) -> Result<(), Error> {

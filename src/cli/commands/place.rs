@@ -87,8 +87,16 @@ impl Place {
     }
 
     fn check_program_path(&self) -> Result<(), Error> {
-        if let Some(path) = self.program_path() {
-            self.emit.unwrap_or_default().check_path(path)?;
+        let form = self.emit.unwrap_or_default();
+        if let Some(path) = self.program_path()
+            && form.is_misnamed_by(path)
+        {
+            let extension = form.extension();
+            let message =
+                format!("`-o` writes {}, which `{}` does not sound like", extension.to_uppercase(), path.display());
+            let help =
+                format!("name a .{extension} file; for JSON, use `--json > FILE`, and for models, `opplace split`");
+            return Err(usage(message, Some(&help)));
         }
         if self.solving.json && self.prints_program() {
             return Err(usage("the program and the JSON cannot both be printed", Some("name a file with `-o`")));

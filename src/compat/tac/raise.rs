@@ -8,7 +8,8 @@ use opplace_solver::problem::{InferenceType, OpIndex};
 use super::Target;
 use super::hardware::host;
 use crate::compat::Context;
-use crate::outline::{Dependencies, Namer, NewFunction, move_to_functions};
+use crate::outline::{Namer, NewFunction, move_to_functions};
+use crate::tensorflow::Dependencies;
 
 /// Ops that differ in either of these never share a subgraph.
 const FINGERPRINT: &str = "tac.custom_options_fingerprint";

@@ -10,8 +10,7 @@ use opplace_solver::problem::OpIndex;
 
 use crate::device::{Cluster, Devices, HOST_ALIAS, host_of};
 use crate::lower::returning_block;
-use crate::outline::Dependencies;
-use crate::tensorflow::enclose;
+use crate::tensorflow::{Dependencies, enclose};
 
 /// A formed cluster that has marked ops, with the device that its host work runs on.
 pub struct Marked {

@@ -6,8 +6,7 @@ use opplace_graph::rewrite::{Replacement, replace_ops, try_replace_ops};
 use opplace_graph::source::{Fallible, Text};
 
 use crate::lower::returning_block;
-use crate::outline::Dependencies;
-use crate::tensorflow::enclose_in_place;
+use crate::tensorflow::{Dependencies, enclose_in_place};
 
 pub fn to_attributes(module: &mut Module) -> Fallible<()> {
     try_replace_ops(module, module.root, |module, launch| {

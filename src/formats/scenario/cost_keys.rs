@@ -92,7 +92,7 @@ impl Respelling {
             for (name, cost) in costs.iter() {
                 let spelled = self.0.get(name).unwrap_or(name);
                 if respelled.iter().any(|(earlier, _)| earlier == spelled) {
-                    faults.push(program.error(op, format!("duplicate key `{name}`")));
+                    faults.push(program.error(op, format!("duplicate key `{spelled}`")));
                 } else {
                     respelled.push((spelled.clone(), cost.clone()));
                 }

@@ -50,6 +50,11 @@ fn remarks(input: &Compared) -> Vec<String> {
             remarks.push(format!("{}: {reason}", row.variant.label));
         }
     }
+    if input.was_cancelled {
+        // What the remarks below conclude from finding nothing would not be true.
+        remarks.push("the comparison was cancelled, so it shows only what had been found by then".into());
+        return remarks;
+    }
     remarks.extend(input.robust.iter().map(|answer| robust_verdict(&answer.found)));
     if input.rows.iter().any(|row| row.sweep.as_ref().is_some_and(|sweep| sweep.is_cut_short)) {
         remarks.push("there are more break points than are shown; narrow the range".into());

@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 
 use opplace_graph::ir::Module;
-use opplace_graph::source::{Diagnostic, Diagnostics, Error, ErrorKind, Fallible, setting_to};
+use opplace_graph::source::{Diagnostic, Diagnostics, Error, ErrorKind, Fallible, setting, setting_to};
 use opplace_solver::problem::Goal;
 use opplace_solver::solve::Solver;
 
-use crate::cost::{Annotation, CostModel, Tie};
+use crate::cost::{Annotation, CostModel, Tie, checked};
 use crate::formats::workload;
 use crate::goal::{Objective, StatedGoal};
 
@@ -28,8 +28,12 @@ pub fn check_goal(stated: StatedGoal, module: &Module, model: &CostModel) -> Res
             let message = format!("a limit on latency goes with energy, not with {name}");
             let help = format!("add `{}`", setting_to("objective", Objective::Energy.name()));
             faults.push(module.source.error(message).help(help));
-        } else if limit.is_nan() || limit < 0.0 {
-            faults.push(Diagnostic::new(format!("the limit on latency is {limit}, but must be a time")));
+        } else if let Err(error) = checked(limit) {
+            faults.push(Diagnostic::new(format!(
+                "`{}` cannot be {limit:e}: {}",
+                setting("max_latency"),
+                error.message()
+            )));
         }
     }
     match goal {

@@ -113,7 +113,9 @@ pub(crate) trait Dialect: Sync {
         false
     }
 
-    /// The positions of the operands that an op updates in place.
+    /// The positions of the operands that an op updates in place. Such an op is never converted, and its state is never
+    /// merged with an equal constant. This alone does not order it: for that, the operand must be a resource or come from
+    /// an op that [gives a variable](Self::gives_variable).
     fn state_operands(&self, _op: &Op) -> &'static [usize] {
         &[]
     }

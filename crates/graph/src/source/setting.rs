@@ -9,7 +9,8 @@ use std::sync::OnceLock;
 /// A setting that a message mentions.
 #[derive(Clone, Copy, Debug)]
 pub struct Setting<'a> {
-    /// The name of the field or the method that stands for it in the library, such as `time_limit`.
+    /// What the library calls it: a field such as `time_limit`, a method such as `to_json`, or a kind of assumption such
+    /// as `dim`.
     pub name: &'a str,
     /// What the message says that it is, or should be, set to.
     pub value: Option<&'a str>,
