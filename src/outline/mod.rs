@@ -40,9 +40,14 @@ pub enum Transfers {
     Shown,
 }
 
-/// `program` is a copy of the one that was annotated, and becomes the new program.
-pub fn outline(mut program: Module, annotation: &Annotation, placement: &Placement, transfers: Transfers) -> Outlined {
+/// Makes a new program from the one that was annotated. Each of that one's ops and values has the same id in it.
+pub fn outline(annotated: &Module, annotation: &Annotation, placement: &Placement, transfers: Transfers) -> Outlined {
     let problem = &annotation.problem;
+    // Each subgraph adds a function, its return and a call, and most weights are copied once. A read can add a parameter,
+    // and a tensor a result of a call.
+    let new_ops = 3 * placement.subgraphs.len() + annotation.folded.len();
+    let new_values = problem.readers.items().len() + problem.tensors.len() + annotation.folded.len();
+    let mut program = annotated.copy_with_room(new_ops, new_values);
     let mut costs: IdVec<SubgraphId, f64> =
         placement.subgraphs.ids().map(|id| placement.launch_cost(problem, id)).collect();
     for (index, &op) in annotation.ops.entries() {

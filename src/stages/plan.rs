@@ -68,8 +68,7 @@ impl Plan {
 
     /// The outlined program with an op for each hop, which is verified in its turn.
     pub(crate) fn with_transfers_shown(&self) -> Result<Module, Error> {
-        let copy = self.priced.program.copy_with_room();
-        Ok(outline_and_verify(copy, &self.priced, &self.solution, Transfers::Shown, &mut Seconds::default())?.program)
+        Ok(outline_and_verify(&self.priced, &self.solution, Transfers::Shown, &mut Seconds::default())?.program)
     }
 }
 
@@ -83,9 +82,7 @@ impl Priced {
         let search = &checked_search(search)?;
         check_solver(search.solver, self.record.goal)?;
         let started = Instant::now();
-        // Outlining needs a copy of the program, which another core can make meanwhile.
-        let ((mut outcome, mut baselines), copy) =
-            rayon::join(|| solve(self.problem(), search), || self.program.copy_with_room());
+        let (mut outcome, mut baselines) = solve(self.problem(), search);
         let mut priced = self.clone();
         while matches!(outcome, Outcome::Infeasible) {
             let giving_way = priced.pins_to_give_way(search, started);
@@ -101,7 +98,7 @@ impl Priced {
             Outcome::Infeasible => return Err(infeasible::explain(&priced, search)),
             Outcome::Unknown(stop) => return Err(none_found(stop)),
         };
-        let outlined = outline_and_verify(copy, &priced, &solution, Transfers::Implied, &mut seconds)?;
+        let outlined = outline_and_verify(&priced, &solution, Transfers::Implied, &mut seconds)?;
         Ok(Plan {
             priced,
             solution: Arc::new(solution),
@@ -124,9 +121,7 @@ impl Priced {
     }
 }
 
-/// `copy` is of the priced program, and becomes the outlined one.
 fn outline_and_verify(
-    copy: Module,
     priced: &Priced,
     solution: &Solution,
     transfers: Transfers,
@@ -139,7 +134,7 @@ fn outline_and_verify(
     }
     let (mut outlined, fingerprint) = timed(&mut seconds.outline, || {
         rayon::join(
-            || outline(copy, &priced.annotation, placement, transfers),
+            || outline(&priced.program, &priced.annotation, placement, transfers),
             || Fingerprint::of(&priced.program, &rewritten),
         )
     });

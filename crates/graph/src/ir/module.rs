@@ -265,13 +265,13 @@ impl Module {
         self.values.reserve(ops);
     }
 
-    /// A copy with room for outlining, which adds up to half as many ops again and more values than that. Growing a
-    /// large arena later would mean copying it once more.
-    pub fn copy_with_room(&self) -> Self {
+    /// A copy with room for so many more ops and values. Growing a large arena later would copy it once more, and leave
+    /// up to half of it unused.
+    pub fn copy_with_room(&self, ops: usize, values: usize) -> Self {
         Self {
-            ops: self.ops.copy_with_room(self.ops.len() / 2),
+            ops: self.ops.copy_with_room(ops),
             blocks: self.blocks.clone(),
-            values: self.values.copy_with_room(5 * self.values.len() / 4),
+            values: self.values.copy_with_room(values),
             root: self.root,
             source: Arc::clone(&self.source),
             trailer: self.trailer.clone(),
