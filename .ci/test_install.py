@@ -6,6 +6,8 @@ import shutil
 import subprocess
 import sys
 import tarfile
+import tempfile
+from pathlib import Path
 
 import pytest
 from conftest import MODELS, ROOT
@@ -22,10 +24,13 @@ def run(*command, cwd):
 
 
 def from_the_crate(source, home):
-    run("cargo", "package", "--workspace", "--locked", cwd=source)
-    for path in (TARGET / "package").glob("*.crate"):
-        with tarfile.open(path) as crate:
-            crate.extractall(home.parent / "unpacked", filter="data")
+    # Cargo verifies against a registry in the target folder, and keeps what it unpacks from that path for good. So a
+    # folder that an earlier run has used would give that run's code.
+    with tempfile.TemporaryDirectory() as target:
+        run("cargo", "package", "--workspace", "--locked", "--target-dir", target, cwd=source)
+        for path in Path(target).glob("package/*.crate"):
+            with tarfile.open(path) as crate:
+                crate.extractall(home.parent / "unpacked", filter="data")
     packages = {path.name.rpartition("-")[0]: path for path in (home.parent / "unpacked").iterdir()}
     assert len(packages) == 4 and all((path / "LICENSE").exists() for path in packages.values())
     # No registry has the parts, so the unpacked ones stand in for them.
