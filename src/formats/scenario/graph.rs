@@ -5,13 +5,13 @@ use std::cell::OnceCell;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 use opplace_arena::Id;
 use opplace_graph::ir::{
     BlockId, Dense, DenseData, Location, Module, Op, OpId, RETURN, Scalar, Type, TypeKind, ValueId, dependency_order,
 };
 use opplace_graph::mlir::TypeParser;
-use opplace_graph::source::{Diagnostic, Diagnostics, Fallible, SourceFile, Text, did_you_mean, plural};
+use opplace_graph::source::{Diagnostic, Diagnostics, Fallible, Interner, SourceFile, Text, did_you_mean, plural};
 
 use super::CostKeys;
 use crate::cost::Dimension;
@@ -29,7 +29,7 @@ pub fn read(node: Node, file: &Arc<SourceFile>, faults: &mut Diagnostics) -> (Mo
         sorted_names: OnceCell::new(),
         types: HashMap::default(),
         type_parser: TypeParser::new(),
-        texts: HashSet::default(),
+        texts: Interner::default(),
         cost_keys: CostKeys::default(),
         references: Vec::new(),
         scopes: Vec::new(),
@@ -61,7 +61,7 @@ pub struct Reader<'a, 'r> {
     sorted_names: OnceCell<BTreeSet<Cow<'a, str>>>,
     types: HashMap<&'a str, Type>,
     type_parser: TypeParser<'a>,
-    texts: HashSet<Text>,
+    pub texts: Interner,
     pub cost_keys: CostKeys,
     /// Ops come in any order, so their inputs are looked up once all are read.
     references: Vec<Reference<'a>>,
@@ -214,16 +214,6 @@ impl<'a> Reader<'a, '_> {
         let ty = node.locate(self.type_parser.parse(text).map_err(help))?;
         self.types.insert(text, ty.clone());
         Ok(ty)
-    }
-
-    /// The one copy of a text that all ops share.
-    pub fn intern(&mut self, text: &str) -> Text {
-        if let Some(known) = self.texts.get(text) {
-            return known.clone();
-        }
-        let text = Text::from(text);
-        self.texts.insert(text.clone());
-        text
     }
 
     /// Notes the tensors that an op reads, to be looked up later.

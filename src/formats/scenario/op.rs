@@ -57,7 +57,7 @@ impl<'a> Reader<'a, '_> {
         let kind = kind.and_then(|kind| self.faults.keep(kind.text())).unwrap_or("custom".into());
         let location =
             Location { name: name.as_ref().map(|(name, _)| name.as_ref().into()), position: node.position() };
-        let mut op = Op::new(self.intern(&kind), []).located(location);
+        let mut op = Op::new(self.texts.intern(&kind), []).located(location);
         // A kind that would mean a return, a constant or the like to later steps is kept only as a label.
         if kind.is_empty() || is_structural(&op) {
             let kind = std::mem::replace(&mut op.kind, "opplace.op".into());
@@ -162,7 +162,7 @@ impl<'a> Reader<'a, '_> {
                 self.faults.push(key.error(format!("the attribute `{name}` is reserved")));
             }
             let value = self.attribute(value);
-            op.properties.set(self.intern(&name), value);
+            op.properties.set(self.texts.intern(&name), value);
         }
     }
 
@@ -177,11 +177,11 @@ impl<'a> Reader<'a, '_> {
         }
         match (node.text(), node.number(), node.boolean()) {
             (Err(_), ..) => Attribute::Unit,
-            (Ok(text), ..) if node.is_string() => Attribute::String(self.intern(&text)),
+            (Ok(text), ..) if node.is_string() => Attribute::String(self.texts.intern(&text)),
             (_, Ok(number), _) if f64::from(number as i32) == number => Attribute::Integer(number as i64, Scalar::I32),
             (_, Ok(number), _) => Attribute::f64(number),
             (_, _, Ok(truth)) => Attribute::bool(truth),
-            (Ok(text), ..) => Attribute::String(self.intern(&text)),
+            (Ok(text), ..) => Attribute::String(self.texts.intern(&text)),
         }
     }
 }

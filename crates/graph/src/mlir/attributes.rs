@@ -54,11 +54,11 @@ impl Parser<'_> {
     fn bare_or_quoted(&mut self, what: &str) -> Fallible<Text> {
         if self.scan.at("\"") {
             let text = self.scan.text_string()?;
-            return Ok(self.intern(&text));
+            return Ok(self.texts.intern(&text));
         }
         match self.scan.word() {
             "" => Err(self.scan.expected(what)),
-            word => Ok(self.intern(word)),
+            word => Ok(self.texts.intern(word)),
         }
     }
 
@@ -88,7 +88,7 @@ impl Parser<'_> {
             return self.opaque_since(start);
         }
         Ok(match str::from_utf8(&bytes) {
-            Ok(text) => Attribute::String(self.intern(text)),
+            Ok(text) => Attribute::String(self.texts.intern(text)),
             Err(_) => Attribute::from_bytes(&bytes),
         })
     }

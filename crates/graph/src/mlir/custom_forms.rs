@@ -132,7 +132,7 @@ impl<'a> Parser<'a> {
 
     /// `(%a, %b) <{..}> {..} : (T, U) -> V`, to which an op falls back when its types differ.
     fn unquoted_generic_form(&mut self, kind: &str) -> Fallible<Parsed<'a>> {
-        let mut op = Op::new(self.intern(kind), []);
+        let mut op = Op::new(self.texts.intern(kind), []);
         let operands = self.list("(", ")", Self::operand)?;
         op.properties = self.optional_properties()?;
         self.attributes_and_signature(Parsed { op, operands, ..Parsed::default() })
@@ -142,7 +142,7 @@ impl<'a> Parser<'a> {
         if self.scan.at("(") {
             return self.unquoted_generic_form(kind);
         }
-        let mut op = Op::new(self.intern(kind), []);
+        let mut op = Op::new(self.texts.intern(kind), []);
         op.attributes = self.optional_dictionary()?;
         let start = self.scan.start();
         let value = self.attribute()?;
@@ -156,7 +156,7 @@ impl<'a> Parser<'a> {
         if self.scan.at("(") {
             return self.unquoted_generic_form(kind);
         }
-        let mut parsed = Parsed { op: Op::new(self.intern(kind), []), ..Parsed::default() };
+        let mut parsed = Parsed { op: Op::new(self.texts.intern(kind), []), ..Parsed::default() };
         parsed.operands = self.separated(Self::operand)?;
         parsed.op.attributes = self.optional_dictionary()?;
         self.scan.expect(":")?;

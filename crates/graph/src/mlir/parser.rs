@@ -14,7 +14,7 @@ use super::scopes::{Scope, Use};
 use crate::dialects::tf;
 use crate::ir::{Attribute, BlockId, FUNCTION, MODULE, Module, Op, OpId, Region, Type, ValueId};
 use crate::ops::is_terminator;
-use crate::source::{Fallible, Position, SourceFile, Text, plural};
+use crate::source::{Fallible, Interner, Position, SourceFile, plural};
 
 /// How many more values a text may define than it has bytes.
 const SPARE_VALUES: usize = 16 * tf::MAX_REPLICAS;
@@ -66,7 +66,7 @@ pub struct Parser<'a> {
     pub module: Module,
     pub scopes: Vec<Scope<'a>>,
     pub types: HashSet<Type>,
-    texts: HashSet<Text>,
+    pub texts: Interner,
     pub aliases: Aliases<'a>,
     /// What takes its name from an alias that is still to come.
     aliased_ops: Vec<(OpId, &'a str)>,
@@ -100,23 +100,13 @@ impl<'a> Parser<'a> {
             module: Module::new(Arc::clone(file)),
             scopes: Vec::new(),
             types: HashSet::default(),
-            texts: HashSet::default(),
+            texts: Interner::default(),
             aliases: Aliases::default(),
             aliased_ops: Vec::new(),
             aliased_arguments: Vec::new(),
             returned_types: Vec::new(),
             is_in_tfg: false,
         }
-    }
-
-    /// A shared copy of a text, since a program repeats a few names very often.
-    pub fn intern(&mut self, text: &str) -> Text {
-        if let Some(known) = self.texts.get(text) {
-            return known.clone();
-        }
-        let text = Text::from(text);
-        self.texts.insert(text.clone());
-        text
     }
 
     /// Items with commas between them and brackets around them.
@@ -209,7 +199,7 @@ impl<'a> Parser<'a> {
         for key in properties_of(&op.kind) {
             if let Some(value) = op.attributes.remove(key) {
                 // Unlike `set`, this leaves no spare capacity.
-                op.properties.extend([(self.intern(key), value)]);
+                op.properties.extend([(self.texts.intern(key), value)]);
             }
         }
         op.location.position = Position::offset(start);
@@ -247,7 +237,7 @@ impl<'a> Parser<'a> {
 
     fn generic_form(&mut self) -> Fallible<Parsed<'a>> {
         let kind = self.scan.text_string()?;
-        let mut op = Op::new(self.intern(&kind), []);
+        let mut op = Op::new(self.texts.intern(&kind), []);
         let operands = self.list("(", ")", Self::operand)?;
         if self.scan.at("[") {
             op.successors = self.list("[", "]", |parser| parser.label(false))?.into();

@@ -3,6 +3,7 @@
 mod diagnostic;
 mod error;
 mod file;
+mod interner;
 mod names;
 mod read;
 mod setting;
@@ -10,6 +11,7 @@ mod setting;
 pub use diagnostic::{Diagnostic, Diagnostics, Severity};
 pub use error::{Error, ErrorKind};
 pub use file::{Position, SourceFile, Span, path_error};
+pub use interner::Interner;
 pub use names::{Pattern, UniqueNames, choose, did_you_mean, one_of, or_list, plural, printable};
 pub use read::{STDIN, is_input, map_file, protect_inputs, read_model};
 pub use setting::{Setting, setting, setting_to, word_settings};

@@ -133,7 +133,7 @@ impl<'a> Parser<'a> {
     /// The block of a reduction that applies one op to its two arguments.
     fn applying(&mut self, kind: &str, dialect: &str, ty: &Type) -> BlockId {
         let block = self.module.add_block();
-        let kind = self.intern(kind);
+        let kind = self.texts.intern(kind);
         let running = self.module.add_argument(block, ty.clone(), None);
         let next = self.module.add_argument(block, ty.clone(), None);
         let applied = self.module.append(block, Op::new(kind, [running, next]), [ty.clone()]);

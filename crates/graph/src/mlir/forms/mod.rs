@@ -30,7 +30,7 @@ struct Parameter<'a> {
 impl<'a> Parser<'a> {
     /// What follows the word `kind`, if these dialects have a form for it.
     pub fn dialect_form(&mut self, kind: &'a str) -> Option<Fallible<Parsed<'a>>> {
-        let parsed = Parsed { op: Op::new(self.intern(kind), []), ..Parsed::default() };
+        let parsed = Parsed { op: Op::new(self.texts.intern(kind), []), ..Parsed::default() };
         Some(match (grammar::form_of(kind), name_of(kind)) {
             (Some(form), _) => self.listed_form(form, parsed),
             (_, Some("reduce")) => self.reduce_form(parsed),

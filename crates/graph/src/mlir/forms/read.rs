@@ -77,7 +77,9 @@ impl<'a> Parser<'a> {
         match piece {
             Piece::Operands => parsed.operands = self.operands()?,
             Piece::Words(words) => self.expect_words(words)?,
-            Piece::Value(key, spelling) => op.properties.set(self.intern(key), self.spelled(op.dialect(), spelling)?),
+            Piece::Value(key, spelling) => {
+                op.properties.set(self.texts.intern(key), self.spelled(op.dialect(), spelling)?)
+            }
             Piece::Clause(word, key, spelling) => {
                 self.expect_words(&format!(", {word} ="))?;
                 self.piece(Piece::Value(key, spelling), parsed)?;

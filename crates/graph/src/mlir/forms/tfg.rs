@@ -20,7 +20,7 @@ fn control_type() -> Type {
 impl<'a> Parser<'a> {
     pub(super) fn tfg_form(&mut self, kind: &str) -> Fallible<Parsed<'a>> {
         let name = kind.strip_prefix("tfg.").unwrap_or(kind);
-        let mut parsed = Parsed { op: Op::new(self.intern(&format!("tfg.{name}")), []), ..Parsed::default() };
+        let mut parsed = Parsed { op: Op::new(self.texts.intern(&format!("tfg.{name}")), []), ..Parsed::default() };
         match name {
             "graph" => {
                 parsed.op.properties.set("version".into(), self.attribute()?);
@@ -89,7 +89,7 @@ impl<'a> Parser<'a> {
         for word in WORDS {
             if self.eat_words(&format!("{word} (")) {
                 let text = Attribute::from_bytes(&self.scan.string()?);
-                parsed.op.attributes.set(self.intern(&format!("_mlir_{word}")), text);
+                parsed.op.attributes.set(self.texts.intern(&format!("_mlir_{word}")), text);
                 self.scan.expect(")")?;
             }
         }
