@@ -1,5 +1,6 @@
 """Calibrating from real profiles, and the whole loop through a real runtime. No test here depends on a time."""
 
+import gzip
 import json
 import re
 import statistics
@@ -67,6 +68,14 @@ def test_a_profile_of_another_model_is_refused(profile, tmp_path):
     for model in others:
         assert "profile" in calibrate(model, profile, tmp_path, statuses=[2]).stderr
         assert not (tmp_path / "mine.yaml").exists()
+
+
+def test_profiles_that_cannot_be_true_are_refused(minilm, tmp_path):
+    faults = SHARED / "cases/faults"
+    (tmp_path / "webgpu.json").write_bytes(gzip.decompress((faults / "minilm.webgpu.json.gz").read_bytes()))
+    assert "not the times of their kernels" in calibrate(minilm, tmp_path / "webgpu.json", tmp_path, [2]).stderr
+    refusal = calibrate(MODELS / "conformer_f32.tflite", faults / "profile_thousands_points.tsv", tmp_path, [2])
+    assert "between thousands" in refusal.stderr and not (tmp_path / "mine.yaml").exists()
 
 
 def test_a_profile_with_bodies_is_taken_though_their_nodes_share_names(tmp_path):

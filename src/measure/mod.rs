@@ -1,5 +1,6 @@
 //! Makes a cost model from profiles of a model's ops, and from timings of its pieces.
 
+mod plausible;
 mod profiles;
 #[cfg(test)]
 mod tests;

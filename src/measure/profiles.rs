@@ -7,6 +7,7 @@ use opplace_graph::ir::{Attribute, Module, OpId, keys};
 use opplace_graph::ops::{Class, class_of};
 use opplace_graph::source::{Diagnostic, Fallible, Severity, SourceFile, Text, plural};
 
+use super::plausible::{check_cpu_time, check_run_time};
 use crate::cost::fit::{Sample, median};
 use crate::cost::{DeviceKind, Subject, modes};
 use crate::formats::profile::{Kernel, Key, Profile};
@@ -130,8 +131,9 @@ pub fn samples<'p>(
     for profile in profiles {
         let ops = profile.ops(program);
         check_model(priced, profile, &ops)?;
-        let is_mixed = !kind.instances.contains(&priced.cost_model.machine.host)
-            && profile.kernels.iter().any(|kernel| kernel.provider != HOST_PROVIDER);
+        check_run_time(profile)?;
+        let is_host = kind.instances.contains(&priced.cost_model.machine.host);
+        let is_mixed = !is_host && profile.kernels.iter().any(|kernel| kernel.provider != HOST_PROVIDER);
         let mut matched = Matched {
             device: kind.name.clone(),
             file: profile.file.clone(),
@@ -156,6 +158,10 @@ pub fn samples<'p>(
                     continue;
                 }
                 (Some(op), _) if is_placed[op] => {
+                    // LiteRT names no provider.
+                    if kernel.provider == HOST_PROVIDER || is_host && kernel.provider.is_empty() {
+                        check_cpu_time(profile, program, op, median(&mut kernel.times.clone()))?;
+                    }
                     times[op].extend(&kernel.times);
                     matched.ops += 1;
                 }

@@ -115,6 +115,49 @@ fn little_matched_time_is_a_warning_and_another_model_is_refused() {
 }
 
 #[test]
+fn times_that_cannot_be_true_are_refused() {
+    let scratch = Scratch::new();
+    let with_runs = |time: f64| {
+        let run = json!({"cat": "Session", "name": "model_run", "dur": time});
+        calibrated(&scratch, "GPU", &[profile(&WIDTHS), vec![run; 3]].concat(), &[]).map(drop)
+    };
+    let of_nodes: f64 = truth(&WIDTHS).iter().map(|op| op.3).sum();
+    with_runs(2.0 * of_nodes).unwrap();
+    assert!(with_runs(50.0 * of_nodes).unwrap_err().to_string().contains("not the times of their kernels"));
+
+    // The product has 268 MFLOP.
+    let wide = [4096, 4096];
+    let case = scratch.onnx(&network(&wide), &[]);
+    for (time, is_taken) in [(100.0, true), (2.0, false)] {
+        let mut events = profile(&wide);
+        for event in &mut events {
+            event["dur"] = time.into();
+        }
+        let file = scratch.write("wide.json", json!(events).to_string());
+        let measurements =
+            Measurements { profiles: vec![DeviceProfile { device: "CPU".into(), file }], timings: Vec::new() };
+        let fault = calibrate(&case.input, &case.pricing, &measurements).err().map(|error| error.to_string());
+        assert_eq!(fault.map(|text| text.contains("no CPU is that quick")), (!is_taken).then_some(true), "{time}");
+    }
+}
+
+#[test]
+fn a_point_between_thousands_is_not_read_as_a_decimal() {
+    let is_read = |times: [&str; 3]| {
+        let rows: String = times.iter().map(|time| format!("op;0;0;ADD;{time};9\n")).collect();
+        let scratch = Scratch::new();
+        Profile::read(&scratch.write("medians.csv", format!("kind;subgraph;node;tag;median_us;samples\n{rows}")))
+            .is_ok()
+    };
+    assert!(!is_read(["55", "474", "41.160"]));
+    for times in
+        [["55.000", "474.000", "41.160"], ["55", "4.7", "41.165"], ["55", "0.125", "4.125"], ["55", "1474", "4.125"]]
+    {
+        assert!(is_read(times), "{times:?}");
+    }
+}
+
+#[test]
 fn timings_give_the_scale_the_launch_and_the_links() {
     let scratch = Scratch::new();
     let truth = truth(&WIDTHS);

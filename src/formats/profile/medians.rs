@@ -32,6 +32,7 @@ pub fn read(file: &Arc<SourceFile>, Header { offset, separator }: Header, faults
     let header = rows.next().unwrap_or_default();
     let Some(columns) = Columns::find(&header, &file.span(Position::offset(offset)), faults) else { return Vec::new() };
     let mut kernels = Vec::new();
+    let mut medians = Vec::new();
     // Tables that were joined repeat their header.
     for row in rows.filter(|row| *row != header) {
         let Some(position) = row.position() else { continue };
@@ -42,9 +43,29 @@ pub fn read(file: &Arc<SourceFile>, Header { offset, separator }: Header, faults
             faults.push(span.error(format!("this row has {} cells, and the header {}", row.len(), header.len())));
         } else if let Some(kernel) = columns.kernel(&row, &span, faults) {
             kernels.push(kernel);
+            medians.push((row[columns.median].to_owned(), span));
         }
     }
+    faults.keep(check_points(&medians));
     kernels
+}
+
+/// Refuses a column whose points may stand between thousands, as in `55`, `474` and `41.160`. A program that writes three
+/// decimals does so for every number, and one that drops zeros does not leave three each time.
+fn check_points(cells: &[(String, Span)]) -> Fallible<()> {
+    let is_short = |text: &str| (1..=3).contains(&text.len()) && text.bytes().all(|each| each.is_ascii_digit());
+    let is_grouped = |text: &str| {
+        text.split_once('.')
+            .is_some_and(|(high, low)| is_short(high) && !high.starts_with('0') && is_short(low) && low.len() == 3)
+    };
+    let Some((first, span)) = cells.iter().find(|(text, _)| is_grouped(text)) else { return Ok(()) };
+    let has_whole_number = cells.iter().any(|(text, _)| is_short(text));
+    if !has_whole_number || !cells.iter().all(|(text, _)| is_short(text) || is_grouped(text)) {
+        return Ok(());
+    }
+    let error = span
+        .error(format!("`{first}` may mean {} us, since the other times are whole numbers", first.replace('.', "")));
+    Err(error.help("write nothing between thousands; if these are decimals, give every time as many"))
 }
 
 /// The position of each column that is read.

@@ -20,6 +20,8 @@ use crate::cost::{checked, parse_number};
 pub struct Profile {
     pub file: Arc<SourceFile>,
     pub kernels: Vec<Kernel>,
+    /// The microseconds of each run of the whole model, where the profile has them.
+    pub run_times: Vec<f64>,
 }
 
 /// One thing that was timed, over all its runs.
@@ -79,12 +81,13 @@ impl Profile {
     pub fn read(path: &Path) -> Result<Self, Error> {
         let file = SourceFile::read(path)?;
         let mut faults = Diagnostics::default();
+        let mut run_times = Vec::new();
         let kernels = if file.text.contains("Run Order") {
             litert::read(&file, &mut faults)
         } else if let Some(header) = medians::header(&file) {
             medians::read(&file, header, &mut faults)
         } else if file.text.trim_start().starts_with(['[', '{']) {
-            onnxruntime::read(&file, &mut faults)?
+            onnxruntime::read(&file, &mut run_times, &mut faults)?
         } else {
             Vec::new()
         };
@@ -94,7 +97,7 @@ impl Profile {
                 docs/calibrating.md";
             return Err(file.error("this is no profile, or it has no op's time").help(help).into());
         }
-        Ok(Self { file, kernels })
+        Ok(Self { file, kernels, run_times })
     }
 
     pub fn has_shapes(&self) -> bool {

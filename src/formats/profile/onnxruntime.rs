@@ -27,7 +27,8 @@ struct NodeEvent<'a> {
     arguments: Node<'a>,
 }
 
-pub fn read(file: &Arc<SourceFile>, faults: &mut Diagnostics) -> Fallible<Vec<Kernel>> {
+/// Adds the time of each whole run to `run_times`.
+pub fn read(file: &Arc<SourceFile>, run_times: &mut Vec<f64>, faults: &mut Diagnostics) -> Fallible<Vec<Kernel>> {
     let document = Document::parse(file, Syntax::Json)?;
     // Each kernel, with the arguments of its latest event.
     let mut kernels = Vec::<(Kernel, Node)>::new();
@@ -37,6 +38,9 @@ pub fn read(file: &Arc<SourceFile>, faults: &mut Diagnostics) -> Fallible<Vec<Ke
         return Ok(Vec::new());
     }
     for event in events.list()? {
+        if text(event, "name").is_ok_and(|name| name == "model_run") {
+            run_times.extend(faults.keep(duration(event)));
+        }
         let Some(NodeEvent { name, op_type, provider, time, arguments }) = faults.keep(node_event(event)).flatten()
         else {
             continue;
@@ -72,13 +76,17 @@ fn node_event(event: Node) -> Fallible<Option<NodeEvent>> {
     }
     let Some(name) = name.strip_suffix("_kernel_time") else { return Ok(None) };
     let arguments = event.required(event.get("args"), "args")?;
-    let duration = event.required(event.get("dur"), "dur")?;
     let op_type = text(arguments, "op_name")?;
     let provider = text(arguments, "provider")?;
     // Older versions do not make up a name for a node that has none, so it gets the one that newer ones would.
     let name = if name.is_empty() { format!("{op_type}_{}", text(arguments, "node_index")?) } else { name.into() };
-    let time = duration.locate(checked(duration.number()?))?;
+    let time = duration(event)?;
     Ok(Some(NodeEvent { name, op_type, provider, time, arguments }))
+}
+
+fn duration(event: Node) -> Fallible<f64> {
+    let duration = event.required(event.get("dur"), "dur")?;
+    duration.locate(checked(duration.number()?))
 }
 
 fn text(node: Node, key: &str) -> Fallible<String> {
@@ -115,7 +123,8 @@ mod tests {
             {"cat": "Node", "name": "n_kernel_time", "dur": 3, "args": {"op_name": "SequenceAt",
              "input_type_shape": [{"int64": []}],
              "output_type_shape": [{"Float8E4M3FN": [1]}, {"Int4x2": [3]}, {"UInt2x4": []}]}}]"#;
-        let kernels = read(&SourceFile::new("profile.json", text), &mut Diagnostics::default()).unwrap();
+        let kernels =
+            read(&SourceFile::new("profile.json", text), &mut Vec::new(), &mut Diagnostics::default()).unwrap();
         let [kernel] = &kernels[..] else { panic!("one node ran") };
         let outputs: Vec<String> = kernel.outputs.iter().map(Type::to_string).collect();
         assert_eq!(outputs, ["tensor<1xf8E4M3FN>", "tensor<3xi4>", "tensor<ui2>"]);
@@ -128,7 +137,7 @@ mod tests {
             {"cat": "Node", "name": "b_kernel_time", "args": {}},
             {"cat": "Node", "name": "c_kernel_time", "dur": 3, "args": {"output_type_shape": [{"float": [-4]}]}}]"#;
         let mut faults = Diagnostics::default();
-        read(&SourceFile::new("profile.json", text), &mut faults).unwrap();
+        read(&SourceFile::new("profile.json", text), &mut Vec::new(), &mut faults).unwrap();
         assert_eq!(faults.check(crate::ErrorKind::BadInput).unwrap_err().into_diagnostics().len(), 3);
     }
 }
