@@ -33,6 +33,7 @@ fn a_size_that_could_change_the_placement_is_asked_for() {
     let plan = folder.place("m.mlir -c server --partial");
     assert_eq!((&plan["optimal"], &plan["at_least"]), (&json!(false), &json!(true)));
     assert_eq!(plan["unpriced"], json!(["found", "reader"]));
+    assert!(folder.ok("place m.mlir -c server --partial").contains("host only  at least"));
     let csv = folder.ok("compare m.mlir -c server --partial --csv -");
     assert!(csv.contains(",true,\"2 ops not priced; 1 op kept on the host for want of sizes\""), "{csv}");
 }

@@ -15,7 +15,12 @@ const MAX_LOOPS: usize = 2;
 
 /// The plan's cost in words.
 pub fn qualified_cost(plan: &Plan) -> String {
-    let cost = plan.priced.units().cost(plan.solution.cost);
+    qualified(plan, plan.solution.cost)
+}
+
+/// In words, a cost that leaves out what the plan's does, such as a baseline's.
+pub fn qualified(plan: &Plan, cost: f64) -> String {
+    let cost = plan.priced.units().cost(cost);
     if plan.is_at_least() { format!("at least {cost}") } else { cost }
 }
 

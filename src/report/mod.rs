@@ -21,7 +21,7 @@ mod units;
 
 pub use self::bench::{bench_csv, bench_svg, bench_table};
 pub use self::calibration::calibration;
-pub use self::caveats::{caveats, caveats_of_costs, qualified_cost};
+pub use self::caveats::{caveats, caveats_of_costs, qualified, qualified_cost};
 pub use self::compare::{comparison_csv, comparison_json, comparison_text};
 pub use self::dot::dot;
 pub use self::explain::{explanation_json, explanation_text};

@@ -10,7 +10,7 @@ use super::figures::{
     Baseline, LARGE_EXCESS_PERCENT, Usage, baselines, bytes_moved, excess_percent, stages, times_bound, transfers,
     usages,
 };
-use super::{Table, caveats, plan_notes, qualified_cost};
+use super::{Table, caveats, plan_notes, qualified, qualified_cost};
 use crate::cost::{show_bytes, show_energy, show_time};
 use crate::goal::Objective;
 use crate::stages::Plan;
@@ -90,7 +90,6 @@ pub fn headline(plan: &Plan) -> Table {
     let goal = &plan.priced.record.goal;
     let units = plan.priced.units();
     let problem = plan.problem();
-    let show = |cost| units.cost(cost);
     let among = if goal.contiguous { " (contiguous)" } else { "" };
     table.row(&[&format!("{}{among}", goal.objective.name()), &qualified_cost(plan), &proof(plan)]);
     match goal.objective {
@@ -122,7 +121,7 @@ pub fn headline(plan: &Plan) -> Table {
             Some(ratio) if ratio <= 1.0 - SAME_WITHIN => format!("only {ratio:.2}x {more}"),
             Some(_) => "the same".to_owned(),
         };
-        table.row(&[label, &baseline.map_or("-".into(), show), &comparison]);
+        table.row(&[label, &baseline.map_or("-".into(), |cost| qualified(plan, cost)), &comparison]);
     }
     table.row(&["solved in", &show_time(plan.seconds.solve * 1e6), &format!("by {}", solution.method)]);
     table
