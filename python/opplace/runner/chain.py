@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from .backends.interface import Backend, DeviceTensor, Role, Session
-from .errors import Error
+from .errors import Error, reported_as
 from .manifest import Piece
 
 # Stands for the caller among the readers of a tensor.
@@ -131,4 +131,7 @@ class Chain:
         return session.send(hop.tensor, value)
 
     def _receive(self, hop: Hop, value: Any) -> Any:
-        return value.to_host() if isinstance(value, DeviceTensor) else value
+        if not isinstance(value, DeviceTensor):
+            return value
+        with reported_as("backend", f"cannot copy `{hop.tensor}` to the host"):
+            return value.to_host()

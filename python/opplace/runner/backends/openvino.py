@@ -4,6 +4,7 @@ import sys
 import tempfile
 import threading
 from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from ..manifest import Piece
 from .interface import Backend, Choice, Role, Session
 
 MODE = "EXECUTION_MODE_HINT"
+WIDE_INTEGERS = {"i64": np.int64, "u64": np.uint64}
 # OpenVINO's names for the elements that NumPy lacks.
 ELEMENTS = {
     "bf16": "bfloat16",
@@ -95,12 +97,22 @@ class OpenVino(Backend):
             return self._core.compile_model(path, self._device, self._properties)
 
 
-def _ports(ports: Sequence[Any], names: Sequence[str]) -> list[Any]:
-    """The port of each name. OpenVINO drops an input that nothing reads, and renames a tensor whose op it drops."""
-    by_name = {name: port for port in ports for name in port.get_names()}
-    if by_name.keys() >= set(names) or len(ports) != len(names):
-        return [by_name.get(name) for name in names]
-    return list(ports)
+@dataclass(frozen=True)
+class _Port:
+    """An input or an output."""
+
+    handle: Any
+    # OpenVINO's name for its elements.
+    element: str
+
+
+def _ports(handles: Sequence[Any], names: Sequence[str]) -> dict[str, _Port]:
+    """The ports by name. OpenVINO drops an input that nothing reads, and renames a tensor whose op it drops."""
+    by_name = {name: handle for handle in handles for name in handle.get_names()}
+    if not by_name.keys() >= set(names) and len(handles) == len(names):
+        by_name = dict(zip(names, handles, strict=True))
+    found = [name for name in names if name in by_name]
+    return {name: _Port(by_name[name], by_name[name].get_element_type().get_type_name()) for name in found}
 
 
 def _has_identity_of_strings(compiled: Any) -> bool:
@@ -115,14 +127,14 @@ def _has_identity_of_strings(compiled: Any) -> bool:
 class _Session(Session):
     def __init__(self, openvino: Any, compiled: Any, piece: Piece) -> None:
         self._openvino = openvino
-        self._inputs = _ports(compiled.inputs, piece.inputs)
-        self._outputs = _ports(compiled.outputs, piece.outputs)
-        self._gives_strings = any(port.get_element_type() == openvino.Type.string for port in compiled.outputs)
-        found = [port for port in self._inputs if port is not None]
-        if len(found) < len(compiled.inputs) or any(port is None for port in self._outputs):
+        inputs = _ports(compiled.inputs, piece.inputs)
+        outputs = _ports(compiled.outputs, piece.outputs)
+        if len(inputs) < len(compiled.inputs) or outputs.keys() != set(piece.outputs):
             raise Error("backend", f"{piece.path}: OpenVINO has renamed its inputs or outputs")
-        takes_strings = any(port.get_element_type() == openvino.Type.string for port in compiled.inputs)
-        if (takes_strings or self._gives_strings) and _has_identity_of_strings(compiled):
+        self._inputs = [inputs.get(name) for name in piece.inputs]
+        self._outputs = [outputs[name] for name in piece.outputs]
+        self._has_strings = any(port.element == "string" for port in [*inputs.values(), *outputs.values()])
+        if self._has_strings and _has_identity_of_strings(compiled):
             raise Error("backend", f"{piece.path}: it has an `Identity` of strings, which crashes OpenVINO")
         self._request = compiled.create_infer_request()
         self._lock = threading.Lock()
@@ -131,31 +143,30 @@ class _Session(Session):
         with self._lock:
             for port, value in zip(self._inputs, inputs, strict=True):
                 if port is not None:
-                    self._request.set_tensor(port, self._tensor(port, value))
-            self._request.infer(share_outputs=not self._gives_strings)
-            # The next run writes over these.
-            return [_array(self._request.get_tensor(port)) for port in self._outputs]
+                    self._request.set_tensor(port.handle, self._tensor(port, value))
+            self._request.infer(share_outputs=not self._has_strings)
+            return [_array(port, self._request.get_tensor(port.handle)) for port in self._outputs]
 
-    def _tensor(self, port: Any, value: Any) -> Any:
+    def _tensor(self, port: _Port, value: Any) -> Any:
         """It may share the array's memory, which the caller of `run` holds until that is over."""
-        ty = port.get_element_type()
-        element = ELEMENTS.get(ty.get_type_name())
-        if element is not None:
-            tensor = self._openvino.Tensor(ty, list(value.shape))
-            tensor.data.reshape(-1).view(np.uint8)[:] = pack(value, element)
+        if port.element in ELEMENTS:
+            tensor = self._openvino.Tensor(port.handle.get_element_type(), list(value.shape))
+            tensor.data.reshape(-1).view(np.uint8)[:] = pack(value, ELEMENTS[port.element])
             return tensor
-        if ty.get_type_name() == "string":
+        if port.element == "string":
             return self._openvino.Tensor(as_text(value).astype(str))
-        if value.itemsize == 8 and value.dtype.kind in "iu" and (value.astype(np.int32) != value).any():
-            raise ValueError(f"`{port.get_any_name()}` holds a number beyond 32 bits, which OpenVINO would cut off")
-        # NumPy has two types of 64-bit integers. ONNX Runtime gives the one that OpenVINO does not know.
-        value = value.view(value.dtype.name)
-        can_share = value.flags.c_contiguous and value.flags.writeable and value.ndim > 0 and value.size > 0
+        if port.element in WIDE_INTEGERS:
+            if (value.astype(np.int32) != value).any():
+                name = port.handle.get_any_name()
+                raise ValueError(f"`{name}` holds a number beyond 32 bits, which OpenVINO would cut off")
+            # NumPy has two types of such integers. ONNX Runtime gives the one that OpenVINO does not know.
+            value = value.view(WIDE_INTEGERS[port.element])
+        can_share = value.flags.carray and value.ndim > 0 and value.size > 0
         return self._openvino.Tensor(value, shared_memory=True) if can_share else self._openvino.Tensor(value.copy())
 
 
-def _array(tensor: Any) -> Any:
-    name = tensor.get_element_type().get_type_name()
-    if name in ELEMENTS:
-        return unpack(tensor.data.reshape(-1).view(np.uint8).copy(), ELEMENTS[name], tuple(tensor.shape))
-    return tensor.str_data.astype(object) if name == "string" else tensor.data.copy()
+def _array(port: _Port, tensor: Any) -> Any:
+    """A copy, since the next run writes over the tensor."""
+    if port.element in ELEMENTS:
+        return unpack(tensor.data.reshape(-1).view(np.uint8).copy(), ELEMENTS[port.element], tuple(tensor.shape))
+    return tensor.str_data.astype(object) if port.element == "string" else tensor.data.copy()
