@@ -12,10 +12,16 @@ import numpy as np
 import onnx
 import onnx_models
 import pytest
-from conftest import MINILM_DIMS, MODELS, ONNX_MODELS, ROOT, SHARED, opplace, place
+from conftest import MINILM_DIMS, MODELS, ONNX_MODELS, SHARED, opplace, place
 
 PROFILES = SHARED / "models/profiles"
 SQUEEZENET, MOBILENET = SHARED / "models/onnx/light_squeezenet.onnx", MODELS / "mobilenet_v2_int8_ptq.tflite"
+TWO_BACK_ENDS = """
+devices:
+  CPU: {host: true, ops: [{match: "*", cost: 1 us}]}
+  WIDE: {launch: 500 us, ops: [{match: [onnx.Softmax, onnx.MaxPool], supported: false}, {match: "*", cost: 1 us}]}
+links: [{between: [CPU, WIDE]}]
+"""
 
 
 def calibrate(model, profile, folder, statuses=(0,)):
@@ -48,14 +54,32 @@ def test_litert_profiles_are_matched_whole(model, profile, total, tmp_path):
     assert place(model, "-c", tmp_path / "mine.yaml")["baselines"]["host"] == pytest.approx(total, rel=5e-3)
 
 
-@pytest.mark.parametrize(
-    ("model", "profile"),
-    [(SQUEEZENET, "squeezenet_ort_opt.json"), (MOBILENET, "mobilenet_v2_int8_ptq_litert_delegate.txt")],
-)
-def test_a_fused_profile_gets_a_warning(model, profile, tmp_path):
-    assert re.search(
-        r"warning: only \d\.\d% of this profile's time", calibrate(model, PROFILES / profile, tmp_path).stderr
+def test_an_optimised_profile_gives_kernels_that_add_up_to_it(tmp_path):
+    result = calibrate(SQUEEZENET, PROFILES / "squeezenet_ort_opt.json", tmp_path)
+    assert "100.0%" in result.stdout and result.stderr == ""
+    times = defaultdict(list)
+    for event in json.loads((PROFILES / "squeezenet_ort_opt.json").read_text()):
+        if event["cat"] == "Node":
+            times[event["name"]].append(event["dur"])
+    ours = place(SQUEEZENET, "-c", tmp_path / "mine.yaml", "--set", "devices.GPU.max_subgraphs=0")
+    assert ours["cost"] == pytest.approx(sum(map(statistics.median, times.values())), rel=5e-3)
+    kinds = {op["name"]: op["op"] for op in ours["ops"]}
+    assert (
+        sum([kinds[name] for name in each["ops"]][-2:] == ["onnx.Conv", "onnx.Relu"] for each in ours["kernels"]) == 26
     )
+
+
+def test_a_delegates_rows_are_matched(tmp_path):
+    result = calibrate(MOBILENET, PROFILES / "mobilenet_v2_int8_ptq_litert_delegate.txt", tmp_path)
+    assert float(re.search(r"([\d.]+)%", result.stdout)[1]) > 95 and result.stderr == ""
+
+
+def test_functions_that_the_runtime_spells_out_are_matched(tmp_path):
+    model = SHARED / "cases/faults/inlined.onnx"
+    (given,) = onnx.load(model).graph.input
+    inputs = {given.name: np.ones([each.dim_value for each in given.type.tensor_type.shape.dim], "float32")}
+    for optimize in (False, True):
+        assert "100.0%" in calibrate(model, onnx_models.profile(model, inputs, tmp_path, optimize), tmp_path).stdout
 
 
 @pytest.mark.parametrize("profile", sorted(PROFILES.iterdir()), ids=lambda path: path.stem)
@@ -85,22 +109,25 @@ def test_a_profile_with_bodies_is_taken_though_their_nodes_share_names(tmp_path)
     assert "{match: onnx.Sigmoid, when:" in (tmp_path / "mine.yaml").read_text()
 
 
-def test_quantized_ops_and_sizes_from_the_data_are_matched_whole(piper, tmp_path):
-    cases = [
-        (onnx_models.quantized_cnn(tmp_path, "QDQ"), {"x": np.ones((1, 3, 16, 16), "float32")}),
-        (piper, onnx_models.piper_inputs()),
-    ]
-    for model, inputs in cases:
-        result = calibrate(model, onnx_models.profile(model, inputs, tmp_path), tmp_path)
-        assert result.stderr == "", result.stdout
+def test_a_quantized_model_has_to_be_profiled_with_its_integer_kernels(tmp_path):
+    model, inputs = onnx_models.quantized_cnn(tmp_path, "QDQ"), {"x": np.ones((1, 3, 16, 16), "float32")}
+    assert "ran in floats" in calibrate(model, onnx_models.profile(model, inputs, tmp_path), tmp_path, [2]).stderr
+    assert calibrate(model, onnx_models.profile(model, inputs, tmp_path, optimize=True), tmp_path).stderr == ""
+
+
+@pytest.mark.parametrize("optimize", [False, True])
+def test_sizes_from_the_data_are_matched_whole(optimize, piper, tmp_path):
+    result = calibrate(piper, onnx_models.profile(piper, onnx_models.piper_inputs(), tmp_path, optimize), tmp_path)
+    assert result.stderr == "", result.stdout
 
 
 def test_the_runners_timings_are_fitted(tmp_path):
+    (tmp_path / "base.yaml").write_text(TWO_BACK_ENDS)
     name = onnx.load(SQUEEZENET).graph.node[39].input[0]
     profile = onnx_models.profile(SQUEEZENET, {name: np.ones((1, 3, 224, 224), "float32")}, tmp_path)
     flags = [
         "-c",
-        ROOT / "benches/two_back_ends.yaml",
+        tmp_path / "base.yaml",
         f"--profile=CPU={profile}",
         f"--profile=WIDE={profile}",
         "-o",

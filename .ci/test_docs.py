@@ -14,7 +14,12 @@ from conftest import MODELS, OPPLACE, ROOT, SHARED, opplace
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # There is no GPU to count on, and no time for a million ops.
-STAND_INS = {"--on GPU=cuda": "--on GPU=cpu", "1e4,1e5,1e6": "1e2,1e3", "1e3,1e4": "1e2,1e3"}
+STAND_INS = {
+    "--on GPU=cuda": "--on GPU=cpu",
+    "1e4,1e5,1e6": "1e2,1e3",
+    "1e3,1e4": "1e2,1e3",
+    "opplace tune": "opplace tune --budget 5s",
+}
 MOBILENET = MODELS / "mobilenet_v2_int8_ptq.tflite"
 SQUEEZENET = SHARED / "models/onnx/light_squeezenet.onnx"
 every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
@@ -46,7 +51,6 @@ def folder(tmp_path):
     """Holds what the examples name."""
     files = {
         "scenarios": ROOT / "scenarios",
-        "benches": ROOT / "benches",
         "model.tflite": MOBILENET,
         "model.mlir": SHARED / "models/mlir/cnn.int8.tfl.mlir",
         "graph.mlir": ROOT / "scenarios/tpu_ranker.mlir",
@@ -92,7 +96,7 @@ def test_a_pages_commands_run(page, folder, request, monkeypatch):
         inputs = dict.fromkeys(["input_ids", "attention_mask", "token_type_ids"], np.ones((1, 128), "int64"))
         exec(blocks(page, "python")[0], {"onnxruntime": onnxruntime, "inputs": inputs})
         (profile,) = folder.glob("onnxruntime_profile*")
-        for name in ("one.json", "two.json", "cpu.json", "cuda.json"):
+        for name in ("cpu.json", "cuda.json"):
             use(profile, name, folder)
     elif page.stem in ("pieces", "running"):
         open_the_batch(folder)
@@ -108,6 +112,7 @@ def test_the_examples_of_the_help_run(folder):
     examples = re.findall(r"(?m)^  (opplace .*)", "".join(helps))
     assert len(examples) > len(names)
     inputs = {open_the_batch(folder): np.ones((1, 3, 224, 224), "float32")}
+    np.savez(folder / "inputs.npz", **inputs)
     profile = onnx_models.profile(folder / "model.onnx", inputs, folder)
     for name in ("cpu.json", "cuda.json"):
         use(profile, name, folder)

@@ -52,18 +52,20 @@ def offloading(*kinds: str) -> dict[str, Any]:
 
 
 def plain(model: Path, backend: str, inputs: dict[str, Any]) -> Action:
-    """What a user would write."""
-    if backend == "openvino":
-        settings = {"INFERENCE_NUM_THREADS": 1, "EXECUTION_MODE_HINT": "ACCURACY"}
+    """What a user would write. `backend` is `cpu` or `openvino`, and may have its `threads`."""
+    threads = int(backend.partition("threads=")[2] or 0)
+    if backend.startswith("openvino"):
+        settings = {"INFERENCE_NUM_THREADS": threads, "EXECUTION_MODE_HINT": "ACCURACY"}
         return functools.partial(import_openvino().Core().compile_model(model, "CPU", settings), inputs)
     if model.suffix == ".onnx":
         onnxruntime = import_onnxruntime()
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1
+        options.intra_op_num_threads = threads
+        options.log_severity_level = 3
         return functools.partial(onnxruntime.InferenceSession(model, options).run, None, inputs)
     from ai_edge_litert.interpreter import Interpreter
 
-    interpreter = Interpreter(str(model), num_threads=1)
+    interpreter = Interpreter(str(model), num_threads=threads or 1)
     interpreter.allocate_tensors()
     given = [each["index"] for each in interpreter.get_input_details()]
     wanted = [each["index"] for each in interpreter.get_output_details()]
@@ -91,7 +93,9 @@ def one_back_end(model: Path, pieces: opplace.Pieces) -> None:
             runner = pieces.load(dict.fromkeys(["CPU", "GPU"], f"{backend},threads=1"))
             ours = functools.partial(runner.run, inputs)
             rounds.append(
-                race({"ours": ours, "plain": plain(model, backend, inputs), "twin": plain(model, backend, inputs)})
+                race(
+                    {"ours": ours, **{name: plain(model, f"{backend},threads=1", inputs) for name in ("plain", "twin")}}
+                )
             )
         ratios = [each["ours"] / each["plain"] for each in rounds]
         noise = max(abs(each["twin"] / each["plain"] - 1) for each in rounds)

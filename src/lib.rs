@@ -24,7 +24,7 @@
 //! | [`Model::price`] | [`Pricing`] | [`Priced`] | [`Priced::to_scenario`] |
 //! | [`Priced::place`] | [`SearchOptions`] | [`Plan`] | [`Plan::explain`], [`Plan::export`], [`Plan::to_json`] |
 //!
-//! [`compare`], [`verify()`] and [`calibrate`] do what the commands of their names do, and [`compat`] has TAC's and
+//! [`compare`], [`verify()`], [`tune()`] and [`calibrate`] do what the commands of their names do, and [`compat`] has TAC's and
 //! TensorFlow's passes. The `opplace` command uses nothing but what is shown here.
 //!
 //! # Progress and cancelling
@@ -79,6 +79,7 @@ mod table;
 mod tensorflow;
 #[cfg(test)]
 mod testing;
+mod tune;
 mod verify;
 
 pub use opplace_graph::source::{Error, ErrorKind, Setting, protect_inputs, word_settings};
@@ -92,7 +93,7 @@ pub use self::analysis::sweep::SweepRange;
 pub use self::analysis::variants::Variants;
 pub use self::api::{
     Extra, Generated, Job, Placed, Verdict, Violation, built_in_cost_model, calibrate, compare, describe_cost_models,
-    device_names_json, parse_time, tpu_clusters, verify,
+    device_names_json, parse_time, tpu_clusters, tune, verify,
 };
 pub use self::cost::parse_number;
 pub use self::export::{ExportOptions, Form};
@@ -108,3 +109,4 @@ pub use self::pieces::{Pieces, SplitOptions};
 pub use self::report::{PlacedOp, PlacedSubgraph};
 pub use self::settings::{Assumption, AssumptionKind, Costs, Override, Pricing};
 pub use self::stages::{Checks, Model, Plan, Priced};
+pub use self::tune::{Candidate, DeviceBackend, MeasuredDevice, TuneOptions, Tuning};

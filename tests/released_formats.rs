@@ -109,7 +109,11 @@ fn timings_give_the_cost_model_that_they_gave() {
     let measurements = Measurements { timings: vec![stored("timings.json")], ..Measurements::default() };
     let pricing = Pricing { assume: Vec::new(), ..under("costs.yaml") };
     let calibration = opplace::calibrate(&Input::file(stored("model.onnx")), &pricing, &measurements).unwrap();
-    assert_eq!(calibration.cost_model_for(&stored("timed.yaml")), fs::read_to_string(stored("timed.yaml")).unwrap());
+    let after_the_comment = |text: String| text.split_once('\n').unwrap().1.to_owned();
+    assert_eq!(
+        after_the_comment(calibration.cost_model_for(&stored("timed.yaml"))),
+        after_the_comment(fs::read_to_string(stored("timed.yaml")).unwrap())
+    );
 }
 
 #[test]

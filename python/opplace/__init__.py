@@ -3,10 +3,10 @@
     import opplace
 
     plan = opplace.place("model.onnx", cost_model="server", dims={"batch": 1})
-    opplace.split("model.onnx", "pieces", cost_model="server", dims={"batch": 1})
-    outputs = opplace.load("pieces", on={"GPU": "cuda"}).run({"x": x})
+    opplace.tune("model.onnx", "tuned", inputs={"x": x})
+    outputs = opplace.load("tuned").run({"x": x})
 
-Every fault is an `opplace.Error`. Times are microseconds, but for `time_limit`, which is seconds.
+Every fault is an `opplace.Error`. Times are microseconds, but for `time_limit` and `budget`, which are seconds.
 """
 
 from typing import TYPE_CHECKING, Any
@@ -15,6 +15,7 @@ from ._calls import annotate, built_in_cost_model, calibrate, compare, explain, 
 from ._loading import load
 from ._native import VERSION
 from ._results import Calibration, Comparison, Explanation, Pieces, Plan, Verdict
+from ._tuning import Tuning, tune
 from .rows import Table
 from .runner.errors import Error
 
@@ -31,6 +32,7 @@ __all__ = [
     "Plan",
     "Runner",
     "Table",
+    "Tuning",
     "Verdict",
     "annotate",
     "built_in_cost_model",
@@ -40,6 +42,7 @@ __all__ = [
     "load",
     "place",
     "split",
+    "tune",
     "verify",
 ]
 

@@ -44,6 +44,19 @@ class Varied:
     robust: bool
 
 
+@dataclass(frozen=True)
+class Tuned:
+    """What is particular to `tune`."""
+
+    on: Pairs
+    inputs: str | None
+    budget: float | None
+    python: str
+    fresh: bool
+    signature: str | None
+    fixed_shapes: bool
+
+
 def wrong(keyword: str, value: object, expected: str) -> Error:
     return Error("bad_input", f"`{keyword}` is {value!r:.80}; expected {expected}")
 
@@ -162,7 +175,7 @@ def _optional(keyword: str, value: Any, check: Callable[[str, Any], T]) -> T | N
     return None if value is None else check(keyword, value)
 
 
-def _seconds(keyword: str, value: Any) -> float:
+def seconds(keyword: str, value: Any) -> float:
     return _amount(keyword, value.total_seconds() if isinstance(value, timedelta) else value, "seconds, from 0 on")
 
 
@@ -204,5 +217,5 @@ class Checked:
         self.max_latency = get("max_latency", _time)
         self.solver = get("solver", text)
         self.gap = get("gap", _share)
-        self.time_limit = get("time_limit", _seconds)
+        self.time_limit = get("time_limit", seconds)
         self.work_limit = get("work_limit", _count)

@@ -150,14 +150,14 @@ def split(
     checked = Checked(settings, Placing, cost_model)
     given = source("model", model)
     folder = pathlib.Path(path("output", output))
-    _check_not_replaced(given, folder)
+    check_not_replaced(given, folder)
     name = None if signature is None else text("signature", signature)
     native, summary = _native.split(given, checked, str(folder), name, flag("fixed_shapes", fixed_shapes))
     _warn(native.warnings)
     return Pieces(folder.absolute(), Plan(native, checked), summary)
 
 
-def _check_not_replaced(model: Source, folder: pathlib.Path) -> None:
+def check_not_replaced(model: Source, folder: pathlib.Path) -> None:
     """A new split replaces the files of an earlier one, and the model may be among them."""
     file = pathlib.Path(os.path.realpath(model.path))
     manifest = folder / "manifest.json"

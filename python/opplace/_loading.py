@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 def load(folder: _settings.Path, on: Mapping[str, Named] | None = None) -> Runner:
-    """Loads a folder that `split` has written, so that `run` takes and gives arrays by name.
+    """Loads a folder that `tune` or `split` has written, so that `run` takes and gives arrays by name.
 
     `on` gives the back end of a device or a kind, as in `{"GPU": "cuda", "CPU": "cpu,threads=4"}`. For the others it is
     the cost model's `backend`, and only the host needs none. It fails unless each back end takes all the ops that the

@@ -37,21 +37,26 @@ class SearchLimits(TypedDict, total=False):
     """After so many table entries, which is the same point on every machine."""
 
 
-class Reading(TypedDict, total=False):
-    """Changes to the cost model, the conditions of the objective, and what the model leaves open."""
+class Sizing(TypedDict, total=False):
+    """Changes to the cost model, and what the model leaves open."""
 
     set: Mapping[str, object] | None
     """New values for keys of the cost model, as in `{"devices.GPU.memory": "8 GB"}`. `None` takes a key away."""
-    dims: Mapping[str, int] | None
-    """The sizes of open dimensions, each by its name, as `batch`, or as `INPUT:AXIS`."""
+    dims: Mapping[str, int | Sequence[int]] | None
+    """The sizes of open dimensions, by name, as `batch`, or as `INPUT:AXIS`. With several, the mean counts."""
     shapes: Mapping[str, Sequence[int] | str] | None
     """The shapes of inputs, and of tensors whose size depends on the data."""
-    shapes_from: Path | None
-    """One of ONNX Runtime's profiles, from which to take such shapes."""
     trips: Mapping[str, float] | None
     """How many trips each loop makes."""
     probabilities: Mapping[str, float | Sequence[float]] | None
     """How likely the first branches of each op are."""
+
+
+class Reading(Sizing, total=False):
+    """Also how to take what the model says, and the conditions of the objective."""
+
+    shapes_from: Path | None
+    """One of ONNX Runtime's profiles, from which to take such shapes."""
     partial: bool
     """Places what can be priced, though some sizes are unknown."""
     pin_given: bool

@@ -96,6 +96,7 @@ class ExplainedOp:
     device: str
     cost: float
     reason: str | None
+    kernel: str | None
 
 
 @dataclass(frozen=True)
@@ -192,3 +193,15 @@ class Finding:
     op: str | None
     location: str
     message: str
+
+
+@dataclass(frozen=True)
+class Candidate:
+    name: str
+    backends: list[str]
+    predicted: float | None
+    measured: float | None
+    spread: float | None
+    difference: float | None
+    winner: bool
+    failure: str | None

@@ -120,14 +120,9 @@ fn is_same(a: &str, b: &str) -> bool {
 }
 
 fn keeping(problem: &Problem, keep: impl Fn(OpIndex, &Text, &Choice) -> bool) -> Problem {
-    let kept = |(op, choices): (OpIndex, &[Choice])| {
-        choices
-            .iter()
-            .copied()
-            .filter(|choice| keep(op, &problem.machine.devices[choice.device].name, choice))
-            .collect::<Vec<_>>()
-    };
-    Problem { choices: problem.choices.entries().map(kept).collect(), given: None, ..problem.clone() }
+    let mut kept = Problem { given: None, ..problem.clone() };
+    kept.keep_choices(|op, choice| keep(op, &problem.machine.devices[choice.device].name, choice));
+    kept
 }
 
 /// A contender's problem, with only the choices that all the others have too. They are of one input, so they have the

@@ -10,6 +10,7 @@ mod plan;
 mod priced;
 mod runtimes;
 
+mod tuning;
 mod verdict;
 
 pub use self::analyses::compare;
@@ -19,6 +20,7 @@ pub use self::catalogue::{
 pub use self::job::{Job, Placed};
 pub use self::priced::Extra;
 pub use self::runtimes::calibrate;
+pub use self::tuning::tune;
 pub use self::verdict::{Verdict, Violation, verify};
 
 /// What a writer of text makes, as a string.

@@ -49,21 +49,11 @@ impl InputFlags {
 /// How to take what an input leaves open, or says of its own placement.
 #[derive(Args)]
 pub struct ReadingFlags {
-    /// Bind an open dimension: its name, `batch`, or INPUT:AXIS
-    #[arg(long, value_name = "NAME=N", value_parser = last_pair)]
-    dim: Vec<Pair>,
-    /// Give the shape of an input, or of a tensor whose size depends on the data
-    #[arg(long, value_name = "TENSOR=AxBxC", value_parser = last_pair)]
-    shape: Vec<Pair>,
+    #[command(flatten)]
+    sizes: SizeFlags,
     /// Take open and data-dependent shapes from one of ONNX Runtime's profiles
     #[arg(long, value_name = "PROFILE")]
     shapes_from: Option<PathBuf>,
-    /// Say how many trips a loop makes
-    #[arg(long, value_name = "OP=N", value_parser = last_pair)]
-    trips: Vec<Pair>,
-    /// Say how likely the first branch is, or each with commas between
-    #[arg(long, value_name = "OP=P", value_parser = last_pair)]
-    probability: Vec<Pair>,
     /// Keep each op on the `tac.device` that the input gives it
     #[arg(long)]
     pin_given: bool,
@@ -77,6 +67,36 @@ pub struct ReadingFlags {
 
 impl ReadingFlags {
     pub fn pricing(&self) -> Pricing {
+        Pricing {
+            assume: self.sizes.assumptions(),
+            pin_given: self.pin_given,
+            soft_placement: self.soft_placement,
+            partial: self.partial,
+            shapes_from: self.shapes_from.clone(),
+            ..Pricing::default()
+        }
+    }
+}
+
+/// What a model leaves open.
+#[derive(Args)]
+pub struct SizeFlags {
+    /// Bind an open dimension: its name, `batch`, or INPUT:AXIS. With several sizes, the plan is best on average
+    #[arg(long, value_name = "NAME=N[,N]...", value_parser = last_pair)]
+    dim: Vec<Pair>,
+    /// Give the shape of an input, or of a tensor whose size depends on the data
+    #[arg(long, value_name = "TENSOR=AxBxC", value_parser = last_pair)]
+    shape: Vec<Pair>,
+    /// Say how many trips a loop makes
+    #[arg(long, value_name = "OP=N", value_parser = last_pair)]
+    trips: Vec<Pair>,
+    /// Say how likely the first branch is, or each with commas between
+    #[arg(long, value_name = "OP=P", value_parser = last_pair)]
+    probability: Vec<Pair>,
+}
+
+impl SizeFlags {
+    pub fn assumptions(&self) -> Vec<Assumption> {
         let mut assume = Vec::new();
         for (kind, pairs) in [
             (AssumptionKind::Dim, &self.dim),
@@ -86,14 +106,7 @@ impl ReadingFlags {
         ] {
             assume.extend(pairs.iter().map(|pair| Assumption::new(kind, &pair.name, &pair.value)));
         }
-        Pricing {
-            assume,
-            pin_given: self.pin_given,
-            soft_placement: self.soft_placement,
-            partial: self.partial,
-            shapes_from: self.shapes_from.clone(),
-            ..Pricing::default()
-        }
+        assume
     }
 }
 

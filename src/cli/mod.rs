@@ -14,6 +14,7 @@ use clap::Parser;
 use opplace::{Error, ErrorKind};
 
 use self::commands::Command;
+pub use self::terminal::progress_bar;
 
 /// Runs a command line, which starts with the program's name, and gives the exit status.
 ///

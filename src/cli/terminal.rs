@@ -57,15 +57,29 @@ pub fn observer() -> Observer {
             _ => format!("the best so far is within {:.2}%; Ctrl-C {effect}", 100.0 * (1.0 - bound / cost)),
         });
     };
-    let observer = Observer { on_progress: Some(Arc::new(on_progress)), ..Observer::default() };
-    let interrupt = Arc::clone(&observer.interrupt);
+    Observer { on_progress: Some(Arc::new(on_progress)), interrupt: interrupt_flag() }
+}
+
+/// From now on Ctrl-C sets this, and a second one ends the process.
+pub fn interrupt_flag() -> Arc<AtomicBool> {
+    let flag = Arc::new(AtomicBool::new(false));
+    let interrupt = Arc::clone(&flag);
     // Where no handler can be set, Ctrl-C simply ends the process.
     let _ = ctrlc::set_handler(move || {
         if interrupt.swap(true, Ordering::SeqCst) || ENDS_PROCESS.load(Ordering::SeqCst) {
             std::process::exit(INTERRUPTED);
         }
     });
-    observer
+    flag
+}
+
+/// Shows how much of a budget is spent, and on what, until it is dropped.
+pub fn progress_bar() -> Arc<impl Fn(f64, &str) + Send + Sync> {
+    const WIDTH: usize = 20;
+    let line = StatusLine::new();
+    Arc::new(move |share: f64, step: &str| {
+        line.show(|| format!("[{:<WIDTH$}] {step:.42}", "=".repeat((share * WIDTH as f64) as usize)));
+    })
 }
 
 /// Does work that leaves nothing behind, during which Ctrl-C ends the process at once.

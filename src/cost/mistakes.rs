@@ -9,7 +9,7 @@ use opplace_graph::ir::{Attribute, Module, OpId, keys};
 use opplace_graph::ops::{BOUNDARY, Class, class_of, is_structural};
 use opplace_graph::source::{Diagnostic, Diagnostics, Error, ErrorKind, Fallible, Pattern, or_list};
 
-use super::{CostModel, DeviceKind, Matcher, Rule};
+use super::{CostModel, DeviceKind, FusedOp, Matcher, Rule};
 use crate::device::DeviceName;
 
 /// The kind of a scenario's op that states none.
@@ -22,6 +22,7 @@ pub fn check_for_mistakes(program: &Module, model: &CostModel, is_scenario: bool
     let checker = Checker::new(program, model);
     let mut faults = Diagnostics::default();
     checker.check_rules(&mut faults);
+    checker.check_fusions(&mut faults);
     if is_scenario {
         checker.check_ops(&mut faults);
     }
@@ -87,6 +88,26 @@ impl<'a> Checker<'a> {
         if faults.is_empty() && !self.has_labels && !self.priced_by_rules.is_empty() {
             for device in self.accelerators() {
                 faults.keep(self.check_not_only_labels(device, &spellings));
+            }
+        }
+    }
+
+    /// A kernel with an op that cannot exist would never be found.
+    fn check_fusions(&self, faults: &mut Diagnostics) {
+        let is_in_program = |name: &String| self.kinds.contains(name.as_str()) || self.matched_by(name).count() > 0;
+        let mut seen = HashSet::default();
+        for fusion in self.model.kinds.iter().flat_map(|device| device.fusions.iter()) {
+            for op in &fusion.ops {
+                let FusedOp::AnyOf(matchers) = op else { continue };
+                for pattern in patterns_among(matchers).filter(|pattern| seen.insert(pattern.text())) {
+                    let meant = match self.spelling(pattern) {
+                        Spelling::Wrong(meant) => meant,
+                        Spelling::Label(meant) if meant.iter().any(is_in_program) => meant,
+                        _ => continue,
+                    };
+                    let error = fusion.span.error(format!("`{:.80}` matches no op", pattern.text()));
+                    faults.push(error.help(self.suggestion(pattern.text(), &meant)));
+                }
             }
         }
     }
@@ -262,7 +283,11 @@ impl<'a> Checker<'a> {
 }
 
 fn patterns(rule: &Rule) -> impl Iterator<Item = &Pattern> {
-    rule.matchers.iter().filter_map(|matcher| if let Matcher::Kind(pattern) = matcher { Some(pattern) } else { None })
+    patterns_among(&rule.matchers)
+}
+
+fn patterns_among(matchers: &[Matcher]) -> impl Iterator<Item = &Pattern> {
+    matchers.iter().filter_map(|matcher| if let Matcher::Kind(pattern) = matcher { Some(pattern) } else { None })
 }
 
 /// The rules that let a device run some op.

@@ -5,7 +5,7 @@ use opplace_graph::rewrite::Rewrites;
 use opplace_graph::source::{Diagnostic, Fallible, Span, Text, one_of};
 use opplace_solver::problem::{DeviceId, InferenceType, Machine};
 
-use super::Rules;
+use super::{Fusions, Rules};
 use crate::device::DeviceName;
 
 #[derive(Clone, Debug)]
@@ -60,6 +60,7 @@ pub struct DeviceKind {
     /// `None` allows them all.
     pub inference_types: Option<(Vec<InferenceType>, Span)>,
     pub rules: Rules,
+    pub fusions: Fusions,
     /// Multiplies every cost that a rule gives.
     pub scale: f64,
     pub rewrites: Rewrites,
@@ -91,6 +92,11 @@ impl CostModel {
     /// The kind of the device that a name stands for.
     pub fn kind_named(&self, name: &str) -> Option<&DeviceKind> {
         self.kinds.iter().find(|kind| kind.name.eq_ignore_ascii_case(DeviceName::parse(name).kind))
+    }
+
+    /// Whether any device runs several ops as one.
+    pub fn has_fusions(&self) -> bool {
+        self.kinds.iter().any(|kind| !kind.fusions.is_empty())
     }
 
     pub fn kind(&self, device: DeviceId) -> &DeviceKind {

@@ -51,24 +51,26 @@ enum Basis<'a> {
     Rules(Facts<'a>),
 }
 
+/// What formulas see of an op in one of its modes. `is_weight` has an entry for each operand.
+pub fn facts_of<'a>(module: &'a Module, op: OpId, mode: Mode, is_weight: &'a [bool]) -> Facts<'a> {
+    let mut operands = Operands::of(module, op);
+    for ty in operands.inputs.iter_mut().chain(&mut operands.outputs) {
+        if let Some(converted) = converted_type(ty, mode) {
+            *ty = converted;
+        }
+    }
+    let work = Work::of(&module[op], &operands);
+    let surroundings = Surroundings { module: Some(module), composites: &[], is_converted: mode.converts };
+    let class = exact_class(&module[op], &operands);
+    Facts { op: &module[op], class, operands, is_weight, work, inference_type: mode.inference_type, surroundings }
+}
+
 impl<'a> Subject<'a> {
     /// `modes` are all of the op's, and `is_weight` has an entry for each operand.
     pub fn new(module: &'a Module, op: OpId, modes: &'a [Mode], mode: Mode, is_weight: &'a [bool]) -> Self {
         let basis = match module[op].attributes.get(&keys::EXPLICIT_COSTS).and_then(Attribute::as_dictionary) {
             Some(costs) => Basis::Explicit(costs),
-            None => {
-                let mut operands = Operands::of(module, op);
-                for ty in operands.inputs.iter_mut().chain(&mut operands.outputs) {
-                    if let Some(converted) = converted_type(ty, mode) {
-                        *ty = converted;
-                    }
-                }
-                let work = Work::of(&module[op], &operands);
-                let surroundings = Surroundings { module: Some(module), composites: &[] };
-                let inference_type = mode.inference_type;
-                let class = exact_class(&module[op], &operands);
-                Basis::Rules(Facts { op: &module[op], class, operands, is_weight, work, inference_type, surroundings })
-            }
+            None => Basis::Rules(facts_of(module, op, mode, is_weight)),
         };
         Self { module, op, modes, mode, basis }
     }
@@ -103,12 +105,6 @@ impl<'a> Subject<'a> {
         // An op without tensors, such as a marker, has nothing to work on.
         facts.work.is_some_and(|work| work.bytes > 0.0 && (work.is_guess || is_unknown_kind))
             && kind.rules.for_op(facts).is_some_and(|rule| rule.cost.as_ref().is_some_and(Formula::reads_flops))
-    }
-
-    /// `None` while a size is unknown, and for an op with costs of its own.
-    pub fn class_and_work(&self) -> Option<(Class, Work)> {
-        let Basis::Rules(facts) = &self.basis else { return None };
-        Some((facts.class, facts.work?))
     }
 
     /// Whether two instances of a kind can differ in price.

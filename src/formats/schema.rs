@@ -254,6 +254,7 @@ fn device() -> Value {
         ("count_activations", "Whether live tensors count against `memory`. They do, unless it spills.", flag()),
         ("rewrites", "Those that the solver may use there.", one_or_more(word(Rewrites::ALL.names()))),
         ("measured", "Rules that give only a cost, for ops that `ops` supports.", list(reference("rule"))),
+        ("fuses", "Ops that it runs as one kernel.", list(fusion())),
         ("scale", "Multiplies every cost that a rule gives.", quantity()),
         ("reserve", "The part of `memory` that the driver and the display take.", quantity()),
         ("default_subgraphs", "How many subgraphs its runtime makes unless it is told otherwise.", quantity()),
@@ -263,11 +264,24 @@ fn device() -> Value {
     mapping(&[], fields)
 }
 
-fn rule() -> Value {
+fn matcher() -> Value {
     let class = mapping(&["class"], [("class", "A class of ops.", word(Class::NAMED.map(|(name, _)| name)))]);
-    let matcher = either(suggested(Class::NAMED.map(|(name, _)| format!("class:{name}"))), class);
+    either(suggested(Class::NAMED.map(|(name, _)| format!("class:{name}"))), class)
+}
+
+fn fusion() -> Value {
+    let op = either(one_or_more(matcher()), json!({"type": "object", "required": ["name"]}));
     let fields = [
-        ("match", "Op names, globs, and classes such as class:conv.", one_or_more(matcher)),
+        ("ops", "In their order, each as a rule's `match` or as name:NAME.", list(op)),
+        ("when", "A condition on the first op, with the `flops` and `bytes` of the kernel.", text()),
+        ("cost", "A formula. Without one, the kernel costs what its dearest op does.", quantity()),
+    ];
+    mapping(&["ops"], fields)
+}
+
+fn rule() -> Value {
+    let fields = [
+        ("match", "Op names, globs, and classes such as class:conv.", one_or_more(matcher())),
         ("when", "A condition, such as `out.rank <= 4`.", text()),
         ("cost", "A formula, such as `2 us + flops / 50 GFLOP/s`.", quantity()),
         ("supported", "False for ops that the device cannot run.", flag()),

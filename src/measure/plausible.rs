@@ -1,9 +1,13 @@
 //! Refuses measurements that cannot be true. A cost model that was fitted to them would be sure of itself, and wrong.
 
-use opplace_graph::ir::{Module, OpId, Scalar};
+use opplace_graph::ir::{Module, OpId, Scalar, keys};
 use opplace_graph::ops::{Class, Operands, Work, class_of};
 use opplace_graph::source::Fallible;
+use opplace_solver::problem::OpIndex;
 
+use super::attribution::Attribution;
+use super::graph::Graph;
+use super::profiles::HOST_PROVIDER;
 use crate::cost::fit::median;
 use crate::cost::{show_rate, show_time};
 use crate::formats::profile::Profile;
@@ -67,4 +71,20 @@ pub fn check_cpu_time(profile: &Profile, program: &Module, id: OpId, time: f64) 
         .file
         .error(message)
         .help("check the unit of its times, and that the model has the sizes that were profiled"))
+}
+
+/// Fails for a profile of a quantized model that was taken without optimisations. Its ops then run in floats.
+pub fn check_quantized(graph: &Graph, profile: &Profile, attribution: &Attribution) -> Fallible<()> {
+    let priced = graph.priced;
+    let is_quantized = |&op: &OpIndex| graph.is_heavy(op) && priced.op(op).has(&keys::ABSORBED);
+    let Some(first) = priced.problem().ops().find(is_quantized) else { return Ok(()) };
+    let is_as_written = |op: OpIndex| {
+        let kernel = attribution.owners[op].map(|owner| &profile.kernels[owner]);
+        kernel.is_some_and(|kernel| kernel.provider == HOST_PROVIDER && kernel.is_of_type(priced.op(op)))
+    };
+    if !priced.problem().ops().filter(is_quantized).all(is_as_written) {
+        return Ok(());
+    }
+    let message = format!("{} is quantized, but here it and all like it ran in floats", priced.op(first).describe());
+    Err(profile.file.error(message).help("only its optimisations make integer kernels, so profile with those left on"))
 }

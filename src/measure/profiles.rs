@@ -2,22 +2,23 @@
 
 use std::sync::Arc;
 
-use foldhash::HashMap;
-use opplace_graph::ir::{Attribute, Module, OpId, keys};
-use opplace_graph::ops::{Class, class_of};
+use opplace_graph::ir::{Module, OpId, keys};
 use opplace_graph::source::{Diagnostic, Fallible, Severity, SourceFile, Text, plural};
 
-use super::plausible::{check_cpu_time, check_run_time};
-use crate::cost::fit::{Sample, median};
-use crate::cost::{DeviceKind, Subject, modes};
+use super::attribution::{Attribution, Role};
+use super::graph::Graph;
+use super::plausible::{check_cpu_time, check_quantized, check_run_time};
+use super::samples::add_samples;
+use super::times::OpTimes;
+use crate::cost::DeviceKind;
+use crate::cost::fit::{Samples, median};
 use crate::formats::profile::{Kernel, Key, Profile};
-use crate::stages::Priced;
 
 /// Below this share of a profile's time, the rates rest on too little.
 const ENOUGH: f64 = 0.8;
 /// Of so many kernels that go by name, one may contradict its op.
 const NAMES_PER_MISMATCH: usize = 20;
-const HOST_PROVIDER: &str = "CPUExecutionProvider";
+pub const HOST_PROVIDER: &str = "CPUExecutionProvider";
 
 /// How a profile's time divides. Each part is over all its runs.
 pub struct Matched {
@@ -45,8 +46,7 @@ impl Matched {
             100.0 * share,
             self.device
         );
-        let help =
-            "a runtime renames the ops that it fuses: profile without graph optimisations, or without the delegate";
+        let help = "a back end that runs many ops as one node shows none of their times; the timings of pieces do";
         (share < ENOUGH).then(|| self.file.error(message).help(help).lowered_to(Severity::Warning))
     }
 }
@@ -69,127 +69,125 @@ fn contradiction(program: &Module, kernel: &Kernel, id: OpId) -> Option<String> 
     None
 }
 
-/// Refuses a profile that seems to be of another model. `ops` has the op of each of its kernels.
-fn check_model(priced: &Priced, profile: &Profile, ops: &[Option<OpId>]) -> Fallible<()> {
-    let program = &priced.program;
+/// Refuses a profile that seems to be of another model.
+fn check_model(graph: &Graph, profile: &Profile, attribution: &Attribution) -> Fallible<()> {
+    let program = &graph.priced.program;
     let refuse = |evidence: &str| Err(profile.of_another_model(program, evidence));
+    let ops = profile.ops(program);
     let pairs = profile.kernels.iter().zip(ops.iter().copied());
     let against = |(kernel, op): (&Kernel, Option<OpId>)| match (op, &kernel.key) {
-        (Some(op), _) => contradiction(program, kernel, op),
+        (Some(op), _) if kernel.fused.is_none() => contradiction(program, kernel, op),
         (None, Some(Key::Position(_))) => Some(format!("it has a `{}` where the model has no op", kernel.op_type)),
         _ => None,
     };
     let evidence = pairs.filter_map(against).collect::<Vec<_>>();
-    let named = ops.iter().flatten().count();
     // A runtime that pads a tensor may keep its op's name, so with names a few may disagree. Positions never do.
-    let tolerance = if profile.kernels.iter().any(|kernel| matches!(kernel.key, Some(Key::Name(_)))) {
-        named / NAMES_PER_MISMATCH
-    } else {
-        0
-    };
+    let has_names = profile.kernels.iter().any(|kernel| matches!(kernel.key, Some(Key::Name(_))));
+    let tolerance = if has_names { ops.iter().flatten().count() / NAMES_PER_MISMATCH } else { 0 };
     if evidence.len() > tolerance {
         return refuse(&evidence[0]);
-    } else if named == 0 {
-        return refuse("none of its kernels is one of the model's ops, though a delegate's own never are");
     }
-    // Where nothing was fused, every heavy op of the entry function must have run.
-    let annotation = &priced.annotation;
-    let mut is_timed = program.per_op(false);
-    for &op in ops.iter().flatten() {
-        is_timed[op] = true;
+    let owners = &attribution.owners;
+    let Some(first) = owners.ids().find(|&op| owners[op].is_some()) else {
+        return refuse("none of its kernels is one of the model's ops");
+    };
+    // Each product of the entry function must have run, unless there is a kernel that may hide any number of them.
+    let unknown = profile.kernels.iter().zip(&attribution.roles).filter(|(_, role)| **role == Role::Unknown);
+    let unknown: Vec<&Kernel> = unknown.map(|(kernel, _)| kernel).collect();
+    let scope_of = &graph.priced.problem().scope_of;
+    let lacking =
+        owners.ids().find(|&op| owners[op].is_none() && scope_of[op] == scope_of[first] && graph.is_heavy(op));
+    if let Some(op) = lacking.filter(|_| unknown.iter().all(|kernel| is_of_delegate(kernel))) {
+        let count = plural(profile.kernels.len(), "kernel");
+        return refuse(&format!("it lacks {}, and has only {count}", graph.priced.op(op).describe()));
     }
-    let entry =
-        annotation.ops.entries().find(|(_, op)| is_timed[**op]).map(|(index, _)| annotation.problem.scope_of[index]);
-    let mut own = annotation.ops.entries().filter(|(index, _)| Some(annotation.problem.scope_of[*index]) == entry);
-    match own.find(|(_, op)| !is_timed[**op] && matches!(class_of(&program[**op].kind), Class::Conv | Class::Matmul)) {
-        Some((_, &op)) if named == ops.len() => {
-            refuse(&format!("it lacks {}, and has only {}", program[op].describe(), plural(named, "op")))
+    match unknown.iter().find(|kernel| is_of_delegate(kernel) && kernel.op_type.contains("GEMM")) {
+        Some(kernel) => {
+            refuse(&format!("it has more kernels such as `{}` than the model has products", kernel.op_type))
         }
-        _ => Ok(()),
+        None => Ok(()),
     }
 }
 
-/// Each op's median over all of a device's profiles.
+/// Whether it is one kernel within a delegate, and not the row of a whole one.
+fn is_of_delegate(kernel: &Kernel) -> bool {
+    kernel.key.is_none() && !kernel.op_type.contains("Delegate")
+}
+
+/// The times of the ops that ran on a device, and how the profile's time divides.
+pub fn read_times(graph: &Graph, profile: &Profile, device: &Text, is_host: bool) -> (OpTimes, Matched) {
+    times_of(graph, profile, &Attribution::of(graph, profile), device, is_host)
+}
+
+fn times_of(
+    graph: &Graph,
+    profile: &Profile,
+    attribution: &Attribution,
+    device: &Text,
+    is_host: bool,
+) -> (OpTimes, Matched) {
+    let is_mixed = !is_host && profile.kernels.iter().any(|kernel| kernel.provider != HOST_PROVIDER);
+    let is_on_device = |kernel: &Kernel| !is_mixed || kernel.provider != HOST_PROVIDER;
+    let times = attribution.times(graph, profile, is_on_device);
+    let mut matched = Matched {
+        device: device.clone(),
+        file: profile.file.clone(),
+        ops: graph.guesses.ids().filter(|&op| times.get(op).is_some()).count(),
+        total: 0.0,
+        matched: 0.0,
+        folded: 0.0,
+        fallen_back: 0.0,
+    };
+    for (kernel, role) in profile.kernels.iter().zip(&attribution.roles) {
+        let time = kernel.runs * median(&mut kernel.times.clone());
+        match role {
+            Role::Encloses => continue,
+            _ if !is_on_device(kernel) => matched.fallen_back += time,
+            Role::Owner | Role::Serves(_) => matched.matched += time,
+            Role::Folded => {
+                matched.matched += time;
+                matched.folded += time;
+            }
+            Role::Unknown => {}
+        }
+        matched.total += time;
+    }
+    (times, matched)
+}
+
+/// Each op's median over all of a device's profiles. Those that differ in what they fuse count as separate samples.
 pub fn samples<'p>(
-    priced: &Priced,
+    graph: &Graph,
     kind: &DeviceKind,
     profiles: impl Iterator<Item = &'p Profile>,
-) -> Fallible<(Vec<Sample>, Vec<Matched>)> {
-    let program = &priced.program;
-    let annotation = &priced.annotation;
-    let mut is_placed = program.per_op(false);
-    for &op in &annotation.ops {
-        is_placed[op] = true;
-    }
-    let absorbed = |op: OpId| {
-        program[op].get(&keys::ABSORBED).into_iter().flat_map(Attribute::items).filter_map(Attribute::as_text)
-    };
-    let mut absorbed_times: HashMap<&Text, Vec<f64>> =
-        annotation.ops.iter().flat_map(|&op| absorbed(op)).map(|name| (name, Vec::new())).collect();
-    let mut times = program.per_op(Vec::new());
+) -> Fallible<(Samples, Vec<Matched>)> {
+    let is_host = kind.instances.contains(&graph.priced.cost_model.machine.host);
     let mut all_matched = Vec::new();
+    let mut alike: Vec<Vec<OpTimes>> = Vec::new();
     for profile in profiles {
-        let ops = profile.ops(program);
-        check_model(priced, profile, &ops)?;
+        let attribution = Attribution::of(graph, profile);
+        check_model(graph, profile, &attribution)?;
         check_run_time(profile)?;
-        let is_host = kind.instances.contains(&priced.cost_model.machine.host);
-        let is_mixed = !is_host && profile.kernels.iter().any(|kernel| kernel.provider != HOST_PROVIDER);
-        let mut matched = Matched {
-            device: kind.name.clone(),
-            file: profile.file.clone(),
-            ops: 0,
-            total: 0.0,
-            matched: 0.0,
-            folded: 0.0,
-            fallen_back: 0.0,
-        };
-        for (kernel, op) in profile.kernels.iter().zip(ops) {
-            let op = op.filter(|&op| kernel.is_of_type(&program[op]) && contradiction(program, kernel, op).is_none());
-            // The time of a loop or a branch is that of the ops within it.
-            if op.is_some_and(|op| class_of(&program[op].kind) == Class::Control) {
-                continue;
+        check_quantized(graph, profile, &attribution)?;
+        for (op, owner) in attribution.owners.entries() {
+            // LiteRT names no provider.
+            if let Some(kernel) = owner.map(|owner| &profile.kernels[owner])
+                && (kernel.provider == HOST_PROVIDER || is_host && kernel.provider.is_empty())
+            {
+                let time = median(&mut kernel.times.clone());
+                check_cpu_time(profile, &graph.priced.program, graph.priced.annotation.ops[op], time)?;
             }
-            let time = kernel.runs * median(&mut kernel.times.clone());
-            matched.total += time;
-            let part = if let Some(Key::Name(name)) = &kernel.key { absorbed_times.get_mut(name) } else { None };
-            match (op, part) {
-                _ if is_mixed && kernel.provider == HOST_PROVIDER => {
-                    matched.fallen_back += time;
-                    continue;
-                }
-                (Some(op), _) if is_placed[op] => {
-                    // LiteRT names no provider.
-                    if kernel.provider == HOST_PROVIDER || is_host && kernel.provider.is_empty() {
-                        check_cpu_time(profile, program, op, median(&mut kernel.times.clone()))?;
-                    }
-                    times[op].extend(&kernel.times);
-                    matched.ops += 1;
-                }
-                (Some(_), _) => matched.folded += time,
-                (None, Some(part)) => part.extend(&kernel.times),
-                (None, None) => continue,
-            }
-            matched.matched += time;
         }
+        let (times, matched) = times_of(graph, profile, &attribution, &kind.name, is_host);
         all_matched.push(matched);
+        match alike.iter_mut().find(|others| others[0].has_kernels_of(&times)) {
+            Some(others) => others.push(times),
+            None => alike.push(vec![times]),
+        }
     }
-    let mut sample = |op: OpId| {
-        let modes = modes(program, op);
-        let is_weight = annotation.weight_flags(program, op);
-        let mode = modes.iter().copied().find(|mode| kind.allows(mode.inference_type)).unwrap_or(modes[0]);
-        let (class, work) =
-            Subject::new(program, op, &modes, mode, &is_weight).class_and_work().filter(|_| !times[op].is_empty())?;
-        let parts: f64 = absorbed(op)
-            .filter(|name| !absorbed_times[name].is_empty())
-            .map(|name| median(&mut absorbed_times[name].clone()))
-            .sum();
-        Some(Sample {
-            kind: program[op].written_kind().clone(),
-            class,
-            inference_type: mode.inference_type,
-            work,
-            time: median(&mut times[op]) + parts,
-        })
-    };
-    Ok((annotation.ops.iter().filter_map(|&op| sample(op)).collect(), all_matched))
+    let mut samples = Samples::default();
+    for times in alike {
+        add_samples(&mut samples, graph, kind, &OpTimes::median_of(&times));
+    }
+    Ok((samples, all_matched))
 }

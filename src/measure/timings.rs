@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use opplace_graph::source::{Diagnostic, Error, Fallible, Position, Severity, Text};
 use opplace_solver::problem::{Link, OpIndex};
 
@@ -53,6 +53,7 @@ impl Observed {
         for piece in timings.pieces.iter().filter(|piece| is_real(&piece.device)) {
             let kind = kind_named(cost_model, &piece.device)?;
             let mut compute = 0.0;
+            let mut ops = HashSet::default();
             for name in &piece.ops {
                 let choices = by_name.get(name.as_str()).map_or(&[][..], |&op| &priced.problem().choices[op]);
                 let Some(choice) = choices.iter().find(|choice| choice.device == kind.instances[0]) else {
@@ -62,6 +63,11 @@ impl Observed {
                     )));
                 };
                 compute += choice.cost;
+                ops.insert(by_name[name.as_str()]);
+            }
+            let kernels = priced.problem().kernels.iter().filter(|kernel| kernel.device == kind.instances[0]);
+            for cut in kernels.filter(|kernel| !kernel.ops().all(|op| ops.contains(&op))) {
+                compute += cut.parts.iter().filter(|part| ops.contains(&part.op)).map(|part| part.loss).sum::<f64>();
             }
             let total: f64 =
                 timings.pieces.iter().filter(|other| other.device == piece.device).map(|other| other.time).sum();
@@ -85,7 +91,9 @@ impl Calibration {
             let (timings, file) = Timings::read(path)?;
             let mut draft = model.clone().into_draft(&Pricing { assume: timings.assume.clone(), ..pricing.clone() })?;
             draft.cost_model = cost_model.clone();
-            observed.add(&draft.price()?, &timings).map_err(|error| error.at(file.span(Position::WholeFile)))?;
+            // Pieces for several sizes are timed at the largest.
+            let priced = draft.price()?.at_each_size().pop().expect("there is a size");
+            observed.add(&priced, &timings).map_err(|error| error.at(file.span(Position::WholeFile)))?;
             for device in &timings.stand_ins {
                 let warning = file.error(format!("the CPU stood in for {device}, so its times are left out"));
                 self.warnings.push(warning.lowered_to(Severity::Warning));
@@ -111,7 +119,7 @@ impl Calibration {
     fn fit_device(&mut self, kind: &DeviceKind, pieces: &[Observation]) {
         let fitted = scale_and_launch(pieces);
         let Pair { first: scale, second: launch } = fitted;
-        let device = self.device(kind);
+        let device = self.model.device(&kind.name);
         if scale > 0.0 {
             device.scale = Some(scale * kind.scale);
         }

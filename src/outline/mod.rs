@@ -26,6 +26,8 @@ pub struct Outlined {
     pub program: Module,
     /// `func_N_KIND_TYPE`.
     pub names: IdVec<SubgraphId, Text>,
+    /// What each op takes in one inference.
+    pub op_times: IdVec<OpIndex, f64>,
     /// Each subgraph's launches, ops and conversions.
     pub costs: IdVec<SubgraphId, f64>,
     pub conversions: Vec<Inserted>,
@@ -50,10 +52,17 @@ pub fn outline(annotated: &Module, annotation: &Annotation, placement: &Placemen
     let mut program = annotated.copy_with_room(new_ops, new_values);
     let mut costs: IdVec<SubgraphId, f64> =
         placement.subgraphs.ids().map(|id| placement.launch_cost(problem, id)).collect();
+    let op_times = problem.op_times(&placement.choices);
     for (index, &op) in annotation.ops.entries() {
-        let choice = placement.choices[index];
-        label(&mut program[op], &problem.machine, choice.target(), Some(choice.cost));
-        costs[placement.subgraph_of[index]] += choice.cost;
+        label(&mut program[op], &problem.machine, placement.choices[index].target(), Some(op_times[index]));
+        costs[placement.subgraph_of[index]] += op_times[index];
+    }
+    for kernel in problem.kernels.iter().filter(|kernel| kernel.is_whole(&placement.choices)) {
+        let ops: Vec<OpId> = kernel.ops().map(|op| annotation.ops[op]).collect();
+        if let Some((&last, before)) = ops.split_last() {
+            let names = Attribute::array(before.iter().map(|&op| Attribute::string(annotated[op].name())));
+            program[last].set(keys::FUSES, names);
+        }
     }
     // Outer scopes go first, since their conversions change what the inner ones read.
     let mut converter = Converter::new(annotation, placement);
@@ -87,6 +96,7 @@ pub fn outline(annotated: &Module, annotation: &Annotation, placement: &Placemen
         made: Outlined {
             program,
             names,
+            op_times,
             costs,
             conversions: converter.inserted,
             schedule: problem.schedule(placement),

@@ -9,13 +9,13 @@ use std::sync::Arc;
 use foldhash::HashSet;
 use opplace_arena::IdVec;
 use opplace_graph::source::{Diagnostic, Error, ErrorKind};
-use opplace_solver::problem::{BrokenRule, Choice, DeviceId, OpIndex, Placement, Problem};
+use opplace_solver::problem::{BrokenRule, DeviceId, OpIndex, Placement, Problem};
 use opplace_solver::solve::{SearchOptions, Solution, Stop};
 
 use super::order::Order;
 use super::restrict::Whole;
 use crate::cost::{show_bytes, show_time};
-use crate::stages::{Plan, Priced};
+use crate::stages::Plan;
 
 /// Each search rules out the answer of the one before, and one or two more are usual.
 const MAX_SEARCHES: usize = 12;
@@ -23,17 +23,18 @@ const MAX_SEARCHES: usize = 12;
 const SMALL_SHARE: f64 = 0.1;
 
 /// A verified plan whose subgraphs run in the order of its pieces.
+#[derive(Clone)]
 pub struct Arranged {
     pub plan: Plan,
     /// The entry function's ops, piece by piece.
     pub groups: Vec<Vec<OpIndex>>,
 }
 
-pub fn arrange(priced: &Priced, whole: &Whole, search: &SearchOptions) -> Result<Arranged, Error> {
-    let best = priced.place(search)?;
+/// `found` is the plan to start from: `best` itself, or that of its problem with some placements ruled out.
+pub fn arrange(best: &Plan, mut found: Plan, whole: &Whole, search: &SearchOptions) -> Result<Arranged, Error> {
     let problem = best.problem();
-    let mut narrowed = best.priced.clone();
-    let mut found = best.clone();
+    let mut narrowed = found.priced.clone();
+    let wanted = problem.cost_of(found.placement());
     let mut searches = 1;
     loop {
         let order = Order::of(problem, found.placement(), whole);
@@ -42,13 +43,15 @@ pub fn arrange(priced: &Priced, whole: &Whole, search: &SearchOptions) -> Result
             let tidied = order.tidied();
             if let Ok(placement) = legal_placement(problem, &tidied, whole)
                 && !plain.as_ref().is_ok_and(|plain| problem.cost_of(plain) < problem.cost_of(&placement))
-                && let Ok(plan) = with_placement(&best, placement)
+                && let Ok(plan) = with_placement(best, placement, wanted)
             {
                 return Ok(Arranged { plan, groups: tidied.pieces() });
             }
         }
         let broken = match plain {
-            Ok(placement) => return Ok(Arranged { plan: with_placement(&best, placement)?, groups: order.pieces() }),
+            Ok(placement) => {
+                return Ok(Arranged { plan: with_placement(best, placement, wanted)?, groups: order.pieces() });
+            }
             Err(broken) => broken,
         };
         let narrowed_problem = &mut Arc::make_mut(&mut narrowed.annotation).problem;
@@ -134,10 +137,7 @@ fn drop_halves(problem: &mut Problem, placement: &Placement, whole: &Whole, brok
         return false;
     }
     let dropped: HashSet<OpIndex> = dropped.into_iter().collect();
-    let kept = |(op, choices): (OpIndex, &[Choice])| {
-        choices.iter().copied().filter(|choice| choice.device != device || !dropped.contains(&op)).collect::<Vec<_>>()
-    };
-    problem.choices = problem.choices.entries().map(kept).collect();
+    problem.keep_choices(|op, choice| choice.device != device || !dropped.contains(&op));
     true
 }
 
@@ -162,7 +162,8 @@ fn lower_limit(problem: &mut Problem, placement: &Placement, broken: BrokenRule)
 }
 
 /// The plan for another placement of the same problem, verified from scratch. The bound still holds.
-fn with_placement(best: &Plan, placement: Placement) -> Result<Plan, Error> {
+/// `wanted` is the cost of the plan before it was arranged.
+fn with_placement(best: &Plan, placement: Placement, wanted: f64) -> Result<Plan, Error> {
     let old = best.placement();
     if placement.choices.iter().eq(old.choices.iter()) && placement.subgraph_of.iter().eq(old.subgraph_of.iter()) {
         return Ok(best.clone());
@@ -173,7 +174,7 @@ fn with_placement(best: &Plan, placement: Placement) -> Result<Plan, Error> {
     let stop = if is_dearer { Stop::Finished } else { best.solution.stop };
     let solution = Solution { placement, cost, lower_bound, stop, ..Solution::clone(&best.solution) };
     let plan = best.with_solution(solution)?;
-    if is_dearer {
+    if cost > wanted {
         return Ok(plan.with_note(
             "shared state has to be in one piece, and each piece holds its own weights; the bound leaves that out",
         ));

@@ -9,6 +9,7 @@ use super::onnx::{Steadiness, Steady, is_onnx, unfused_type};
 use crate::formats::pieces::{End, FixedBranch, Part, Runtime, tensor_names};
 use crate::stages::Priced;
 
+#[derive(Clone)]
 pub struct Ends {
     /// For each value that the source had before any rewrite.
     settled: IdVec<ValueId, SettledType>,

@@ -6,6 +6,7 @@
 mod arrange;
 mod check;
 mod cut;
+mod describe;
 mod ends;
 mod onnx;
 mod order;
@@ -13,26 +14,25 @@ mod restrict;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeSet;
-
 use foldhash::{HashMap, HashSet};
-use opplace_graph::ir::{Attribute, Module, OpId, ValueId, keys};
-use opplace_graph::ops::{Class, class_of, is_constant, is_pure, is_structural};
+use opplace_graph::ir::{Attribute, Module, OpId, keys};
 use opplace_graph::rewrite::{Quirks, replace_ops, simplify};
-use opplace_graph::source::{Error, Fallible, Text, one_of, setting};
-use opplace_solver::problem::{OpIndex, SubgraphId};
+use opplace_graph::source::{Diagnostic, Error, Fallible, Text, one_of, setting};
+use opplace_solver::problem::OpIndex;
 use opplace_solver::solve::SearchOptions;
 
-use self::arrange::{Arranged, arrange};
+pub use self::arrange::Arranged;
+use self::arrange::arrange;
 use self::check::Written;
-use self::cut::{Cut, Owners, cut};
+use self::cut::{Owners, cut};
+use self::describe::Describer;
 use self::ends::Ends;
-use self::onnx::{absorbed_dequantizes, is_heavy};
+use self::onnx::absorbed_dequantizes;
 use self::restrict::{Whole, restrict};
 use crate::formats::manifest::Manifest;
-use crate::formats::pieces::{End, File, Handover, Part, Piece};
+use crate::formats::pieces::{End, File, Handover, Lever, Piece, Runtime};
 use crate::settings::Pricing;
-use crate::stages::{Draft, Model, Plan};
+use crate::stages::{Draft, Model, Plan, Priced, placement_at};
 
 /// How [`Model::split`] is to write its pieces.
 #[derive(Clone, Debug, Default)]
@@ -47,6 +47,8 @@ pub struct SplitOptions {
 pub struct Pieces {
     pub(crate) plan: Plan,
     pub(crate) pieces: Vec<Piece>,
+    /// The model's own.
+    pub(crate) inputs: Vec<End>,
     /// The manifest is last.
     pub(crate) files: Vec<File>,
 }
@@ -57,75 +59,139 @@ pub fn split(
     options: &SplitOptions,
     search: &SearchOptions,
 ) -> Result<Pieces, Error> {
-    let mut draft = model.clone().into_draft(pricing)?;
-    let Some(runtime) = model.runtime.as_deref() else {
+    let splitter = Splitter::new(model, model.clone().into_draft(pricing)?, options)?;
+    splitter.write(splitter.best(search)?, Extras::default())
+}
+
+/// A priced model, of which any number of plans can be written as pieces.
+pub struct Splitter<'a> {
+    model: &'a Model,
+    runtime: &'a dyn Runtime,
+    /// As they are before any is named.
+    ends: Ends,
+    /// It has only the placements that can be written.
+    pub priced: Priced,
+    whole: Whole,
+    source: Module,
+    entry: OpId,
+}
+
+/// What a folder holds besides a plan.
+#[derive(Default)]
+pub struct Extras {
+    pub files: Vec<File>,
+    pub levers: Vec<Lever>,
+}
+
+pub fn runtime_of(model: &Model) -> Fallible<&dyn Runtime> {
+    model.runtime.as_deref().ok_or_else(|| {
         let error = model.program.source.error("only a `.tflite` or `.onnx` model has a runtime to split it for");
-        return Err(error.help(format!("`{}` writes any input as split MLIR", setting("Plan::to_mlir"))).into());
-    };
-    let entry = choose_entry(&mut draft, options.signature.as_deref())?;
-    // Rewrites are carried out in this copy.
-    let mut source = Module::clone(&model.program);
-    let block = source[entry].entry().expect("a subgraph has a body");
-    let priced = draft.price()?;
-    let mut ends = Ends::new(&priced, runtime, &source, block, options.fixed_shapes);
-    let (priced, whole) = restrict(priced, &mut source, block);
+        error.help(format!("`{}` writes any input as split MLIR", setting("Plan::to_mlir")))
+    })
+}
 
-    let Arranged { plan, mut groups } = arrange(&priced, &whole, search)?;
-    if groups.is_empty() {
-        // The outputs are constants, and some piece has to give them.
-        groups.push(Vec::new());
-    }
-    let copies = copies(&plan, &groups, &source);
-    let owners = rewrite_source(&plan, &groups, &mut source, entry);
-    let cuts = cut(&source, runtime, block, &owners, &copies);
-
-    let inputs: Vec<End> = source[block].arguments.iter().map(|&input| ends.whole(&source, input)).collect();
-    let outputs: Vec<End> = source.returned(block).iter().map(|&output| ends.whole(&source, output)).collect();
-    let mut describer = Describer {
-        plan: &plan,
-        whole: &whole,
-        source: &source,
-        ends,
-        returned: source.returned(block).iter().copied().collect(),
-        handed_on: cuts.iter().flat_map(|cut| &cut.inputs).copied().collect(),
-        own_ops: model.program.nested_ops(entry).into_iter().collect(),
-        folded: plan.priced.annotation.folded.iter().copied().collect(),
-        file_names: HashSet::default(),
-    };
-    let mut pieces = Vec::new();
-    for (group, cut) in groups.iter().zip(cuts) {
-        if !cut.ops.is_empty() {
-            pieces.push(describer.piece(group, cut));
+impl<'a> Splitter<'a> {
+    /// `draft` is of `model`.
+    pub fn new(model: &'a Model, mut draft: Draft, options: &SplitOptions) -> Result<Self, Error> {
+        let runtime = runtime_of(model)?;
+        let entry = choose_entry(&mut draft, options.signature.as_deref())?;
+        let mut source = Module::clone(&model.program);
+        let block = source[entry].entry().expect("a subgraph has a body");
+        let priced = draft.price()?;
+        if options.fixed_shapes && !priced.sizes.is_empty() {
+            let message =
+                format!("`{}` makes pieces for one size, and the plan is for several", setting("fixed_shapes"));
+            return Err(Diagnostic::new(message).into());
         }
+        // These come first, since trying out rewrites leaves values in the source that the priced program lacks.
+        let ends = Ends::new(&priced, runtime, &source, block, options.fixed_shapes);
+        let (priced, whole) = restrict(priced, &mut source, block);
+        Ok(Self { model, runtime, ends, priced, whole, source, entry })
     }
 
-    let Handover { mut files, levers } = runtime.write_pieces(&source, entry, &pieces)?;
-    let written = Written {
-        plan: &plan,
-        top: &whole.top,
-        source: &source,
-        inputs: &inputs,
-        outputs: &outputs,
-        pieces: &pieces,
-        files: &files,
-        extension: runtime.extension(),
-    };
-    written.check()?;
-    let manifest = Manifest {
-        extension: runtime.extension(),
-        levers,
-        cost_model: &plan.priced.cost_model,
-        residents: residents(&plan, &outputs),
-        cost: plan.placement().breakdown(plan.problem()).total(),
-        is_at_least: plan.is_at_least(),
-        runtime_settings: serde_json::json!(plan.runtime_settings()),
-        assumptions: &plan.priced.record.assumptions,
-        inputs: &inputs,
-        outputs: &outputs,
-        pieces: &pieces,
-    };
-    files.extend(manifest.files(&files));
-    Ok(Pieces { plan, pieces, files })
+    pub fn best(&self, search: &SearchOptions) -> Result<Arranged, Error> {
+        let best = self.priced.place(search)?;
+        self.arranged(&best, best.clone(), search)
+    }
+
+    /// `found` is a plan of this model with some placements ruled out. It gets the bound of `best`, the best of all.
+    pub fn arranged(&self, best: &Plan, found: Plan, search: &SearchOptions) -> Result<Arranged, Error> {
+        arrange(best, found, &self.whole, search)
+    }
+
+    /// The entry function's own ops, in an order in which they can run.
+    pub fn top_ops(&self) -> &[OpIndex] {
+        &self.whole.top
+    }
+
+    pub fn write(&self, Arranged { plan, mut groups }: Arranged, extras: Extras) -> Result<Pieces, Error> {
+        let Self { model, runtime, entry, ref whole, .. } = *self;
+        // Rewrites are carried out in this copy.
+        let mut source = self.source.clone();
+        let block = source[entry].entry().expect("a subgraph has a body");
+        let mut ends = self.ends.clone();
+        if groups.is_empty() {
+            // The outputs are constants, and some piece has to give them.
+            groups.push(Vec::new());
+        }
+        let copies = copies(&plan, &groups, &source);
+        let owners = rewrite_source(&plan, &groups, &mut source, entry);
+        let cuts = cut(&source, runtime, block, &owners, &copies);
+
+        // Of several sizes, the manifest has the shapes and the times of the largest.
+        let largest = plan.priced.at_each_size().pop().expect("there is a size");
+        let placement = placement_at(largest.problem(), plan.placement());
+        let inputs: Vec<End> = source[block].arguments.iter().map(|&input| ends.whole(&source, input)).collect();
+        let outputs: Vec<End> = source.returned(block).iter().map(|&output| ends.whole(&source, output)).collect();
+        let mut describer = Describer {
+            plan: &plan,
+            op_times: largest.problem().op_times(&placement.choices),
+            whole,
+            source: &source,
+            ends,
+            returned: source.returned(block).iter().copied().collect(),
+            handed_on: cuts.iter().flat_map(|cut| &cut.inputs).copied().collect(),
+            own_ops: model.program.nested_ops(entry).into_iter().collect(),
+            folded: plan.priced.annotation.folded.iter().copied().collect(),
+            file_names: HashSet::default(),
+        };
+        let mut pieces = Vec::new();
+        for (group, cut) in groups.iter().zip(cuts) {
+            if !cut.ops.is_empty() {
+                pieces.push(describer.piece(group, cut));
+            }
+        }
+
+        let Handover { mut files, mut levers } = runtime.write_pieces(&source, entry, &pieces)?;
+        let written = Written {
+            plan: &plan,
+            top: &whole.top,
+            source: &source,
+            inputs: &inputs,
+            outputs: &outputs,
+            pieces: &pieces,
+            files: &files,
+            extension: runtime.extension(),
+        };
+        written.check()?;
+        files.extend(extras.files);
+        levers.extend(extras.levers);
+        let manifest = Manifest {
+            extension: runtime.extension(),
+            levers,
+            cost_model: &plan.priced.cost_model,
+            residents: residents(&plan, &outputs),
+            cost: placement.breakdown(largest.problem()).total(),
+            is_at_least: plan.is_at_least(),
+            runtime_settings: serde_json::json!(plan.runtime_settings()),
+            assumptions: &plan.priced.record.assumptions,
+            inputs: &inputs,
+            outputs: &outputs,
+            pieces: &pieces,
+        };
+        files.extend(manifest.files(&files));
+        Ok(Pieces { plan, pieces, inputs, files })
+    }
 }
 
 /// Makes one function the only entry. Adds a note if there were others and none was asked for.
@@ -158,13 +224,6 @@ fn choose_entry(draft: &mut Draft, wanted: Option<&str>) -> Fallible<OpId> {
         ));
     }
     Ok(entry)
-}
-
-/// Whether one run of an op, apart from its regions, can change what the next gives in a way that anyone could tell.
-fn keeps_state(module: &Module, id: OpId) -> bool {
-    let op = &module[id];
-    let is_plain = op.regions.is_empty() && !is_structural(op) && class_of(&op.kind) != Class::Random;
-    op.has("seed") || is_plain && !is_pure(module, id)
 }
 
 /// The names of the outputs that a pin keeps away from the host.
@@ -213,74 +272,4 @@ fn rewrite_source(plan: &Plan, groups: &[Vec<OpIndex>], source: &mut Module, ent
     let left: HashSet<OpId> = source.nested_ops(entry).into_iter().collect();
     owners.retain(|op, _| left.contains(op));
     owners
-}
-
-/// Says of each piece what the manifest and the writer of its file need.
-struct Describer<'a> {
-    plan: &'a Plan,
-    whole: &'a Whole,
-    source: &'a Module,
-    ends: Ends,
-    /// The model's outputs.
-    returned: HashSet<ValueId>,
-    /// The values that some piece takes.
-    handed_on: HashSet<ValueId>,
-    /// The ops that the model's file has. A rewrite's are not among them.
-    own_ops: HashSet<OpId>,
-    folded: HashSet<OpId>,
-    file_names: HashSet<String>,
-}
-
-impl Describer<'_> {
-    fn piece(&mut self, group: &[OpIndex], cut: Cut) -> Piece {
-        let Self { plan, whole, source, .. } = *self;
-        let placement = plan.placement();
-        let machine = &plan.priced.cost_model.machine;
-        let id = group.first().map_or(machine.host, |&op| placement.choices[op].device);
-        let placed: Vec<OpIndex> = group.iter().flat_map(|&op| &whole.within[op]).copied().collect();
-        let subgraphs: BTreeSet<SubgraphId> = placed.iter().map(|&op| placement.subgraph_of[op]).collect();
-        let launches = subgraphs.iter().fold(0.0, |sum, &each| sum + placement.launch_cost(plan.problem(), each));
-        let placed_ops = group.iter().map(|&op| plan.priced.annotation.ops[op]);
-        let nested: BTreeSet<OpId> = cut.ops.iter().flat_map(|&op| source.nested_ops(op)).collect();
-        let named = nested.iter().filter(|&op| self.own_ops.contains(op) && !is_constant(&source[*op]));
-        let op_names: Vec<(OpId, Text)> = named.map(|&op| (op, plan.priced.program[op].name().clone())).collect();
-        Piece {
-            name: self.file_name(subgraphs.first().map_or("constants", |&first| &plan.outlined.names[first])),
-            device: machine.devices[id].name.clone(),
-            kind: machine.devices[id].kind.clone(),
-            is_on_host: id == machine.host,
-            cost: placed.iter().fold(launches, |sum, &op| sum + placement.choices[op].cost),
-            placed: placed.iter().map(|&op| plan.priced.op(op).name().clone()).collect(),
-            folded: op_names.iter().filter(|(op, _)| self.folded.contains(op)).map(|(_, name)| name.clone()).collect(),
-            op_names: op_names.into_iter().collect(),
-            is_stateful: nested.iter().any(|&op| keeps_state(source, op)),
-            inputs: cut.inputs.iter().flat_map(|&value| self.ends.between_pieces(source, value)).collect(),
-            outputs: cut.outputs.iter().flat_map(|&value| self.outputs(value)).collect(),
-            fixed_branches: self.ends.fixed_branches.iter().filter(|each| nested.contains(&each.op)).copied().collect(),
-            heavy_ops: placed_ops.filter(|&op| is_heavy(&plan.priced.program, op)).collect(),
-            ops: cut.ops,
-        }
-    }
-
-    /// The caller gets an output whole, in whatever form a later piece takes it.
-    fn outputs(&mut self, value: ValueId) -> Vec<End> {
-        let mut ends = self.ends.between_pieces(self.source, value);
-        if self.returned.contains(&value) && ends[0].part != Part::Whole {
-            if !self.handed_on.contains(&value) {
-                ends.clear();
-            }
-            ends.push(self.ends.whole(self.source, value));
-        }
-        ends
-    }
-
-    /// A name that is not yet taken, without its extension.
-    fn file_name(&mut self, subgraph: &str) -> String {
-        // A device's name is the user's text, and must not steer a path.
-        let mut name = subgraph.replace(|each: char| !each.is_alphanumeric(), "_");
-        while !self.file_names.insert(name.clone()) {
-            name.push('_');
-        }
-        name
-    }
 }

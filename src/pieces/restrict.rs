@@ -23,7 +23,7 @@ pub struct Whole {
     pub stateful: Vec<OpIndex>,
     /// Whether each op is one of those, or waits for one.
     pub follows_state: IdVec<OpIndex, bool>,
-    /// Whether the runtime makes one kernel of each op and one that reads it.
+    /// Whether a runtime makes one kernel of each op and one that reads it.
     pub has_fused_reader: IdVec<OpIndex, bool>,
 }
 
@@ -45,7 +45,10 @@ pub fn restrict(mut priced: Priced, source: &mut Module, block: BlockId) -> (Pri
             annotation.add_tie(group.to_vec(), Tie::Whole);
         }
     }
-    let has_fused_reader = tie_fusions(annotation, &priced.program, source, &index_of);
+    let mut has_fused_reader = tie_fusions(annotation, &priced.program, source, &index_of);
+    for op in annotation.problem.kernels.iter().flat_map(|kernel| kernel.ops().rev().skip(1)) {
+        has_fused_reader[op] = true;
+    }
     (priced, Whole { top, within, stateful, follows_state, has_fused_reader })
 }
 
@@ -82,10 +85,9 @@ fn drop_unwritable_rewrites(
         let is_plain = index_of.contains_key(&op) && !choice.converts && source.types(op).eq(program.types(op));
         is_plain && annotation.rewrite(index, choice).rewrites.apply(source, op, Quirks::default()).is_some()
     };
-    let kept = |(index, choices): (OpIndex, &[Choice])| {
-        choices.iter().copied().filter(|choice| !choice.rewritten || can_write(index, choice)).collect::<Vec<_>>()
-    };
-    annotation.problem.choices = annotation.problem.choices.entries().map(kept).collect();
+    let mut problem = annotation.problem.clone();
+    problem.keep_choices(|index, choice| !choice.rewritten || can_write(index, choice));
+    annotation.problem = problem;
 }
 
 fn share_state(

@@ -263,7 +263,7 @@ fn the_check_finds_pieces_that_are_not_the_plans() {
         let inputs = made.pieces[0].inputs.clone();
         let outputs = made.pieces[1].outputs.clone();
         spoil(&mut made);
-        let Pieces { plan, pieces, files } = &made;
+        let Pieces { plan, pieces, files, .. } = &made;
         let top: Vec<OpIndex> = plan.problem().ops().collect();
         let written = Written {
             plan,

@@ -8,6 +8,7 @@ use opplace_solver::problem::OpIndex;
 
 use super::summary::shortened;
 use crate::formats::stated::Caveats;
+use crate::goal::Objective;
 use crate::stages::{Plan, Priced};
 
 /// A headline names at most so many loops.
@@ -35,15 +36,22 @@ pub fn caveats_of_costs(priced: &Priced) -> Caveats {
     let mut unpriced: BTreeSet<OpIndex> = annotation.guessed.iter().map(|&(op, _)| op).collect();
     unpriced.extend(&annotation.unpriced);
     unpriced.retain(|&op| annotation.problem.frequency(op) > 0.0);
-    Caveats {
-        phrases: phrases(priced, unpriced.len()),
-        is_at_least: priced.unknowns.leave_out_ops() || !unpriced.is_empty(),
+    let mut phrases = phrases(priced, unpriced.len());
+    if !priced.sizes.is_empty() {
+        // A scenario's tensor has one type, and memory has to hold the largest.
+        phrases.push("transfers at the largest size".into());
     }
+    Caveats { phrases, is_at_least: priced.unknowns.leave_out_ops() || !unpriced.is_empty() }
 }
 
 fn phrases(priced: &Priced, unpriced: usize) -> Vec<String> {
     let unknowns = &priced.unknowns;
     let mut phrases: Vec<String> = unknowns.inherited.phrases.iter().map(|phrase| printable(phrase)).collect();
+    if !priced.sizes.is_empty() {
+        let basis =
+            if priced.record.goal.objective == Objective::Throughput { "for an even mix of" } else { "the mean over" };
+        phrases.push(format!("{basis} {} sizes", priced.sizes.len()));
+    }
     if unpriced > 0 {
         phrases.push(format!("{} not priced", plural(unpriced, "op")));
     }

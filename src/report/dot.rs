@@ -29,7 +29,7 @@ pub fn dot(plan: &Plan) -> String {
         );
         for &index in ops {
             let op = priced.op(index);
-            let cost = plan.priced.units().cost(placement.choices[index].cost * rates.devices[device]);
+            let cost = plan.priced.units().cost(plan.outlined.op_times[index] * rates.devices[device]);
             text += &format!(
                 "    op{} [label=\"{}\\n{}, {cost}\"];\n",
                 index.index(),

@@ -8,6 +8,7 @@ use opplace_solver::problem::OpIndex;
 use serde_json::json;
 
 use super::json::Lines;
+use super::kernels::kernel_remarks;
 use super::summary::{footnotes, headline, shortened, title};
 use super::transfers::{Caused, largest_transfers};
 use super::units::Units;
@@ -57,11 +58,6 @@ pub fn penalty_text(units: Units, penalty: Penalty) -> String {
     }
 }
 
-/// What the op itself would cost on a device.
-pub fn own_cost(plan: &Plan, op: OpIndex, alternative: &Alternative, rate: f64) -> Option<f64> {
-    plan.problem().least_cost(op, alternative.device).map(|cost| cost * rate)
-}
-
 pub fn explanation_text(explanation: &Explanation) -> String {
     let plan = &explanation.plan;
     let is_about_all = explanation.ops.len() == plan.priced.annotation.ops.len();
@@ -97,6 +93,8 @@ fn by_reason(plan: &Plan, explanation: &Explanation) -> Table {
 fn by_op(plan: &Plan, explanation: &Explanation) -> Table {
     let priced = &plan.priced;
     let choices = &plan.placement().choices;
+    let times = &plan.outlined.op_times;
+    let remarks = kernel_remarks(plan);
     let mut ops = explanation.ops.clone();
     let units = plan.priced.units();
     let devices = &priced.cost_model.machine.devices;
@@ -105,7 +103,7 @@ fn by_op(plan: &Plan, explanation: &Explanation) -> Table {
     let dearest = format!("the dearest ops (`{}` or `{}` for others)", setting("ops"), setting("to_json"));
     table.row(&[if ops.len() > MAX_OPS { &dearest } else { "op" }, "", "device", "cost", "", "if forced", ""]);
     if ops.len() > MAX_OPS {
-        ops.sort_by(|&a, &b| choices[b].cost.total_cmp(&choices[a].cost));
+        ops.sort_by(|&a, &b| times[b].total_cmp(&times[a]));
         ops.truncate(MAX_OPS / 4);
     }
     for index in ops {
@@ -115,12 +113,13 @@ fn by_op(plan: &Plan, explanation: &Explanation) -> Table {
             &shortened(op.name()),
             op.written_kind(),
             &devices[own.device].name,
-            &units.cost(own.cost * rates.devices[own.device]),
+            &units.cost(times[index] * rates.devices[own.device]),
             "placed",
+            "",
+            remarks.get(&index).map_or("", String::as_str),
         ]);
         for each in &explanation.alternatives[index] {
-            let cost =
-                own_cost(plan, index, each, rates.devices[each.device]).map_or("-".into(), |cost| units.cost(cost));
+            let cost = each.own_cost.map_or("-".into(), |cost| units.cost(cost));
             let penalty = each.penalty.map(|penalty| penalty_text(units, penalty)).unwrap_or_default();
             table.row(&[
                 "",
@@ -188,13 +187,14 @@ pub fn explanation_json(explanation: &Explanation, out: &mut impl Write) -> Resu
     let solution = &plan.solution;
     let rates = plan.problem().rates();
     let name = |id| priced.cost_model.machine.devices[id].name.as_str();
+    let remarks = kernel_remarks(plan);
     let entry = |&index: &OpIndex| {
         let op = priced.op(index);
         let own = solution.placement.choices[index];
         let alternative = |each: &Alternative| {
             json!({
                 "device": name(each.device),
-                "cost": own_cost(plan, index, each, rates.devices[each.device]),
+                "cost": each.own_cost,
                 "reason": each.reason.name(),
                 "detail": each.cause.text,
                 "location": each.cause.span.as_ref().map(ToString::to_string),
@@ -206,7 +206,8 @@ pub fn explanation_json(explanation: &Explanation, out: &mut impl Write) -> Resu
         let elsewhere = explanation.alternatives[index].iter().map(alternative);
         json!({
             "name": op.name().as_str(), "op": op.written_kind().as_str(), "device": name(own.device),
-            "cost": own.cost * rates.devices[own.device], "reason": reason,
+            "cost": plan.outlined.op_times[index] * rates.devices[own.device], "reason": reason,
+            "kernel": remarks.get(&index),
             "elsewhere": elsewhere.collect::<Vec<_>>(),
         })
     };

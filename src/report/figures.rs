@@ -147,9 +147,9 @@ pub fn usages(plan: &Plan) -> Vec<Usage> {
         ..Usage::default()
     };
     let mut usages: IdVec<DeviceId, Usage> = problem.machine.devices.ids().map(usage).collect();
-    for choice in placement.choices.iter() {
+    for (op, choice) in placement.choices.entries() {
         usages[choice.device].ops += 1;
-        usages[choice.device].compute += choice.cost;
+        usages[choice.device].compute += plan.outlined.op_times[op];
     }
     usages.to_vec()
 }

@@ -10,6 +10,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::figures::{Usage, baselines, link_loads, stages, transfers, usages};
+use super::kernels::placed_kernels;
 use super::{caveats, plan_notes};
 use crate::analysis::bench::Series;
 use crate::formats::placement::FORMAT;
@@ -27,7 +28,7 @@ impl<'a, W: Write> Lines<'a, W> {
         write!(out, "{{\n  \"format\": {FORMAT}").map(|()| Self { out })
     }
 
-    fn field(&mut self, key: &str, value: impl Serialize) -> Result<()> {
+    pub fn field(&mut self, key: &str, value: impl Serialize) -> Result<()> {
         write!(self.out, ",\n  \"{key}\": ")?;
         Ok(serde_json::to_writer(&mut *self.out, &value)?)
     }
@@ -107,17 +108,21 @@ struct DeviceEntry<'a> {
 }
 
 pub fn placement_json(plan: &Plan, out: &mut (impl Write + Send)) -> Result<()> {
-    // The first lists go straight out, while another core prepares the rest.
     let mut json = Lines::start(out)?;
+    placement_fields(plan, &plan_notes(plan), &mut json)?;
+    json.finish()
+}
+
+pub fn placement_fields(plan: &Plan, notes: &[String], json: &mut Lines<impl Write + Send>) -> Result<()> {
+    // The first lists go straight out, while another core prepares the rest.
     let mut rest = Vec::new();
     let (first, second) = rayon::join(
-        || verdict(plan, &plan_notes(plan), &mut json).and_then(|()| ops(plan, &mut json)),
+        || verdict(plan, notes, json).and_then(|()| ops(plan, json)),
         || details(plan, &mut Lines { out: &mut rest }),
     );
     first?;
     second?;
-    json.out.write_all(&rest)?;
-    json.finish()
+    json.out.write_all(&rest)
 }
 
 /// The keys that every JSON about one plan starts with.
@@ -147,7 +152,7 @@ pub fn placed_ops(plan: &Plan) -> impl Iterator<Item = PlacedOp<'_>> {
         device: &plan.problem().machine.devices[choice.device].name,
         inference_type: choice.inference_type.name(),
         subgraph: &plan.outlined.names[placement.subgraph_of[index]],
-        cost: choice.cost * rates.devices[choice.device],
+        cost: plan.outlined.op_times[index] * rates.devices[choice.device],
         start: starts.as_ref().map(|starts| starts[index]),
     })
 }
@@ -221,6 +226,13 @@ fn details(plan: &Plan, json: &mut Lines<impl Write>) -> Result<()> {
         names.map(move |name| json!({"name": name.as_str(), "by": program[op].name().as_str()}))
     });
     json.list("absorbed", absorbed)?;
+    json.list("kernels", placed_kernels(plan))?;
+    json.list(
+        "sizes",
+        plan.costs_by_size()
+            .into_iter()
+            .map(|(dims, cost)| json!({"dims": dims.0.iter().cloned().collect::<serde_json::Value>(), "cost": cost})),
+    )?;
     json.list("unpriced", plan.unpriced_ops().iter().map(|&op| plan.priced.op(op).name().as_str()))?;
     let unknowns = &plan.priced.unknowns;
     json.list("bounded", unknowns.bounded.iter().map(|&value| program.value_name(value).to_string()))?;

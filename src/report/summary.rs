@@ -92,6 +92,9 @@ pub fn headline(plan: &Plan) -> Table {
     let problem = plan.problem();
     let among = if goal.contiguous { " (contiguous)" } else { "" };
     table.row(&[&format!("{}{among}", goal.objective.name()), &qualified_cost(plan), &proof(plan)]);
+    for (dims, cost) in plan.costs_by_size() {
+        table.row(&[&format!("  with {dims}"), &qualified(plan, cost)]);
+    }
     match goal.objective {
         Objective::Energy => {
             let limit = goal.max_latency.map(|limit| format!("of at most {}", show_time(limit)));
@@ -139,7 +142,7 @@ pub fn shortened(name: &str) -> String {
     format!("{ELLIPSIS}{end}")
 }
 
-fn subgraphs(plan: &Plan) -> Table {
+pub fn subgraphs(plan: &Plan) -> Table {
     let priced = &plan.priced;
     let placement = plan.placement();
     let problem = priced.problem();
@@ -271,7 +274,7 @@ fn trade_off(plan: &Plan, points: &[Point]) -> Table {
     table
 }
 
-fn devices(plan: &Plan) -> Table {
+pub fn devices(plan: &Plan) -> Table {
     let units = plan.priced.units();
     let usages = usages(plan);
     let has_state = usages.iter().any(|usage| usage.state > 0.0);

@@ -58,7 +58,7 @@ impl Trace {
             let lane = self.take_lane(device.index(), schedule.starts[id], schedule.end_of(id));
             self.add(&plan.outlined.names[id], "subgraph", lane, schedule.starts[id], schedule.durations[id]);
             for &op in members[id].iter().filter(|&&op| problem.parent(op).is_none()) {
-                self.add(plan.priced.op(op).name(), "op", lane, op_starts[op], placement.choices[op].cost);
+                self.add(plan.priced.op(op).name(), "op", lane, op_starts[op], plan.outlined.op_times[op]);
             }
         }
     }

@@ -38,12 +38,16 @@ impl fmt::Display for Cause {
 impl Priced {
     /// Why an op has no choice on a device.
     pub(crate) fn refusal(&self, op: OpIndex, device: DeviceId) -> Cause {
+        if let Some(size) = self.sizes.iter().rfind(|size| !size.annotation.problem.can_run(op, device)) {
+            let (span, text) = size.annotation.refusal(&size.program, &self.cost_model, op, device);
+            return Cause::new(format!("with {}, {text}", size.dims), Some(span));
+        }
         let (span, text) = self.annotation.refusal(&self.program, &self.cost_model, op, device);
         Cause::new(text, Some(span))
     }
 
     /// The same as a whole sentence, in which the device is called `name`.
-    pub(super) fn cannot_run(&self, op: OpIndex, device: DeviceId, name: &str) -> Cause {
+    pub(crate) fn cannot_run(&self, op: OpIndex, device: DeviceId, name: &str) -> Cause {
         let refusal = self.refusal(op, device);
         Cause::new(format!("{} cannot run on {name}: {}", self.op(op).describe(), refusal.text), refusal.span)
     }

@@ -10,12 +10,14 @@
 mod cause;
 mod check;
 mod infeasible;
+mod kernels;
 mod model;
 mod plan;
 mod price;
 mod priced;
 mod resolve;
 mod score;
+mod sizes;
 #[cfg(test)]
 mod tests;
 mod unknown;
@@ -31,6 +33,7 @@ pub use self::plan::{Plan, RuntimeSetting, checked_search, refuse_findings};
 pub use self::price::{Draft, check_solver};
 pub use self::priced::Priced;
 pub use self::score::Move;
+pub use self::sizes::placement_at;
 
 /// How long each step has taken so far.
 #[derive(Clone, Copy, Debug, Default, serde::Serialize)]

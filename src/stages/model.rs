@@ -14,7 +14,7 @@ use super::{Draft, Priced, Seconds};
 use crate::cost::Format;
 use crate::formats::pieces::Runtime;
 use crate::formats::profile::Profile;
-use crate::formats::stated::Stated;
+use crate::formats::stated::{OwnCosts, Stated};
 use crate::import::{Imported, import};
 use crate::input::Input;
 use crate::settings::Pricing;
@@ -90,6 +90,11 @@ impl Model {
         &self.program.source.name
     }
 
+    /// Whether it is a scenario that names or holds a cost model.
+    pub(crate) fn has_cost_model(&self) -> bool {
+        !matches!(self.stated.costs, OwnCosts::Missing(_))
+    }
+
     /// Settles the shapes, and works out what each op costs on each device.
     pub fn price(&self, pricing: &Pricing) -> Result<Priced, Error> {
         self.clone().into_priced(pricing)
@@ -127,7 +132,12 @@ impl Model {
             if !profile.has_shapes() {
                 return Err(profile.file.error("this profile has no shapes, as one of ONNX Runtime's would").into());
             }
-            hints.observed = profile.observed_types(&program)?;
+            hints.observed = profile.observed_types(&program);
+            if hints.observed.is_empty() {
+                return Err(profile
+                    .of_another_model(&program, "none of its kernels has the name and type of an op")
+                    .into());
+            }
         }
         Ok(Draft {
             program,

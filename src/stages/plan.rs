@@ -8,7 +8,9 @@ use opplace_graph::source::{Diagnostic, Error, ErrorKind, setting, setting_to};
 use opplace_solver::problem::{OpIndex, Placement, Problem};
 use opplace_solver::solve::{Baselines, Fact, Outcome, Point, SearchOptions, Solution, Solver, Stop, conflict, solve};
 
+use super::kernels::{gather_kernels, without_scattered_kernels};
 use super::price::check_solver;
+use super::sizes::solution_at;
 use super::{Priced, Seconds, infeasible, timed};
 use crate::formats::record::Record;
 use crate::outline::{Outlined, Transfers, outline};
@@ -111,8 +113,9 @@ impl Plan {
 
     /// The plan for another solution of the same problem, verified from scratch.
     pub(crate) fn with_solution(&self, solution: Solution) -> Result<Self, Error> {
-        let outlined = outline_and_verify(&self.priced, &solution, Transfers::Implied, &mut Seconds::default())?;
-        Ok(Self { solution: Arc::new(solution), outlined: Arc::new(outlined), ..self.clone() })
+        let (priced, solution) = without_scattered_kernels(self.priced.clone(), solution);
+        let outlined = outline_and_verify(&priced, &solution, Transfers::Implied, &mut Seconds::default())?;
+        Ok(Self { priced, solution: Arc::new(solution), outlined: Arc::new(outlined), ..self.clone() })
     }
 
     /// The outlined program with an op for each hop, which is verified in its turn.
@@ -143,11 +146,13 @@ impl Priced {
             (outcome, baselines) = solve(priced.problem(), search);
         }
         let mut seconds = Seconds { solve: started.elapsed().as_secs_f64(), ..self.seconds };
-        let solution = match outcome {
+        let mut solution = match outcome {
             Outcome::Found(solution) => solution,
             Outcome::Infeasible => return Err(infeasible::explain(&priced, search)),
             Outcome::Unknown(stop) => return Err(none_found(stop)),
         };
+        gather_kernels(priced.problem(), &mut solution);
+        let (priced, solution) = without_scattered_kernels(priced, solution);
         let outlined = outline_and_verify(&priced, &solution, Transfers::Implied, &mut seconds)?;
         Ok(Plan {
             priced,
@@ -178,6 +183,15 @@ fn outline_and_verify(
     seconds: &mut Seconds,
 ) -> Result<Outlined, Error> {
     let placement = &solution.placement;
+    if !priced.sizes.is_empty() {
+        // The costs are the means, but a program has one size. Each is verified, and the largest is kept.
+        let mut outlined = outline(&priced.program, &priced.annotation, placement, transfers);
+        for one in priced.at_each_size() {
+            outlined.program =
+                outline_and_verify(&one, &solution_at(one.problem(), solution), transfers, seconds)?.program;
+        }
+        return Ok(outlined);
+    }
     let mut rewritten = RewrittenOps::default();
     for (op, rewrite) in priced.annotation.chosen_rewrites(&placement.choices) {
         rewritten.insert(priced.op(op).name().clone(), (rewrite.rewrites, placement.choices[op].inference_type));

@@ -9,6 +9,7 @@ use opplace_graph::source::{Diagnostic, Text};
 use opplace_solver::problem::{OpIndex, Problem};
 
 use super::Seconds;
+use super::sizes::AtSize;
 use super::unknown::Unknowns;
 use crate::cost::{Annotation, CostModel, DeviceKind, modes};
 use crate::formats::record::Record;
@@ -34,6 +35,8 @@ pub struct Priced {
     pub(crate) cost_model: Arc<CostModel>,
     pub(crate) record: Arc<Record>,
     pub(crate) annotation: Arc<Annotation>,
+    /// Empty unless it is priced for several sizes. The program is then the largest, and the problem their mean.
+    pub(crate) sizes: Arc<[AtSize]>,
     /// Whether the input came with a placement.
     pub(crate) has_given: bool,
     /// The values whose shape rests on an assumption about the data.
@@ -64,6 +67,13 @@ impl Priced {
         &machine.devices[machine.host].name
     }
 
+    /// The same model with a changed problem, such as one in which some placements are ruled out.
+    pub(crate) fn narrowed(&self, narrow: impl FnOnce(&mut Problem)) -> Self {
+        let mut narrowed = self.clone();
+        narrow(&mut Arc::make_mut(&mut narrowed.annotation).problem);
+        narrowed
+    }
+
     /// The places of the problem's pins that may give way, in order.
     pub(super) fn soft_pins(&self) -> Vec<usize> {
         let rules = &self.annotation.pin_rules;
@@ -88,23 +98,23 @@ impl Priced {
     /// A program in which each op says what one run of it costs on each kind of device.
     pub(crate) fn program_with_costs(&self) -> Module {
         let mut program = Module::clone(&self.program);
+        let problem = self.problem().unfused();
         for (index, &op) in self.annotation.ops.entries() {
-            let on_kind = |kind: &DeviceKind| (kind.name.clone(), Attribute::f32(self.cost_per_run(index, kind)));
+            let on_kind = |kind: &DeviceKind| (kind.name.clone(), Attribute::f32(cost_per_run(&problem, index, kind)));
             let own_type = modes(&self.program, op)[0].inference_type;
             program[op].set(keys::PER_DEVICE_COSTS, Attribute::dictionary(self.cost_model.kinds.iter().map(on_kind)));
             program[op].set(keys::INFERENCE_TYPE, Attribute::String(own_type.name().clone()));
         }
         program
     }
+}
 
-    /// In the cheapest inference type.
-    fn cost_per_run(&self, op: OpIndex, kind: &DeviceKind) -> f64 {
-        let problem = self.problem();
-        match kind.instances.iter().filter_map(|&device| problem.least_cost(op, device)).reduce(f64::min) {
-            Some(cost) if cost > 0.0 => cost / problem.frequency(op),
-            Some(_) => 0.0,
-            None => UNSUPPORTED,
-        }
+/// In the cheapest inference type.
+fn cost_per_run(problem: &Problem, op: OpIndex, kind: &DeviceKind) -> f64 {
+    match kind.instances.iter().filter_map(|&device| problem.least_cost(op, device)).reduce(f64::min) {
+        Some(cost) if cost > 0.0 => cost / problem.frequency(op),
+        Some(_) => 0.0,
+        None => UNSUPPORTED,
     }
 }
 

@@ -91,7 +91,7 @@ impl Priced {
         }
     }
 
-    fn word(&self, rule: BrokenRule) -> Cause {
+    pub(crate) fn word(&self, rule: BrokenRule) -> Cause {
         let describe = |op: OpIndex| self.op(op).describe();
         let name = |device| &self.cost_model.machine.devices[device].name;
         let text = match rule {

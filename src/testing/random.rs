@@ -30,8 +30,14 @@ pub fn random_scenario(seed: u64, ops: usize) -> Value {
     let names = maker.names.clone();
     let colocate: Vec<[String; 2]> =
         maker.chance(0.25).then(|| [maker.pick(&names), maker.pick(&names)]).into_iter().collect();
+    let mut cost_model = maker.cost_model(gpus);
+    for kind in KINDS {
+        if maker.chance(0.3) {
+            cost_model["devices"][kind]["fuses"] = maker.fuses(&ops);
+        }
+    }
     json!({
-        "cost_model": maker.cost_model(gpus),
+        "cost_model": cost_model,
         "graph": {"inputs": inputs, "constants": [{"name": "table", "weights": 300}], "ops": ops, "outputs": outputs},
         "constraints": {"pin": pin, "colocate": colocate},
     })
@@ -98,6 +104,25 @@ impl Maker {
         ];
         links.extend(extra.into_iter().filter(|_| self.rng.f64() < 0.3));
         json!({"devices": devices, "links": links})
+    }
+
+    /// Each entry has an op and one that it reads, by name. Whether they can run as one is left to chance.
+    fn fuses(&mut self, ops: &[Value]) -> Value {
+        let mut fuses = Vec::new();
+        let mut taken: Vec<&Value> = Vec::new();
+        for op in ops {
+            let names = [&op["inputs"][0], &op["name"]];
+            let reads_an_op = ops.iter().any(|other| other["name"] == *names[0]);
+            if reads_an_op && !taken.contains(&names[0]) && self.chance(0.7) {
+                taken.extend(names);
+                let mut fusion = json!({"ops": names.map(|name| format!("name:{}", name.as_str().unwrap()))});
+                if self.chance(0.5) {
+                    fusion["cost"] = self.rng.u32(1..150).into();
+                }
+                fuses.push(fusion);
+            }
+        }
+        fuses.into()
     }
 
     fn ty(&mut self) -> String {

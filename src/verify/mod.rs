@@ -9,6 +9,7 @@ mod calls;
 mod channels;
 mod clusters;
 mod costs;
+mod kernels;
 mod limits;
 mod links;
 mod objective;
@@ -199,8 +200,9 @@ fn check_inference(symbols: &Symbols, terms: &Terms, findings: &mut Findings) {
     transfers::check_ends(&trace, findings);
     objective::check_contiguous(&trace, terms, findings);
     if let Some(model) = terms.model
-        && let Some(prices) = support::check_ops(&trace, model, findings)
+        && let Some(mut prices) = support::check_ops(&trace, model, findings)
     {
+        kernels::apply(&trace, model, &mut prices, findings);
         costs::check(&trace, &prices, model, terms, findings);
     }
 }

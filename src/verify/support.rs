@@ -105,6 +105,11 @@ fn price(module: &Module, trace: &Trace, model: &CostModel, step: &Step) -> Resu
     }
 }
 
+/// The mode in which a step runs, or why it has none.
+pub fn mode_of(module: &Module, trace: &Trace, step: &Step) -> Result<Mode, String> {
+    marked_mode(module, trace, step, &modes(module, step.op)).map_err(|unsupported| unsupported.reason)
+}
+
 /// The one of its modes that an op or its subgraph is marked with, or else its own.
 fn marked_mode(module: &Module, trace: &Trace, step: &Step, modes: &[Mode]) -> Result<Mode, Unsupported> {
     let function = step.place.subgraph.map(|subgraph| &module[trace.subgraphs[subgraph as usize].function]);

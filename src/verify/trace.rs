@@ -21,7 +21,7 @@ pub struct Trace {
     pub crossings: Vec<Crossing>,
     /// The making and each read of each tensor. Only noted where a device counts activations.
     pub uses: Vec<TensorUse>,
-    /// Each read of each tensor. Only noted where the order of the ops decides the cost.
+    /// Each read of each tensor. Only noted where the order of the ops decides the cost, or a device fuses ops.
     pub reads: Vec<TensorUse>,
     pub weight_reads: Vec<WeightRead>,
     pub transfers: Vec<Transfer>,
@@ -55,7 +55,7 @@ pub struct Place {
 }
 
 /// One body of a loop, a branch or a call.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Eq, Hash, PartialEq)]
 pub struct Body {
     /// The step that runs it.
     pub owner: usize,

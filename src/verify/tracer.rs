@@ -13,7 +13,7 @@ use super::trace::{
     Access, Body, Crossing, Place, Step, Subgraph, Tensor, TensorUse, Trace, Transfer, WeightRead, is_transfer,
 };
 use super::{Findings, Rule, Terms, describe};
-use crate::cost::Port;
+use crate::cost::{CostModel, Port};
 use crate::device::DeviceName;
 
 /// Room for the inputs of a program, which has about one tensor for each op besides.
@@ -64,7 +64,7 @@ pub fn trace(symbols: &Symbols, terms: &Terms, findings: &mut Findings) -> Trace
         has_model: terms.model.is_some(),
         homes: terms.homes(),
         notes_uses: terms.model.is_some_and(|model| model.machine.counts_activations()),
-        notes_reads: terms.goal.keeps_bodies_whole(),
+        notes_reads: terms.goal.keeps_bodies_whole() || terms.model.is_some_and(CostModel::has_fusions),
         trace,
         entry: module.root,
         held: module.per_value(Held::Nothing),

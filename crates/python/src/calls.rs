@@ -1,16 +1,21 @@
 //! One function for each command.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use opplace::{
     Checks, DeviceProfile, Error, Extra, Input, Keyword, Measurements, Model, Priced, SplitOptions, SweepRange, Syntax,
-    Variants,
+    TuneOptions, Variants,
 };
 use pyo3::prelude::*;
 
-use crate::requests::{CostModel, Settings, Source, Varied};
-use crate::results::{Calibration, Comparison, Explanation, Plan};
-use crate::worker::run;
+use crate::cli::progress_bar;
+use crate::requests::{CostModel, Settings, Source, Tuned, Varied};
+use crate::results::{Calibration, Comparison, Explanation, Plan, Tuning};
+use crate::worker::{run, run_with_grace};
+
+/// An interrupted tuning gets this long to write a large model.
+const TIME_TO_WRITE: Duration = Duration::from_secs(120);
 
 fn priced(input: &Input, settings: &Settings) -> Result<Priced, Error> {
     let pricing = settings.pricing()?;
@@ -100,6 +105,16 @@ pub fn split(
         let pieces = model.split(&pricing, &SplitOptions { signature, fixed_shapes }, &search)?;
         pieces.write_unless(&folder, &search.observer.interrupt)?;
         Ok((Plan::new(pieces.plan().clone(), false), pieces.summary(&folder)))
+    })
+}
+
+/// Ctrl-C lets it write the best plan so far, and is then raised.
+#[pyfunction]
+pub fn tune(py: Python, model: Option<Source>, settings: Settings, folder: PathBuf, how: Tuned) -> PyResult<Tuning> {
+    run_with_grace(py, TIME_TO_WRITE, move |observer| {
+        let options = TuneOptions { interrupt: observer.interrupt, on_step: Some(progress_bar()), ..how.options() };
+        let input = model.as_ref().map(Source::input);
+        Ok(Tuning::new(&opplace::tune(input.as_ref(), &settings.pricing()?, &options, &folder)?))
     })
 }
 

@@ -20,9 +20,11 @@ mod _native {
     use pyo3::prelude::*;
 
     #[pymodule_export]
-    use crate::calls::{annotate, built_in_cost_model, calibrate, compare, explain, place, split, verify, write_file};
+    use crate::calls::{
+        annotate, built_in_cost_model, calibrate, compare, explain, place, split, tune, verify, write_file,
+    };
     #[pymodule_export]
-    use crate::results::{Calibration, Comparison, Explanation, Plan};
+    use crate::results::{Calibration, Comparison, Explanation, Plan, Tuning};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

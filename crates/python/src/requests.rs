@@ -4,8 +4,8 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use opplace::{
-    Assumption, AssumptionKind, Costs, Error, Input, Keyword, Objective, Observer, Override, Pricing, SearchOptions,
-    Solver, parse_time,
+    Assumption, AssumptionKind, Costs, DeviceBackend, Error, Input, Keyword, Objective, Observer, Override, Pricing,
+    SearchOptions, Solver, SplitOptions, TuneOptions, parse_time,
 };
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
@@ -87,11 +87,10 @@ impl Settings {
 
     pub fn search(&self, observer: Observer) -> Result<SearchOptions, Error> {
         let default = SearchOptions::default();
-        let time_limit = self.time_limit.map(|seconds| Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX));
         Ok(SearchOptions {
             solver: self.solver.as_deref().map(Solver::parse).transpose()?.unwrap_or(default.solver),
             gap: self.gap.unwrap_or(default.gap),
-            time_limit: time_limit.unwrap_or(default.time_limit),
+            time_limit: self.time_limit.map_or(default.time_limit, duration),
             work_limit: self.work_limit,
             observer,
         })
@@ -108,4 +107,34 @@ pub struct Varied {
     /// The path, and the two ends.
     pub sweep: Option<(String, String, String)>,
     pub robust: bool,
+}
+
+/// What is particular to `tune`.
+#[derive(FromPyObject)]
+pub struct Tuned {
+    on: Vec<(String, String)>,
+    inputs: Option<PathBuf>,
+    budget: Option<f64>,
+    python: PathBuf,
+    fresh: bool,
+    signature: Option<String>,
+    fixed_shapes: bool,
+}
+
+impl Tuned {
+    pub fn options(self) -> TuneOptions {
+        TuneOptions {
+            on: self.on.into_iter().map(|(device, backend)| DeviceBackend { device, backend }).collect(),
+            inputs: self.inputs,
+            budget: self.budget.map(duration),
+            python: Some(self.python),
+            fresh: self.fresh,
+            split: SplitOptions { signature: self.signature, fixed_shapes: self.fixed_shapes },
+            ..TuneOptions::default()
+        }
+    }
+}
+
+fn duration(seconds: f64) -> Duration {
+    Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX)
 }

@@ -165,3 +165,25 @@ impl Calibration {
         ask(py, &self.inner, move |calibration| Ok(calibration.cost_model_for(&path)))
     }
 }
+
+#[pyclass(frozen, module = "opplace._native")]
+pub struct Tuning {
+    plan: Option<opplace::Plan>,
+    #[pyo3(get)]
+    text: String,
+    #[pyo3(get)]
+    json: String,
+}
+
+impl Tuning {
+    pub fn new(tuning: &opplace::Tuning) -> Self {
+        Self { plan: tuning.plan().cloned(), text: tuning.to_string(), json: tuning.to_json() }
+    }
+}
+
+#[pymethods]
+impl Tuning {
+    fn plan(&self) -> Option<Plan> {
+        self.plan.clone().map(|plan| Plan::new(plan, false))
+    }
+}

@@ -21,6 +21,15 @@ pub fn run<T: Send + 'static>(
     py: Python,
     work: impl FnOnce(Observer) -> Result<T, Error> + Send + 'static,
 ) -> PyResult<T> {
+    run_with_grace(py, GRACE, work)
+}
+
+/// Like [`run`], for work that still has something to finish once it is interrupted.
+pub fn run_with_grace<T: Send + 'static>(
+    py: Python,
+    grace: Duration,
+    work: impl FnOnce(Observer) -> Result<T, Error> + Send + 'static,
+) -> PyResult<T> {
     opplace::word_settings(crate::wording::as_keyword);
     let observer = Observer::default();
     let interrupt = Arc::clone(&observer.interrupt);
@@ -42,7 +51,7 @@ pub fn run<T: Send + 'static>(
         }
         if let Err(signal) = py.check_signals() {
             interrupt.store(true, Ordering::SeqCst);
-            wait(GRACE);
+            wait(grace);
             return Err(signal);
         }
     }

@@ -6,9 +6,11 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from .backends.interface import Backend, DeviceTensor, Role, Session
 from .errors import Error, reported_as
-from .manifest import Piece
+from .manifest import Manifest, Piece
 
 # Stands for the caller among the readers of a tensor.
 CALLER = "<caller>"
@@ -93,7 +95,7 @@ class Chain:
             except Error:
                 raise
             except Exception as cause:
-                raise Error("backend", f"{piece.path}: `{step.backend.choice}` cannot run it: {cause}") from cause
+                raise _failure(step, cause) from cause
             for name, value in zip(piece.outputs, results, strict=True):
                 is_on_device = piece.device == self.host and isinstance(value, DeviceTensor)
                 held[name] = {UNKNOWN if is_on_device else piece.device: value}
@@ -135,3 +137,34 @@ class Chain:
             return value
         with reported_as("backend", f"cannot copy `{hop.tensor}` to the host"):
             return value.to_host()
+
+
+class SingleStep(Chain):
+    """The whole model as one piece. Where it can, it skips the bookkeeping, which a model of 200 us would notice."""
+
+    def __init__(self, piece: Piece, backend: Backend, manifest: Manifest) -> None:
+        backends = {piece.device: backend}
+        super().__init__([piece], backends, manifest.host, manifest.outputs, manifest.residents, is_alone=True)
+        gives_all = tuple(piece.outputs) == tuple(manifest.outputs)
+        self._is_direct = gives_all and not manifest.residents and backend.exclusive is None
+
+    def run(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
+        step = self.steps[0]
+        values = [inputs[name] for name in step.piece.inputs]
+        if not self._is_direct or any(type(value) is not np.ndarray for value in values):
+            return super().run(inputs)
+        try:
+            results = step.session.run(values)
+        except Error:
+            raise
+        except Exception as cause:
+            raise _failure(step, cause) from cause
+        outputs = {}
+        for name, value in zip(self._outputs, results, strict=True):
+            is_on_host = type(value) is np.ndarray
+            outputs[name] = value if is_on_host else self._receive(Hop(name, step.piece.device, self.host), value)
+        return outputs
+
+
+def _failure(step: Step, cause: Exception) -> Error:
+    return Error("backend", f"{step.piece.path}: `{step.backend.choice}` cannot run it: {cause}")

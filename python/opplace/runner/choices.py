@@ -63,11 +63,11 @@ def default_choice(manifest: Manifest, device: str) -> Choice | None:
 
 
 def choose_backends(manifest: Manifest, on: Mapping[str, Named]) -> dict[str, Backend]:
-    """One for each device that has a piece."""
+    """One for each device that runs something."""
     for name in on:
         check_named(manifest, name)
     backends = {}
-    for device in manifest.devices:
+    for device in [manifest.divided_by] if manifest.divided_by else manifest.devices:
         named = named_choice(device, on)
         choice = named or default_choice(manifest, device)
         kind = device.partition(":")[0]

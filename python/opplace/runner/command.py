@@ -9,11 +9,8 @@ After it come `threads=N`, `optimize=off` for ONNX Runtime, and options for the 
 """
 
 import argparse
-import io
 import json
 import sys
-import zipfile
-from collections.abc import Mapping
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -23,9 +20,8 @@ import numpy as np
 from .backends import backend_for
 from .backends.interface import Backend, Choice
 from .choices import check_named, default_choice, named_choice
-from .elements import BITS
 from .errors import Error, reported_as
-from .inputs import check_names, checked_inputs, sample
+from .inputs import check_names, checked_inputs, npz, read_inputs, sample
 from .manifest import Manifest, read_manifest
 from .timing import Measured, measure
 
@@ -59,7 +55,7 @@ def _run(manifest: Manifest, arguments: argparse.Namespace) -> None:
     if arguments.outputs:
         # NumPy would add the extension too.
         name = str(arguments.outputs).removesuffix(".npz") + ".npz"
-        _write(Path(name), _npz(measured.outputs))
+        _write(Path(name), npz(measured.outputs))
 
 
 def _warn(message: str) -> None:
@@ -94,10 +90,7 @@ def _backends(manifest: Manifest, flags: list[str]) -> tuple[dict[str, Backend],
 
 
 def _inputs(manifest: Manifest, path: Path | None) -> dict[str, Any]:
-    given = {}
-    if path is not None:
-        with reported_as("bad_input", f"{path}: cannot read the inputs, which must be a .npz file without objects"):
-            given = dict(np.load(path).items())
+    given = {} if path is None else read_inputs(path)
     check_names(manifest, given)
     rng = np.random.default_rng(0)
     inputs = {name: given[name] if name in given else sample(rng, name, ty) for name, ty in manifest.inputs.items()}
@@ -119,23 +112,6 @@ def _print_times(manifest: Manifest, measured: Measured, stand_ins: list[str]) -
         print(f"the CPU stood in for {', '.join(stand_ins)}, so these times do not test the prediction")
     else:
         print(f"the prediction is off by {manifest.cost / measured.total - 1:+.1%}")
-
-
-def _npz(arrays: Mapping[str, Any]) -> bytes:
-    """`numpy.savez` takes the names as keywords, so it fails for a tensor that is called `file`."""
-    buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w") as archive:
-        for name, value in arrays.items():
-            array = np.asarray(value)
-            # The format has no name for these types, and holds objects only as code that loading would run.
-            if array.dtype.name in BITS:
-                array = array.astype(np.float32 if "float" in array.dtype.name else np.int8)
-            elif array.dtype == object:
-                array = np.array(array.tolist())
-            entry = archive.open(f"{name}.npy", "w", force_zip64=True)
-            with entry, reported_as("bad_input", f"the output `{name}` cannot be saved"):
-                np.save(entry, array, allow_pickle=False)
-    return buffer.getvalue()
 
 
 def _write(path: Path, contents: bytes) -> None:

@@ -1,16 +1,16 @@
 """Picks the lightest way to hand a plan to its runtimes."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from .backends.interface import Backend
 from .backends.onnxruntime.layers import layered
-from .chain import Chain
+from .chain import Chain, SingleStep
 from .errors import Error
-from .manifest import Manifest, Piece
+from .manifest import Manifest
 
-Handover = Literal["original", "layer rules", "pieces"]
+Handover = Literal["original", "layer rules", "pieces", "default partition"]
 
 
 @dataclass(frozen=True)
@@ -22,9 +22,15 @@ class Handed:
 
 
 def hand_over(manifest: Manifest, backends: Mapping[str, Backend]) -> Handed:
+    whole = manifest.pieces[0] if len(manifest.pieces) == 1 else manifest.whole
+    if manifest.divided_by is not None and whole is not None:
+        whole = replace(whole, device=manifest.divided_by)
+        backend = backends[whole.device]
+        backend.may_fall_back = True
+        return Handed("default partition", SingleStep(whole, backend, manifest))
     if len(manifest.pieces) == 1:
         (only,) = manifest.pieces
-        return Handed("original", _alone(manifest, only, backends[only.device]))
+        return Handed("original", SingleStep(only, backends[only.device], manifest))
     passed_over = None
     try:
         if (handed := _in_one_session(manifest, backends)) is not None:
@@ -41,10 +47,6 @@ def _in_one_session(manifest: Manifest, backends: Mapping[str, Backend]) -> Hand
     if manifest.whole is None:
         return None
     if len({backend.key for backend in backends.values()}) == 1:
-        return Handed("original", _alone(manifest, manifest.whole, backends[manifest.whole.device]))
+        return Handed("original", SingleStep(manifest.whole, backends[manifest.whole.device], manifest))
     backend = layered(manifest, backends)
-    return None if backend is None else Handed("layer rules", _alone(manifest, manifest.whole, backend))
-
-
-def _alone(manifest: Manifest, piece: Piece, backend: Backend) -> Chain:
-    return Chain([piece], {piece.device: backend}, manifest.host, manifest.outputs, manifest.residents, is_alone=True)
+    return None if backend is None else Handed("layer rules", SingleStep(manifest.whole, backend, manifest))

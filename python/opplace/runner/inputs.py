@@ -1,6 +1,9 @@
-"""Checks the inputs that a caller gives, and makes some up where only times are wanted."""
+"""Reads and checks the inputs that a caller gives, and makes some up where only times are wanted."""
 
+import io
+import zipfile
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,6 +12,31 @@ from .backends.interface import DeviceTensor
 from .elements import BITS, converted, dtype_of
 from .errors import Error, listed, one_of, reported_as
 from .manifest import InputType, Manifest
+
+
+def read_inputs(path: Path) -> dict[str, Any]:
+    with reported_as("bad_input", f"{path}: cannot read the inputs, which must be a .npz file without objects"):
+        loaded = np.load(path)
+        if isinstance(loaded, np.ndarray):
+            raise ValueError("it holds one array without a name, where `numpy.savez` takes each by its name")
+        return dict(loaded.items())
+
+
+def npz(arrays: Mapping[str, Any]) -> bytes:
+    """`numpy.savez` takes the names as keywords, so it fails for a tensor that is called `file`."""
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for name, value in arrays.items():
+            array = np.asarray(value)
+            # The format has no name for these types, and holds objects only as code that loading would run.
+            if array.dtype.name in BITS:
+                array = array.astype(np.float32 if "float" in array.dtype.name else np.int8)
+            elif array.dtype == object:
+                array = np.array(array.tolist())
+            entry = archive.open(f"{name}.npy", "w", force_zip64=True)
+            with entry, reported_as("bad_input", f"`{name}` cannot be saved"):
+                np.save(entry, array, allow_pickle=False)
+    return buffer.getvalue()
 
 
 def checked_inputs(manifest: Manifest, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -42,10 +70,10 @@ def check_names(manifest: Manifest, given: Mapping[str, Any]) -> None:
 
 
 def _checked(name: str, value: Any, ty: InputType) -> Any:
+    if isinstance(value, np.ndarray) and ty.shape is not None and ty.element not in BITS and value.dtype == ty.element:
+        return value
     # An input that has no shape is a sequence, a map or an optional, which only its runtime understands.
     if isinstance(value, DeviceTensor) or ty.shape is None:
-        return value
-    if isinstance(value, np.ndarray) and ty.element not in BITS and value.dtype == ty.element:
         return value
     wanted = "strings" if ty.element == "object" else ty.element
     with reported_as("bad_input", f"the input `{name}` is no array of {wanted}"):

@@ -21,7 +21,7 @@ class Runner:
         handed = hand_over(manifest, backends)
         self._chain = handed.chain
         self.handover: Handover = handed.handover
-        """How the runtimes got the plan: as the `original` model, as that with `layer rules`, or in `pieces`."""
+        """How the runtimes got the plan: `original`, `layer rules`, `pieces` or `default partition`."""
         self.passed_over: Error | None = handed.passed_over
         """Why the whole model in one session did not follow the plan, if that was tried in vain."""
         self.backends: dict[str, str] = {device: str(backend.choice) for device, backend in backends.items()}

@@ -80,6 +80,8 @@ class Manifest:
     cuts: tuple[Cut, ...] | None
     # What the cost model says runs each of its devices. Older manifests lack it.
     backends: dict[str, str | None] | None
+    # The device whose back end gets the whole model, and leaves to the CPU what it will.
+    divided_by: str | None
     probe: Path
     cost: float
     assume: list[list[str]]
@@ -110,6 +112,7 @@ def _manifest(path: Path, data: Any) -> Manifest:
     for name, entry in zip(data["inputs"], data["input_types"], strict=True):
         inputs[name] = InputType(entry["type"], None if entry["shape"] is None else tuple(entry["shape"]))
     cuts = data.get("onnxruntime", {}).get("cuts")
+    whole = _whole(path.parent, data, pieces)
     return Manifest(
         path=path,
         host=data["host"],
@@ -117,9 +120,10 @@ def _manifest(path: Path, data: Any) -> Manifest:
         outputs=tuple(data["outputs"]),
         residents=frozenset(data.get("residents", ())),
         pieces=pieces,
-        whole=_whole(path.parent, data, pieces),
+        whole=whole,
         cuts=None if cuts is None else tuple(Cut(cut["tensor"], tuple(cut["ops"])) for cut in cuts),
         backends=dict(data["backends"]) if "backends" in data else None,
+        divided_by=data.get("divided_by") if whole or len(pieces) == 1 else None,
         probe=_file(path.parent, data["probe"]),
         cost=float(data["cost"]),
         assume=data["assume"],

@@ -28,6 +28,8 @@ const ROUNDING: f64 = 1e-9;
 /// One op on a device that it is not on.
 pub struct Alternative {
     pub device: DeviceId,
+    /// What the op would cost there by itself, in the goal's unit.
+    pub own_cost: Option<f64>,
     pub reason: Reason,
     /// The fact behind the reason.
     pub cause: Cause,

@@ -1,8 +1,10 @@
 //! What keeps an op off a device.
 
+use std::borrow::Cow;
+
 use opplace_arena::{IdVec, Lists};
 use opplace_graph::source::plural;
-use opplace_solver::problem::{Choices, Device, DeviceId, OpIndex, Problem};
+use opplace_solver::problem::{Choices, Device, DeviceId, OpIndex, Problem, Rates};
 use opplace_solver::solve::{Fact, Outcome};
 
 use super::{Again, Alternative, Penalty, ROUNDING};
@@ -71,6 +73,8 @@ pub fn lifted_limits(problem: &Problem, cost: f64, again: &Again) -> Vec<Lifted>
 /// Finds the reason for each op on each device.
 pub struct Reasons<'a> {
     priced: &'a Priced,
+    unfused: Cow<'a, Problem>,
+    rates: Rates,
     lifted: Vec<Lifted>,
     /// The pins, colocations and host types that each op has a part in.
     facts: IdVec<OpIndex, Vec<Fact>>,
@@ -105,7 +109,15 @@ impl<'a> Reasons<'a> {
             }
         }
         let within = Lists::from_pairs(problem.op_count(), nested.into_iter());
-        Self { priced, lifted, facts, within, weights: problem.weights_read() }
+        Self {
+            priced,
+            unfused: problem.unfused(),
+            rates: problem.rates(),
+            lifted,
+            facts,
+            within,
+            weights: problem.weights_read(),
+        }
     }
 
     pub fn alternative(&self, op: OpIndex, device: DeviceId, penalty: Option<Penalty>) -> Alternative {
@@ -117,7 +129,8 @@ impl<'a> Reasons<'a> {
             (Some(_), _) => (Reason::Slower, self.other_type_only(op, device).unwrap_or_default()),
             (None, _) => self.obstacle(op, device),
         };
-        Alternative { device, reason, cause, penalty }
+        let own_cost = self.unfused.least_cost(op, device).map(|cost| cost * self.rates.devices[device]);
+        Alternative { device, own_cost, reason, cause, penalty }
     }
 
     /// Says so if an op could run on a device only in another inference type than its own.

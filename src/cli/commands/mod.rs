@@ -14,6 +14,7 @@ mod place;
 mod schema;
 mod split;
 mod translate;
+mod tune;
 mod verify;
 
 use std::ffi::OsString;
@@ -27,6 +28,8 @@ use opplace::Error;
 pub enum Command {
     /// Find the best placement, split the program and verify it
     Place(place::Place),
+    /// Measure a model on each back end, race the best plans against it, and keep the quickest
+    Tune(tune::Tune),
     /// Place inputs under several cost models, objectives or solvers, and score each answer under the others
     Compare(compare::Compare),
     /// Say why each op is where it is, what it would cost elsewhere, and what to fix first
@@ -64,6 +67,7 @@ impl Command {
     pub fn run(&self, launcher: &[OsString]) -> Result<(), Error> {
         match self {
             Self::Place(arguments) => place::run(arguments),
+            Self::Tune(arguments) => tune::run(arguments),
             Self::Compare(arguments) => compare::run(arguments),
             Self::Explain(arguments) => explain::run(arguments),
             Self::Annotate(arguments) => annotate::run(arguments),
@@ -86,6 +90,7 @@ impl Command {
 fn after_help() -> String {
     let examples = examples(&[
         "opplace place model.tflite -c phone",
+        "opplace tune model.onnx -o tuned",
         "opplace explain model.tflite -c phone",
         "opplace split model.onnx -c server -o pieces",
     ]);

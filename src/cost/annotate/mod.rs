@@ -4,6 +4,7 @@ mod choices;
 mod constrain;
 mod dataflow;
 mod homes;
+mod kernels;
 mod memory;
 mod state;
 
@@ -15,6 +16,7 @@ use opplace_graph::source::{Diagnostics, Error, ErrorKind, Text};
 use opplace_solver::problem::{Choice, Choices, OpIndex, Problem, Scope, ScopeId, SharedWeight, Target, TensorId};
 
 use self::homes::{AllowedHomes, PinnedEnd};
+pub use self::kernels::Wiring;
 pub use self::memory::resource_bytes;
 pub use self::state::StateOrder;
 use super::{Constraints, CostModel, Rewriting};
@@ -136,6 +138,7 @@ pub fn annotate(module: &Module, model: &CostModel, constraints: &Constraints) -
     let mut faults = Diagnostics::default();
     annotation.price(module, model, &mut faults);
     annotation.constrain(module, constraints, &mut faults);
+    annotation.add_kernels(module, model, &mut faults);
     faults.check(ErrorKind::BadInput)?;
     annotation.size_rewrites(module);
     Ok(annotation)

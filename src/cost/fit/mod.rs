@@ -1,5 +1,6 @@
 //! Rates from measured times.
 
+mod kernels;
 mod least_squares;
 
 use std::collections::BTreeMap;
@@ -9,13 +10,16 @@ use opplace_graph::source::Text;
 use opplace_solver::problem::InferenceType;
 use ordered_float::OrderedFloat;
 
+pub use self::kernels::{KernelFit, KernelSample};
 use self::least_squares::scaled;
 pub use self::least_squares::{Observation, Pair, rates, scale_and_launch};
 
 /// A second rate must cut the squared error by this factor to be believed: flops and bytes often rise together.
 const SECOND_RATE_GAIN: f64 = 1.5;
-/// A kind of op gets rates of its own where it is this far from its class.
-const OWN_RATE_RATIO: f64 = 1.2;
+/// A part of a class gets rates of its own where they are nearer to its times by this share of them.
+const OWN_RATE_GAIN: f64 = 0.05;
+/// It takes so many sizes of op to tell the rate for flops from that for bytes.
+const ENOUGH_SIZES: usize = 4;
 
 /// The time of a smaller op is mostly overhead, and shows no rate.
 const LARGE_BYTES: f64 = 16e3;
@@ -34,15 +38,34 @@ pub fn median(values: &mut [f64]) -> f64 {
 #[derive(Clone)]
 pub struct Sample {
     pub kind: Text,
+    pub dialect: Text,
     pub class: Class,
+    /// With its place in the order in which cases are tried.
+    pub case: Option<(usize, &'static Case)>,
     pub inference_type: InferenceType,
     pub work: Work,
     pub time: f64,
 }
 
+/// Some of a class's ops, for which a runtime has kernels of their own.
+pub struct Case {
+    pub class: Class,
+    /// A rule's `match` and `when`.
+    pub matcher: &'static str,
+    pub when: &'static str,
+}
+
+/// All that was measured of one device.
+#[derive(Clone, Default)]
+pub struct Samples {
+    pub ops: Vec<Sample>,
+    pub kernels: Vec<KernelSample>,
+}
+
 /// The ops that a fit is for.
 #[derive(Clone)]
 pub enum Group {
+    Case(&'static Case),
     Kind(Text),
     Class(Class),
     All,
@@ -53,6 +76,8 @@ pub struct Fit {
     pub group: Group,
     /// `None` stands for every type that no earlier fit has.
     pub inference_type: Option<InferenceType>,
+    /// Where ops of several dialects were measured, which go to different runtimes.
+    pub dialect: Option<Text>,
     pub overhead: f64,
     pub per_flop: f64,
     pub per_byte: f64,
@@ -68,6 +93,7 @@ pub struct Measured {
     pub ops: Vec<Sample>,
     /// The first that matches an op is the best for it.
     pub fits: Vec<Fit>,
+    pub kernels: Vec<KernelFit>,
 }
 
 // In every `Pair` here, the flops come first and the bytes second.
@@ -76,6 +102,7 @@ impl Fit {
         Self {
             group,
             inference_type: Some(samples[0].inference_type),
+            dialect: None,
             overhead,
             per_flop: rates.first,
             per_byte: rates.second,
@@ -113,16 +140,38 @@ impl Fit {
         Self::new(group, samples, overhead, rates(&observations, SECOND_RATE_GAIN))
     }
 
-    /// The class's rates in another size, for a kind of op that is far from them.
-    fn of_kind(samples: &[&Sample], class: &Self) -> Option<Self> {
-        // A convolution can be in either of two classes, so its kind does not tell which rates are its own.
-        if !is_large(samples) || samples[0].class.is_a(Class::Conv) {
+    /// For a part of a class that is far from its rates. Unless that is varied enough to show rates of its own, it gets
+    /// those of the class in another size.
+    fn of_part(group: Group, samples: &[&Sample], class: &Self, general: Pair) -> Option<Self> {
+        if !is_large(samples) {
             return None;
         }
-        let own = scaled(Pair::new(class.per_flop, class.per_byte), &observations(samples, class.overhead));
-        let ratio = (own.first + own.second) / (class.per_flop + class.per_byte);
-        let differs = ratio > 0.0 && !(1.0 / OWN_RATE_RATIO..OWN_RATE_RATIO).contains(&ratio);
-        differs.then(|| Self::new(Group::Kind(samples[0].kind.clone()), samples, class.overhead, own))
+        let sizes = grouped(samples, |each| OrderedFloat(each.work.bytes)).count();
+        let own = if sizes >= ENOUGH_SIZES {
+            Self { group, ..Self::of_class(samples, class.overhead, general) }
+        } else {
+            Self::new(group, samples, class.overhead, scaled(class.rates(), &observations(samples, class.overhead)))
+        };
+        let by_class = Self::new(Group::All, samples, class.overhead, class.rates());
+        // Without a rule of its own, a case might fall under that of a later one.
+        let is_needed = matches!(own.group, Group::Case(_));
+        (is_needed || by_class.error - own.error > OWN_RATE_GAIN * own.time).then_some(own)
+    }
+
+    fn rates(&self) -> Pair {
+        Pair::new(self.per_flop, self.per_byte)
+    }
+
+    fn is_for(&self, sample: &Sample) -> bool {
+        let is_in_group = match &self.group {
+            Group::Case(case) => sample.case.is_some_and(|(_, own)| std::ptr::eq(own, *case)),
+            Group::Kind(kind) => sample.kind == *kind,
+            Group::Class(class) => sample.class.is_a(*class),
+            Group::All => true,
+        };
+        is_in_group
+            && self.inference_type.is_none_or(|own| own == sample.inference_type)
+            && self.dialect.as_ref().is_none_or(|own| *own == sample.dialect)
     }
 }
 
@@ -149,36 +198,81 @@ fn grouped<'a, K: Ord>(samples: &[&'a Sample], key: impl Fn(&Sample) -> K) -> im
     groups.into_values()
 }
 
-impl Measured {
-    /// There must be a sample.
-    pub fn of(samples: &[Sample]) -> Self {
-        let all: Vec<&Sample> = samples.iter().collect();
-
-        let alike = grouped(&all, |each| {
-            (each.kind.clone(), each.inference_type, [each.work.flops, each.work.bytes].map(OrderedFloat))
-        });
-        let ops = alike.map(|alike| Sample { time: total(&alike) / alike.len() as f64, ..alike[0].clone() }).collect();
-        // What even the quickest op takes is the runtime's own, if that op is so small as to take nothing itself.
-        let least = samples.iter().map(|sample| sample.time).fold(f64::INFINITY, f64::min);
-        let overhead = least.min(MAX_OVERHEAD_SHARE * total(&all) / all.len() as f64);
-        let general = rates(&observations(&all, overhead), 1.0);
-        let mut by_kind = Vec::new();
-        let mut by_class = Vec::new();
-        for class in grouped(&all, |each| (!each.class.is_special(), each.class as u8)) {
-            let mut by_type: Vec<_> = grouped(&class, |each| each.inference_type).collect();
-            by_type.sort_by_key(|samples| OrderedFloat(total(samples)));
-            for samples in by_type {
-                let fit = Fit::of_class(&samples, overhead, general);
-                by_kind.extend(grouped(&samples, |each| each.kind.clone()).filter_map(|own| Fit::of_kind(&own, &fit)));
-                by_class.push(fit);
+/// The first that matches an op is the best for it. There must be a sample.
+fn fits_of(all: &[&Sample]) -> Vec<Fit> {
+    // What even the quickest op takes is the runtime's own, if that op is so small as to take nothing itself.
+    let least = all.iter().map(|sample| sample.time).fold(f64::INFINITY, f64::min);
+    let overhead = least.min(MAX_OVERHEAD_SHARE * total(all) / all.len() as f64);
+    let general = rates(&observations(all, overhead), 1.0);
+    let mut fits = Vec::new();
+    for class in grouped(all, |each| (!each.class.is_special(), each.class as u8)) {
+        let mut by_type: Vec<_> = grouped(&class, |each| each.inference_type).collect();
+        by_type.sort_by_key(|samples| OrderedFloat(total(samples)));
+        for samples in by_type {
+            let (special, plain): (Vec<&Sample>, Vec<&Sample>) = samples.iter().partition(|each| each.case.is_some());
+            let fit = Fit::of_class(if is_large(&plain) { &plain } else { &samples }, overhead, general);
+            for own in grouped(&special, |each| each.case.map(|(position, _)| position)) {
+                fits.extend(own[0].case.and_then(|(_, case)| Fit::of_part(Group::Case(case), &own, &fit, general)));
             }
-            // The type that took most of the class's time also stands for the types that were not measured.
-            if let Some(fit) = by_class.last_mut() {
-                fit.inference_type = None;
+            // A convolution can be in either of two classes, so its kind does not tell which rates are its own.
+            for own in grouped(&plain, |each| each.kind.clone()).filter(|own| !own[0].class.is_a(Class::Conv)) {
+                fits.extend(Fit::of_part(Group::Kind(own[0].kind.clone()), &own, &fit, general));
             }
+            fits.push(Fit::new(fit.group.clone(), &samples, fit.overhead, fit.rates()));
         }
-        let rest = Fit { inference_type: None, ..Fit::new(Group::All, &all, overhead, general) };
-        Self { ops, fits: by_kind.into_iter().chain(by_class).chain([rest]).collect() }
+        // The type that took most of the class's time also stands for the types that were not measured.
+        if let Some(fit) = fits.last_mut() {
+            fit.inference_type = None;
+        }
+    }
+    fits.push(Fit { inference_type: None, ..Fit::new(Group::All, all, overhead, general) });
+    fits
+}
+
+impl Sample {
+    /// What a rule for just this op goes by.
+    fn signature(&self) -> (Text, InferenceType, [OrderedFloat<f64>; 2]) {
+        (self.kind.clone(), self.inference_type, [self.work.flops, self.work.bytes].map(OrderedFloat))
+    }
+}
+
+/// One for each signature, with the mean time of those that have it.
+fn means(samples: &[Sample]) -> Vec<Sample> {
+    let all: Vec<&Sample> = samples.iter().collect();
+    let alike = grouped(&all, Sample::signature);
+    alike.map(|alike| Sample { time: total(&alike) / alike.len() as f64, ..alike[0].clone() }).collect()
+}
+
+impl Measured {
+    /// `None` if there is no sample.
+    pub fn of(samples: &Samples) -> Option<Self> {
+        // If all ops are in kernels, only those show any rate.
+        let stand_ins: Vec<Sample> = samples.kernels.iter().filter_map(KernelSample::as_one_op).collect();
+        let all: Vec<&Sample> = if samples.ops.is_empty() { &stand_ins } else { &samples.ops }.iter().collect();
+        let dialects: Vec<Vec<&Sample>> = grouped(&all, |each| each.dialect.clone()).collect();
+        let mut fits = Vec::new();
+        for own in &dialects {
+            let dialect = Some(own[0].dialect.clone()).filter(|_| dialects.len() > 1);
+            fits.extend(fits_of(own).into_iter().map(|fit| Fit { dialect: dialect.clone(), ..fit }));
+        }
+        let mut measured = Self { ops: means(&samples.ops), fits, kernels: KernelFit::all_of(&samples.kernels) };
+        measured.ops.extend(means(&kernels::dearer_members(&samples.kernels, &measured)));
+        (!all.is_empty()).then_some(measured)
+    }
+
+    /// Only what carries over to other models.
+    pub fn rates_only(mut self) -> Self {
+        self.ops.clear();
+        for kernel in &mut self.kernels {
+            kernel.sizes.clear();
+        }
+        self
+    }
+
+    /// What the fits make of an op.
+    fn fitted(&self, sample: &Sample) -> f64 {
+        let fit = self.fits.iter().find(|fit| fit.is_for(sample));
+        fit.map_or(0.0, |fit| fit.overhead + fit.per_flop * sample.work.flops + fit.per_byte * sample.work.bytes)
     }
 }
 
@@ -191,11 +285,20 @@ mod tests {
         let sample = |class: Class, flops: f64, bytes: f64| {
             let work = Work { flops, bytes, is_guess: false };
             let time = 2.0 + flops / 1e5 + bytes / 2e4;
-            Sample { kind: class.name().into(), class, inference_type: InferenceType::Float, work, time }
+            Sample {
+                kind: class.name().into(),
+                dialect: Text::new(),
+                class,
+                case: None,
+                inference_type: InferenceType::Float,
+                work,
+                time,
+            }
         };
         let convolutions = [(1e9, 1e6), (2e8, 4e6), (5e8, 2e5)].map(|(flops, bytes)| sample(Class::Conv, flops, bytes));
         let others = [sample(Class::Matmul, 4e6, 8e6), sample(Class::Reduce, 10.0, 40.0)];
-        let fits = Measured::of(&[&convolutions[..], &others].concat()).fits;
+        let fits =
+            Measured::of(&Samples { ops: [&convolutions[..], &others].concat(), kernels: Vec::new() }).unwrap().fits;
         assert_eq!(fits.len(), 4);
         for fit in fits {
             assert!((fit.per_flop * 1e5 - 1.0).abs() < 0.01 && (fit.per_byte * 2e4 - 1.0).abs() < 0.01);

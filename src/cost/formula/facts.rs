@@ -34,9 +34,21 @@ pub struct Surroundings<'a> {
     pub module: Option<&'a Module>,
     /// The names of the composites whose bodies hold the op.
     pub composites: &'a [Text],
+    /// Whether it stands between conversions, to run in another inference type than its own.
+    pub is_converted: bool,
 }
 
 impl Facts<'_> {
+    /// What comes before the first point in the op's kind.
+    pub fn dialect(&self) -> &str {
+        self.op.written_kind().split_once('.').map_or("", |(dialect, _)| dialect)
+    }
+
+    /// What `in.type` is.
+    pub fn input_type(&self) -> Option<Cow<'static, str>> {
+        self.operands.inputs.first().filter(|ty| !ty.is_none()).map(element_name)
+    }
+
     /// The operands that are weights, or else those that are not.
     fn inputs(&self, weights: bool) -> impl Iterator<Item = &Type> {
         let inputs = self.operands.inputs.iter().zip(self.is_weight);
@@ -58,8 +70,10 @@ impl Facts<'_> {
             Variable::InputElements => inputs.iter().map(Type::elements).sum::<Option<f64>>()?,
             Variable::Outputs => outputs.len() as f64,
             Variable::Rank => self.activations().try_fold(0, |most, ty| Some(ty.shape()?.len().max(most)))? as f64,
+            Variable::Converted => self.surroundings.is_converted.into(),
             Variable::Static => (self.work.is_some() && !self.op.has(&keys::DYNAMIC)).into(),
             Variable::Strings => inputs.iter().chain(outputs).any(tf::holds_strings).into(),
+            Variable::Dialect => return Some(Value::Text(self.dialect().into())),
             Variable::Opset => opset_of(self.surroundings.module?, self.op)?,
             Variable::InferenceType => return Some(Value::Text(self.inference_type.name().as_str().into())),
             Variable::Precision => return self.precision().map(Value::Text),

@@ -60,7 +60,7 @@ const KEYWORDS: [&str; 8] = ["in", "out", "attr", "true", "false", "and", "or", 
 
 /// Cost models may already have parameters with these names, which are newer than the format. Such a parameter hides
 /// the name's own meaning.
-const HIDEABLE: [&str; 4] = ["opset", "precision", "weight_type", "within_composite"];
+const HIDEABLE: [&str; 6] = ["converted", "dialect", "opset", "precision", "weight_type", "within_composite"];
 
 fn built_in_names() -> impl Iterator<Item = &'static str> {
     let names = SIMPLE.map(|(name, _)| name).into_iter().chain(FUNCTIONS.map(|(name, ..)| name));

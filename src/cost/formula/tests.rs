@@ -22,7 +22,7 @@ fn formulas_see_the_op() {
         operands,
         is_weight: &[false, true, true],
         inference_type: InferenceType::Hybrid,
-        surroundings: Surroundings { module: None, composites: &["outer".into(), "inner".into()] },
+        surroundings: Surroundings { module: None, composites: &["outer".into(), "inner".into()], is_converted: false },
     };
     let parameters =
         Parameters::from_iter([("rate".to_owned(), Formula::parse("100 MFLOP/s", &Parameters::default()).unwrap())]);

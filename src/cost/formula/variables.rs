@@ -16,8 +16,10 @@ pub enum Variable {
     Outputs,
     Rank,
     InferenceType,
+    Converted,
     Static,
     Strings,
+    Dialect,
     Opset,
     Precision,
     WeightType,
@@ -43,7 +45,7 @@ pub enum Property {
     Value(i64),
 }
 
-pub const SIMPLE: [(&str, Variable); 13] = [
+pub const SIMPLE: [(&str, Variable); 15] = [
     ("flops", Variable::Flops),
     ("bytes", Variable::Bytes),
     ("weights", Variable::Weights),
@@ -52,8 +54,10 @@ pub const SIMPLE: [(&str, Variable); 13] = [
     ("outputs", Variable::Outputs),
     ("rank", Variable::Rank),
     ("inference_type", Variable::InferenceType),
+    ("converted", Variable::Converted),
     ("static", Variable::Static),
     ("strings", Variable::Strings),
+    ("dialect", Variable::Dialect),
     ("opset", Variable::Opset),
     ("precision", Variable::Precision),
     ("weight_type", Variable::WeightType),
@@ -81,8 +85,8 @@ impl Variable {
             Self::Inputs | Self::InputElements | Self::Outputs | Self::Rank | Self::Opset => {
                 Sort::Number(Dimension::NONE)
             }
-            Self::InferenceType | Self::Precision | Self::WeightType => Sort::Text,
-            Self::Static | Self::Strings => Sort::Truth,
+            Self::Dialect | Self::InferenceType | Self::Precision | Self::WeightType => Sort::Text,
+            Self::Converted | Self::Static | Self::Strings => Sort::Truth,
             Self::Attribute(..) => Sort::Any,
             Self::Input(_, property) | Self::Output(_, property) => match property {
                 Property::Bytes => Sort::Number(Dimension::BYTES),

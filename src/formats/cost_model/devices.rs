@@ -7,6 +7,7 @@ use opplace_solver::problem::{Device, InferenceType, Machine};
 use super::draft::{DeviceDraft, RuleDraft};
 use super::fields::{DeviceFields, RuleFields};
 use super::figures::Figures;
+use super::fusions::read_fusion;
 use crate::cost::{DeviceKind, Dimension, Format, Formula, Instance, Matcher, Rule, show_bytes};
 use crate::formats::document::Node;
 use crate::keyword::keyword;
@@ -31,6 +32,7 @@ impl DeviceDraft<'_> {
             instances: Vec::new(),
             inference_types: inference_types.map(|node| (read_inference_types(node, faults), node.span())),
             rules: self.rules.iter().filter_map(|rule| rule.build(figures, faults)).collect(),
+            fusions: self.fusions.iter().filter_map(|&entry| read_fusion(entry, figures, faults)).collect(),
             rewrites: rewrites.map(|node| read_rewrites(node, faults)).unwrap_or_default(),
             // A fault in it is reported with the instances.
             scale: figures.read(scale, Dimension::NONE).ok().flatten().unwrap_or(1.0),
@@ -170,7 +172,7 @@ impl RuleDraft<'_> {
     }
 }
 
-fn matcher(node: Node, faults: &mut Diagnostics) -> Option<Matcher> {
+pub(super) fn matcher(node: Node, faults: &mut Diagnostics) -> Option<Matcher> {
     // With a space after its colon, `class: conv` arrives as a mapping.
     let text = if node.is_mapping() {
         let [class] = node.fields(["class"], faults);

@@ -28,6 +28,8 @@ pub struct DeviceDraft<'a> {
     pub fields: DeviceFields<'a>,
     /// Those under `ops` and those under `measured`, in the order in which they are tried.
     pub rules: Vec<RuleDraft<'a>>,
+    /// The entries under `fuses`, likewise.
+    pub fusions: Vec<Node<'a>>,
     /// In the order in which they were made. They overrule the kind's own fields, whenever those were set.
     pub instance_changes: Vec<InstanceChange<'a>>,
 }
@@ -140,7 +142,14 @@ impl<'a> Draft<'a> {
             return position;
         }
         let fields = DeviceFields::default();
-        self.devices.push(DeviceDraft { name, origin, fields, rules: Vec::new(), instance_changes: Vec::new() });
+        self.devices.push(DeviceDraft {
+            name,
+            origin,
+            fields,
+            rules: Vec::new(),
+            fusions: Vec::new(),
+            instance_changes: Vec::new(),
+        });
         self.devices.len() - 1
     }
 }
@@ -185,6 +194,11 @@ impl<'a> DeviceDraft<'a> {
     pub fn set(&mut self, key: &str, value: Node<'a>, format: Format, faults: &mut Diagnostics) -> Fallible<()> {
         match key {
             "measured" if value.is_null() => self.rules.retain(|rule| !rule.is_measured),
+            "fuses" if value.is_null() => self.fusions.clear(),
+            "fuses" => {
+                let Some(list) = faults.keep(value.list()) else { return Ok(()) };
+                self.fusions.splice(..0, list);
+            }
             "ops" | "measured" => {
                 let Some(list) = faults.keep(value.list()) else { return Ok(()) };
                 let is_measured = key == "measured";

@@ -13,7 +13,7 @@ pub fn unknown_key(key: &str, known: &[&str]) -> Diagnostic {
     Diagnostic::new(format!("unknown key `{key}`")).help(one_of(key, known))
 }
 
-/// A device's values, other than its two lists of rules.
+/// A device's values, other than its lists of rules and fusions.
 #[derive(Clone, Copy, Default)]
 pub struct DeviceFields<'a> {
     pub host: Option<Node<'a>>,
@@ -37,7 +37,7 @@ pub struct DeviceFields<'a> {
 impl<'a> DeviceFields<'a> {
     /// All of a device's keys, in the order in which they are merged. `ops` comes before `measured`, so that measured
     /// rules end up in front.
-    pub const KEYS: [&'static str; 18] = [
+    pub const KEYS: [&'static str; 19] = [
         "ops",
         "host",
         "count",
@@ -56,6 +56,7 @@ impl<'a> DeviceFields<'a> {
         "default_subgraphs",
         "subgraphs_setting",
         "backend",
+        "fuses",
     ];
     /// The keys in which one instance can differ from its kind.
     pub const INSTANCE_KEYS: [&'static str; 10] = [

@@ -6,6 +6,7 @@ mod devices;
 mod draft;
 mod fields;
 mod figures;
+mod fusions;
 mod links;
 mod set;
 mod write;
@@ -16,9 +17,10 @@ use opplace_graph::source::{
     Diagnostic, Diagnostics, Error, ErrorKind, Fallible, SourceFile, Span, did_you_mean, setting,
 };
 
-pub use self::calibrated::{Calibrated, CalibratedDevice, CalibratedLink};
+pub use self::calibrated::{Calibrated, CalibratedLink, WRITTEN_BY, cost_formula, work_condition};
 use self::draft::Draft;
-use self::set::ParsedOverride;
+pub use self::fusions::{MAX_FUSED_OPS, named_fusions};
+pub use self::set::ParsedOverride;
 pub use self::write::write_machine;
 use super::document::{Document, Node, Syntax};
 use super::workload;

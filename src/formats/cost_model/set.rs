@@ -28,6 +28,14 @@ impl ParsedOverride {
         }
         Ok(Self { path: path.to_owned(), value: Document::parse(&file, Syntax::Yaml)? })
     }
+
+    pub fn path(&self) -> Vec<&str> {
+        self.path.split(['.', '[', ']']).filter(|part| !part.is_empty()).collect()
+    }
+
+    pub fn value(&self) -> Node<'_> {
+        self.value.root()
+    }
 }
 
 fn item<'l, T>(list: &'l mut [T], index: &str, what: &str) -> Fallible<&'l mut T> {
@@ -38,8 +46,7 @@ fn item<'l, T>(list: &'l mut [T], index: &str, what: &str) -> Fallible<&'l mut T
 
 impl<'a> Draft<'a> {
     pub fn set(&mut self, change: &'a ParsedOverride, faults: &mut Diagnostics) {
-        let path: Vec<&str> = change.path.split(['.', '[', ']']).filter(|part| !part.is_empty()).collect();
-        let result = self.set_path(&path, change.value.root(), faults);
+        let result = self.set_path(&change.path(), change.value.root(), faults);
         faults.keep(result.map_err(|error| error.at(change.value.file.span(Default::default()))));
     }
 

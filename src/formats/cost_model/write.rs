@@ -29,6 +29,7 @@ fn bytes(count: f64) -> Value {
 /// The values in which instances can differ.
 fn figures(model: &CostModel, id: DeviceId) -> Map<String, Value> {
     let device = &model.machine.devices[id];
+    let scale = model.instances[id].scale;
     let counts_by_default = device.memory.is_some() && device.spill.is_none();
     present([
         ("memory", device.memory.map(|memory| bytes(memory + device.reserve))),
@@ -42,11 +43,14 @@ fn figures(model: &CostModel, id: DeviceId) -> Map<String, Value> {
         ("max_subgraphs", device.max_subgraphs.map(Value::from)),
         ("convert", positive(device.convert)),
         ("power", device.power.map(Value::from)),
+        // Only the costs of kernels are still for it to multiply.
+        ("scale", (scale != 1.0 && !model.kind(id).fusions.is_empty()).then(|| scale.into())),
         ("backend", model.instances[id].backend.as_deref().map(Value::from)),
     ])
 }
 
-pub fn write_machine(writer: &mut Writer, model: &CostModel) {
+/// `fusions` gives the entries of a device's `fuses`.
+pub fn write_machine(writer: &mut Writer, model: &CostModel, fusions: impl Fn(DeviceId) -> Vec<Value>) {
     let machine = &model.machine;
     writer.mapping("devices", |writer| {
         for kind in &model.kinds {
@@ -62,7 +66,17 @@ pub fn write_machine(writer: &mut Writer, model: &CostModel) {
             if are_alike {
                 fields.extend(of_first);
             }
-            writer.field(&kind.name, &fields.into());
+            let fusions = fusions(kind.instances[0]);
+            if fusions.is_empty() {
+                writer.field(&kind.name, &fields.into());
+            } else {
+                writer.mapping(&kind.name, |writer| {
+                    for (key, value) in &fields {
+                        writer.field(key, value);
+                    }
+                    writer.list("fuses", fusions);
+                });
+            }
             for &id in kind.instances.iter().filter(|_| !are_alike) {
                 writer.field(&machine.devices[id].name, &figures(model, id).into());
             }

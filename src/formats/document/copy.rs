@@ -7,6 +7,22 @@ use serde_json::Value;
 
 use super::{Content, Document, NO_OFFSET, Node};
 
+impl Node<'_> {
+    /// The node as plain data, without its places.
+    pub fn to_value(self) -> Value {
+        if let Ok(items) = self.list() {
+            return items.map(Self::to_value).collect();
+        } else if self.is_mapping() {
+            return self.pairs().map(|(key, value)| (key.text().unwrap_or_default(), value.to_value())).collect();
+        }
+        match (self.is_string(), self.number(), self.boolean()) {
+            (false, Ok(number), _) => number.into(),
+            (false, _, Ok(truth)) => truth.into(),
+            _ => self.text().map_or(Value::Null, Value::from),
+        }
+    }
+}
+
 impl Document {
     /// A document of a value that was worked out from `file`. Its nodes have no line, so messages name the whole file.
     pub fn of_value(file: &Arc<SourceFile>, value: &Value) -> Self {

@@ -6,6 +6,7 @@ use opplace_graph::ir::{FloatKind, Quantized, Scalar, TypeKind};
 use opplace_graph::source::Text;
 use serde_json::{Value, json};
 
+pub use self::runner::worker_script;
 use super::document::{Syntax, Writer};
 use super::pieces::{End, File, Lever, PROBE, Piece};
 use crate::cost::CostModel;
@@ -13,6 +14,8 @@ use crate::settings::Assumption;
 
 pub const MANIFEST: &str = "manifest.json";
 pub const RUNNER: &str = "run.py";
+/// What tuning adds to a folder.
+pub const COST_MODEL: &str = "cost-model.yaml";
 const FORMAT: u32 = 1;
 
 pub struct Manifest<'a> {

@@ -11,6 +11,8 @@ from importlib.util import spec_from_loader
 from pathlib import Path
 
 PACKAGE = "opplace_runner"
+# The module whose `main` is run.
+ENTRY = "command"
 # The text of each of its files.
 SOURCES: dict[str, str] = {}
 # Splitting writes the sources here.
@@ -32,4 +34,4 @@ class Importer(SourceLoader):
 
 if __name__ == "__main__":
     sys.meta_path.insert(0, Importer())
-    importlib.import_module(f"{PACKAGE}.command").main(Path(__file__).parent)
+    importlib.import_module(f"{PACKAGE}.{ENTRY}").main(Path(__file__).parent)

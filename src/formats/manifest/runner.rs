@@ -30,16 +30,34 @@ const SOURCES: &[(&str, &str)] = sources![
     "manifest.py",
     "timing.py",
 ];
+/// The files that only tuning needs.
+const MEASURING_SOURCES: &[(&str, &str)] = sources![
+    "measuring/__init__.py",
+    "measuring/discovery.py",
+    "measuring/outputs.py",
+    "measuring/samples.py",
+    "measuring/trial.py",
+    "measuring/worker.py",
+];
 const TEMPLATE: &str = include_str!("run.py");
 /// The line of the template that the sources take the place of.
 const MARK: &str = "# Splitting writes the sources here.\n";
 
 pub fn script() -> String {
-    let mut sources = String::new();
-    for (path, text) in SOURCES {
-        sources += &format!("\nSOURCES[\"{path}\"] = r'''{text}'''\n");
+    script_of(SOURCES, "")
+}
+
+/// The script that answers the requests of `tune`.
+pub fn worker_script() -> String {
+    script_of(&[SOURCES, MEASURING_SOURCES].concat(), "ENTRY = \"measuring.worker\"\n")
+}
+
+fn script_of(sources: &[(&str, &str)], settings: &str) -> String {
+    let mut filling = settings.to_owned();
+    for (path, text) in sources {
+        filling += &format!("\nSOURCES[\"{path}\"] = r'''{text}'''\n");
     }
-    TEMPLATE.replacen(MARK, &sources, 1)
+    TEMPLATE.replacen(MARK, &filling, 1)
 }
 
 #[cfg(test)]
@@ -58,8 +76,9 @@ mod tests {
     #[test]
     fn the_script_holds_every_file_of_the_runner_whole() {
         let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("python/opplace/runner");
-        assert_eq!(count_scripts(&folder), SOURCES.len());
+        let count = SOURCES.len() + MEASURING_SOURCES.len();
+        assert_eq!(count_scripts(&folder), count);
         // The quotes of one source would end it early.
-        assert_eq!(script().matches("'''").count(), 2 * SOURCES.len());
+        assert_eq!(worker_script().matches("'''").count(), 2 * count);
     }
 }

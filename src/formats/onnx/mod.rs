@@ -4,7 +4,6 @@
 //! the file may be stale, so they serve only as hints where inference fails.
 
 mod attributes;
-#[cfg(test)]
 pub mod builder;
 mod external;
 mod functions;

@@ -23,10 +23,20 @@ static ROW: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&pattern).expect("the pattern is sound")
 });
 
+/// What the rows of a table are.
+#[derive(Clone, Copy)]
+enum Section {
+    /// The ops of the subgraph with this number.
+    Graph(u32),
+    /// The kernels within delegates.
+    Delegate,
+    Unknown,
+}
+
 pub fn read(file: &Arc<SourceFile>, faults: &mut Diagnostics) -> Vec<Kernel> {
     let mut kernels = Vec::new();
-    // The subgraph that the rows belong to, or `None` where they are to be passed over.
-    let mut graph = Some(0);
+    let mut of_delegates = Vec::new();
+    let mut section = Section::Graph(0);
     let mut is_in_table = false;
     for (offset, line) in file.lines() {
         let line = line.trim();
@@ -34,39 +44,44 @@ pub fn read(file: &Arc<SourceFile>, faults: &mut Diagnostics) -> Vec<Kernel> {
         if line.contains("=====") {
             is_in_table = line.contains("Run Order");
         } else if let Some((_, rest)) = lower.split_once("subgraph (index: ") {
-            graph = rest.split([',', ')']).next().and_then(|index| index.parse().ok());
+            let index = rest.split([',', ')']).next().and_then(|index| index.parse().ok());
+            section = index.map_or(Section::Unknown, Section::Graph);
             is_in_table = false;
         } else if lower.contains("primary graph") || lower.contains("profiling info for") {
-            graph = Some(0);
+            section = Section::Graph(0);
             is_in_table = false;
         } else if lower.starts_with("delegate internal") {
-            // These times are already within those of the delegates' own rows.
-            graph = None;
+            section = Section::Delegate;
             is_in_table = false;
         } else if line.is_empty() {
             is_in_table = false;
-        } else if is_in_table
-            && !lower.contains("node type")
-            && let Some(graph) = graph
-        {
-            match row(line, graph) {
-                Ok(Some(kernel)) => kernels.push(kernel),
-                Ok(None) => {}
-                Err(error) => faults.push(error.at(file.span(Position::offset(offset)))),
-            }
+        } else if is_in_table && !lower.contains("node type") {
+            let (list, graph) = match section {
+                Section::Graph(graph) => (&mut kernels, Some(graph)),
+                Section::Delegate => (&mut of_delegates, None),
+                Section::Unknown => continue,
+            };
+            list.extend(
+                faults.keep(row(line, graph).map_err(|error| error.at(file.span(Position::offset(offset))))).flatten(),
+            );
         }
+    }
+    if !of_delegates.is_empty() {
+        // A delegate's own row holds the times of its kernels once more.
+        kernels.retain(|kernel| kernel.key.is_some() || !kernel.op_type.contains("Delegate"));
+        kernels.append(&mut of_delegates);
     }
     kernels
 }
 
 /// An op's name ends in its index. Rows without one time the runtime's own set-up.
-fn row(line: &str, graph: u32) -> Fallible<Option<Kernel>> {
+fn row(line: &str, graph: Option<u32>) -> Fallible<Option<Kernel>> {
     let row = ROW.captures(line).ok_or_else(|| Diagnostic::new("this is no row of a `Run Order` table"))?;
     let Some((name, Ok(index))) = row["name"].rsplit_once(':').map(|(name, index)| (name, index.parse())) else {
         return Ok(None);
     };
     let is_own = name.starts_with('[') && name != "[Delegate]";
-    let position = is_own.then_some(Position::Operator { graph, index });
+    let position = graph.filter(|_| is_own).map(|graph| Position::Operator { graph, index });
     let time = checked(MICROSECONDS_PER_MILLISECOND * amount(&row["mean"])?)?;
     Ok(Some(Kernel::summary(position, &row["type"], time, amount(&row["runs"])?)))
 }

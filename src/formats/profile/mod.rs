@@ -19,6 +19,7 @@ use crate::cost::{checked, parse_number};
 /// A runtime's record of how long each op of a model took.
 pub struct Profile {
     pub file: Arc<SourceFile>,
+    /// In the order in which they first ran.
     pub kernels: Vec<Kernel>,
     /// The microseconds of each run of the whole model, where the profile has them.
     pub run_times: Vec<f64>,
@@ -27,8 +28,10 @@ pub struct Profile {
 /// One thing that was timed, over all its runs.
 #[derive(Default)]
 pub struct Kernel {
-    /// `None` for a delegate's own kernel, from which no way leads back to an op.
+    /// `None` for a delegate's own kernel, which only its type and its place among the others lead back to an op.
     pub key: Option<Key>,
+    /// The names of the nodes that it stands for, where its runtime says so. The last of those is then among them.
+    pub fused: Option<Vec<Text>>,
     pub op_type: String,
     /// ONNX Runtime's name for where it ran.
     pub provider: String,
@@ -58,7 +61,8 @@ impl Kernel {
     /// A row of one of LiteRT's tables, which has one time for all its runs.
     fn summary(position: Option<Position>, op_type: &str, time: f64, runs: f64) -> Self {
         let key = position.filter(|_| !op_type.contains("Delegate")).map(Key::Position);
-        let op_type = op_type.split('/').next().unwrap_or(op_type).into();
+        let own_type = op_type.split('/').next().unwrap_or(op_type);
+        let op_type = op_type.strip_prefix("Delegate/").unwrap_or(own_type).into();
         Self { key, op_type, times: vec![time], runs, ..Self::default() }
     }
 
@@ -128,7 +132,7 @@ impl Profile {
     }
 
     /// The type that each tensor had, as far as the profile shows.
-    pub fn observed_types(&self, module: &Module) -> Fallible<HashMap<ValueId, Type>> {
+    pub fn observed_types(&self, module: &Module) -> HashMap<ValueId, Type> {
         let mut types = HashMap::default();
         let mut observe = |values: Vec<ValueId>, observed: &[Type]| {
             let present: Vec<ValueId> = values.into_iter().filter(|&value| !module[value].ty.is_none()).collect();
@@ -144,10 +148,6 @@ impl Profile {
                 observe(module[op].results().collect(), &kernel.outputs);
             }
         }
-        if types.is_empty() && self.has_shapes() {
-            Err(self.of_another_model(module, "none of its kernels has the name and type of an op"))
-        } else {
-            Ok(types)
-        }
+        types
     }
 }

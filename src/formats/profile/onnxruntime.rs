@@ -5,7 +5,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use opplace_graph::dialects::onnx;
 use opplace_graph::ir::{Shape, Type};
-use opplace_graph::source::{Diagnostics, Fallible, SourceFile};
+use opplace_graph::source::{Diagnostics, Fallible, SourceFile, Text};
 
 use super::{Kernel, Key};
 use crate::cost::checked;
@@ -59,6 +59,7 @@ pub fn read(file: &Arc<SourceFile>, run_times: &mut Vec<f64>, faults: &mut Diagn
     for (mut kernel, last) in kernels {
         kernel.inputs = faults.keep(types(last, "input_type_shape")).unwrap_or_default();
         kernel.outputs = faults.keep(types(last, "output_type_shape")).unwrap_or_default();
+        kernel.fused = last.get("fused").and_then(|names| faults.keep(names_in(names)));
         if SEQUENCE_FIRST.contains(&&*kernel.op_type) {
             kernel.inputs.clear();
         }
@@ -82,6 +83,10 @@ fn node_event(event: Node) -> Fallible<Option<NodeEvent>> {
     let name = if name.is_empty() { format!("{op_type}_{}", text(arguments, "node_index")?) } else { name.into() };
     let time = duration(event)?;
     Ok(Some(NodeEvent { name, op_type, provider, time, arguments }))
+}
+
+fn names_in(list: Node) -> Fallible<Vec<Text>> {
+    list.list()?.map(|name| Ok(name.text()?.into())).collect()
 }
 
 fn duration(event: Node) -> Fallible<f64> {

@@ -1,15 +1,17 @@
 //! Writes an annotated program as a scenario that needs no other file: every op carries its own costs.
 
+use std::borrow::Cow;
+
 use foldhash::{HashMap, HashSet};
 use opplace_arena::{IdVec, Lists};
 use opplace_graph::ir::{Attribute, BlockId, Module, OpId, Symbols, ValueId, keys};
 use opplace_graph::ops::{Flow, control, is_variable, reads_data, resource_name, weight_bytes};
 use opplace_graph::source::{Text, UniqueNames};
-use opplace_solver::problem::{Choice, DeviceId, InferenceType, OpIndex, ScopeId};
+use opplace_solver::problem::{Choice, DeviceId, InferenceType, OpIndex, Problem, ScopeId};
 use serde_json::{Map, Value, json};
 
 use crate::cost::{Annotation, Constraints, CostModel, modes};
-use crate::formats::cost_model::write_machine;
+use crate::formats::cost_model::{named_fusions, write_machine};
 use crate::formats::document::{Syntax, Writer};
 use crate::formats::stated::Caveats;
 use crate::goal::{Objective, StatedGoal};
@@ -51,7 +53,9 @@ pub fn export(
         writer.field("at_least", &true.into());
     }
     let pins = exporter.pins(constraints);
-    writer.mapping("cost_model", |writer| write_machine(writer, model));
+    writer.mapping("cost_model", |writer| {
+        write_machine(writer, model, |id| named_fusions(module, annotation, model, id))
+    });
     writer.mapping("graph", |writer| {
         writer.list("inputs", inputs);
         if !exporter.constants.is_empty() {
@@ -83,6 +87,8 @@ struct Exporter<'a> {
     module: &'a Module,
     annotation: &'a Annotation,
     model: &'a CostModel,
+    /// An op's `cost` is what it takes by itself.
+    unfused: Cow<'a, Problem>,
     symbols: Symbols,
     ops_of: Lists<ScopeId, OpIndex>,
     scope_of_block: HashMap<BlockId, ScopeId>,
@@ -120,6 +126,7 @@ impl<'a> Exporter<'a> {
             module,
             annotation,
             model,
+            unfused: problem.unfused(),
             symbols,
             ops_of: Lists::from_pairs(problem.scopes.len(), problem.scope_of.entries().map(|(op, &scope)| (scope, op))),
             scope_of_block: annotation.bodies.entries().map(|(scope, body)| (body.block, scope)).collect(),
@@ -312,7 +319,7 @@ impl<'a> Exporter<'a> {
     /// The time of one run for each inference type, or a single number where that means the same. `None` if the device
     /// cannot run the op.
     fn cost_on(&self, op: OpIndex, device: DeviceId, own_type: InferenceType) -> Option<Value> {
-        let problem = &self.annotation.problem;
+        let problem = &*self.unfused;
         let per_run = |choice: &Choice| if choice.cost > 0.0 { choice.cost / problem.frequency(op) } else { 0.0 };
         let choices: Vec<_> = problem.cheapest_choices(op).filter(|choice| choice.device == device).collect();
         match choices[..] {

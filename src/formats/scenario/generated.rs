@@ -61,7 +61,7 @@ pub fn write_generated(
         op
     };
     let mut writer = Writer::new(syntax, comment);
-    writer.mapping("cost_model", |writer| write_machine(writer, &model));
+    writer.mapping("cost_model", |writer| write_machine(writer, &model, |_| Vec::new()));
     writer.mapping("graph", |writer| {
         let nodes = graph.nodes.iter().enumerate();
         writer.list(

@@ -5,8 +5,8 @@ const tail = (text, length) => (text.length > length ? "…" + text.slice(1 - le
 class Graph {
   constructor(onChoose) {
     this.groups = data.subgraphs.map(([name, device, cost]) => ({ name, device, cost, ops: [], isOpen: false }));
-    this.ops = data.ops.map(([name, kind, group, cost, elsewhere]) => {
-      const op = { name, kind: data.texts[kind], group: this.groups[group], cost, elsewhere, inputs: [] };
+    this.ops = data.ops.map(([name, kind, group, cost, elsewhere, kernel]) => {
+      const op = { name, kind: data.texts[kind], group: this.groups[group], cost, elsewhere, kernel, inputs: [] };
       op.group.ops.push(op);
       return op;
     });

@@ -9,8 +9,9 @@ use serde_json::{Value, json};
 
 use self::timeline::{Stretch, timeline};
 use super::comparison_json;
-use super::explain::{blocker_json, explanation_notes, own_cost, penalty_text};
+use super::explain::{blocker_json, explanation_notes, penalty_text};
 use super::figures::{baselines, edges, usages};
+use super::kernels::kernel_remarks;
 use super::summary::{proof, title};
 use super::transfers::largest_transfers;
 use crate::analysis::compare::Comparison;
@@ -48,6 +49,7 @@ pub fn placement_page(explanation: &Explanation) -> String {
     let units = plan.priced.units();
     let placement = &solution.placement;
     let rates = problem.rates();
+    let remarks = kernel_remarks(plan);
     let mut texts = Vec::new();
     let mut numbers = HashMap::default();
     let mut number = |text: String| {
@@ -61,7 +63,7 @@ pub fn placement_page(explanation: &Explanation) -> String {
         let own = placement.choices[index];
         let kind = number(op.written_kind().to_string());
         let alternative = |each: &Alternative| {
-            let cost = own_cost(plan, index, each, rates.devices[each.device]).map(|cost| units.cost(cost));
+            let cost = each.own_cost.map(|cost| units.cost(cost));
             json!([
                 each.device.index(),
                 cost,
@@ -75,8 +77,9 @@ pub fn placement_page(explanation: &Explanation) -> String {
             op.name().as_str(),
             kind,
             placement.subgraph_of[index].index(),
-            units.cost(own.cost * rates.devices[own.device]),
-            elsewhere
+            units.cost(plan.outlined.op_times[index] * rates.devices[own.device]),
+            elsewhere,
+            remarks.get(&index)
         ])
     };
     let ops: Vec<Value> = problem.ops().map(&mut op).collect();

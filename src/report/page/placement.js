@@ -17,7 +17,8 @@ function details(box) {
   const verdict = (device, own, words) => html("b", {}, `${data.devices[device].name}: ${words}${own ? `, ${own} by itself` : ""}`);
   const other = ([device, own, reason, price, detail]) =>
     onDevice(device, verdict(device, own, data.texts[reason]), price && html("p", {}, `If forced, with all else placed anew: ${price}`), remark(data.texts[detail]));
-  return [html("h3", {}, box.name), remark(`${box.kind} in ${box.group.name}`), onDevice(box.group.device, verdict(box.group.device, box.cost, "placed")), ...box.elsewhere.map(other)];
+  const placed = box.kernel ? [verdict(box.group.device, null, `placed, ${box.cost}`), remark(box.kernel)] : [verdict(box.group.device, box.cost, "placed")];
+  return [html("h3", {}, box.name), remark(`${box.kind} in ${box.group.name}`), onDevice(box.group.device, ...placed), ...box.elsewhere.map(other)];
 }
 
 const aside = html("aside", { "aria-live": "polite" }, remark("Open a subgraph and choose an op, to see why it is there and what it would cost elsewhere."));

@@ -94,6 +94,10 @@ pub fn apply(stated: StatedGoal, module: &Module, annotation: &mut Annotation) -
         annotation.problem.backward = workload::rules::backward_ops(module, annotation);
         notes.extend(workload::rules::note_on_bound(&annotation.problem).map(String::from));
     }
+    if goal.has_schedule() && !annotation.problem.kernels.is_empty() {
+        annotation.problem.unfuse(|_| true);
+        notes.push("under makespan each op starts by itself, so `fuses` does not apply".into());
+    }
     if goal.keeps_bodies_whole() && annotation.problem.has_bodies() {
         for (_, ops) in annotation.problem.within().entries() {
             if ops.len() > 1 {

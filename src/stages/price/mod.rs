@@ -25,6 +25,7 @@ use crate::formats::stated::Caveats;
 use crate::tensorflow::{self, Pins, assume_devices};
 
 /// Pricing's own copy of a program, with all that it is to be priced under.
+#[derive(Clone)]
 pub struct Draft {
     pub program: Module,
     pub hints: Hints,
@@ -48,6 +49,18 @@ impl Draft {
     }
 
     pub fn price(self) -> Result<Priced, Error> {
+        let sizes = self.assumptions.at_each_size();
+        if sizes.len() == 1 {
+            return self.price_one_size();
+        }
+        let mut all = Vec::new();
+        for (dims, assumptions) in sizes {
+            all.push((dims, Self { assumptions, ..self.clone() }.price_one_size()?));
+        }
+        Ok(Priced::mean_of(all)?)
+    }
+
+    fn price_one_size(self) -> Result<Priced, Error> {
         let Self { mut program, cost_model, mut record, .. } = self;
         let started = Instant::now();
         refuse_compiled(&program)?;
@@ -109,6 +122,7 @@ impl Draft {
             cost_model: Arc::new(cost_model),
             record: Arc::new(record),
             annotation: Arc::new(annotation),
+            sizes: Arc::default(),
             has_given: has_marks || wishes.has_clusters,
             data_dependent: Arc::new(settled.data_dependent),
             unknowns: Arc::new(unknowns),

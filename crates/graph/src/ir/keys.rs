@@ -47,6 +47,8 @@ pub const DECLARED_TYPES: Text = literal!("opplace.declared_types");
 pub const REWRITES: Text = literal!("opplace.rewrites");
 /// The constants that a rewritten op no longer reads, each as its op's name, its position there, and its type.
 pub const DISPLACED: Text = literal!("opplace.displaced");
+/// On the last op of a kernel: the names of the ops before it that its device runs as one with it.
+pub const FUSES: Text = literal!("opplace.fuses");
 /// A scenario's `op` text, where using it as the op's own name would change the program's structure.
 pub const KIND: Text = literal!("opplace.kind");
 /// The names of the quantize and dequantize nodes that an ONNX op has taken in.
@@ -78,7 +80,9 @@ pub const START: Text = literal!("opplace.start");
 /// Whether an attribute describes a placement and not the program.
 pub fn is_placement(key: &str) -> bool {
     key.starts_with("tac.")
-        || [PER_DEVICE_COSTS, CONVERSION, DECLARED_TYPES, REWRITES, DISPLACED, START].iter().any(|each| each == key)
+        || [PER_DEVICE_COSTS, CONVERSION, DECLARED_TYPES, REWRITES, DISPLACED, FUSES, START]
+            .iter()
+            .any(|each| each == key)
 }
 
 /// Whether an attribute refines what the types say of an op's work or of a weight's size. Format 1 had none of these.

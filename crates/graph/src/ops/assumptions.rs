@@ -1,6 +1,7 @@
 //! What a user tells us that the graph cannot: sizes, trip counts and the odds of branches.
 
 use std::cell::Cell;
+use std::fmt;
 
 use crate::dialects::onnx;
 use crate::ir::{Scalar, Shape, Type};
@@ -8,6 +9,8 @@ use crate::source::{Diagnostic, Fallible, Pattern, Span};
 
 /// Keeps the product over nested loops far from overflow.
 pub(super) const MAX_TRIPS: f64 = 1e9;
+/// A model is priced once for each combination of sizes.
+const MAX_COMBINATIONS: usize = 64;
 
 /// A fact about a run that the graph cannot tell.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -45,7 +48,8 @@ impl Assumption {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
 pub enum AssumptionKind {
-    /// The size of an open dimension, named by itself, as `batch`, or as `INPUT:AXIS`: `4`.
+    /// The size of an open dimension, named by itself, as `batch`, or as `INPUT:AXIS`: `4`. With several, as in
+    /// `16,128,512`, one plan is best on average over them and fits the largest.
     Dim,
     /// The shape of an input, or of a tensor whose size depends on the data: `100x4`.
     Shape,
@@ -112,7 +116,10 @@ impl<T> Assumed<T> {
 /// All the assumptions for one settling of a program.
 #[derive(Clone, Debug, Default)]
 pub struct Assumptions {
+    /// One that has several sizes has the largest here.
     pub(crate) dims: Vec<Assumed<i64>>,
+    /// The place of each of those, with its sizes in rising order.
+    varied: Vec<(usize, Vec<i64>)>,
     /// Each with its element type, if that is given too.
     pub(crate) shapes: Vec<Assumed<(Shape, Option<Scalar>)>>,
     pub(crate) trips: Vec<Assumed<f64>>,
@@ -125,8 +132,20 @@ impl Assumptions {
         let text = &written.value;
         match written.kind {
             AssumptionKind::Dim => {
-                let size = size(text).ok_or_else(|| is_not(text, "a whole number from 1 up"));
-                self.dims.push(Assumed::new(written, size, span)?);
+                let sizes = sizes(text).map_err(|error| error.at(span.clone()))?;
+                let largest = sizes[sizes.len() - 1];
+                self.varied.retain(|(earlier, _)| self.dims[*earlier].name.text() != written.name);
+                if sizes.len() > 1 {
+                    self.varied.push((self.dims.len(), sizes));
+                }
+                if self.varied.iter().fold(1, |count, (_, sizes)| sizes.len().saturating_mul(count)) > MAX_COMBINATIONS
+                {
+                    self.varied.pop();
+                    return Err(
+                        span.error(format!("the dimensions have over {MAX_COMBINATIONS} combinations of sizes"))
+                    );
+                }
+                self.dims.push(Assumed::new(written, Ok(largest), span)?);
             }
             AssumptionKind::Shape => {
                 let shape = shape(text).ok_or_else(|| shape_fault(text));
@@ -139,6 +158,48 @@ impl Assumptions {
         }
         Ok(())
     }
+
+    /// One for each combination of the sizes of the dimensions that have several, with the largest last.
+    pub fn at_each_size(&self) -> Vec<(Dims, Self)> {
+        let mut all = vec![(Dims::default(), Self { varied: Vec::new(), ..self.clone() })];
+        for (position, sizes) in &self.varied {
+            for (dims, assumptions) in std::mem::take(&mut all) {
+                for &size in sizes {
+                    let mut dims = dims.clone();
+                    let mut assumptions = assumptions.clone();
+                    assumptions.dims[*position].value = size;
+                    dims.0.push((self.dims[*position].name.text().to_owned(), size));
+                    all.push((dims, assumptions));
+                }
+            }
+        }
+        all
+    }
+}
+
+/// One size for each dimension that has several. It prints as `batch=1, seq=16`.
+#[derive(Clone, Debug, Default)]
+pub struct Dims(pub Vec<(String, i64)>);
+
+impl fmt::Display for Dims {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let pairs: Vec<String> = self.0.iter().map(|(name, size)| format!("{name}={size}")).collect();
+        f.write_str(&pairs.join(", "))
+    }
+}
+
+/// The sizes of one dimension, in rising order. There is at least one.
+fn sizes(text: &str) -> Fallible<Vec<i64>> {
+    let list = text.trim().trim_start_matches(['[', '(']).trim_end_matches([']', ')']);
+    if list.split(',').skip(1).any(|part| part.len() == 3 && part.starts_with('0')) {
+        return Err(is_not(text, "a list of sizes").help("a comma goes between sizes, and not between thousands"));
+    }
+    let sizes: Option<Vec<i64>> = list.strip_suffix(',').unwrap_or(list).split(',').map(size).collect();
+    let expected = if text.contains(',') { "a list of whole numbers from 1 up" } else { "a whole number from 1 up" };
+    let mut sizes = sizes.ok_or_else(|| is_not(text, expected))?;
+    sizes.sort_unstable();
+    sizes.dedup();
+    Ok(sizes)
 }
 
 fn is_not(text: &str, expected: &str) -> Diagnostic {

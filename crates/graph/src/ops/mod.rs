@@ -18,7 +18,9 @@ mod weights;
 pub(crate) mod work;
 
 pub(crate) use assumptions::Assumed;
-pub use assumptions::{Assumption, AssumptionKind, Assumptions, parse_probabilities, parse_trips, shape_placeholder};
+pub use assumptions::{
+    Assumption, AssumptionKind, Assumptions, Dims, parse_probabilities, parse_trips, shape_placeholder,
+};
 pub use class::{Class, class_of, exact_class};
 pub use constants::{constant_value, is_constant, is_foldable, is_frozen_handle, is_structural, reads_data};
 pub(crate) use control::ControlForm;

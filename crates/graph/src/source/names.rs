@@ -8,7 +8,7 @@ pub use self::pattern::Pattern;
 use super::{Diagnostic, Fallible, Text};
 
 /// The names that are taken, each with the last number that a repeat of it got.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct UniqueNames(HashMap<Text, usize>);
 
 impl UniqueNames {

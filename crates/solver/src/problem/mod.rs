@@ -7,6 +7,7 @@ pub mod generate;
 mod goal;
 mod grouping;
 mod inference_type;
+mod kernels;
 mod legality;
 mod liveness;
 mod machine;
@@ -22,6 +23,7 @@ pub use goal::Goal;
 pub(crate) use grouping::Grouping;
 pub use grouping::first_fit;
 pub use inference_type::InferenceType;
+pub use kernels::{Kernel, KernelPart};
 pub use legality::BrokenRule;
 pub(crate) use liveness::{MemoryGauge, Timeline, WorkingSets};
 pub use machine::{Device, DeviceId, Link, Machine};
@@ -73,6 +75,8 @@ pub struct Problem {
     pub shared_weights: Vec<SharedWeight>,
     /// The bytes of the tensors within each rewritten choice, where its device counts activations.
     pub rewrite_bytes: BTreeMap<(OpIndex, Target), f64>,
+    /// The ops that devices run as one. Kernels of the same ops should be next to each other.
+    pub kernels: Vec<Kernel>,
     /// The ops that may run only on some devices.
     pub pins: Vec<Pin>,
     /// Ops that must share a device.
@@ -96,7 +100,7 @@ pub struct Choice {
     pub converts: bool,
     /// Whether other ops run in its place. Such a choice follows the plain one, if there is one, and is cheaper.
     pub rewritten: bool,
-    /// Its time over all the times that it runs in one inference.
+    /// Its time over all the times that it runs in one inference. In a [`Kernel`], this is its share of that.
     pub cost: f64,
 }
 
@@ -110,7 +114,7 @@ impl Choice {
     }
 
     /// Whether the two differ at most in their cost.
-    pub(crate) fn is_like(&self, other: &Self) -> bool {
+    pub fn is_like(&self, other: &Self) -> bool {
         self.target() == other.target() && self.rewritten == other.rewritten
     }
 }
@@ -135,6 +139,8 @@ pub struct Tensor {
     pub home: Home,
     /// Its size in its declared type, which is what crosses a link.
     pub bytes: f64,
+    /// Where one placement serves several sizes of input, `bytes` is the most that it takes. Its time goes by this mean.
+    pub mean_bytes: Option<f64>,
     /// How often it is produced in one inference.
     pub frequency: f64,
     /// It cannot cross a link: it has a host type, or an unknown size.
@@ -165,6 +171,20 @@ impl Tensor {
     /// Whether it is an input that is already wherever it is read.
     pub(crate) fn is_at_its_readers(&self) -> bool {
         self.home == Home::WithItsOps && self.producer.is_none()
+    }
+
+    /// The bytes by which the time of a hop goes.
+    pub fn moved_bytes(&self) -> f64 {
+        self.mean_bytes.unwrap_or(self.bytes)
+    }
+
+    /// The elements by which the time of a conversion goes.
+    pub(crate) fn converted_elements(&self) -> f64 {
+        let elements = self.conversion.map_or(0.0, |each| each.elements);
+        match self.mean_bytes {
+            Some(mean) if self.bytes > 0.0 => elements * mean / self.bytes,
+            _ => elements,
+        }
     }
 
     /// Its size in the form that a site holds.
@@ -216,6 +236,14 @@ pub struct Pin {
 }
 
 impl Problem {
+    /// Rules out the other choices.
+    pub fn keep_choices(&mut self, mut is_kept: impl FnMut(OpIndex, &Choice) -> bool) {
+        let kept = |(op, choices): (OpIndex, &[Choice])| {
+            choices.iter().copied().filter(|choice| is_kept(op, choice)).collect::<Vec<_>>()
+        };
+        self.choices = self.choices.entries().map(kept).collect();
+    }
+
     /// Every op, in an order in which they can run. The iterator does not borrow the problem.
     pub fn ops(&self) -> impl DoubleEndedIterator<Item = OpIndex> + ExactSizeIterator + Clone + use<> {
         self.scope_of.ids()

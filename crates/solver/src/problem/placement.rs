@@ -63,6 +63,9 @@ impl Breakdown {
         for choice in choices.iter() {
             breakdown.compute += choice.cost;
         }
+        for part in problem.stranded_parts(choices) {
+            breakdown.compute += part.loss;
+        }
         problem.steps(choices, |_, step, cost| match step {
             Step::Hop(..) => breakdown.transfer += cost,
             Step::Restore(_) | Step::Convert(..) => breakdown.conversion += cost,

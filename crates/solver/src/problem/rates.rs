@@ -80,6 +80,11 @@ impl Rates {
                 choice.cost *= self.devices[choice.device];
             }
         }
+        for kernel in &mut scaled.kernels {
+            for part in &mut kernel.parts {
+                part.loss *= self.devices[kernel.device];
+            }
+        }
         scaled
     }
 }

@@ -134,14 +134,12 @@ impl Problem {
     /// The time of a step over all the times that it is taken. Infinite for one that the tensor cannot take.
     #[inline]
     pub fn step_cost(&self, tensor: &Tensor, step: Step) -> f64 {
-        let converting = |device: DeviceId| {
-            tensor.conversion.map_or(0.0, |each| each.elements) * self.machine.devices[device].convert
-        };
+        let converting = |device: DeviceId| tensor.converted_elements() * self.machine.devices[device].convert;
         match step {
             Step::Restore(device) => tensor.frequency * converting(device),
             Step::Convert(device, scope) => self.scopes[scope].frequency * converting(device),
             Step::Hop(from, to) => match self.machine.link(from, to) {
-                Some(link) if !tensor.stays => tensor.frequency * link.time(tensor.bytes),
+                Some(link) if !tensor.stays => tensor.frequency * link.time(tensor.moved_bytes()),
                 _ => f64::INFINITY,
             },
         }

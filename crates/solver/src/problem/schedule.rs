@@ -172,8 +172,8 @@ impl Schedule {
     /// When each op starts. A subgraph's launch comes first, and an op in a body has the start of the op around it.
     pub fn op_starts(&self, problem: &Problem, placement: &Placement) -> IdVec<OpIndex, f64> {
         let mut lengths = IdVec::<OpIndex, f64>::filled(0.0, problem.op_count());
-        for op in problem.ops() {
-            lengths[problem.outermost(op)] += placement.choices[op].cost;
+        for (op, time) in problem.op_times(&placement.choices).entries() {
+            lengths[problem.outermost(op)] += time;
         }
         let mut next: IdVec<SubgraphId, f64> =
             self.starts.entries().map(|(id, start)| start + placement.launch_cost(problem, id)).collect();
@@ -251,6 +251,9 @@ fn durations(problem: &Problem, placement: &Placement) -> IdVec<SubgraphId, f64>
     }
     for (op, choice) in choices.entries() {
         durations[outer(op)] += choice.cost;
+    }
+    for part in problem.stranded_parts(choices) {
+        durations[outer(part.op)] += part.loss;
     }
     problem.steps(choices, |id, step, time| {
         let tensor = &problem.tensors[id];

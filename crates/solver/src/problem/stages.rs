@@ -14,6 +14,9 @@ impl Placement {
         for choice in &self.choices {
             loads[choice.device].compute += choice.cost;
         }
+        for part in problem.stranded_parts(&self.choices) {
+            loads[self.choices[part.op].device].compute += part.loss;
+        }
         problem.steps(&self.choices, |_, step, time| match step {
             Step::Hop(from, to) => {
                 for end in [from, to] {

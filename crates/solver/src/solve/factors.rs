@@ -2,7 +2,8 @@
 //!
 //! There is a variable for each op, whose labels are its candidates. A tensor with few readers is one table over its
 //! producer and readers. One with more would join them all in a clique, so it gets a variable of its own, the set of
-//! sites that hold it, and each of its ops meets only that.
+//! sites that hold it, and each of its ops meets only that. Ops that devices run as one get a variable in the same way,
+//! which says where they do so.
 
 use std::ops::Range;
 
@@ -10,7 +11,7 @@ use opplace_arena::{Id, Lists, id};
 use smallvec::{SmallVec, smallvec};
 
 use super::candidates::Candidates;
-use crate::problem::{Choice, OpIndex, Problem, Site, Tensor, TensorId};
+use crate::problem::{Choice, Kernel, OpIndex, Problem, Site, Tensor, TensorId};
 
 id!(
     /// An op's variable has the op's own number.
@@ -60,7 +61,9 @@ impl FactorGraph {
         for id in problem.tensors.ids() {
             TensorTerm::new(problem, candidates, id).add_to(&mut graph);
         }
-        let forbid = |is_legal: bool| if is_legal { 0.0 } else { f64::INFINITY };
+        for alike in problem.kernels.chunk_by(|a, b| a.ops().eq(b.ops())) {
+            graph.add_kernels(candidates, alike);
+        }
         for [a, b] in problem.colocations.iter().flat_map(|group| group.array_windows()) {
             graph.add_pair(candidates, *a, *b, |a, b| forbid(a.device == b.device));
         }
@@ -93,11 +96,36 @@ impl FactorGraph {
         self.scopes.push(scope.into_iter().filter(|variable| self.domains[variable.index()] > 1))
     }
 
+    /// Adds a variable for kernels of the same ops. Its first label has them cut, and each other has one of them whole.
+    fn add_kernels(&mut self, candidates: &Candidates, alike: &[Kernel]) {
+        let can_be_whole = |kernel: &&Kernel| {
+            kernel.parts.iter().all(|part| candidates[part.op].iter().any(|choice| kernel.takes(part, choice)))
+        };
+        let possible: Vec<&Kernel> = alike.iter().filter(can_be_whole).collect();
+        let whole = Variable::new(self.domains.len());
+        self.domains.push(1 + possible.len() as u32);
+        for (position, op) in alike[0].ops().enumerate() {
+            let mut table = Vec::new();
+            for choice in &candidates[op] {
+                let taking = alike.iter().filter(|kernel| kernel.takes(&kernel.parts[position], choice));
+                table.push(taking.fold(0.0, |loss, kernel| loss + kernel.parts[position].loss));
+            }
+            for kernel in &possible {
+                table.extend(candidates[op].iter().map(|choice| forbid(kernel.takes(&kernel.parts[position], choice))));
+            }
+            self.add([whole, variable(op)], table);
+        }
+    }
+
     fn add_pair(&mut self, candidates: &Candidates, a: OpIndex, b: OpIndex, cost: impl Fn(&Choice, &Choice) -> f64) {
         let cost = &cost;
         let row = |first| candidates[b].iter().map(move |second| cost(first, second));
         self.add([variable(a), variable(b)], candidates[a].iter().flat_map(row));
     }
+}
+
+fn forbid(is_legal: bool) -> f64 {
+    if is_legal { 0.0 } else { f64::INFINITY }
 }
 
 fn variable(op: OpIndex) -> Variable {

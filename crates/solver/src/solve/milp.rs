@@ -13,7 +13,7 @@ use super::candidates::Candidates;
 use super::progress::Progress;
 use super::sequence::sequence;
 use crate::problem::{
-    Breakdown, Choice, Choices, DeviceId, Home, OpIndex, Problem, ScopeId, Site, Step, Target, Tensor, TensorId,
+    Breakdown, Choice, Choices, DeviceId, Home, Kernel, OpIndex, Problem, ScopeId, Site, Step, Target, Tensor, TensorId,
 };
 
 /// The solver works to tolerances of its own, so its bound counts as meeting a cost that is this close.
@@ -84,6 +84,9 @@ impl<'a> IntegerProgram<'a> {
         for tensor in problem.tensors.ids() {
             program.route(tensor);
         }
+        for kernel in &problem.kernels {
+            program.pay_for_cut(kernel);
+        }
         for device in problem.machine.devices.ids() {
             for [a, b] in problem.colocations.iter().flat_map(|group| group.array_windows()) {
                 program.rows.push(program.on(*a, device).eq(program.on(*b, device)));
@@ -122,6 +125,16 @@ impl<'a> IntegerProgram<'a> {
             if outer.device != self.problem.machine.host {
                 self.rows.push(self.any(op, |inner| inner.target() == outer.target()).geq(chosen));
             }
+        }
+    }
+
+    /// Each part of a kernel pays its loss, and gets that back if all the parts are there.
+    fn pay_for_cut(&mut self, kernel: &Kernel) {
+        let is_whole = self.continuous(0.0);
+        for part in &kernel.parts {
+            let is_there = self.any(part.op, |choice| kernel.takes(part, choice));
+            let is_stranded = self.continuous(part.loss);
+            self.rows.push((is_stranded + is_whole).eq(is_there));
         }
     }
 

@@ -6,8 +6,8 @@ use opplace_arena::Id;
 use super::draft::{Draft, choice, link, with_twin};
 use super::families::{GPU, TPU};
 use crate::problem::{
-    Choice, Conversion, DeviceId, Goal, Home, InferenceType, Link, OpIndex, Pin, Problem, Scope, ScopeId, SharedWeight,
-    Tensor, TensorId,
+    Choice, Conversion, DeviceId, Goal, Home, InferenceType, Kernel, KernelPart, Link, OpIndex, Pin, Problem, Scope,
+    ScopeId, SharedWeight, Tensor, TensorId,
 };
 
 /// A problem of `ops` ops, counting those in bodies, on a CPU, a TPU and one to three GPUs.
@@ -25,6 +25,15 @@ pub(crate) fn random_problem(seed: u64, ops: usize, goal: Goal) -> Problem {
     maker.add_links();
     maker.add_graph();
     let mut problem = maker.finish();
+    let mut rng = Rng::with_seed(!seed);
+    if rng.f64() < 0.4 {
+        add_kernels(&mut problem, &mut rng);
+    }
+    if rng.f64() < 0.2 {
+        for tensor in problem.tensors.iter_mut() {
+            tensor.mean_bytes = Some(tensor.bytes * f64::from(rng.u8(1..=4)) / 4.0);
+        }
+    }
 
     problem.goal = goal;
     if goal.keeps_bodies_whole() {
@@ -32,6 +41,33 @@ pub(crate) fn random_problem(seed: u64, ops: usize, goal: Goal) -> Problem {
         problem.colocations.extend(tasks.entries().filter(|(_, ops)| ops.len() > 1).map(|(_, ops)| ops.to_vec()));
     }
     problem
+}
+
+/// Makes kernels of runs of ops, each on some kinds of device. Kernels may overlap, as those of several sizes do.
+fn add_kernels(problem: &mut Problem, rng: &mut Rng) {
+    let ops: Vec<OpIndex> = problem.ops().collect();
+    for first in 0..ops.len() {
+        let Some(members) = ops.get(first..first + rng.usize(2..=3)) else { continue };
+        if rng.bool() || members.iter().any(|&op| problem.scope_of[op] != problem.scope_of[members[0]]) {
+            continue;
+        }
+        let seed = rng.u64(..);
+        for (device, own) in problem.machine.devices.entries() {
+            // The instances of a kind draw the same numbers, so that they stay twins.
+            let mut rng = Rng::with_seed(seed ^ u64::from(own.kind.as_bytes()[0]));
+            let mut parts = Vec::new();
+            for &op in members {
+                let there: Vec<&Choice> = problem.choices[op].iter().filter(|each| each.device == device).collect();
+                if !there.is_empty() && there.iter().all(|choice| !choice.rewritten) {
+                    let loss = problem.frequency(op) * f64::from(rng.u8(..60));
+                    parts.push(KernelPart { op, inference_type: there[0].inference_type, loss });
+                }
+            }
+            if parts.len() == members.len() && rng.f64() < 0.8 {
+                problem.kernels.push(Kernel { device, parts });
+            }
+        }
+    }
 }
 
 struct Maker {

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Hashable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -97,7 +98,7 @@ class Session(ABC):
 
     # Whether it copies tensors to and from its device within `run`, where that cannot be timed apart.
     hides_copies = False
-    # The placed ops that it runs on the CPU, though it is for an accelerator.
+    # The nodes that it runs on the CPU, though the plan has their ops on an accelerator.
     strays: Sequence[Node] = ()
 
     @abstractmethod
@@ -130,3 +131,7 @@ class Backend(ABC):
     @abstractmethod
     def open(self, piece: Piece, role: Role) -> Session:
         """Loads a piece, and fails unless the back end has taken its ops."""
+
+    def profile(self, piece: Piece, inputs: Sequence[Any], runs: int, folder: Path) -> Path | None:
+        """Writes the time of each kernel into a folder, in the form of ONNX Runtime's profiles, if the runtime can."""
+        return None

@@ -1,9 +1,10 @@
 """OpenVINO, on any of its devices. It reads both `.onnx` and `.tflite`."""
 
+import json
 import sys
 import tempfile
 import threading
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -76,7 +77,7 @@ class OpenVino(Backend):
 
     def open(self, piece: Piece, role: Role) -> Session:
         with reported_as("backend", f"{piece.path}: OpenVINO cannot load it on `{self.choice}`"):
-            compiled = self._compile(piece)
+            compiled = self._compile(piece, self._properties)
             session = _Session(self._openvino, compiled, piece)
             # A real device takes all of a model or refuses it. A virtual one may use the CPU, though that is not named.
             if self._is_virtual and "CPU" not in self._device:
@@ -87,14 +88,41 @@ class OpenVino(Backend):
         session.hides_copies = self._device != "CPU"
         return session
 
-    def _compile(self, piece: Piece) -> Any:
+    def profile(self, piece: Piece, inputs: Sequence[Any], runs: int, folder: Path) -> Path:
+        compiled = self._compile(piece, {**self._properties, "PERF_COUNT": "YES"})
+        # Its counters are means over all runs, so the first and slowest is taken out of them again.
+        session = _Session(self._openvino, compiled, piece)
+        session.run(inputs)
+        cold = session.kernel_times()
+        for _ in range(runs):
+            session.run(inputs)
+        means = session.kernel_times()
+        events = []
+        for op in compiled.get_runtime_model().get_ordered_ops():
+            name = op.get_friendly_name()
+            if name in means:
+                warm = max(((runs + 1) * means[name] - cold.get(name, 0.0)) / runs, 0.0)
+                events.append(_event(name, op.get_rt_info(), warm))
+        path = folder / "profile.json"
+        path.write_text(json.dumps(events), "utf-8")
+        return path
+
+    def _compile(self, piece: Piece, properties: Mapping[str, str]) -> Any:
         if not piece.parts:
-            return self._core.compile_model(piece.path, self._device, self._properties)
+            return self._core.compile_model(piece.path, self._device, properties)
         # It reads a `.tflite` only from a file.
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
             path = Path(folder, piece.path.name)
             path.write_bytes(piece.contents())
-            return self._core.compile_model(path, self._device, self._properties)
+            return self._core.compile_model(path, self._device, properties)
+
+
+def _event(name: str, about: Any, time: float) -> dict[str, Any]:
+    """A kernel as a profile has it. `fused` lists the nodes that it stands for."""
+    fused = about["originalLayersNames"].astype(str).split(",") if "originalLayersNames" in about else [name]
+    kind = about["layerType"].astype(str) if "layerType" in about else ""
+    arguments = {"op_name": kind, "provider": "OpenVINO", "fused": [each for each in fused if each]}
+    return {"cat": "Node", "name": f"{name}_kernel_time", "dur": time, "args": arguments}
 
 
 @dataclass(frozen=True)
@@ -146,6 +174,11 @@ class _Session(Session):
                     self._request.set_tensor(port.handle, self._tensor(port, value))
             self._request.infer(share_outputs=not self._has_strings)
             return [_array(port, self._request.get_tensor(port.handle)) for port in self._outputs]
+
+    def kernel_times(self) -> dict[str, float]:
+        """The microseconds of each kernel that has run, if the model was compiled to count them."""
+        counters = [each for each in self._request.profiling_info if each.status.name != "NOT_RUN" or each.real_time]
+        return {each.node_name: 1e6 * each.real_time.total_seconds() for each in counters}
 
     def _tensor(self, port: _Port, value: Any) -> Any:
         """It may share the array's memory, which the caller of `run` holds until that is over."""

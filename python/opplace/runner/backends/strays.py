@@ -26,6 +26,17 @@ SHAPE_ARITHMETIC = {
 }
 
 
+class Strayed(Error):
+    """A back end has left ops to the CPU."""
+
+    def __init__(self, message: str, ops: Sequence[str]) -> None:
+        super().__init__("backend", message)
+        self.ops = ops
+
+    def __reduce__(self) -> tuple[type[Error], tuple[str, str]]:
+        return Error, (self.kind, self.message)
+
+
 class Origins:
     """Leads a runtime's nodes back to a piece's ops."""
 
@@ -43,6 +54,9 @@ class Origins:
         ends = [len(node.name), *reversed([found.start() for found in re.finditer("[/_]", node.name)])]
         return next((node.name[:end] for end in ends if node.name[:end] in self._placed), None)
 
+    def ops_of(self, nodes: Sequence[Node]) -> list[str]:
+        return [op for op in map(self.op_of, nodes) if op is not None]
+
     def may_run_anywhere(self, node: Node) -> bool:
         """Whether it only unpacks weights, or serves shapes or layouts."""
         if self._folded is None:
@@ -56,14 +70,14 @@ def checked_strays(backend: Backend, piece: Piece, on_cpu: Sequence[Node], taken
     choice = backend.choice
     start = f"{piece.path}: `{choice}`, the back end of {choice.device},"
     if on_cpu and not taken:
-        raise Error("backend", f"{start} takes none of this piece's ops: {listed(map(str, on_cpu))}")
+        raise Strayed(f"{start} takes none of this piece's ops: {listed(map(str, on_cpu))}", piece.ops)
     origins = Origins(piece, [*on_cpu, *taken])
     strays = [node for node in on_cpu if not origins.may_run_anywhere(node)]
     if strays and not backend.may_fall_back:
-        raise Error(
-            "backend",
+        raise Strayed(
             f"{start} leaves these ops to the CPU: {listed(map(str, strays))}\n"
             f"help: in the cost model, mark them `supported: false` for {choice.device}, or else the quantized or "
             f"composite ops that they are part of, and split again; `{choice},fallback=on` lets the CPU run them",
+            origins.ops_of(strays),
         )
     return strays

@@ -91,7 +91,7 @@ impl Inference<'_> {
 
     /// Reports each assumption that matched nothing.
     pub(super) fn check_all_used(&mut self) {
-        let Assumptions { dims, shapes, trips, probabilities } = self.assumptions;
+        let Assumptions { dims, shapes, trips, probabilities, .. } = self.assumptions;
         let known = &self.known_names;
         check_used(&mut self.faults, dims, "open dimension", &known.dims);
         check_used(&mut self.faults, shapes, "input, and no tensor of unknown size", &known.shapes);

@@ -24,8 +24,9 @@ pub(crate) fn prove(tasks: &Tasks, work: u64, progress: &mut Progress) -> bool {
         return false;
     }
     let problem = tasks.units.problem;
-    // The times of an agenda leave out spilling and conversions.
+    // The times of an agenda leave out spilling, conversions and what cut kernels lose.
     let has_extras = problem.machine.devices.iter().any(|device| device.spill.is_some())
+        || !problem.kernels.is_empty()
         || tasks.ways.items().iter().any(|way| way.convert > 0.0);
     let mut tree = AgendaTree {
         tasks,

@@ -76,11 +76,10 @@ pub(crate) struct Edge {
 fn edges(problem: &Problem, task_of: &IdVec<OpIndex, Task>) -> Vec<(Task, Edge)> {
     let mut edges = Vec::new();
     for (id, &reader) in problem.readers.pairs() {
-        let Tensor { producer: Some(producer), frequency, bytes, conversion, .. } = problem.tensors[id] else {
-            continue;
-        };
-        let elements = frequency * conversion.map_or(0.0, |each| each.elements);
-        let edge = Edge { other: task_of[producer], frequency, bytes: frequency * bytes, elements };
+        let tensor = &problem.tensors[id];
+        let &Tensor { producer: Some(producer), frequency, .. } = tensor else { continue };
+        let elements = frequency * tensor.converted_elements();
+        let edge = Edge { other: task_of[producer], frequency, bytes: frequency * tensor.moved_bytes(), elements };
         edges.push((task_of[reader], edge));
     }
     // A wait for state needs an edge of its own only where no tensor makes one.

@@ -61,7 +61,7 @@ impl<'a> Context<'a> {
     }
 }
 
-/// Every op at its dearest and in a subgraph of its own, every read over the worst link, and every byte spilled.
+/// Every op at its dearest, unfused and in a subgraph of its own, every read over the worst link, and every byte spilled.
 fn ceiling(problem: &Problem, candidates: &Candidates) -> f64 {
     fn most(values: impl Iterator<Item = f64>) -> f64 {
         values.fold(0.0, f64::max)
@@ -82,5 +82,7 @@ fn ceiling(problem: &Problem, candidates: &Candidates) -> f64 {
         frequency * step * (problem.readers[id].len() + 2) as f64 + tensor.largest_bytes() * spill_per_byte
     });
     let weights = problem.own_weights.iter().copied().chain(problem.shared_weights.iter().map(|weight| weight.bytes));
-    1.0 + CEILING_MARGIN * ops.chain(tensors).chain(weights.map(|bytes| bytes * spill_per_byte)).sum::<f64>()
+    let losses = problem.kernels.iter().flat_map(|kernel| &kernel.parts).map(|part| part.loss);
+    1.0 + CEILING_MARGIN
+        * ops.chain(losses).chain(tensors).chain(weights.map(|bytes| bytes * spill_per_byte)).sum::<f64>()
 }

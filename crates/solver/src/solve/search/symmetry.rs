@@ -19,6 +19,7 @@ pub(crate) fn are_twins(problem: &Problem, candidates: &Candidates, a: DeviceId,
             .filter(move |choice| choice.device == id)
             .map(move |choice| Choice { device: a, ..*choice })
     };
+    let kernels = |id: DeviceId| problem.kernels.iter().filter(move |each| each.device == id).map(|each| &each.parts);
     a != machine.host
         && b != machine.host
         && figures(a) == figures(b)
@@ -26,6 +27,7 @@ pub(crate) fn are_twins(problem: &Problem, candidates: &Candidates, a: DeviceId,
         && machine.link(a, b) == machine.link(b, a)
         && problem.tensors.iter().all(|tensor| tensor.home != Home::Device(a) && tensor.home != Home::Device(b))
         && problem.ops().all(|op| choices(op, a).eq(choices(op, b)))
+        && kernels(a).eq(kernels(b))
 }
 
 /// Every device, in sets of twins.

@@ -154,7 +154,8 @@ impl<'a> Units<'a> {
             if tensor.stays || tensor.frequency == 0.0 || tensor.is_at_its_readers() {
                 continue;
             }
-            let &Tensor { producer, is_output, bytes, frequency, .. } = tensor;
+            let &Tensor { producer, is_output, frequency, .. } = tensor;
+            let bytes = tensor.moved_bytes();
             let source = producer.map(|op| self.unit_of[op]);
             let home = problem.home_of(tensor);
             self.add(Net { source, is_output, home, bytes, frequency, held: 0.0 }, &problem.readers[id]);
@@ -247,8 +248,8 @@ fn least_runs(problem: &Problem, members: &Lists<Unit, OpIndex>) -> f64 {
     members.entries().map(|(_, ops)| ops.iter().map(runs).fold(0.0, f64::max)).fold(1.0, f64::min)
 }
 
-/// Whether the problem has none of what units leave out: conversions, bodies, activations, subgraphs that count, and
-/// the hops of a device that is home to a tensor but may have no unit.
+/// Whether the problem has none of what units leave out: conversions, kernels, bodies, activations, subgraphs that count,
+/// and the hops of a device that is home to a tensor but may have no unit.
 fn is_exact(problem: &Problem, candidates: &Candidates) -> bool {
     let devices = &problem.machine.devices;
     let converts = candidates.0.items().iter().any(|choice| choice.converts && devices[choice.device].convert > 0.0);
@@ -256,5 +257,10 @@ fn is_exact(problem: &Problem, candidates: &Candidates) -> bool {
     let counts_subgraphs =
         devices.iter().any(|device| device.launch != 0.0 || device.max_subgraphs.is_some_and(|cap| cap > 0));
     let has_homes = problem.tensors.iter().any(|tensor| matches!(tensor.home, Home::Device(_)));
-    !converts && !counts_subgraphs && !has_homes && !problem.machine.counts_activations() && !problem.has_bodies()
+    let has_extra_times = converts || !problem.kernels.is_empty();
+    !has_extra_times
+        && !counts_subgraphs
+        && !has_homes
+        && !problem.machine.counts_activations()
+        && !problem.has_bodies()
 }

@@ -32,13 +32,15 @@ fn the_generator_uses_every_feature() {
     fn some_device(problem: &Problem, has: fn(&Device) -> bool) -> bool {
         problem.machine.devices.iter().any(has)
     }
-    let features: [(&str, Feature); 19] = [
+    let features: [(&str, Feature); 21] = [
         ("bodies", Problem::has_bodies),
         ("nested bodies", |p| p.ops().any(|op| p.parent(op).is_some_and(|outer| p.parent(outer).is_some()))),
         ("shared weights", |p| p.shared_weights.iter().any(|weight| weight.readers.len() > 1)),
         ("conversions", |p| p.choices.items().iter().any(|each| each.converts) && some_device(p, |d| d.convert > 0.0)),
         ("rewrites", |p| p.choices.items().iter().any(|each| each.rewritten)),
         ("tensors that stay", |p| p.tensors.iter().any(|tensor| tensor.stays)),
+        ("kernels", |p| p.kernels.iter().any(|kernel| kernel.parts.len() > 2)),
+        ("several sizes", |p| p.tensors.iter().any(|tensor| tensor.mean_bytes.is_some())),
         ("pins", |p| !p.pins.is_empty()),
         ("colocations", |p| !p.colocations.is_empty()),
         ("memory", |p| some_device(p, |device| device.memory.is_some() && device.spill.is_none())),
@@ -195,6 +197,9 @@ fn renumbered(problem: &Problem, rng: &mut Rng) -> Problem {
     }
     for pin in &mut new.pins {
         pin.op = renumber(pin.op);
+    }
+    for part in new.kernels.iter_mut().flat_map(|kernel| &mut kernel.parts) {
+        part.op = renumber(part.op);
     }
     new
 }

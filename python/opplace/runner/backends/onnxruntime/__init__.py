@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 from contextlib import nullcontext
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -69,6 +70,17 @@ class OnnxRuntime(Backend):
         taken = [node for node, provider in nodes if provider != CPU]
         session.strays = checked_strays(self, piece, on_cpu, taken)
         return session
+
+    def profile(self, piece: Piece, inputs: Sequence[Any], runs: int, folder: Path) -> Path:
+        role = Role(is_alone=True, leaving=frozenset(piece.outputs))
+        settings = self.settings(role)
+        settings.enable_profiling = True
+        settings.profile_file_prefix = str(folder / "profile")
+        inner = create_session(str(piece.path), settings, [self.provider])
+        session = OrtSession(inner, piece, role)
+        for _ in range(runs):
+            session.run(inputs)
+        return Path(inner.end_profiling())
 
 
 def create_session(model: str | bytes, settings: Any, providers: Sequence[Provider]) -> Any:

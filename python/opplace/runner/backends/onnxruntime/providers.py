@@ -46,7 +46,7 @@ def can_read_back() -> bool:
     return tuple(map(int, import_onnxruntime().__version__.split(".")[:2])) >= OLDEST
 
 
-def _short(name: str) -> str:
+def short_name(name: str) -> str:
     return name.lower().removesuffix(SUFFIX)
 
 
@@ -61,7 +61,7 @@ class Provider:
 
     @staticmethod
     def of(choice: Choice) -> "Provider":
-        short = _short(choice.name)
+        short = short_name(choice.name)
         ort = import_onnxruntime(*PACKAGES["cuda"]) if short in ON_CUDA else import_onnxruntime()
         options = choice.options_besides("threads", "optimize", "fallback", "library", "hardware")
         if short == "cpu":
@@ -69,11 +69,11 @@ class Provider:
             return Provider(CPU, options)
 
         with _registering, reported_as("unavailable", f"ONNX Runtime cannot load the plugin of `{choice}`"):
-            if short not in map(_short, ort.get_available_providers()):
+            if short not in map(short_name, ort.get_available_providers()):
                 _register(ort, choice)
-        name = next((name for name in ort.get_available_providers() if _short(name) == short), None)
+        name = next((name for name in ort.get_available_providers() if short_name(name) == short), None)
         if name is None:
-            known = [*map(_short, ort.get_available_providers()), "openvino"]
+            known = [*map(short_name, ort.get_available_providers()), "openvino"]
             remedy = install_line(*PACKAGES[short]) if short in PACKAGES else one_of(short, known)
             if short in ON_CUDA:
                 remedy += ", once `onnxruntime` is uninstalled, since the two share a folder"
@@ -101,7 +101,7 @@ class Provider:
 
     def chain(self) -> list[tuple[str, dict[str, str]]]:
         """What a session's `providers` need for it. TensorRT leaves the ops that it lacks to CUDA, on the same card."""
-        if _short(self.name) == "tensorrt":
+        if short_name(self.name) == "tensorrt":
             return [(self.name, self.options), (CUDA, {"device_id": str(self.number)})]
         return [(self.name, self.options)]
 
@@ -124,7 +124,7 @@ def _plugin_devices(ort: Any, name: str, choice: Choice) -> list[Any]:
 
 def _register(ort: Any, choice: Choice) -> None:
     """Registers the library that a choice names, or that of the plugin's package if one is installed."""
-    short = _short(choice.name)
+    short = short_name(choice.name)
     library = choice.options.get("library")
     for package in (f"onnxruntime_ep_{short}", f"onnxruntime_{short}"):
         if library is None and package.isidentifier() and find_spec(package) is not None:

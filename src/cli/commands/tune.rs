@@ -1,0 +1,87 @@
+//! `opplace tune`.
+
+use std::path::PathBuf;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use clap::Args;
+use opplace::{DeviceBackend, Error, Input, Pricing, SplitOptions, TuneOptions};
+
+use super::examples;
+use crate::cli::flags::{CostFlags, SizeFlags};
+use crate::cli::output::print;
+use crate::cli::progress_bar;
+use crate::cli::terminal::{exit_if_interrupted, interrupt_flag};
+use crate::cli::values::{Pair, duration, first_pair};
+
+#[derive(Args)]
+#[command(after_help = examples(&[
+    "opplace tune model.onnx -o tuned",
+    "opplace tune model.onnx --inputs inputs.npz --on CPU=cpu --on GPU=cuda --set devices.GPU.memory=2GiB -o tuned",
+    "opplace tune -o machine",
+]))]
+pub struct Tune {
+    /// A .onnx or .tflite model [default: measure the machine on generated ones]
+    model: Option<PathBuf>,
+    /// The folder for the winner and the cost model
+    #[arg(short, long, value_name = "DIR")]
+    output: PathBuf,
+    /// A device and its back end; the first is the host [default: all that are installed]
+    #[arg(long, value_name = "DEVICE=BACKEND[,KEY=VALUE]...", value_parser = first_pair)]
+    on: Vec<Pair>,
+    /// Typical inputs by name, which also give the sizes
+    #[arg(long, value_name = "FILE.npz")]
+    inputs: Option<PathBuf>,
+    /// How long it may take; a bare number is seconds [default: 60s, and 170s for the machine]
+    #[arg(long, value_name = "TIME", value_parser = duration)]
+    budget: Option<Duration>,
+    /// The interpreter that has the runtimes [default: python3]
+    #[arg(long, value_name = "PATH")]
+    python: Option<PathBuf>,
+    /// Measure again what an earlier run has measured
+    #[arg(long)]
+    fresh: bool,
+    #[command(flatten)]
+    costs: CostFlags,
+    #[command(flatten)]
+    sizes: SizeFlags,
+    /// The signature of a .tflite to tune [default: the first]
+    #[arg(long, value_name = "NAME")]
+    signature: Option<String>,
+    /// Declare the bound sizes in ONNX pieces, which then take no others
+    #[arg(long)]
+    fixed_shapes: bool,
+    /// Print the winner's placement and the race as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(flags: &Tune) -> Result<(), Error> {
+    let pricing = Pricing {
+        cost_model: flags.costs.cost_model.clone(),
+        set: flags.costs.set.clone(),
+        assume: flags.sizes.assumptions(),
+        ..Pricing::default()
+    };
+    let backend = |pair: &Pair| DeviceBackend { device: pair.name.clone(), backend: pair.value.clone() };
+    let interrupt = interrupt_flag();
+    let options = TuneOptions {
+        on: flags.on.iter().map(backend).collect(),
+        inputs: flags.inputs.clone(),
+        budget: flags.budget,
+        python: flags.python.clone(),
+        fresh: flags.fresh,
+        split: SplitOptions { signature: flags.signature.clone(), fixed_shapes: flags.fixed_shapes },
+        interrupt: interrupt.clone(),
+        on_step: Some(progress_bar()),
+    };
+    let tuning = opplace::tune(flags.model.as_ref().map(Input::file).as_ref(), &pricing, &options, &flags.output);
+    // This clears the progress bar.
+    drop(options);
+    if tuning.is_err() && interrupt.load(Ordering::SeqCst) {
+        eprintln!("it was interrupted before any plan had been timed, so nothing is written");
+        exit_if_interrupted(&interrupt);
+    }
+    let tuning = tuning?;
+    print(if flags.json { tuning.to_json() } else { tuning.to_string() })
+}
