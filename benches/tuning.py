@@ -25,14 +25,17 @@ import opplace
 from opplace.runner.inputs import sample
 from opplace.runner.manifest import read_manifest
 
-ROUNDS = 15
+ROUNDS = 25
 RANDOM_CUTS = 10
 # The seconds after each turn, in which a runtime's threads stop spinning.
 PAUSE = 0.06
 
 
 def race(candidates: Mapping[str, Action], rounds: int = ROUNDS) -> dict[str, float]:
-    """The median milliseconds of each. A turn is one run to warm up, and then about 30 ms of runs."""
+    """The milliseconds of each: the lower quartile of its turns, since other work on a machine only ever adds time.
+
+    A turn is one run to warm up, and then the median of about 30 ms of runs.
+    """
     times: dict[str, list[float]] = {name: [] for name in candidates}
     for _ in range(rounds):
         for name in random.sample(list(candidates), len(candidates)):
@@ -44,7 +47,7 @@ def race(candidates: Mapping[str, Action], rounds: int = ROUNDS) -> dict[str, fl
                 own.append(1e3 * (time.perf_counter() - started))
             times[name].append(median(own))
             time.sleep(PAUSE)
-    return {name: median(each) for name, each in times.items()}
+    return {name: sorted(each)[len(each) // 4] for name, each in times.items()}
 
 
 def given_inputs(model: Path) -> Path | None:

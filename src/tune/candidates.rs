@@ -19,9 +19,9 @@ pub struct Candidate {
     pub backends: Vec<String>,
     /// By the cost model that was written.
     pub predicted: Option<f64>,
-    /// The median of its turns in its last heat.
+    /// The lower quartile of its turns in its last heat.
     pub measured: Option<f64>,
-    /// Half of its turns were within this share of that.
+    /// Half the distance between the quartiles of those turns, as a share of that.
     pub spread: Option<f64>,
     /// By what share of their size its outputs differ from the original's, if they can be compared.
     pub difference: Option<f64>,

@@ -10,13 +10,15 @@ use super::lab::Lab;
 use super::setup::Device;
 use super::subject::Subject;
 use super::worker::{Failure, Worker};
-use crate::cost::fit::median;
 
 /// The seconds of runs in one turn. Short turns put all racers under the same changes of the machine's speed.
 const TURN: f64 = 0.04;
 /// A racer sits out once it is so many times slower than another, if its turns take over so many seconds.
 const HOPELESS_RATIO: f64 = 3.0;
 const LONG_TURN: f64 = 0.25;
+/// A racer's time is the one that this share of its turns beat. Other work on a machine only ever adds time, and where it
+/// slows about half of the turns, a median can fall on either side.
+const QUICK_SHARE: f64 = 0.25;
 
 pub struct Racer {
     /// Once it has failed, this says why.
@@ -134,13 +136,13 @@ impl Racer {
         self.turns.iter().map(|times| times.iter().sum::<f64>() / times.len() as f64).collect()
     }
 
-    /// The median of its turns. It must have had one.
+    /// It must have had a turn.
     pub fn time(&self) -> f64 {
-        median(&mut self.turn_times())
+        quantile(&self.turn_times(), QUICK_SHARE)
     }
 
     pub fn time_at(&self, size: usize) -> f64 {
-        median(&mut self.turns.iter().map(|times| times[size]).collect::<Vec<_>>())
+        quantile(&self.turns.iter().map(|times| times[size]).collect::<Vec<_>>(), QUICK_SHARE)
     }
 
     /// Half the range of the middle half of its turns, as a share of its time. One turn shows none.

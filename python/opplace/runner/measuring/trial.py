@@ -129,7 +129,8 @@ class Trial:
         return times
 
     def piece_times(self) -> list[list[float]]:
-        return [[median(times) for times in pieces] for pieces in self._piece_times]
+        """Lower quartiles, like the times of whole runs that they are set against."""
+        return [[sorted(times)[len(times) // 4] for times in pieces] for pieces in self._piece_times]
 
     def profile(self, device: str, backend: str, size: int, runs: int, folder: str) -> str | None:
         """Gives the path of a profile of the whole model, if its runtime makes any."""
