@@ -9,8 +9,11 @@ import os
 import re
 import subprocess
 import sys
+import tempfile
 import warnings
+from pathlib import Path
 
+import gguf_models
 from conftest import ROOT, SHARED
 from onnx.backend.test.case import node as node_cases
 
@@ -35,6 +38,15 @@ def passes():
             yield from (b"// pipeline: " + names + b"\n" + part for part in parts(f"**/{path.name}") if names)
 
 
+def gguf():
+    """The headers of each build, cut down to their first layers."""
+    with tempfile.TemporaryDirectory() as folder:
+        paths = [Path(folder, name) for name in gguf_models.MODELS]
+        for path in paths:
+            gguf_models.write(path.name, path, layer_count=4, has_data=False)
+        return [path.read_bytes() for path in paths]
+
+
 def onnx():
     with warnings.catch_warnings(action="ignore"):
         models = [case.model for case in node_cases.collect_testcases(None)]
@@ -57,6 +69,8 @@ SEEDS = {
     "passes": passes,
     "tflite": lambda: files("models/tflite/*"),
     "onnx": onnx,
+    "gguf": gguf,
+    "folder": lambda: files("tests/seeds/folder/*"),
     "scenario": lambda: files("scenarios/*.yaml", "tests/seeds/scenario/*"),
     "formula": lambda: files("tests/seeds/formula/*"),
     "units": lambda: files("tests/seeds/units/*"),

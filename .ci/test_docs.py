@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 
+import gguf_models
 import numpy as np
 import onnx
 import onnx_models
@@ -63,6 +64,7 @@ def folder(tmp_path):
     for path in (".local/share/bash-completion/completions", ".config/fish/completions"):
         (tmp_path / path).mkdir(parents=True)
     (tmp_path / "model.onnx").symlink_to(SQUEEZENET)
+    gguf_models.write("phi-3-mini", tmp_path / "model.gguf", layer_count=1)
     return tmp_path
 
 
@@ -101,6 +103,8 @@ def test_a_pages_commands_run(page, folder, request, monkeypatch):
     elif page.stem in ("pieces", "running"):
         open_the_batch(folder)
         opplace("split", folder / "model.onnx", "-c", "server", "--dim=batch=1", "-o", folder / "pieces")
+    elif page.stem == "language-models":
+        use(request.getfixturevalue("smollm2"), "folder", folder)
     elif page.stem == "comparing":
         (folder / "shipped.json").write_text(opplace("place", MOBILENET, "-c", "phone", "--json").stdout)
     run(commands(page), folder)

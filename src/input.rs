@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use bytes::Bytes;
-use opplace_graph::source::{Fallible, STDIN, SourceFile, read_model, read_whole_model};
+use opplace_graph::source::{Fallible, STDIN, SourceFile, read_model, read_start, read_whole_model};
 
 /// Something to read: a file, bytes in memory, or standard input.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -76,6 +76,15 @@ impl Input {
             Origin::Memory(bytes) => SourceFile::decode(&self.name(), bytes),
             Origin::Stdin => SourceFile::read_stdin(),
         }
+    }
+
+    /// At most the first `most` bytes, however many follow.
+    pub(crate) fn read_start(&self, most: u64) -> Fallible<Bytes> {
+        if self.is_file() {
+            return read_start(&self.path, most);
+        }
+        let bytes = self.read_bytes()?;
+        Ok(bytes.slice(..bytes.len().min(most as usize)))
     }
 
     pub(crate) fn read_bytes(&self) -> Fallible<Bytes> {

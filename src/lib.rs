@@ -10,8 +10,9 @@
 //! # Ok::<(), opplace::Error>(())
 //! ```
 //!
-//! The input is a scenario (`.yaml`, `.json`) or a model (`.tflite`, `.onnx`, `.mlir`). The built-in cost models
-//! `phone`, `coral`, `server` and `cloud-tpu` are estimates, and a proof holds under the cost model alone.
+//! The input is a scenario (`.yaml`, `.json`) or a model (`.tflite`, `.onnx`, `.mlir`, `.gguf`, a Hugging Face folder).
+//! The built-in cost models `phone`, `coral`, `server` and `cloud-tpu` are estimates, and a proof holds under the cost
+//! model alone.
 //!
 //! # The stages
 //!
@@ -24,13 +25,13 @@
 //! | [`Model::price`] | [`Pricing`] | [`Priced`] | [`Priced::to_scenario`] |
 //! | [`Priced::place`] | [`SearchOptions`] | [`Plan`] | [`Plan::explain`], [`Plan::export`], [`Plan::to_json`] |
 //!
-//! [`compare`], [`verify()`], [`tune()`] and [`calibrate`] do what the commands of their names do, and [`compat`] has TAC's and
-//! TensorFlow's passes. The `opplace` command uses nothing but what is shown here.
+//! [`compare`], [`verify()`], [`tune()`] and [`calibrate`] do what the commands of their names do, and [`compat`] has
+//! TAC's and TensorFlow's passes. The `opplace` command uses nothing but what is shown here.
 //!
 //! # Progress and cancelling
 //!
-//! Whatever takes [`SearchOptions`] tells their [`Observer`] how far it has got, and ends with the best answer so far once the
-//! observer's flag is set, from any thread. Only [`Solver::Milp`] runs on to its gap or its time limit.
+//! Whatever takes [`SearchOptions`] tells their [`Observer`] how far it has got, and ends with the best answer so far
+//! once the observer's flag is set, from any thread. Only [`Solver::Milp`] runs on to its gap or its time limit.
 //!
 //! ```
 //! use std::sync::Arc;
@@ -66,6 +67,7 @@ mod goal;
 mod import;
 mod input;
 mod keyword;
+mod language;
 mod lower;
 mod measure;
 mod message;
@@ -93,7 +95,7 @@ pub use self::analysis::sweep::SweepRange;
 pub use self::analysis::variants::Variants;
 pub use self::api::{
     Extra, Generated, Job, Placed, Verdict, Violation, built_in_cost_model, calibrate, compare, describe_cost_models,
-    device_names_json, parse_time, tpu_clusters, tune, verify,
+    device_names_json, named_cost_model, parse_time, tpu_clusters, tune, verify,
 };
 pub use self::cost::parse_number;
 pub use self::export::{ExportOptions, Form};
@@ -107,6 +109,6 @@ pub use self::message::Message;
 pub use self::output::write_files;
 pub use self::pieces::{Pieces, SplitOptions};
 pub use self::report::{PlacedOp, PlacedSubgraph};
-pub use self::settings::{Assumption, AssumptionKind, Costs, Override, Pricing};
+pub use self::settings::{Assumption, AssumptionKind, Costs, Override, Pricing, Request};
 pub use self::stages::{Checks, Model, Plan, Priced};
 pub use self::tune::{Candidate, DeviceBackend, MeasuredDevice, TuneOptions, Tuning};

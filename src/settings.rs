@@ -42,9 +42,28 @@ pub struct Pricing {
     pub pin_given: bool,
     /// Lets a TensorFlow `device` in the input give way, with a warning, where it cannot hold.
     pub soft_placement: bool,
-    /// Places what can be priced, though a size that is unknown could change the placement. The ops that need such a size
-    /// stay on the host, and the cost leaves them out.
+    /// Places what can be priced, though a size that is unknown could change the placement. The ops that need such a
+    /// size stay on the host, and the cost leaves them out.
     pub partial: bool,
+    /// What a language model is to serve.
+    pub request: Request,
+}
+
+/// One request to a language model. Counts are of tokens.
+///
+/// Later releases may add fields, so end a literal with `..Request::default()`.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Request {
+    /// What the cache has to have room for. The default is 4,096.
+    pub context: Option<u64>,
+    /// The default is 2,048, or what a short context leaves.
+    pub prompt: Option<u64>,
+    /// The length of the answer. The default is 512, or what a short context leaves.
+    pub generate: Option<u64>,
+    /// How much of the prompt llama.cpp takes at once. By default the plan chooses.
+    pub micro_batch: Option<u64>,
+    /// The type of llama.cpp's cache, such as `q8_0`. The default is `f16`, and a plan never changes it.
+    pub cache_type: Option<String>,
 }
 
 /// Where a cost model comes from. A string converts to [`Costs::Named`].

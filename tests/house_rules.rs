@@ -112,7 +112,9 @@ fn the_command_goes_round_the_library_to_no_other_crate() {
 #[test]
 fn only_the_command_spells_its_flags() {
     // A flag after the name of a program, as in `mlir-opt --flag`, belongs to a whole command line.
-    assert_never(&["src", "crates"], r#"[`"]--[a-z]|`-[co]`"#, &["src/cli"]);
+    let flags_of_other_programs =
+        ["src/tune/language", "src/report/language.rs", "src/formats/cost_model/this_machine.rs"];
+    assert_never(&["src", "crates"], r#"[`"]--[a-z]|`-[co]`"#, &[&["src/cli"], &flags_of_other_programs[..]].concat());
 }
 
 #[test]

@@ -53,6 +53,7 @@ class Tuned:
     budget: float | None
     python: str
     fresh: bool
+    runtime_flags: list[str]
     signature: str | None
     fixed_shapes: bool
 
@@ -123,6 +124,8 @@ def _extension(data: bytes) -> str:
     """Bytes have no name to tell their format."""
     if data[4:8] == b"TFL3":
         return "tflite"
+    if data.startswith(b"GGUF"):
+        return "gguf"
     # This is the tag of `ir_version`, the first field of every ONNX model.
     if data.startswith(b"\x08"):
         return "onnx"
@@ -191,6 +194,12 @@ def _count(keyword: str, value: Any) -> int:
     return int(min(_amount(keyword, value, "a whole number"), 2**63))
 
 
+def _tokens(keyword: str, value: Any) -> int:
+    if _count(keyword, value) != value:
+        raise wrong(keyword, value, "a whole number of tokens")
+    return int(value)
+
+
 class Checked:
     """The settings of one call. `known` is the `TypedDict` of those that the call takes."""
 
@@ -212,6 +221,11 @@ class Checked:
         self.pin_given = flag("pin_given", given.get("pin_given"))
         self.soft_placement = flag("soft_placement", given.get("soft_placement"))
         self.partial = flag("partial", given.get("partial"))
+        self.context = get("context", _tokens)
+        self.prompt = get("prompt", _tokens)
+        self.generate = get("generate", _tokens)
+        self.micro_batch = get("micro_batch", _tokens)
+        self.cache_type = get("cache_type", text)
         self.objective = get("objective", text)
         self.contiguous = flag("contiguous", given.get("contiguous"))
         self.max_latency = get("max_latency", _time)

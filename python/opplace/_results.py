@@ -153,6 +153,21 @@ class Plan(_Result):
         """Empty unless `place` was asked for it."""
         return Table(rows.TradeOff, self._data.get("trade_off", ()))
 
+    @property
+    def tokens_per_second(self) -> dict[str, float | None] | None:
+        """For a language model, the speeds of `prompt` and `generate`."""
+        return dict(self._data["tokens_per_second"]) if "tokens_per_second" in self._data else None
+
+    @property
+    def llama_cpp_args(self) -> list[str] | None:
+        """For a `.gguf` model, the words that make llama.cpp follow the plan."""
+        return list(self._data["llama_cpp"]["args"]) if "llama_cpp" in self._data else None
+
+    @property
+    def device_map(self) -> dict[str, int | str] | None:
+        """For a Hugging Face folder, what `from_pretrained` takes."""
+        return dict(self._data["device_map"]) if "device_map" in self._data else None
+
     @cached_property
     def _devices(self) -> dict[str, str]:
         devices = {op["name"]: op["device"] for op in self._data["ops"]}

@@ -50,6 +50,16 @@ class Sizing(TypedDict, total=False):
     """How many trips each loop makes."""
     probabilities: Mapping[str, float | Sequence[float]] | None
     """How likely the first branches of each op are."""
+    context: int | None
+    """For a language model, the tokens that its cache has room for. The default is 4,096."""
+    prompt: int | None
+    """The tokens of a typical prompt. The default is 2,048."""
+    generate: int | None
+    """The tokens of a typical answer. The default is 512."""
+    micro_batch: int | None
+    """The tokens that llama.cpp takes at once. By default the plan chooses."""
+    cache_type: str | None
+    """The type of llama.cpp's cache, such as `"q8_0"`. The default is `"f16"`."""
 
 
 class Reading(Sizing, total=False):

@@ -7,12 +7,12 @@ import os
 import pathlib
 import sys
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
 from . import _native, rows
-from ._arguments import Checked, Tuned, entries, flag, path, seconds, source, text, wrong
+from ._arguments import Checked, Tuned, entries, flag, path, seconds, several, source, text, wrong
 from ._calls import check_not_replaced
 from ._loading import load
 from ._results import Plan
@@ -69,6 +69,7 @@ def tune(
     budget: float | timedelta | None = None,
     python: Path | None = None,
     fresh: bool = False,
+    runtime_flags: Sequence[str] = (),
     signature: str | None = None,
     fixed_shapes: bool = False,
     **settings: Unpack[Sizing],
@@ -79,6 +80,8 @@ def tune(
     and is otherwise all that are installed. `inputs` are typical arrays by name, or a `.npz` file of them. `budget` is
     seconds, and `python` is another interpreter than this one to run the model in. With `fresh`, nothing is taken from
     an earlier run. Ctrl-C writes the best plan so far, and is then raised.
+
+    A `.gguf` model is tuned with llama.cpp's tools, which get `runtime_flags`. Its plan has the winner's flags.
     """
     checked = Checked(settings, Sizing, cost_model)
     given = None if model is None else source("model", model)
@@ -92,6 +95,7 @@ def tune(
             budget=None if budget is None else seconds("budget", budget),
             python=sys.executable if python is None else path("python", python),
             fresh=flag("fresh", fresh),
+            runtime_flags=several("runtime_flags", runtime_flags, text),
             signature=None if signature is None else text("signature", signature),
             fixed_shapes=flag("fixed_shapes", fixed_shapes),
         )

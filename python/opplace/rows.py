@@ -205,3 +205,4 @@ class Candidate:
     difference: float | None
     winner: bool
     failure: str | None
+    args: list[str]

@@ -77,6 +77,13 @@ pub fn compare(inputs: &[Input], variants: &Variants, search: &SearchOptions) ->
         all(in_parallel(pairs.collect(), |(model, variant)| Ok((model, variant, model.price(&variant.pricing)?))))?;
     for (.., priced) in &priced {
         priced.check_sizes()?;
+        if variants.robust && priced.served.is_some() {
+            return Err(priced
+                .program
+                .source
+                .error(format!("a language model takes no `{}`", setting("robust")))
+                .into());
+        }
     }
     let rows = all(in_parallel(priced, |(model, variant, priced)| {
         Row::place(model, variant, priced, variants.sweep.as_ref(), search)

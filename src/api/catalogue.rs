@@ -4,7 +4,7 @@ use opplace_graph::mlir;
 use opplace_graph::source::{Diagnostic, Error, choose, setting};
 
 use crate::cost::{Dimension, parse_quantity};
-use crate::formats::cost_model::BUILT_INS;
+use crate::formats::cost_model::{BUILT_INS, from_parts};
 use crate::formats::scenario;
 use crate::report::{self, devices};
 use crate::{Family, Input, Override, Syntax, device};
@@ -15,9 +15,17 @@ pub fn built_in_cost_model(name: &str) -> Result<&'static str, Error> {
     Ok(text)
 }
 
-/// A table of the built-in cost models, with their devices.
+/// Like [`built_in_cost_model`], but it also takes `auto`, and parts of the catalogue such as `rtx-3090+rtx-3060`.
+pub fn named_cost_model(name: &str) -> Result<String, Error> {
+    match from_parts(name) {
+        Some(text) => Ok(text?),
+        None => built_in_cost_model(name).map(String::from),
+    }
+}
+
+/// Tables of the built-in cost models with their devices, and of the catalogue's parts.
 pub fn describe_cost_models() -> String {
-    report::built_in_list()
+    format!("{}\n{}", report::built_in_list(), report::part_list())
 }
 
 /// A time with its unit, such as `3 ms`, in microseconds. A bare number is microseconds already.

@@ -37,6 +37,15 @@ impl Priced {
     /// A scenario that needs no other file, because every op carries its own costs.
     pub fn to_scenario(&self, syntax: Syntax) -> Result<String, Error> {
         workload::rules::check_fits_scenario(self.problem())?;
+        if self.served.is_some()
+            || self.problem().scopes.iter().any(|scope| scope.parent.is_none() && scope.frequency > 1.0)
+        {
+            return Err(self
+                .program
+                .source
+                .error("a scenario cannot hold the rules of a language model's runtime")
+                .into());
+        }
         let record = &self.record;
         Ok(scenario::export(
             &self.program,

@@ -11,8 +11,10 @@ use crate::{Candidate, Input, MeasuredDevice, Plan, Pricing, TuneOptions, Tuning
 /// Finds the quickest way to run a `.onnx` or `.tflite` model on this machine, and writes it into a folder for Python's
 /// `opplace.load`. With no model, it writes a cost model of the machine there.
 ///
-/// It runs the model in Python processes, which need numpy and the runtimes. A cost model in `pricing` gives limits and
-/// back ends, and its costs are replaced by measured ones.
+/// For a `.gguf` model it runs llama.cpp's tools, and writes the quickest flags that it finds beside the cost model.
+///
+/// Any other model it runs in Python processes, which need numpy and the runtimes. A cost model in `pricing` gives
+/// limits and back ends, and its costs are replaced by measured ones.
 ///
 /// ```no_run
 /// use opplace::{Input, Pricing, TuneOptions};

@@ -5,15 +5,16 @@ use std::time::Duration;
 
 use clap::Args;
 use opplace::{
-    Assumption, AssumptionKind, Costs, Error, Input, Model, Objective, Override, Priced, Pricing, SearchOptions, Solver,
+    Assumption, AssumptionKind, Costs, Error, Input, Model, Objective, Override, Priced, Pricing, Request,
+    SearchOptions, Solver,
 };
 
 use super::terminal;
-use super::values::{Pair, change, count, duration, keyword, last_pair, latency, share};
+use super::values::{Pair, change, count, duration, keyword, last_pair, latency, share, tokens};
 
 #[derive(Args)]
 pub struct InputFlags {
-    /// A scenario (.yaml, .json), a model (.tflite, .onnx, .mlir) or a workload (.json)
+    /// A scenario (.yaml, .json), a model (.tflite, .onnx, .mlir, .gguf, a Hugging Face folder) or a workload (.json)
     input: PathBuf,
     #[command(flatten)]
     costs: CostFlags,
@@ -63,6 +64,8 @@ pub struct ReadingFlags {
     /// Place what can be priced, though some sizes are unknown
     #[arg(long)]
     partial: bool,
+    #[command(flatten)]
+    request: RequestFlags,
 }
 
 impl ReadingFlags {
@@ -73,8 +76,36 @@ impl ReadingFlags {
             soft_placement: self.soft_placement,
             partial: self.partial,
             shapes_from: self.shapes_from.clone(),
+            request: self.request.request(),
             ..Pricing::default()
         }
+    }
+}
+
+/// What a language model is to serve.
+#[derive(Args)]
+pub struct RequestFlags {
+    /// For a language model: the tokens that its cache has room for [default: 4096]
+    #[arg(long, value_name = "N", value_parser = tokens)]
+    context: Option<u64>,
+    /// The tokens of a typical prompt [default: 2048]
+    #[arg(long, value_name = "N", value_parser = tokens)]
+    prompt: Option<u64>,
+    /// The tokens of a typical answer [default: 512]
+    #[arg(long, value_name = "N", value_parser = tokens)]
+    generate: Option<u64>,
+    /// The tokens that llama.cpp takes at once [default: the quickest]
+    #[arg(long, value_name = "N", value_parser = tokens)]
+    micro_batch: Option<u64>,
+    /// The type of llama.cpp's cache, such as q8_0 [default: f16]
+    #[arg(long, value_name = "TYPE")]
+    cache_type: Option<String>,
+}
+
+impl RequestFlags {
+    pub fn request(&self) -> Request {
+        let Self { context, prompt, generate, micro_batch, .. } = *self;
+        Request { context, prompt, generate, micro_batch, cache_type: self.cache_type.clone() }
     }
 }
 
@@ -131,7 +162,7 @@ impl GoalFlags {
 
 #[derive(Args)]
 pub struct CostFlags {
-    /// A built-in's name or a file; it takes the place of a scenario's own
+    /// A built-in's name, cards joined by +, auto for this machine, or a file; it takes the place of a scenario's own
     #[arg(short, long, value_name = "COST_MODEL")]
     pub cost_model: Option<Costs>,
     /// Override a key of the cost model, as in devices.GPU.memory=2GiB

@@ -92,6 +92,14 @@ pub fn count(text: &str) -> Result<u64, String> {
     count.map(|count| count as u64).ok_or_else(|| "expected a whole number, such as 5000 or 1e6".into())
 }
 
+/// People say `32k` for a context of 32,768 tokens.
+pub fn tokens(text: &str) -> Result<u64, String> {
+    match text.trim().strip_suffix(['k', 'K']) {
+        Some(thousands) => count(thousands).map(|count| count.saturating_mul(1024)),
+        None => count(text),
+    }
+}
+
 pub fn op_count(text: &str) -> Result<usize, String> {
     const MOST: u64 = Generated::MAX_OPS as u64;
     let count = count(text).ok().filter(|count| (1..=MOST).contains(count));

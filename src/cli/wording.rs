@@ -15,6 +15,7 @@ pub fn as_flag(setting: Setting) -> String {
         // These are mentioned by other commands than the one that has them.
         "Plan::to_json" => "opplace place --json".to_owned(),
         "Plan::to_mlir" => "opplace place -o".to_owned(),
+        "describe_cost_models" => "opplace cost-models".to_owned(),
         "verify" => "opplace verify".to_owned(),
         "pass_help" => "opplace opt --help".to_owned(),
         name => format!("--{}", name.replace('_', "-")),

@@ -119,8 +119,8 @@ impl Fusion {
 
     /// Divides the time of one run of the kernel among its ops. `scale` is the device's.
     ///
-    /// The dearest op keeps its own time as far as the kernel's goes, and the others share what is left. No op gets more
-    /// than its own time, so a kernel never costs more than its ops would.
+    /// The dearest op keeps its own time as far as the kernel's goes, and the others share what is left. No op gets
+    /// more than its own time, so a kernel never costs more than its ops would.
     pub fn shares(&self, members: &[Member], scale: f64) -> Fallible<Vec<f64>> {
         let mut dearest = 0;
         for (position, member) in members.iter().enumerate() {

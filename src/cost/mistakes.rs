@@ -244,8 +244,8 @@ impl<'a> Checker<'a> {
         error.help(format!("{} If not, give it a `cost` or a rule", self.suggestion(kind, meant)))
     }
 
-    /// Annotating writes scenarios with no rules and a `cost` for every op, and keeps the devices that can run none of them.
-    /// So in such a scenario, a device that no op names is no slip.
+    /// Annotating writes scenarios with no rules and a `cost` for every op, and keeps the devices that can run none of
+    /// them. So in such a scenario, a device that no op names is no slip.
     fn check_devices(&self, faults: &mut Diagnostics) {
         let has_rules = self.model.kinds.iter().any(|device| device.rules.iter().next().is_some());
         if !has_rules && self.priced_by_rules.iter().all(|&op| self.program[op].kind == BOUNDARY) {

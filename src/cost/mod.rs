@@ -22,7 +22,7 @@ pub use fusion::{FusedOp, Fusion, Fusions, Member, kernel_work};
 pub use mistakes::check_for_mistakes;
 pub use model::{CostModel, DeviceKind, Format, Instance, devices_named};
 pub use pricing::{
-    Price, Subject, composites_among, constant_operands, facts_of, price_resized, refusal_at_any_size,
+    Price, Subject, composites_among, constant_operands, facts_of, price_of_facts, price_resized, refusal_at_any_size,
     runs_at_some_size,
 };
 pub use rewriting::{Rewriting, Rewritten};

@@ -47,6 +47,12 @@ pub struct Instance {
     pub scale: f64,
     /// What runs its pieces, as `NAME[,KEY=VALUE]...`. Only the runner reads it.
     pub backend: Option<String>,
+    /// Whether llama.cpp copies the host's weights to it, to run a prompt there.
+    pub borrows_weights: bool,
+    /// What llama.cpp calls its memory, with `{}` for its number among the cards.
+    pub llama_cpp_buffer: Option<String>,
+    /// Its kind as that comes out under parameters of its own, if they are not those of the first instance.
+    pub own_kind: Option<DeviceKind>,
     pub memory_span: Option<Span>,
     pub max_subgraphs_span: Option<Span>,
 }
@@ -100,6 +106,7 @@ impl CostModel {
     }
 
     pub fn kind(&self, device: DeviceId) -> &DeviceKind {
-        &self.kinds[self.instances[device].kind]
+        let instance = &self.instances[device];
+        instance.own_kind.as_ref().unwrap_or(&self.kinds[instance.kind])
     }
 }

@@ -149,23 +149,37 @@ impl<'a> Subject<'a> {
         }
     }
 
-    /// With `any_size`, the formula is tried even on an op whose sizes are unknown.
     fn rule_price<'m>(&self, facts: &Facts, kind: &'m DeviceKind, scale: f64, any_size: bool) -> Fallible<Price<'m>> {
-        let Some(rule) = kind.rules.for_op(facts) else { return Ok(Price::Refused(Refusal::NoRule)) };
-        let Some(formula) = &rule.cost else { return Ok(Price::Refused(Refusal::Rule(rule))) };
-        let fault = |cause: &str| {
-            let message = format!("this rule cannot price {}: {cause}", facts.op.describe());
-            rule.span.error(message).note(Some(self.module.span(self.op)), "the op is here")
-        };
-        if facts.work.is_none() && !any_size {
-            return Ok(Price::Unknown);
-        }
-        match formula.number(Some(facts)) {
-            Some(time) => checked(scale * time).map(Price::Time).map_err(|error| fault(error.message())),
-            None if facts.work.is_none() => Ok(Price::Unknown),
-            None => Err(fault("the op lacks an attribute, operand or dimension that the formula reads")
-                .help("guard the rule with `when: has(...)`")),
-        }
+        rule_price(facts, kind, scale, any_size)
+            .map_err(|error| error.note(Some(self.module.span(self.op)), "the op is here"))
+    }
+}
+
+/// The time that a device's rules give an op that is in no program. `None` if they refuse it.
+pub fn price_of_facts(facts: &Facts, model: &CostModel, device: DeviceId) -> Fallible<Option<f64>> {
+    let kind = model.kind(device);
+    if !kind.allows(facts.inference_type) {
+        return Ok(None);
+    }
+    Ok(match rule_price(facts, kind, model.instances[device].scale, false)? {
+        Price::Time(time) => Some(time),
+        Price::Unknown | Price::Refused(_) => None,
+    })
+}
+
+/// With `any_size`, the formula is tried even on an op whose sizes are unknown.
+fn rule_price<'m>(facts: &Facts, kind: &'m DeviceKind, scale: f64, any_size: bool) -> Fallible<Price<'m>> {
+    let Some(rule) = kind.rules.for_op(facts) else { return Ok(Price::Refused(Refusal::NoRule)) };
+    let Some(formula) = &rule.cost else { return Ok(Price::Refused(Refusal::Rule(rule))) };
+    let fault = |cause: &str| rule.span.error(format!("this rule cannot price {}: {cause}", facts.op.describe()));
+    if facts.work.is_none() && !any_size {
+        return Ok(Price::Unknown);
+    }
+    match formula.number(Some(facts)) {
+        Some(time) => checked(scale * time).map(Price::Time).map_err(|error| fault(error.message())),
+        None if facts.work.is_none() => Ok(Price::Unknown),
+        None => Err(fault("the op lacks an attribute, operand or dimension that the formula reads")
+            .help("guard the rule with `when: has(...)`")),
     }
 }
 
@@ -190,8 +204,8 @@ pub fn price_resized<'m>(
     subject.price_by_rules(kind)
 }
 
-/// Whether a kind of device might run an op once its sizes were given. `is_static` says whether they would then count as
-/// fixed, or as depending on the data.
+/// Whether a kind of device might run an op once its sizes were given. `is_static` says whether they would then count
+/// as fixed, or as depending on the data.
 pub fn runs_at_some_size(module: &Module, id: OpId, is_weight: &[bool], kind: &DeviceKind, is_static: bool) -> bool {
     /// An unknown rank is tried up to this.
     const MAX_RANK: usize = 5;

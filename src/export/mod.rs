@@ -1,4 +1,4 @@
-//! The forms in which a plan's program is written. Each has a file here, and a line in the table below.
+//! The forms in which a plan is written. Each has a file here, and a line in the table below.
 
 use std::path::Path;
 
@@ -14,6 +14,8 @@ crate::table::table! {
         functions,
         transfers,
         tensorflow,
+        llama_cpp,
+        device_map,
     ];
 }
 

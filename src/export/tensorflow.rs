@@ -28,6 +28,7 @@ fn write(plan: &Plan, _options: ExportOptions) -> Result<String, Error> {
         host: priced.host_name(),
         goal: Goal::Latency,
         is_workload: false,
+        runtime: None,
         constraints: &Constraints::default(),
         residents: &[],
         cost: None,

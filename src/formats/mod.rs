@@ -2,7 +2,8 @@
 
 pub mod compiled;
 pub mod cost_model;
-mod document;
+pub mod document;
+pub mod gguf;
 pub mod manifest;
 
 pub mod onnx;
@@ -10,6 +11,7 @@ pub mod pieces;
 pub mod placement;
 pub mod profile;
 pub mod record;
+pub mod safetensors;
 pub mod scenario;
 pub mod schema;
 pub mod stated;

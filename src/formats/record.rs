@@ -3,6 +3,7 @@
 
 use opplace_graph::ir::{Attribute, Module, Scalar};
 use opplace_graph::source::{Fallible, Pattern, Text};
+use opplace_solver::problem::Runtime;
 
 use crate::cost::{Colocation, Constraints, Format, Named, PinRule, Port, Resident};
 use crate::goal::{Objective, StatedGoal};
@@ -23,7 +24,13 @@ pub struct Record {
     pub overrides: Vec<Override>,
     /// Their effects are already in the program.
     pub assumptions: Vec<Assumption>,
+    /// For a language model, whose rules its layout keeps.
+    pub runtime: Option<Runtime>,
+    /// For a language model, the request and its setup, as keys and values. Their effects are in the program too.
+    pub request: Vec<[String; 2]>,
 }
+
+const RUNTIMES: [(&str, Runtime); 2] = [("llama.cpp", Runtime::LlamaCpp), ("accelerate", Runtime::Accelerate)];
 
 fn table<R: IntoIterator<Item: AsRef<str>>>(rows: impl IntoIterator<Item = R>) -> Option<Attribute> {
     let row = |row: R| Attribute::array(row.into_iter().map(|cell| Attribute::string(cell.as_ref())));
@@ -61,6 +68,14 @@ impl Record {
             ("residents", table(self.residents.iter().map(resident_row))),
             ("set", table(self.overrides.iter().map(|change| [&change.path, &change.value]))),
             ("assume", table(self.assumptions.iter().map(Assumption::to_row))),
+            (
+                "runtime",
+                RUNTIMES
+                    .into_iter()
+                    .find(|&(_, each)| Some(each) == self.runtime)
+                    .map(|(name, _)| Attribute::string(name)),
+            ),
+            ("request", table(&self.request)),
         ];
         let root = module.root;
         module[root].attributes.retain(|key| !key.starts_with(PREFIX));
@@ -108,8 +123,15 @@ impl Record {
         let objective = get("objective").and_then(Attribute::as_text).map(|name| keyword::<Objective>(name));
         let number = |key| get(key).map(|value| value.as_number().ok_or_else(|| malformed(key))).transpose();
         let resident = |row: Vec<String>| resident_in(&row).ok_or_else(|| malformed("residents"));
+        let runtime = |name: &Attribute| {
+            let found = RUNTIMES.into_iter().find(|(known, _)| name.as_text().is_some_and(|name| name == known));
+            found.map(|(_, runtime)| runtime).ok_or_else(|| malformed("runtime"))
+        };
+        let pair = |row: Vec<String>| <[String; 2]>::try_from(row).map_err(|_| malformed("request"));
         Ok(Self {
             format,
+            runtime: get("runtime").map(runtime).transpose()?,
+            request: rows("request")?.into_iter().map(pair).collect::<Fallible<_>>()?,
             residents: rows("residents")?.into_iter().map(resident).collect::<Fallible<_>>()?,
             goal: StatedGoal {
                 objective: objective.transpose().map_err(|error| error.at(span.clone()))?.unwrap_or_default(),

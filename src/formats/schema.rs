@@ -259,6 +259,9 @@ fn device() -> Value {
         ("reserve", "The part of `memory` that the driver and the display take.", quantity()),
         ("default_subgraphs", "How many subgraphs its runtime makes unless it is told otherwise.", quantity()),
         ("backend", "What runs its pieces, such as `cuda` or `cpu,threads=2`.", text()),
+        ("borrows_weights", "Whether llama.cpp lends it the host's weights for a prompt.", flag()),
+        ("llama_cpp_buffer", "What llama.cpp calls its memory, such as `ROCm{}`.", text()),
+        ("parameters", "Its own values for some of the cost model's parameters.", by_name(text())),
         ("subgraphs_setting", "The option of its runtime that allows more than `default_subgraphs`.", text()),
     ];
     mapping(&[], fields)

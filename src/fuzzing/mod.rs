@@ -22,18 +22,20 @@ use crate::formats::{self, cost_model, text_proto};
 use crate::stages::FAILED_CHECK;
 use crate::{
     Checks, Costs, DeviceProfile, Error, ExportOptions, Form, Input, Keyword, Measurements, Model, Objective, Override,
-    Pricing, SearchOptions, SplitOptions,
+    Pricing, Request, SearchOptions, SplitOptions,
 };
 
 /// Gives `None` if the bytes were refused on the way, and panics if they show a fault in opplace.
 pub type Reader = fn(&[u8]) -> Option<()>;
 
 /// Each with its name.
-pub const READERS: [(&str, Reader); 9] = [
+pub const READERS: [(&str, Reader); 11] = [
     ("mlir", mlir),
     ("passes", passes),
     ("tflite", tflite),
     ("onnx", onnx),
+    ("gguf", gguf),
+    ("folder", folder),
     ("scenario", scenario),
     ("formula", formula),
     ("units", units),
@@ -151,6 +153,34 @@ fn tflite(bytes: &[u8]) -> Option<()> {
 
 fn onnx(bytes: &[u8]) -> Option<()> {
     place_and_split("model.onnx", bytes)
+}
+
+/// Two small cards, so that even a tiny model is parted.
+fn on_cards() -> Pricing {
+    let set = [("devices.GPU.reserve", "0"), ("devices.GPU.memory", "3 MB"), ("devices.CPU.memory", "1 GB")];
+    Pricing {
+        cost_model: Some("rtx-3060+rtx-3060".into()),
+        set: set.map(|(path, value)| Override::new(path, value)).into(),
+        request: Request { context: Some(64), ..Request::default() },
+        ..Pricing::default()
+    }
+}
+
+fn gguf(bytes: &[u8]) -> Option<()> {
+    let model = accepted(Model::from_bytes("model.gguf", bytes))?;
+    place(&model, &on_cards(), Form::parse("llama.cpp").expect("it is a form"))
+}
+
+/// A `config.json`, a line of dashes, and then the header of a safetensors file or else an index.
+fn folder(bytes: &[u8]) -> Option<()> {
+    let (config, tensors) = str::from_utf8(bytes).ok()?.split_once("\n---\n")?;
+    let index = saved("model.safetensors.index.json", tensors);
+    if !tensors.contains("weight_map") {
+        std::fs::remove_file(index).expect("it was just written");
+    }
+    saved("model.safetensors", [&(tensors.len() as u64).to_le_bytes(), tensors.as_bytes()].concat());
+    let model = accepted(Model::open(saved("config.json", config)))?;
+    place(&model, &on_cards(), Form::parse("device-map").expect("it is a form"))
 }
 
 /// A scenario with its cost model, or a workload, as YAML or JSON.

@@ -10,6 +10,7 @@ use super::READERS;
 use crate::device::Topology;
 use crate::formats::onnx::builder::{model, with_bodies};
 use crate::formats::tflite;
+use crate::testing::gguf::Build;
 use crate::testing::seeds;
 
 /// Values at which counting goes wrong.
@@ -52,6 +53,7 @@ fn samples(reader: &str) -> Vec<Vec<u8>> {
             .map(|model| model.encode_to_vec())
             .into(),
         "scenario" => [small_files("scenarios"), small_files("tests/seeds/scenario")].concat(),
+        "gguf" => [Build::dense(2), Build::with_experts(2)].map(|build| build.to_bytes()).into(),
         "topology" => vec![Topology::line(2, 2)],
         _ => small_files(&format!("tests/seeds/{reader}")),
     }

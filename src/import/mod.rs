@@ -12,12 +12,15 @@ use crate::formats::scenario::{self, Scenario, ScenarioGraph};
 use crate::formats::stated::Stated;
 use crate::formats::{Document, Syntax, workload};
 use crate::input::{Input, has_extension};
+use crate::language::LanguageModel;
+use crate::language::read::{is_folder, read_folder};
 
 crate::table::table! {
     const IMPORTERS: &[Importer] = IMPORTER of [
         tflite,
         onnx,
         mlir,
+        gguf,
     ];
 }
 
@@ -35,12 +38,19 @@ pub struct Imported {
     pub hints: Hints,
     /// `None` where no runtime runs such files, so that they cannot be split.
     pub runtime: Option<Arc<dyn Runtime>>,
+    /// A language model's program depends on the request, so `program` is then empty.
+    pub language_model: Option<Arc<LanguageModel>>,
 }
 
 impl Imported {
     /// For a file that holds nothing but a program.
     pub fn plain(program: Module) -> Self {
-        Self { program, hints: Hints::default(), runtime: None }
+        Self { program, hints: Hints::default(), runtime: None, language_model: None }
+    }
+
+    fn language_model(model: LanguageModel) -> Self {
+        let empty = Module::new(Arc::clone(&model.source));
+        Self { language_model: Some(Arc::new(model)), ..Self::plain(empty) }
     }
 }
 
@@ -52,7 +62,7 @@ pub fn is_model_other_than(path: &Path, extension: &str) -> bool {
 
 /// Reads a model, a scenario or a workload. A scenario is read to its end after most faults, which go to `faults`.
 pub fn import(input: &Input, faults: &mut Diagnostics) -> Result<(Imported, Stated), Error> {
-    let Some(syntax) = Syntax::of(input.path()) else {
+    let Some(syntax) = Syntax::of(input.path()).filter(|_| !names_a_folder(input)) else {
         let imported = import_model(input)?;
         let stated = Stated::nothing(imported.program.source.span(Position::WholeFile));
         return Ok((imported, stated));
@@ -75,7 +85,14 @@ pub fn import(input: &Input, faults: &mut Diagnostics) -> Result<(Imported, Stat
     Ok((imported.unwrap_or_else(|| Imported::plain(Module::new(document.file))), stated))
 }
 
+fn names_a_folder(input: &Input) -> bool {
+    input.is_file() && is_folder(input.path())
+}
+
 fn import_model(input: &Input) -> Fallible<Imported> {
+    if names_a_folder(input) {
+        return read_folder(input).map(Imported::language_model);
+    }
     for importer in IMPORTERS {
         if importer.extensions.iter().any(|extension| has_extension(input.path(), extension)) {
             return (importer.read)(input);
@@ -83,5 +100,5 @@ fn import_model(input: &Input) -> Fallible<Imported> {
     }
     let known = or_list(IMPORTERS.iter().map(|importer| format!("`.{}`", importer.extensions[0])));
     Err(path_error(input.path(), "the file's extension names no format that opplace reads here")
-        .help(format!("a model is a {known} file, and a scenario a `.yaml` or `.json` file")))
+        .help(format!("a model is a {known} file or a Hugging Face folder, and a scenario a `.yaml` or `.json` file")))
 }

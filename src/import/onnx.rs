@@ -18,7 +18,7 @@ fn read(input: &Input) -> Fallible<Imported> {
     let file = onnx::ModelFile::open(input.path(), input.read_bytes()?)?;
     let (mut program, hints) = file.read()?;
     record_opsets(&mut program, file.opsets());
-    Ok(Imported { program, hints, runtime: Some(Arc::new(OnnxRuntime { file })) })
+    Ok(Imported { hints, runtime: Some(Arc::new(OnnxRuntime { file })), ..Imported::plain(program) })
 }
 
 struct OnnxRuntime {

@@ -20,7 +20,8 @@ fn read(input: &Input) -> Fallible<Imported> {
     let file = input.read_bytes()?;
     let (mut program, defaults) = tflite::read(input.path(), file.clone())?;
     record_opsets(&mut program, tflite::versions(&file)?);
-    Ok(Imported { program, hints: Hints { defaults, ..Hints::default() }, runtime: Some(Arc::new(LiteRt { file })) })
+    let hints = Hints { defaults, ..Hints::default() };
+    Ok(Imported { hints, runtime: Some(Arc::new(LiteRt { file })), ..Imported::plain(program) })
 }
 
 struct LiteRt {

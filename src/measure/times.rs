@@ -14,7 +14,8 @@ const MOST_PROFILING: f64 = 10.0;
 /// Ops go by their numbers, so that this can be stored.
 #[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct OpTimes {
-    /// For one inference. A kernel's time may be divided among its ops in any way. `None` for an op that was not measured.
+    /// For one inference. A kernel's time may be divided among its ops in any way. `None` for an op that was not
+    /// measured.
     times: Vec<Option<f64>>,
     /// Each has its ops in order, and only the last one's results are read outside it.
     kernels: Vec<Vec<usize>>,

@@ -45,8 +45,8 @@ pub enum Transfers {
 /// Makes a new program from the one that was annotated. Each of that one's ops and values has the same id in it.
 pub fn outline(annotated: &Module, annotation: &Annotation, placement: &Placement, transfers: Transfers) -> Outlined {
     let problem = &annotation.problem;
-    // Each subgraph adds a function, its return and a call, and most weights are copied once. A read can add a parameter,
-    // and a tensor a result of a call.
+    // Each subgraph adds a function, its return and a call, and most weights are copied once. A read can add a
+    // parameter, and a tensor a result of a call.
     let new_ops = 3 * placement.subgraphs.len() + annotation.folded.len();
     let new_values = problem.readers.items().len() + problem.tensors.len() + annotation.folded.len();
     let mut program = annotated.copy_with_room(new_ops, new_values);

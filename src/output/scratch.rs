@@ -56,9 +56,9 @@ impl Scratch {
         write_folder(&path, files, interrupt).map(|()| path)
     }
 
-    /// A new file for another process to write to.
-    pub fn log(&self) -> Fallible<(PathBuf, fs::File)> {
-        let path = self.path("log");
+    /// A new file, open for writing.
+    pub fn file(&self, name: &str) -> Fallible<(PathBuf, fs::File)> {
+        let path = self.path(name);
         let file = fs::File::create(&path).map_err(|cause| path_error(&path, format!("cannot make it: {cause}")))?;
         Ok((path, file))
     }

@@ -1,8 +1,8 @@
 //! Finds a plan that is still legal once it is cut into pieces.
 //!
-//! Cutting can cost more than a solver sees. Gathering the ops that share state may part another device's subgraph in two,
-//! and each piece holds its own copy of a weight that several read. So the plan is put in the order of its pieces and
-//! verified again. If that breaks a device's limit, the search is repeated with less room there.
+//! Cutting can cost more than a solver sees. Gathering the ops that share state may part another device's subgraph in
+//! two, and each piece holds its own copy of a weight that several read. So the plan is put in the order of its pieces
+//! and verified again. If that breaks a device's limit, the search is repeated with less room there.
 
 use std::sync::Arc;
 

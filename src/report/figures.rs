@@ -6,6 +6,7 @@ use opplace_arena::IdVec;
 use opplace_solver::problem::{Breakdown, DeviceId, OpIndex, Problem, Step, TensorId};
 use opplace_solver::solve::Solver;
 
+use super::language::usual_label;
 use crate::stages::Plan;
 
 /// A simple strategy that a plan is compared with.
@@ -21,9 +22,10 @@ pub struct Baseline {
 /// Those that apply to the plan's input and goal.
 pub fn baselines(plan: &Plan) -> Vec<Baseline> {
     let costs = plan.baselines;
+    let greedy = plan.priced.served.as_deref().map_or("greedy", usual_label);
     let mut all = vec![
         Baseline { key: "host", label: "host only", cost: costs.host },
-        Baseline { key: "greedy", label: "greedy", cost: costs.greedy },
+        Baseline { key: "greedy", label: greedy, cost: costs.greedy },
     ];
     if Solver::Heft.suits(plan.problem().goal) {
         all.push(Baseline { key: "heft", label: "HEFT", cost: costs.heft });

@@ -11,7 +11,7 @@ use serde_json::json;
 
 use super::figures::{Usage, baselines, link_loads, stages, transfers, usages};
 use super::kernels::placed_kernels;
-use super::{caveats, plan_notes};
+use super::{caveats, language, plan_notes};
 use crate::analysis::bench::Series;
 use crate::formats::placement::FORMAT;
 use crate::goal::{Objective, StatedGoal};
@@ -188,6 +188,7 @@ fn details(plan: &Plan, json: &mut Lines<impl Write>) -> Result<()> {
     let rates = annotation.problem.rates();
     let terms = rates.breakdown(problem, placement);
     objective(plan, json)?;
+    language::fields(plan, json)?;
     let device = |id| problem.machine.devices[id].name.as_str();
     let tensor = |id| program.value_name(annotation.values[id]).to_string();
     let scheduled = outlined.schedule.iter().flat_map(|schedule| &schedule.hops);

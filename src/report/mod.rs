@@ -10,6 +10,7 @@ mod explain;
 mod figures;
 mod json;
 mod kernels;
+mod language;
 mod machine;
 mod notes;
 mod page;
@@ -30,7 +31,7 @@ pub use self::explain::{explanation_json, explanation_text};
 pub use self::json::{
     PlacedOp, PlacedSubgraph, bench_json, findings_json, placed_ops, placed_subgraphs, placement_json,
 };
-pub use self::machine::built_in_list;
+pub use self::machine::{built_in_list, part_list};
 pub use self::notes::{notes, plan_notes};
 pub use self::page::{comparison_page, placement_page};
 pub use self::summary::summary;

@@ -5,6 +5,7 @@ use opplace_graph::source::{plural, setting_to};
 use opplace_solver::problem::{Choice, OpIndex};
 
 use super::kernels::cut_kernels_note;
+use super::language::doubt;
 use crate::stages::{Plan, Priced, RuntimeSetting};
 
 /// A note names at most so many ops or tensors.
@@ -23,6 +24,7 @@ pub fn plan_notes(plan: &Plan) -> Vec<String> {
     let mut notes =
         pricing_notes(priced, &priced.annotation.with_unknown_work(&priced.cost_model, &plan.placement().choices));
     notes.extend(cut_kernels_note(plan));
+    notes.extend(doubt(plan));
     for RuntimeSetting { device, name, value } in plan.runtime_settings() {
         let remedy = name.map(|name| format!("; set its `{name}` to {value}")).unwrap_or_default();
         notes.push(format!(

@@ -10,7 +10,7 @@ use super::figures::{
     Baseline, LARGE_EXCESS_PERCENT, Usage, baselines, bytes_moved, excess_percent, stages, times_bound, transfers,
     usages,
 };
-use super::{Table, caveats, plan_notes, qualified, qualified_cost};
+use super::{Table, caveats, language, plan_notes, qualified, qualified_cost};
 use crate::cost::{show_bytes, show_energy, show_time};
 use crate::goal::Objective;
 use crate::stages::Plan;
@@ -25,13 +25,21 @@ const SAME_WITHIN: f64 = 0.005;
 pub fn title(plan: &Plan) -> String {
     let priced = &plan.priced;
     let estimates = if priced.cost_model.is_estimate { " (built-in costs are estimates)" } else { "" };
-    let ops = plural(priced.annotation.ops.len(), "op");
+    let ops = match &priced.served {
+        Some(served) => plural(served.model.layers.len(), "layer"),
+        None => plural(priced.annotation.ops.len(), "op"),
+    };
     printable(&format!("{}: {ops} on {}{estimates}", priced.program.source.name, priced.cost_model.name))
 }
 
 pub fn summary(plan: &Plan) -> String {
     let priced = &plan.priced;
     let title = title(plan);
+    if let Some(served) = &priced.served {
+        let tables = format!("{}\n{}", language::speeds(plan), language::devices(plan));
+        let notes = footnotes(&plan_notes(plan));
+        return format!("{title}\n{}\n\n{tables}{notes}\n{}\n", language::request(served), language::command(plan));
+    }
     let costs = if priced.record.goal.objective == Objective::Throughput { stage_loads(plan) } else { terms(plan) };
     let mut text = format!("{title}\n\n{}\n{}\n{costs}\n{}", headline(plan), subgraphs(plan), devices(plan));
     if let Some(table) = rewrites(plan) {
@@ -115,22 +123,27 @@ pub fn headline(plan: &Plan) -> Table {
         _ => {}
     }
 
-    let more = if goal.objective == Objective::Energy { "as much" } else { "as long" };
-    for Baseline { label, cost: baseline, .. } in baselines(plan) {
-        let comparison = match baseline.map(|cost| cost / solution.cost) {
-            None => "has no legal form".to_owned(),
-            Some(ratio) if ratio.is_infinite() => "worse".to_owned(),
-            Some(ratio) if ratio >= 1.0 + SAME_WITHIN => format!("{ratio:.2}x {more}"),
-            Some(ratio) if ratio <= 1.0 - SAME_WITHIN => format!("only {ratio:.2}x {more}"),
-            Some(_) => "the same".to_owned(),
-        };
-        table.row(&[label, &baseline.map_or("-".into(), |cost| qualified(plan, cost)), &comparison]);
+    for Baseline { label, cost, .. } in baselines(plan) {
+        table.row(&[label, &cost.map_or("-".into(), |cost| qualified(plan, cost)), &comparison(plan, cost)]);
     }
     table.row(&["solved in", &show_time(plan.seconds.solve * 1e6), &format!("by {}", solution.method)]);
     table
 }
 
-/// A fused op has the names of all its parts, and the first will do. Of a long name, the end tells it from its neighbours.
+/// How a baseline's cost stands to the plan's.
+pub fn comparison(plan: &Plan, baseline: Option<f64>) -> String {
+    let more = if plan.priced.record.goal.objective == Objective::Energy { "as much" } else { "as long" };
+    match baseline.map(|cost| cost / plan.solution.cost) {
+        None => "has no legal form".to_owned(),
+        Some(ratio) if ratio.is_infinite() => "worse".to_owned(),
+        Some(ratio) if ratio >= 1.0 + SAME_WITHIN => format!("{ratio:.2}x {more}"),
+        Some(ratio) if ratio <= 1.0 - SAME_WITHIN => format!("only {ratio:.2}x {more}"),
+        Some(_) => "the same".to_owned(),
+    }
+}
+
+/// A fused op has the names of all its parts, and the first will do. Of a long name, the end tells it from its
+/// neighbours.
 pub fn shortened(name: &str) -> String {
     const ELLIPSIS: &str = "...";
     let name = name.split(';').next().unwrap_or(name);

@@ -6,11 +6,11 @@ use opplace_graph::source::{plural, printable};
 
 use super::json::{Lines, placement_fields};
 use super::summary::{devices, footnotes, subgraphs, title};
-use super::{Table, caveats, plan_notes};
+use super::{Table, caveats, language, plan_notes};
 use crate::cost::show_time;
 use crate::formats::manifest::COST_MODEL;
 use crate::stages::Plan;
-use crate::tune::{Candidate, Tuning};
+use crate::tune::{Candidate, FLAGS, Tuning};
 
 /// Outputs that differ from the original's by less than this share differ only as floats do.
 const NOTABLE_DIFFERENCE: f64 = 1e-3;
@@ -25,6 +25,17 @@ pub fn tuning_text(tuning: &Tuning) -> String {
             text.push('\n');
         }
     }
+    if plan.priced.served.is_some() {
+        let notes = footnotes(&[plan_notes(plan), tuning.notes.clone()].concat());
+        let path = printable(&tuning.folder.join(FLAGS).display().to_string());
+        let kept = format!("kept {} after {:.0} s, and wrote its flags to {path}", winner.name, tuning.seconds);
+        return format!(
+            "{text}\n{}\n{}{notes}\n{kept}\n{}\n",
+            language::kept_speeds(plan),
+            language::devices(plan),
+            language::command(plan)
+        );
+    }
     if winner.backends.len() > 1 {
         text += &format!("\n{}\n{}", subgraphs(plan), devices(plan));
     }
@@ -37,7 +48,14 @@ pub fn tuning_text(tuning: &Tuning) -> String {
 fn race(candidates: &[Candidate]) -> Table {
     let time = |time: Option<f64>| time.map_or("-".into(), show_time);
     let mut table = Table::new("<>>><<");
-    table.row(&["candidate", "predicted", "measured", "spread", "", "back ends"]);
+    table.row(&[
+        "candidate",
+        "predicted",
+        "measured",
+        "spread",
+        "",
+        if candidates[0].args.is_empty() { "back ends" } else { "" },
+    ]);
     for candidate in candidates {
         let verdict = match candidate.measured.zip(candidates[0].measured) {
             _ if candidate.winner => "kept".to_owned(),

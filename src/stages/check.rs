@@ -13,7 +13,7 @@ use crate::device::DEFAULT_HOST;
 use crate::formats::record::Record;
 use crate::formats::{cost_model, workload};
 use crate::input::Input;
-use crate::settings::{Costs, Override, Pricing};
+use crate::settings::{Costs, Override, Pricing, Request};
 use crate::verify::{Finding, Fingerprint, Rule, Terms, recorded_rewrites, verify};
 
 const FORMAT_1: &str = "it is of format 1, in which activations and state take no memory and transfers do not queue";
@@ -25,8 +25,8 @@ pub struct Checks {
     pub cost_model: Option<Costs>,
     /// Changes to the cost model, which should be those that it was placed with.
     pub set: Vec<Override>,
-    /// The input that was placed. With it, the program must compute the same and keep that input's constraints. It is read
-    /// as it was for placing, so one that has no cost model of its own needs `cost_model`.
+    /// The input that was placed. With it, the program must compute the same and keep that input's constraints. It is
+    /// read as it was for placing, so one that has no cost model of its own needs `cost_model`.
     pub original: Option<Input>,
 }
 
@@ -58,14 +58,16 @@ pub fn check(placed: &Input, checks: &Checks) -> Result<Checked, Error> {
     let needed = workload::Machine::overrides_for(record.goal.goal());
     let recorded_set = [&record.overrides[..], &checks.set].concat();
     let original = checks.original.as_ref().map(|input| {
-        // The original's ops may name devices that only the recorded changes add. It is not priced, so they are harmless.
+        // The original's ops may name devices that only the recorded changes add. It is not priced, so they are
+        // harmless.
         let pricing = Pricing {
             cost_model: checks.cost_model.clone(),
             set: recorded_set.clone(),
             assume: record.assumptions.clone(),
+            request: Request::from_rows(&record.request, record.runtime),
             ..Pricing::default()
         };
-        read_original(input, &pricing, &program, record.format)
+        read_original(input, &pricing, &program, &record)
     });
     let original = original.transpose()?;
     if let Some(original) = &original
@@ -109,7 +111,8 @@ pub fn check(placed: &Input, checks: &Checks) -> Result<Checked, Error> {
     Ok(Checked { remark: Some(remark).filter(|_| !lacking.is_empty() && !findings.is_empty()), findings })
 }
 
-fn read_original(input: &Input, pricing: &Pricing, placed: &Module, format: Format) -> Result<Original, Error> {
+fn read_original(input: &Input, pricing: &Pricing, placed: &Module, record: &Record) -> Result<Original, Error> {
+    let format = record.format;
     let mut draft = Model::read(input, Some(pricing))?.into_draft_as(pricing, format)?;
     let placed_ops = placed.nested_ops(placed.root);
     // Shapes that could not be inferred when the program was placed may be by now.
@@ -117,15 +120,16 @@ fn read_original(input: &Input, pricing: &Pricing, placed: &Module, format: Form
     draft.hints.left_open =
         placed_ops.iter().filter(is_open).filter_map(|&op| placed[op].location.name.clone()).collect();
     let constraints = draft.record.constraints.clone();
-    let mut program = draft.into_prepared()?;
+    let mut program =
+        if draft.language.is_some() { draft.price()?.program_of_setup(record) } else { draft.into_prepared()? };
     if format == Format::One {
         settle_as_in_format_1(&mut program, placed);
     }
     Ok(Original { fingerprint: Fingerprint::of(&program, &recorded_rewrites(placed)), program, constraints })
 }
 
-/// Takes out of an original what format 1 did not work out: refinements of work, and the runs of bodies where the placed
-/// program has only the default.
+/// Takes out of an original what format 1 did not work out: refinements of work, and the runs of bodies where the
+/// placed program has only the default.
 fn settle_as_in_format_1(original: &mut Module, placed: &Module) {
     let mut defaults = HashMap::default();
     for op in placed.nested_ops(placed.root) {
@@ -162,6 +166,7 @@ fn findings(program: &Module, record: &Record, model: Option<&CostModel>, origin
         host,
         goal: record.goal.goal(),
         is_workload: record.goal.is_workload,
+        runtime: record.runtime,
         constraints: &constraints,
         residents: &record.residents,
         cost: record.cost,

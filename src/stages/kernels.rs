@@ -22,7 +22,8 @@ pub(super) fn gather_kernels(problem: &Problem, solution: &mut Solution) {
     }
 }
 
-/// No runtime fuses ops between which another device runs. So such kernels are taken out, and the solution pays for that.
+/// No runtime fuses ops between which another device runs. So such kernels are taken out, and the solution pays for
+/// that.
 pub(super) fn without_scattered_kernels(priced: Priced, solution: Solution) -> (Priced, Solution) {
     if priced.problem().kernels.is_empty() {
         return (priced, solution);

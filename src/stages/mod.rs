@@ -4,13 +4,14 @@
 //! input ─ import ─▶ Model ─ price ─▶ Priced ─ solve, outline, verify ─▶ Plan
 //! ```
 //!
-//! Each shares its large parts with its clones and with the stage after it. A step that has to edit a program works on a
-//! copy, unless it holds the only handle.
+//! Each shares its large parts with its clones and with the stage after it. A step that has to edit a program works on
+//! a copy, unless it holds the only handle.
 
 mod cause;
 mod check;
 mod infeasible;
 mod kernels;
+mod language;
 mod model;
 mod plan;
 mod price;
@@ -26,6 +27,7 @@ use std::time::Instant;
 
 pub use self::cause::Cause;
 pub use self::check::{Checked, Checks, check};
+pub use self::language::Speeds;
 pub use self::model::Model;
 #[cfg(any(test, feature = "fuzzing"))]
 pub use self::plan::FAILED_CHECK;

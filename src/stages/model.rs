@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use opplace_graph::ir::Module;
 use opplace_graph::ops::Hints;
-use opplace_graph::source::{Diagnostics, Error, ErrorKind};
+use opplace_graph::source::{Diagnostics, Error, ErrorKind, setting};
 
 use super::resolve::resolve;
 use super::{Draft, Priced, Seconds};
@@ -17,7 +17,8 @@ use crate::formats::profile::Profile;
 use crate::formats::stated::{OwnCosts, Stated};
 use crate::import::{Imported, import};
 use crate::input::Input;
-use crate::settings::Pricing;
+use crate::language::{LanguageModel, Serving};
+use crate::settings::{Pricing, Request};
 
 /// A graph as its file has it, with whatever a scenario says about it. Cloning one is cheap.
 ///
@@ -38,16 +39,18 @@ pub struct Model {
     pub(crate) program: Arc<Module>,
     hints: Arc<Hints>,
     pub(crate) runtime: Option<Arc<dyn Runtime>>,
+    pub(crate) language_model: Option<Arc<LanguageModel>>,
     stated: Arc<Stated>,
     load_seconds: f64,
 }
 
 impl Model {
-    /// Reads a model (`.tflite`, `.onnx`, `.mlir`), a scenario (`.yaml`, `.json`) or a workload (`.json`).
+    /// Reads a model (`.tflite`, `.onnx`, `.mlir`, `.gguf` or a Hugging Face folder), a scenario (`.yaml`, `.json`) or
+    /// a workload (`.json`).
     ///
-    /// A `.tflite` or `.onnx` file is mapped into memory, so that its weights are never read. If it is written over in place
-    /// while it is being read or priced, or before its weights are exported or split, the system may end the process.
-    /// Where that cannot be ruled out, use [`Input::read_whole`]. A plan's reports do not need the file.
+    /// A `.tflite` or `.onnx` file is mapped into memory, so that its weights are never read. If it is written over in
+    /// place while it is being read or priced, or before its weights are exported or split, the system may end the
+    /// process. Where that cannot be ruled out, use [`Input::read_whole`]. A plan's reports do not need the file.
     pub fn open(path: impl Into<PathBuf>) -> Result<Self, Error> {
         Self::read(&Input::file(path), None)
     }
@@ -69,7 +72,7 @@ impl Model {
     pub fn read(input: &Input, pricing: Option<&Pricing>) -> Result<Self, Error> {
         let started = Instant::now();
         let mut faults = Diagnostics::default();
-        let (Imported { program, hints, runtime }, stated) = import(input, &mut faults)?;
+        let (Imported { program, hints, runtime, language_model }, stated) = import(input, &mut faults)?;
         if let Some(pricing) = pricing
             && !faults.is_empty()
         {
@@ -80,6 +83,7 @@ impl Model {
             program: Arc::new(program),
             hints: Arc::new(hints),
             runtime,
+            language_model,
             stated: Arc::new(stated),
             load_seconds: started.elapsed().as_secs_f64(),
         })
@@ -139,7 +143,18 @@ impl Model {
                     .into());
             }
         }
+        let mut notes = Vec::new();
+        let language = match self.language_model {
+            Some(model) => Some((Arc::clone(&model), Serving::settle(&pricing.request, &model, &mut notes)?)),
+            None if pricing.request == Request::default() => None,
+            None => {
+                let error =
+                    program.source.error(format!("`{}` and its like are for language models", setting("context")));
+                return Err(error.help(format!("give this model's sizes with `{}`", setting("dim"))).into());
+            }
+        };
         Ok(Draft {
+            language,
             program,
             hints,
             cost_model: resolved.cost_model,
@@ -149,7 +164,7 @@ impl Model {
             soft_placement: pricing.soft_placement,
             partial: pricing.partial,
             inherited: self.stated.caveats.clone(),
-            notes: Vec::new(),
+            notes,
             seconds: Seconds { load: self.load_seconds + started.elapsed().as_secs_f64(), ..Seconds::default() },
         })
     }

@@ -13,6 +13,7 @@ use super::price::check_solver;
 use super::sizes::solution_at;
 use super::{Priced, Seconds, infeasible, timed};
 use crate::formats::record::Record;
+use crate::language::Layout;
 use crate::outline::{Outlined, Transfers, outline};
 use crate::verify::{Finding, Fingerprint, RewrittenOps, Terms, verify};
 
@@ -50,6 +51,9 @@ pub struct Plan {
     pub(crate) outlined: Arc<Outlined>,
     /// Between latency and energy, if it was asked for.
     pub(crate) trade_off: Option<Arc<[Point]>>,
+    /// The flags that llama.cpp's own `--fit` gave, where tuning has kept those. The placement is then opplace's
+    /// account of them.
+    pub(crate) kept_args: Option<Vec<String>>,
     pub(crate) seconds: Seconds,
 }
 
@@ -69,6 +73,11 @@ impl Plan {
 
     pub(crate) fn placement(&self) -> &Placement {
         &self.solution.placement
+    }
+
+    /// The device of each op.
+    pub(crate) fn layout(&self) -> Layout {
+        self.placement().layout()
     }
 
     /// Whether the bound meets the cost, and no op was kept on the host only because its size is unknown.
@@ -128,15 +137,20 @@ impl Priced {
     /// Finds the best placement, outlines its subgraphs as functions, and verifies the result from scratch.
     ///
     /// A search that is cancelled or reaches a limit gives the best that it has found. The error's kind is
-    /// [`ErrorKind::Illegal`] if it is proved that there is no legal placement, and [`ErrorKind::NoVerdict`] if none was
-    /// found in time.
+    /// [`ErrorKind::Illegal`] if it is proved that there is no legal placement, and [`ErrorKind::NoVerdict`] if none
+    /// was found in time.
     pub fn place(&self, search: &SearchOptions) -> Result<Plan, Error> {
         let search = &checked_search(search)?;
         check_solver(search.solver, self.record.goal)?;
         self.check_sizes()?;
         let started = Instant::now();
-        let (mut outcome, mut baselines) = solve(self.problem(), search);
-        let mut priced = self.clone();
+        let (mut priced, mut outcome, mut baselines) = match &self.setups {
+            Some(setups) => setups.solve(search)?,
+            None => {
+                let (outcome, baselines) = solve(self.problem(), search);
+                (self.clone(), outcome, baselines)
+            }
+        };
         while matches!(outcome, Outcome::Infeasible) {
             let giving_way = priced.pins_to_give_way(search, started);
             if giving_way.is_empty() {
@@ -160,6 +174,7 @@ impl Priced {
             baselines,
             outlined: Arc::new(outlined),
             trade_off: None,
+            kept_args: None,
             seconds,
         })
     }
@@ -214,6 +229,7 @@ fn outline_and_verify(
         host: priced.host_name(),
         goal: record.goal.goal(),
         is_workload: record.goal.is_workload,
+        runtime: record.runtime,
         constraints: &record.constraints,
         residents: &record.residents,
         cost: record.cost,

@@ -9,10 +9,12 @@ use opplace_graph::source::{Diagnostic, Text};
 use opplace_solver::problem::{OpIndex, Problem};
 
 use super::Seconds;
+use super::language::Setups;
 use super::sizes::AtSize;
 use super::unknown::Unknowns;
 use crate::cost::{Annotation, CostModel, DeviceKind, modes};
 use crate::formats::record::Record;
+use crate::language::Served;
 use crate::tensorflow::{Wishes, gives_way};
 
 /// What TAC writes as the cost of an op on a device that cannot run it.
@@ -37,6 +39,10 @@ pub struct Priced {
     pub(crate) annotation: Arc<Annotation>,
     /// Empty unless it is priced for several sizes. The program is then the largest, and the problem their mean.
     pub(crate) sizes: Arc<[AtSize]>,
+    /// For a language model, what stands behind the program.
+    pub(crate) served: Option<Arc<Served>>,
+    /// For a language model, all the setups that a plan may choose from. This is one of them.
+    pub(crate) setups: Option<Arc<Setups>>,
     /// Whether the input came with a placement.
     pub(crate) has_given: bool,
     /// The values whose shape rests on an assumption about the data.

@@ -52,7 +52,14 @@ impl Priced {
     }
 
     /// The placement keeps its devices, its inference types, its subgraphs and their order.
+    ///
+    /// A language model is served in the setup that suits it best.
     pub(crate) fn score(&self, saved: &Saved) -> Result<f64, String> {
+        let others = self.setups.iter().flat_map(|setups| &setups.all).filter_map(|other| other.score_here(saved).ok());
+        others.reduce(f64::min).map_or_else(|| self.with_every_layout().score_here(saved), Ok)
+    }
+
+    fn score_here(&self, saved: &Saved) -> Result<f64, String> {
         let problem = self.problem();
         let mut ops: IdVec<OpIndex, &SavedOp> = IdVec::default();
         for op in problem.ops() {
@@ -117,6 +124,7 @@ impl Priced {
             }
             BrokenRule::Unsupported(op) => format!("{} cannot run where it is placed", describe(op)),
             BrokenRule::Torn(op) => format!("{} is apart from the op on an accelerator that runs it", describe(op)),
+            BrokenRule::Misplaced(op) => format!("the runtime cannot have {} where it is placed", describe(op)),
             BrokenRule::OutOfOrder { op, before } => {
                 format!("{} runs before {}, which it has to wait for", describe(op), describe(before))
             }

@@ -1,6 +1,7 @@
 //! One plan for several sizes of input: the best on average among those that fit the largest.
 //!
-//! The model is priced at each size. The problem that is solved has the memory of the largest, and the mean of each time.
+//! The model is priced at each size. The problem that is solved has the memory of the largest, and the mean of each
+//! time.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;

@@ -37,6 +37,7 @@ fn random_placements_pass_the_verifier_again_after_printing_and_parsing() {
         let fingerprint = Fingerprint::of(&original, &recorded_rewrites(&program));
         let original = Some((&fingerprint, &*original));
         let terms = Terms {
+            runtime: None,
             model: Some(&plan.priced.cost_model),
             host: "CPU",
             constraints: &record.constraints,

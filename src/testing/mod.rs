@@ -1,5 +1,6 @@
 //! What the unit tests share: loading text, random scenarios, and a solver too simple to be wrong.
 
+pub mod gguf;
 mod goal_tests;
 mod random;
 mod scratch;

@@ -17,6 +17,8 @@ pub struct Candidate {
     pub name: String,
     /// What runs each of its devices, as `DEVICE=BACKEND`.
     pub backends: Vec<String>,
+    /// For a `.gguf` model, llama.cpp's flags.
+    pub args: Vec<String>,
     /// By the cost model that was written.
     pub predicted: Option<f64>,
     /// The lower quartile of its turns in its last heat.
@@ -33,10 +35,6 @@ pub struct Candidate {
 
 /// A device for each op.
 pub type Devices = IdVec<OpIndex, DeviceId>;
-
-pub fn devices_of(placement: &Placement) -> Devices {
-    placement.choices.iter().map(|choice| choice.device).collect()
-}
 
 /// Makes every cut so many times dearer, which leaves those that gain most.
 pub fn shun_cuts(problem: &mut Problem, factor: f64) {
@@ -82,7 +80,7 @@ pub fn unsplit_plan(
     let greedy = SearchOptions { solver: Solver::Greedy, ..search.clone() };
     let placement = solved(best, without_limits, &greedy).ok_or("no placement with just it and the host is legal")?;
     best.problem().check(&placement).map_err(|rule| best.priced.word(rule).text)?;
-    plan_for(splitter, best, &devices_of(&placement), search).map_err(first_line)
+    plan_for(splitter, best, &placement.layout(), search).map_err(first_line)
 }
 
 /// The answer to the problem of `best` once that is changed. It need not be legal in the real one.

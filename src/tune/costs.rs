@@ -37,8 +37,8 @@ pub fn fit<'a>(
     entrants: &[Entrant],
     cut_factor: f64,
 ) -> Result<Costs<'a>, Error> {
-    // A subgraph ends where the inference type changes, but a piece does not. So a launch can stand for a piece only in a
-    // model of one type, and otherwise each tensor at a cut pays for it.
+    // A subgraph ends where the inference type changes, but a piece does not. So a launch can stand for a piece only in
+    // a model of one type, and otherwise each tensor at a cut pays for it.
     let has_launches = subject.unsplit.plan.placement().subgraphs.len() == 1;
     let mut file = setup.draft.clone();
     for entrant in entrants {
@@ -106,7 +106,8 @@ pub fn add_entrant(samples: &mut Samples, subject: &Subject, setup: &Setup, entr
     }
 }
 
-/// All that a cut costs goes to the device that is not the host, since there is one piece of the host for each of its own.
+/// All that a cut costs goes to the device that is not the host, since there is one piece of the host for each of its
+/// own.
 pub fn set_cuts(
     file: &mut Calibrated,
     setup: &Setup,
@@ -164,7 +165,8 @@ impl Terms {
     }
 }
 
-/// Rules that keep a device from the ops that it lacks. Where it takes others of the same kind and type, they go by size.
+/// Rules that keep a device from the ops that it lacks. Where it takes others of the same kind and type, they go by
+/// size.
 pub fn refusals(subject: &Subject, knowledge: &Knowledge, device: &Device) -> Vec<Value> {
     let lacking: BTreeSet<OpIndex> = knowledge.lacking().collect();
     // By kind and type: whether it takes any, and the conditions for those that it lacks.

@@ -17,6 +17,7 @@ mod field;
 mod generated;
 mod inputs;
 mod lab;
+mod language;
 mod learning;
 mod machine;
 mod model;
@@ -36,12 +37,13 @@ use serde_json::Value;
 
 pub use self::candidates::Candidate;
 use self::lab::Lab;
+pub use self::language::FLAGS;
 pub use self::machine::MeasuredDevice;
 use crate::formats::manifest::{COST_MODEL, MANIFEST, RUNNER};
-use crate::input::Input;
+use crate::input::{Input, has_extension};
 use crate::output::check_folder;
 use crate::pieces::SplitOptions;
-use crate::settings::Pricing;
+use crate::settings::{Pricing, Request};
 use crate::stages::Plan;
 
 const MODEL_BUDGET: Duration = Duration::from_secs(60);
@@ -58,12 +60,15 @@ pub struct TuneOptions {
     pub on: Vec<DeviceBackend>,
     /// A `.npz` file with the model's inputs by name.
     pub inputs: Option<PathBuf>,
-    /// How long it may take. The default is a minute for a model, and under three for a machine.
+    /// How long it may take. The default is a minute for a model, three for a `.gguf` one, and under three for a
+    /// machine.
     pub budget: Option<Duration>,
     /// The interpreter that has the runtimes, if not the `python3` on the path.
     pub python: Option<PathBuf>,
     /// Measures again what an earlier run has measured.
     pub fresh: bool,
+    /// For a `.gguf` model, flags that llama.cpp's tools are to get, such as `-t 8` or `--rpc`.
+    pub runtime_flags: Vec<String>,
     /// How the winner is written.
     pub split: SplitOptions,
     /// Setting this ends it with the best plan so far.
@@ -99,6 +104,16 @@ pub fn tune(input: Option<&Input>, pricing: &Pricing, options: &TuneOptions, fol
         return Err(
             Diagnostic::new(format!("tuning is for latency, and takes no other `{}`", setting("objective"))).into()
         );
+    }
+    if let Some(input) = input.filter(|input| has_extension(input.path(), "gguf")) {
+        return language::tune(input, pricing, options, folder);
+    }
+    if !options.runtime_flags.is_empty() || pricing.request != Request::default() {
+        return Err(Diagnostic::new(format!(
+            "`{}` and flags for llama.cpp are for tuning a `.gguf` model",
+            setting("context")
+        ))
+        .into());
     }
     let Some(input) = input else {
         check_folder(folder, &[COST_MODEL])?;

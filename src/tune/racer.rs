@@ -16,8 +16,8 @@ const TURN: f64 = 0.04;
 /// A racer sits out once it is so many times slower than another, if its turns take over so many seconds.
 const HOPELESS_RATIO: f64 = 3.0;
 const LONG_TURN: f64 = 0.25;
-/// A racer's time is the one that this share of its turns beat. Other work on a machine only ever adds time, and where it
-/// slows about half of the turns, a median can fall on either side.
+/// A racer's time is the one that this share of its turns beat. Other work on a machine only ever adds time, and where
+/// it slows about half of the turns, a median can fall on either side.
 const QUICK_SHARE: f64 = 0.25;
 
 pub struct Racer {
@@ -159,7 +159,8 @@ pub fn quantile(values: &[f64], share: f64) -> f64 {
     sorted[(share * (sorted.len() - 1) as f64).round() as usize]
 }
 
-/// Lets the racers take turns, in a new order each round, for so many rounds or until `is_decided` or the seconds are up.
+/// Lets the racers take turns, in a new order each round, for so many rounds or until `is_decided` or the seconds are
+/// up.
 pub fn heat(
     lab: &Lab,
     racers: &mut [&mut Racer],

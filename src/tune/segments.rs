@@ -28,7 +28,8 @@ pub struct Crossings {
     pub bytes: f64,
 }
 
-/// For each place among the entry function's ops, whether a cut before it would part none of the ops that belong together.
+/// For each place among the entry function's ops, whether a cut before it would part none of the ops that belong
+/// together.
 pub fn free_places(subject: &Subject, kernels: impl Iterator<Item = Vec<OpIndex>>) -> Vec<bool> {
     let top = subject.splitter.top_ops();
     let mut is_free = vec![true; top.len()];

@@ -24,7 +24,8 @@ use crate::settings::{Assumption, AssumptionKind, Costs, Pricing};
 use crate::stages::{Model, Priced};
 
 /// By how much of their size a back end's outputs may differ from the original's. Floats differ by their rounding. Two
-/// sound sets of kernels for one quantized net have been seen to differ by 15%, and unrelated outputs differ by over 100%.
+/// sound sets of kernels for one quantized net have been seen to differ by 15%, and unrelated outputs differ by over
+/// 100%.
 const FLOAT_TOLERANCE: f64 = 0.01;
 const QUANTIZED_TOLERANCE: f64 = 0.2;
 

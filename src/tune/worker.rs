@@ -77,7 +77,7 @@ impl fmt::Display for Failure {
 
 impl Worker {
     pub fn start(python: &Path, script: &Path, scratch: &Scratch) -> Fallible<Self> {
-        let (log, file) = scratch.log()?;
+        let (log, file) = scratch.file("log")?;
         let mut command = Command::new(python);
         command.arg("-B").arg(script).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(file);
         keep_from_interrupts(&mut command);

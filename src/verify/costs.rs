@@ -77,7 +77,7 @@ pub fn check(trace: &Trace, prices: &[f64], model: &CostModel, terms: &Terms, fi
     let mut times = Times {
         subgraphs: Vec::with_capacity(trace.subgraphs.len()),
         devices: machine.per_device(0.0),
-        spills: spills(module, trace, model),
+        spills: spills(module, trace, model, terms),
         hops: router.needed_hops(),
     };
     for subgraph in &trace.subgraphs {
@@ -103,16 +103,18 @@ pub fn check(trace: &Trace, prices: &[f64], model: &CostModel, terms: &Terms, fi
     transfers::check_costs(trace, &times.hops, findings);
 }
 
-fn spills(module: &Module, trace: &Trace, model: &CostModel) -> IdVec<DeviceId, f64> {
+fn spills(module: &Module, trace: &Trace, model: &CostModel, terms: &Terms) -> IdVec<DeviceId, f64> {
     let devices = &model.machine.devices;
     let mut spills = model.machine.per_device(0.0);
     if devices.iter().all(|device| device.spill.is_none()) {
         return spills;
     }
-    let held = memory_used(module, trace, model);
+    let held = memory_used(module, trace, model, terms);
+    // A language model streams them again in each pass.
+    let passes = trace.steps.first().filter(|_| terms.runtime.is_some()).map_or(1.0, |step| step.place.frequency);
     for (id, device) in devices.entries() {
         if let (Some(memory), Some(bandwidth)) = (device.memory, device.spill) {
-            spills[id] = (held[id] - memory).max(0.0) / bandwidth;
+            spills[id] = passes * (held[id] - memory).max(0.0) / bandwidth;
         }
     }
     spills

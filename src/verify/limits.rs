@@ -10,7 +10,7 @@ use opplace_graph::source::{Span, Text, plural};
 use opplace_solver::problem::DeviceId;
 
 use super::trace::{Step, Trace, WeightRead};
-use super::{Findings, Rule, Terms, activations, describe};
+use super::{Findings, Rule, Terms, activations, describe, layers};
 use crate::cost::{CostModel, Ends, Format, Named, OpNames, PinRule, Port, resource_bytes};
 use crate::device::DeviceName;
 
@@ -29,7 +29,7 @@ pub fn check(trace: &Trace, terms: &Terms, findings: &mut Findings) {
         check_constraints(trace, terms, findings);
     }
     if let Some(model) = terms.model {
-        check_devices(trace, model, findings);
+        check_devices(trace, model, terms, findings);
     }
 }
 
@@ -118,7 +118,7 @@ impl<'a> Weight<'a> {
 }
 
 /// What counts against each device's `memory`.
-pub fn memory_used<'a>(module: &'a Module, trace: &Trace, model: &CostModel) -> IdVec<DeviceId, f64> {
+pub fn memory_used<'a>(module: &'a Module, trace: &Trace, model: &CostModel, terms: &Terms) -> IdVec<DeviceId, f64> {
     let mut held = IdVec::filled(0.0, trace.devices.len());
     for step in &trace.steps {
         held[step.place.device] += module[step.op].number(&keys::WEIGHTS).unwrap_or(0.0);
@@ -150,7 +150,8 @@ pub fn memory_used<'a>(module: &'a Module, trace: &Trace, model: &CostModel) -> 
         add_state(module, trace, &mut held);
     }
     if model.machine.counts_activations() {
-        let peaks = activations::peaks(module, trace);
+        let peaks =
+            if terms.runtime.is_some() { layers::buffers(module, trace) } else { activations::peaks(module, trace) };
         for (id, device) in model.machine.devices.entries() {
             if device.counts_activations {
                 held[id] += peaks[id];
@@ -179,11 +180,11 @@ fn add_state(module: &Module, trace: &Trace, held: &mut IdVec<DeviceId, f64>) {
     }
 }
 
-fn check_devices(trace: &Trace, model: &CostModel, findings: &mut Findings) {
+fn check_devices(trace: &Trace, model: &CostModel, terms: &Terms, findings: &mut Findings) {
     let module = findings.module;
     let devices = &model.machine.devices;
     let has_limits = devices.iter().any(|device| device.memory.is_some());
-    let held = if has_limits { memory_used(module, trace, model) } else { model.machine.per_device(0.0) };
+    let held = if has_limits { memory_used(module, trace, model, terms) } else { model.machine.per_device(0.0) };
     let cause = |limit: &Option<Span>| limit.clone().map(|span| (span, "the limit is here".into()));
     for (id, device) in devices.entries() {
         let name = &device.name;

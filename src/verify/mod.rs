@@ -10,6 +10,7 @@ mod channels;
 mod clusters;
 mod costs;
 mod kernels;
+mod layers;
 mod limits;
 mod links;
 mod objective;
@@ -27,7 +28,7 @@ mod workload;
 use foldhash::HashMap;
 use opplace_graph::ir::{Module, Op, OpId, Symbols};
 use opplace_graph::source::{Diagnostic, Span, Text};
-use opplace_solver::problem::Goal;
+use opplace_solver::problem::{Goal, Runtime};
 
 pub use self::original::{Fingerprint, RewrittenOps, recorded_rewrites};
 use crate::cost::{Constraints, CostModel, Port, Resident};
@@ -59,6 +60,8 @@ pub enum Rule {
     Assignment,
     /// The schedule, the order of the stages and the limit on latency hold.
     Objective,
+    /// A language model's layers lie as its runtime can have them.
+    Layers,
 }
 
 impl Rule {
@@ -77,6 +80,7 @@ impl Rule {
             Self::Markers => "markers",
             Self::Assignment => "assignment",
             Self::Objective => "objective",
+            Self::Layers => "layers",
         }
     }
 }
@@ -117,6 +121,8 @@ pub struct Terms<'a> {
     pub goal: Goal,
     /// Whether the host is only one stage of a pipeline, as in workload files.
     pub is_workload: bool,
+    /// For a language model, whose rules its layout has to keep.
+    pub runtime: Option<Runtime>,
     /// The pins and colocations that the user asked for.
     pub constraints: &'a Constraints,
     /// Where the inputs and outputs are that pins name. All others are on the host.
@@ -196,6 +202,7 @@ fn check_inference(symbols: &Symbols, terms: &Terms, findings: &mut Findings) {
     let trace = tracer::trace(symbols, terms, findings);
     order::check_state(&trace, findings);
     limits::check(&trace, terms, findings);
+    layers::check(&trace, terms, findings);
     support::check_crossings(&trace, findings);
     transfers::check_ends(&trace, findings);
     objective::check_contiguous(&trace, terms, findings);

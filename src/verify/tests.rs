@@ -36,6 +36,7 @@ fn findings(text: &str, with_model: bool) -> Vec<Finding> {
     verify(
         &module,
         &Terms {
+            runtime: None,
             model,
             host: "CPU",
             constraints: &record.constraints,

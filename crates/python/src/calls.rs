@@ -134,8 +134,8 @@ pub fn calibrate(
 }
 
 #[pyfunction]
-pub fn built_in_cost_model(py: Python, name: String) -> PyResult<&'static str> {
-    run(py, move |_| opplace::built_in_cost_model(&name))
+pub fn built_in_cost_model(py: Python, name: String) -> PyResult<String> {
+    run(py, move |_| opplace::named_cost_model(&name))
 }
 
 /// Writes a file whole or not at all.

@@ -29,7 +29,8 @@ mod _native {
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
 
-    /// Runs the command, and gives its exit status. It takes over the process's handling of Ctrl-C, and may end the process.
+    /// Runs the command, and gives its exit status. It takes over the process's handling of Ctrl-C, and may end the
+    /// process.
     #[pyfunction]
     fn command(launcher: Vec<OsString>, arguments: Vec<OsString>) -> u8 {
         crate::cli::run(&launcher, arguments)

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use opplace::{
     Assumption, AssumptionKind, Costs, DeviceBackend, Error, Input, Keyword, Objective, Observer, Override, Pricing,
-    SearchOptions, Solver, SplitOptions, TuneOptions, parse_time,
+    Request, SearchOptions, Solver, SplitOptions, TuneOptions, parse_time,
 };
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
@@ -51,6 +51,11 @@ pub struct Settings {
     pin_given: bool,
     soft_placement: bool,
     partial: bool,
+    context: Option<u64>,
+    prompt: Option<u64>,
+    generate: Option<u64>,
+    micro_batch: Option<u64>,
+    cache_type: Option<String>,
     objective: Option<String>,
     contiguous: bool,
     max_latency: Option<String>,
@@ -82,6 +87,13 @@ impl Settings {
             pin_given: self.pin_given,
             soft_placement: self.soft_placement,
             partial: self.partial,
+            request: Request {
+                context: self.context,
+                prompt: self.prompt,
+                generate: self.generate,
+                micro_batch: self.micro_batch,
+                cache_type: self.cache_type.clone(),
+            },
         })
     }
 
@@ -117,6 +129,7 @@ pub struct Tuned {
     budget: Option<f64>,
     python: PathBuf,
     fresh: bool,
+    runtime_flags: Vec<String>,
     signature: Option<String>,
     fixed_shapes: bool,
 }
@@ -129,6 +142,7 @@ impl Tuned {
             budget: self.budget.map(duration),
             python: Some(self.python),
             fresh: self.fresh,
+            runtime_flags: self.runtime_flags,
             split: SplitOptions { signature: self.signature, fixed_shapes: self.fixed_shapes },
             ..TuneOptions::default()
         }

@@ -16,6 +16,8 @@ pub fn as_keyword(setting: Setting) -> String {
         "to_trace" => "to_trace()",
         "Plan::to_json" => "Plan.to_json()",
         "Plan::to_mlir" => "Plan.to_mlir()",
+        "describe_cost_models" => "opplace cost-models",
+        "emit" => return "Plan.device_map".to_owned(),
         name => name,
     };
     let Some(value) = setting.value else { return keyword.to_owned() };
@@ -29,6 +31,7 @@ pub fn as_keyword(setting: Setting) -> String {
         Some((key, value)) if setting.name == "shape" => format!("{keyword}={{{}: {}}}", quoted(key), quoted(value)),
         Some((key, value)) => format!("{keyword}={{{}: {}}}", quoted(key), literal(value)),
         None if setting.name == "set" => format!("set={{{}: ...}}", quoted(value)),
+        None if setting.name == "context" => format!("{keyword}={value}"),
         None => format!("{keyword}={}", quoted(value)),
     }
 }

@@ -34,7 +34,8 @@ pub fn run_with_grace<T: Send + 'static>(
     let observer = Observer::default();
     let interrupt = Arc::clone(&observer.interrupt);
     let (sender, receiver) = mpsc::channel();
-    // Each call has its own threads. Those of a lasting pool would be missing after a fork, and work would wait for ever.
+    // Each call has its own threads. Those of a lasting pool would be missing after a fork, and work would wait for
+    // ever.
     let pool = rayon::ThreadPoolBuilder::new().stack_size(STACK_BYTES).build();
     let pool = pool.map_err(|cause| raised(py, "no_verdict", format!("cannot start a thread: {cause}")))?;
     pool.spawn(move || {

@@ -18,8 +18,8 @@ pub use self::penalties::Penalty;
 pub use self::reasons::Reason;
 use crate::stages::{Cause, Plan};
 
-/// The work that one changed problem gets where the caller has set no limit: enough to prove most small ones, and little
-/// enough for hundreds to fit in the time limit.
+/// The work that one changed problem gets where the caller has set no limit: enough to prove most small ones, and
+/// little enough for hundreds to fit in the time limit.
 const BASE_WORK: u64 = 3_000_000;
 const WORK_PER_OP: u64 = 3000;
 /// Costs that differ by less than this share of themselves differ only by rounding.
@@ -52,7 +52,7 @@ pub struct Explanation {
 impl Explanation {
     /// All of this shares one more time limit.
     pub(crate) fn of(plan: &Plan, ops: Vec<OpIndex>, search: &SearchOptions) -> Self {
-        let priced = &plan.priced;
+        let priced = plan.priced.with_every_layout();
         let problem = priced.problem();
         let again = Again { search, started: Instant::now(), is_cut_short: AtomicBool::new(false) };
         // What the searches below gain within the answer's own gap is no saving. So they are measured against the best
@@ -63,7 +63,8 @@ impl Explanation {
         {
             cost = cost.min(found.cost);
         }
-        let blockers = blockers::rank(priced, cost, &again);
+        // Where a language model's op cannot be, that is its runtime's rule and no lack of support.
+        let blockers = if priced.served.is_some() { Vec::new() } else { blockers::rank(priced, cost, &again) };
         let reasons = reasons::Reasons::new(priced, reasons::lifted_limits(problem, cost, &again));
         let penalties = penalties::of(problem, &plan.solution, &ops, &again);
         let mut alternatives = Lists::default();
@@ -89,7 +90,8 @@ struct Again<'a> {
 }
 
 impl Again<'_> {
-    /// A gap on the whole cost would swamp the penalty of one op, so each search tries for the optimum, within some work.
+    /// A gap on the whole cost would swamp the penalty of one op, so each search tries for the optimum, within some
+    /// work.
     fn solve(&self, problem: impl FnOnce() -> Problem) -> Option<Outcome> {
         let time_limit = self.search.time_limit.saturating_sub(self.started.elapsed());
         if time_limit.is_zero() || super::is_cancelled(self.search) {

@@ -108,7 +108,7 @@ pub fn of(
 
 /// The ops that can move without any other.
 fn loose_ops(problem: &Problem) -> IdVec<OpIndex, bool> {
-    let mut is_loose = IdVec::filled(!problem.goal.counts_calls(), problem.op_count());
+    let mut is_loose = IdVec::filled(!problem.goal.counts_calls() && problem.offload.is_none(), problem.op_count());
     let nested = problem.ops().filter_map(|op| Some([op, problem.parent(op)?])).flatten();
     for op in nested.chain(problem.colocations.iter().flatten().copied()) {
         is_loose[op] = false;

@@ -167,7 +167,9 @@ impl<'a> Reasons<'a> {
         if let Some(&pin) = self.facts[op].iter().find(keeps_off) {
             return (Reason::Pinned, self.priced.cause(pin, &[]));
         }
-        if !problem.can_run(op, id) {
+        if !problem.can_run(op, id) && problem.offload.is_some() {
+            return (Reason::Unsupported, Cause::new("the runtime never has it there", None));
+        } else if !problem.can_run(op, id) {
             return (Reason::Unsupported, self.priced.refusal(op, id));
         }
         // An op on an accelerator takes its bodies with it.

@@ -15,7 +15,7 @@ pub struct CostModels {
 
 pub fn run(CostModels { name }: &CostModels) -> Result<(), Error> {
     match name {
-        Some(name) => print(opplace::built_in_cost_model(name)?),
+        Some(name) => print(opplace::named_cost_model(name)?),
         None => print(format!(
             "{}\nAll built-in costs are estimates. `opplace cost-models NAME` prints one, with the source of each figure.\n",
             opplace::describe_cost_models()

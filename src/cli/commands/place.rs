@@ -16,6 +16,7 @@ use crate::cli::values::keyword;
     "opplace place model.tflite -c phone --html report.html",
     "opplace place model.tflite -c coral --set devices.TPU.max_subgraphs=2 -o placed.mlir",
     "opplace place model.onnx -c server --dim batch=8 --objective throughput --json",
+    "opplace place model.gguf -c rtx-4090 --context 32768",
 ]))]
 pub struct Place {
     #[command(flatten)]
@@ -48,7 +49,7 @@ pub struct Place {
 fn emit_help() -> String {
     let mut forms: Vec<String> = Form::all().into_iter().map(Form::describe).collect();
     let last = forms.pop().unwrap_or_default();
-    format!("The program's form: {} or {last}. Without -o it is printed", forms.join(", "))
+    format!("The form of the output: {} or {last}. Without -o it is printed", forms.join(", "))
 }
 
 pub fn run(arguments: &Place) -> Result<(), Error> {

@@ -8,7 +8,7 @@ use clap::Args;
 use opplace::{DeviceBackend, Error, Input, Pricing, SplitOptions, TuneOptions};
 
 use super::examples;
-use crate::cli::flags::{CostFlags, SizeFlags};
+use crate::cli::flags::{CostFlags, RequestFlags, SizeFlags};
 use crate::cli::output::print;
 use crate::cli::progress_bar;
 use crate::cli::terminal::{exit_if_interrupted, interrupt_flag};
@@ -18,10 +18,11 @@ use crate::cli::values::{Pair, duration, first_pair};
 #[command(after_help = examples(&[
     "opplace tune model.onnx -o tuned",
     "opplace tune model.onnx --inputs inputs.npz --on CPU=cpu --on GPU=cuda --set devices.GPU.memory=2GiB -o tuned",
+    "opplace tune model.gguf --context 16384 -o tuned -- -t 8",
     "opplace tune -o machine",
 ]))]
 pub struct Tune {
-    /// A .onnx or .tflite model [default: measure the machine on generated ones]
+    /// A .onnx, .tflite or .gguf model [default: measure the machine on generated ones]
     model: Option<PathBuf>,
     /// The folder for the winner and the cost model
     #[arg(short, long, value_name = "DIR")]
@@ -32,7 +33,7 @@ pub struct Tune {
     /// Typical inputs by name, which also give the sizes
     #[arg(long, value_name = "FILE.npz")]
     inputs: Option<PathBuf>,
-    /// How long it may take; a bare number is seconds [default: 60s, and 170s for the machine]
+    /// How long it may take; a bare number is seconds [default: 60s; 180s for a .gguf, and 170s for the machine]
     #[arg(long, value_name = "TIME", value_parser = duration)]
     budget: Option<Duration>,
     /// The interpreter that has the runtimes [default: python3]
@@ -45,6 +46,8 @@ pub struct Tune {
     costs: CostFlags,
     #[command(flatten)]
     sizes: SizeFlags,
+    #[command(flatten)]
+    request: RequestFlags,
     /// The signature of a .tflite to tune [default: the first]
     #[arg(long, value_name = "NAME")]
     signature: Option<String>,
@@ -54,6 +57,9 @@ pub struct Tune {
     /// Print the winner's placement and the race as JSON
     #[arg(long)]
     json: bool,
+    /// For a .gguf, flags that llama.cpp's tools are to get
+    #[arg(last = true, value_name = "FLAGS")]
+    runtime_flags: Vec<String>,
 }
 
 pub fn run(flags: &Tune) -> Result<(), Error> {
@@ -61,6 +67,7 @@ pub fn run(flags: &Tune) -> Result<(), Error> {
         cost_model: flags.costs.cost_model.clone(),
         set: flags.costs.set.clone(),
         assume: flags.sizes.assumptions(),
+        request: flags.request.request(),
         ..Pricing::default()
     };
     let backend = |pair: &Pair| DeviceBackend { device: pair.name.clone(), backend: pair.value.clone() };
@@ -71,6 +78,7 @@ pub fn run(flags: &Tune) -> Result<(), Error> {
         budget: flags.budget,
         python: flags.python.clone(),
         fresh: flags.fresh,
+        runtime_flags: flags.runtime_flags.clone(),
         split: SplitOptions { signature: flags.signature.clone(), fixed_shapes: flags.fixed_shapes },
         interrupt: interrupt.clone(),
         on_step: Some(progress_bar()),

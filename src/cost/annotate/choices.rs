@@ -148,9 +148,10 @@ impl Annotation {
                     if !is_sized && device != model.machine.host {
                         continue;
                     }
-                    // Rules give all instances of a kind one price, unless they differ in their scale.
-                    if scale != Some(model.instances[device].scale) || subject.is_explicit() {
-                        scale = Some(model.instances[device].scale);
+                    // Rules give all instances of a kind one price, unless they differ in their scale or parameters.
+                    let instance = &model.instances[device];
+                    if scale != Some(instance.scale) || instance.own_kind.is_some() || subject.is_explicit() {
+                        scale = Some(instance.scale).filter(|_| instance.own_kind.is_none());
                         price = out.faults.keep(subject.price(model, device));
                         rewrite = out.faults.keep(rewritable.cheapest(model, device)).flatten();
                     }

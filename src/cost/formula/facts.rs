@@ -138,7 +138,8 @@ impl Facts<'_> {
         let module = self.surroundings.module?;
         let operand = *self.op.operands.get(position)?;
         let ty = &module[operand].ty;
-        // In a placed program a converted constant is the result of an op, so it must have no values before that either.
+        // In a placed program a converted constant is the result of an op, so it must have no values before that
+        // either.
         if ty.element() != self.operands.inputs[position].element() {
             return None;
         }

@@ -1,18 +1,18 @@
 //! Checks a merged cost model and builds it.
 
 use opplace_arena::IdVec;
-use opplace_graph::source::{Diagnostic, Diagnostics, Fallible};
-use opplace_solver::problem::Machine;
+use opplace_graph::source::{Diagnostic, Diagnostics, Fallible, one_of};
+use opplace_solver::problem::{Device, Machine};
 
-use super::draft::{Draft, MAX_PARAMETERS};
+use super::draft::{DeviceDraft, Draft, MAX_PARAMETERS, OwnParameter};
 use super::figures::Figures;
-use crate::cost::{CostModel, Formula, Parameters, hides_a_name, is_reserved_name};
+use crate::cost::{CostModel, DeviceKind, Formula, Instance, Parameters, hides_a_name, is_reserved_name};
 use crate::formats::document::Node;
 
 impl Draft<'_> {
     /// `None` only after recording a fault.
     pub fn build(&self, origin: Node, faults: &mut Diagnostics) -> Option<CostModel> {
-        let (parameters, broken) = self.parameters(faults)?;
+        let (parameters, broken) = self.parameters(&[], faults)?;
         let model = self.build_with(&parameters, origin, faults);
         faults.retain(|fault| !lacks(fault, &broken));
         model
@@ -21,14 +21,18 @@ impl Draft<'_> {
     fn build_with(&self, parameters: &Parameters, origin: Node, faults: &mut Diagnostics) -> Option<CostModel> {
         let mut devices = IdVec::default();
         let mut kinds = Vec::new();
-        let mut instances = IdVec::default();
+        let mut instances = IdVec::<_, Instance>::default();
         let mut hosts = Vec::new();
         for draft in &self.devices {
-            let figures = Figures { parameters, format: self.format };
-            let mut kind = draft.build_kind(figures, faults);
-            for (device, instance) in draft.build_instances(kinds.len(), figures, faults) {
+            let (mut kind, own) = self.build_device(draft, kinds.len(), parameters, faults);
+            for (device, instance) in own {
                 kind.instances.push(devices.push(device));
                 instances.push(instance);
+            }
+            for &id in &kind.instances {
+                if let Some(own) = &mut instances[id].own_kind {
+                    own.instances.clone_from(&kind.instances);
+                }
             }
             if devices.len() > Machine::MAX_DEVICES {
                 faults.push(
@@ -69,16 +73,57 @@ impl Draft<'_> {
         })
     }
 
-    /// The parameters that parse, and the names of those that do not.
+    /// A kind with its instances. It has the parameters of the first, and any other that differs gets a copy of its
+    /// own.
+    fn build_device(
+        &self,
+        draft: &DeviceDraft,
+        position: usize,
+        general: &Parameters,
+        faults: &mut Diagnostics,
+    ) -> (DeviceKind, Vec<(Device, Instance)>) {
+        let mut own = Vec::new();
+        for number in 0..draft.count(faults) {
+            let changes = draft.parameters_of(number);
+            let is_needed = !changes.is_empty() && faults.is_empty();
+            own.push(if is_needed { self.parameters(&changes, faults).map(|(found, _)| found) } else { None });
+        }
+        let figures: Vec<Figures> = own
+            .iter()
+            .map(|own| Figures { parameters: own.as_ref().unwrap_or(general), format: self.format })
+            .collect();
+        let kind = draft.build_kind(figures[0], faults);
+        let mut instances = draft.build_instances(position, &figures, faults);
+        for (number, (_, instance)) in instances.iter_mut().enumerate().skip(1) {
+            if faults.is_empty()
+                && draft.parameters.iter().any(|own| own.instance == Some(0) || own.instance == Some(number))
+            {
+                instance.own_kind = Some(draft.build_kind(figures[number], faults));
+            }
+        }
+        (kind, instances)
+    }
+
+    /// The parameters that parse, with a device's own values in the place of some, and the names of those that do not.
     ///
     /// They may use each other in any order, so those that fail are tried again for as long as others succeed.
-    fn parameters(&self, faults: &mut Diagnostics) -> Option<(Parameters, Vec<&str>)> {
+    fn parameters(&self, own: &[&OwnParameter], faults: &mut Diagnostics) -> Option<(Parameters, Vec<&str>)> {
         if let Some((_, node)) = self.parameters.get(MAX_PARAMETERS) {
             faults.push(node.error(format!("the cost model is over the limit of {MAX_PARAMETERS} parameters")));
             return None;
         }
         let mut parameters = Parameters::default();
-        let mut pending: Vec<_> = self.parameters.iter().collect();
+        let mut pending: Vec<(&str, Node)> = self.parameters.iter().map(|(name, node)| (&**name, *node)).collect();
+        for OwnParameter { name, value, .. } in own {
+            match pending.iter_mut().find(|(known, _)| known == name) {
+                Some((_, node)) => *node = *value,
+                None => {
+                    let help = one_of(name, self.parameters.iter().map(|(known, _)| known));
+                    faults.push(value.error(format!("unknown parameter `{name}`")).help(help));
+                }
+            }
+        }
+        let names: Vec<&str> = self.parameters.iter().map(|(name, _)| &**name).collect();
         // Those that hide a name of formulas go first, so that the others see them and not that name.
         pending.sort_by_key(|(name, _)| !hides_a_name(name));
         loop {
@@ -86,7 +131,7 @@ impl Draft<'_> {
             let mut errors = Vec::new();
             let mut failed = Vec::new();
             for entry @ (name, node) in pending {
-                match parameter(name, *node, Figures { parameters: &parameters, format: self.format }) {
+                match parameter(name, node, Figures { parameters: &parameters, format: self.format }) {
                     Ok(formula) => {
                         parameters.insert(name.to_string(), formula);
                     }
@@ -100,7 +145,8 @@ impl Draft<'_> {
             if pending.is_empty() {
                 return Some((parameters, Vec::new()));
             } else if pending.len() == count {
-                let broken: Vec<&str> = pending.iter().map(|(name, _)| &**name).collect();
+                let broken: Vec<&str> =
+                    names.into_iter().filter(|name| pending.iter().any(|(own, _)| own == name)).collect();
                 errors.retain(|error| !lacks(error, &broken));
                 // If all only wait for each other, they form a cycle.
                 if errors.is_empty() {

@@ -1,7 +1,7 @@
 //! Checks one kind of device, and builds it with its instances and its rules.
 
 use opplace_graph::rewrite::Rewrites;
-use opplace_graph::source::{Diagnostics, Text};
+use opplace_graph::source::{Diagnostics, Fallible, Text};
 use opplace_solver::problem::{Device, InferenceType, Machine};
 
 use super::draft::{DeviceDraft, RuleDraft};
@@ -40,20 +40,32 @@ impl DeviceDraft<'_> {
         }
     }
 
-    /// There is at least one. `kind` is this one's place among the kinds.
-    pub fn build_instances(&self, kind: usize, figures: Figures, faults: &mut Diagnostics) -> Vec<(Device, Instance)> {
+    /// How many instances it has.
+    pub fn count(&self, faults: &mut Diagnostics) -> usize {
         let count = self.fields.count.and_then(|count| faults.keep(count.whole_number(1..=Machine::MAX_DEVICES)));
         let count = count.unwrap_or(1);
-        if let Some(change) = self.instance_changes.iter().find(|change| change.instance >= count) {
-            let message = format!("there is no {}:{}", self.name, change.instance);
-            faults.push(
-                change.value.error(message).help(format!("its `count` is {count}, and they are numbered from 0")),
-            );
+        let of_parameters = self.parameters.iter().filter_map(|own| Some((own.instance?, own.value)));
+        let mut changes =
+            self.instance_changes.iter().map(|change| (change.instance, change.value)).chain(of_parameters);
+        if let Some((instance, value)) = changes.find(|&(instance, _)| instance >= count) {
+            let message = format!("there is no {}:{instance}", self.name);
+            faults.push(value.error(message).help(format!("its `count` is {count}, and they are numbered from 0")));
         }
+        count
+    }
+
+    /// One for each of `figures`. `kind` is this one's place among the kinds.
+    pub fn build_instances(
+        &self,
+        kind: usize,
+        figures: &[Figures],
+        faults: &mut Diagnostics,
+    ) -> Vec<(Device, Instance)> {
+        let count = figures.len();
         // Instances share most of their values, and a fault in one of those is reported only once.
         let mut own_faults = Diagnostics::default();
         let mut instances = Vec::new();
-        for number in 0..count {
+        for (number, &figures) in figures.iter().enumerate() {
             let mut ignored = Diagnostics::default();
             let faults = if own_faults.is_empty() { &mut own_faults } else { &mut ignored };
             let fields = self.fields_of(number);
@@ -64,6 +76,9 @@ impl DeviceDraft<'_> {
                 kind,
                 scale: faults.keep(figures.read(fields.scale, Dimension::NONE)).flatten().unwrap_or(1.0),
                 backend: fields.backend.and_then(|node| faults.keep(node.text())).map(String::from),
+                borrows_weights: fields.borrows_weights.and_then(|node| faults.keep(node.boolean())).unwrap_or(false),
+                llama_cpp_buffer: fields.llama_cpp_buffer.and_then(|node| faults.keep(buffer_name(node))),
+                own_kind: None,
                 memory_span: fields.memory.map(Node::span),
                 max_subgraphs_span: fields.max_subgraphs.map(Node::span),
             };
@@ -119,6 +134,15 @@ fn build_device(fields: DeviceFields, figures: Figures, faults: &mut Diagnostics
         faults.push(node.error(format!("`reserve` is more than the {} of `memory`", show_bytes(memory))));
     }
     device
+}
+
+/// It goes into flags that a shell reads bare.
+fn buffer_name(node: Node) -> Fallible<String> {
+    let name = node.text()?;
+    if name.is_empty() || !name.chars().all(|each| each.is_ascii_alphanumeric() || "{}[]_.:-".contains(each)) {
+        return Err(node.expected("the name of a buffer, such as `Vulkan0`, or `ROCm{}` for each card's own number"));
+    }
+    Ok(name.into())
 }
 
 fn read_rewrites(names: Node, faults: &mut Diagnostics) -> Rewrites {

@@ -32,6 +32,16 @@ pub struct DeviceDraft<'a> {
     pub fusions: Vec<Node<'a>>,
     /// In the order in which they were made. They overrule the kind's own fields, whenever those were set.
     pub instance_changes: Vec<InstanceChange<'a>>,
+    /// In the order in which they were set.
+    pub parameters: Vec<OwnParameter<'a>>,
+}
+
+/// A value that one of the cost model's parameters has for only some devices.
+pub struct OwnParameter<'a> {
+    /// `None` for all of the kind.
+    pub instance: Option<usize>,
+    pub name: Cow<'a, str>,
+    pub value: Node<'a>,
 }
 
 /// A value that only one instance of a kind has.
@@ -149,6 +159,7 @@ impl<'a> Draft<'a> {
             rules: Vec::new(),
             fusions: Vec::new(),
             instance_changes: Vec::new(),
+            parameters: Vec::new(),
         });
         self.devices.len() - 1
     }
@@ -169,8 +180,30 @@ impl<'a> DeviceDraft<'a> {
             let help = format!("one instance can have its own {}", DeviceFields::INSTANCE_KEYS.join(", "));
             return Err(Diagnostic::new(format!("all instances of {} share their `{key}`", self.name)).help(help));
         };
+        if key == "parameters" {
+            return self.set_parameters(Some(instance), value);
+        }
         self.instance_changes.push(InstanceChange { instance, key, value });
         Ok(())
+    }
+
+    fn set_parameters(&mut self, instance: Option<usize>, values: Node<'a>) -> Fallible<()> {
+        if values.is_null() {
+            self.parameters.retain(|own| own.instance != instance);
+            return Ok(());
+        } else if !values.is_mapping() {
+            return Err(values.expected("a value for each parameter"));
+        }
+        for (name, value) in values.pairs().take(MAX_PARAMETERS) {
+            self.parameters.push(OwnParameter { instance, name: name.text()?, value });
+        }
+        Ok(())
+    }
+
+    /// Those of the kind, and then the instance's own.
+    pub fn parameters_of(&self, instance: usize) -> Vec<&OwnParameter<'a>> {
+        let set_for = |whom: Option<usize>| self.parameters.iter().filter(move |own| own.instance == whom);
+        set_for(None).chain(set_for(Some(instance))).collect()
     }
 
     /// The kind's fields, with one instance's own laid over them.
@@ -194,6 +227,7 @@ impl<'a> DeviceDraft<'a> {
     pub fn set(&mut self, key: &str, value: Node<'a>, format: Format, faults: &mut Diagnostics) -> Fallible<()> {
         match key {
             "measured" if value.is_null() => self.rules.retain(|rule| !rule.is_measured),
+            "parameters" => _ = faults.keep(self.set_parameters(None, value)),
             "fuses" if value.is_null() => self.fusions.clear(),
             "fuses" => {
                 let Some(list) = faults.keep(value.list()) else { return Ok(()) };

@@ -32,12 +32,14 @@ pub struct DeviceFields<'a> {
     pub rewrites: Option<Node<'a>>,
     pub scale: Option<Node<'a>>,
     pub backend: Option<Node<'a>>,
+    pub borrows_weights: Option<Node<'a>>,
+    pub llama_cpp_buffer: Option<Node<'a>>,
 }
 
 impl<'a> DeviceFields<'a> {
     /// All of a device's keys, in the order in which they are merged. `ops` comes before `measured`, so that measured
     /// rules end up in front.
-    pub const KEYS: [&'static str; 19] = [
+    pub const KEYS: [&'static str; 22] = [
         "ops",
         "host",
         "count",
@@ -57,9 +59,12 @@ impl<'a> DeviceFields<'a> {
         "subgraphs_setting",
         "backend",
         "fuses",
+        "borrows_weights",
+        "llama_cpp_buffer",
+        "parameters",
     ];
     /// The keys in which one instance can differ from its kind.
-    pub const INSTANCE_KEYS: [&'static str; 10] = [
+    pub const INSTANCE_KEYS: [&'static str; 13] = [
         "memory",
         "reserve",
         "count_activations",
@@ -70,6 +75,9 @@ impl<'a> DeviceFields<'a> {
         "power",
         "scale",
         "backend",
+        "borrows_weights",
+        "llama_cpp_buffer",
+        "parameters",
     ];
 
     pub fn named(&mut self, key: &str) -> Fallible<&mut Option<Node<'a>>> {
@@ -90,6 +98,8 @@ impl<'a> DeviceFields<'a> {
             "rewrites" => &mut self.rewrites,
             "scale" => &mut self.scale,
             "backend" => &mut self.backend,
+            "borrows_weights" => &mut self.borrows_weights,
+            "llama_cpp_buffer" => &mut self.llama_cpp_buffer,
             _ => return Err(unknown_key(key, &Self::KEYS)),
         })
     }

@@ -2,6 +2,7 @@
 
 mod build;
 mod calibrated;
+mod catalogue;
 mod devices;
 mod draft;
 mod fields;
@@ -9,6 +10,7 @@ mod figures;
 mod fusions;
 mod links;
 mod set;
+mod this_machine;
 mod write;
 
 use std::path::{Path, PathBuf};
@@ -18,6 +20,8 @@ use opplace_graph::source::{
 };
 
 pub use self::calibrated::{Calibrated, CalibratedLink, WRITTEN_BY, cost_formula, work_condition};
+use self::catalogue::Build;
+pub use self::catalogue::Part;
 use self::draft::Draft;
 pub use self::fusions::{MAX_FUSED_OPS, named_fusions};
 pub use self::set::ParsedOverride;
@@ -44,7 +48,21 @@ const FORMAT_1_BUILT_INS: &[(&str, &str)] =
     &built_ins!("cost_models/format-1/": "phone", "coral", "server", "cloud-tpu");
 
 pub fn built_in_names() -> String {
-    BUILT_INS.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(", ")
+    let names: Vec<&str> = BUILT_INS.iter().map(|(name, _)| *name).collect();
+    format!("{}, auto, and the cards that `{}` lists", names.join(", "), setting("describe_cost_models"))
+}
+
+/// The cost model of this machine, or of one whose parts a name lists. `None` for any other name.
+pub fn from_parts(name: &str) -> Option<Fallible<String>> {
+    if name.eq_ignore_ascii_case(this_machine::AUTO) {
+        return Some(this_machine::cost_model());
+    }
+    Some(Build::named(name)?.map(|build| build.to_yaml()))
+}
+
+fn help_for_unknown(name: &str) -> String {
+    let near = catalogue::suggestion(name).or_else(|| did_you_mean(name, BUILT_INS.iter().map(|(name, _)| name)));
+    near.unwrap_or_else(|| format!("the built-ins are {}", built_in_names()))
 }
 
 /// One file of a cost model.
@@ -56,20 +74,21 @@ struct Layer {
 
 impl Layer {
     fn open(name: &str, folder: &Path, format: Format) -> Fallible<Self> {
-        let earlier = if format == Format::One { FORMAT_1_BUILT_INS } else { &[] };
-        if let Some((name, text)) = earlier.iter().chain(BUILT_INS).find(|(known, _)| known.eq_ignore_ascii_case(name))
-        {
-            return Ok(Self {
-                document: Document::parse(&SourceFile::new(format!("{name} (built in)"), *text), Syntax::Yaml)?,
-                folder: None,
-            });
-        }
         let path = folder.join(name);
+        let earlier = if format == Format::One { FORMAT_1_BUILT_INS } else { &[] };
+        let text = match earlier.iter().chain(BUILT_INS).find(|(known, _)| known.eq_ignore_ascii_case(name)) {
+            Some((name, text)) => Some((*name, (*text).to_owned())),
+            None if path.is_file() => None,
+            None => from_parts(name).transpose()?.map(|text| (name, text)),
+        };
+        if let Some((name, text)) = text {
+            let file = SourceFile::new(format!("{name} (built in)"), text);
+            return Ok(Self { document: Document::parse(&file, Syntax::Yaml)?, folder: None });
+        }
         if !path.exists() {
-            let help = did_you_mean(name, BUILT_INS.iter().map(|(name, _)| name));
             let error =
                 Diagnostic::new(format!("there is no file `{}` and no built-in cost model `{name}`", path.display()));
-            return Err(error.help(help.unwrap_or_else(|| format!("the built-ins are {}", built_in_names()))));
+            return Err(error.help(help_for_unknown(name)));
         }
         Ok(Self { document: Document::read(&path)?, folder: path.parent().map(Path::to_owned) })
     }

@@ -2,7 +2,7 @@
 
 use opplace_graph::source::{Diagnostic, Diagnostics, Fallible, SourceFile, did_you_mean, setting_to};
 
-use super::draft::{Draft, instance_named};
+use super::draft::{Draft, OwnParameter, instance_named};
 use super::fields::{DeviceFields, LinkFigures, overlay, unknown_key};
 use super::links::{LinkDraft, LinkEnd};
 use crate::cost::Format;
@@ -104,9 +104,16 @@ impl<'a> Draft<'a> {
         }
     }
 
-    fn set_in_device(&mut self, name: &str, path: &[&str], value: Node<'a>, faults: &mut Diagnostics) -> Fallible<()> {
+    fn set_in_device(
+        &mut self,
+        name: &str,
+        path: &[&'a str],
+        value: Node<'a>,
+        faults: &mut Diagnostics,
+    ) -> Fallible<()> {
         let (device, instance) = self.device_named(name)?;
         match *path {
+            ["parameters", name] => device.parameters.push(OwnParameter { instance, name: name.into(), value }),
             [key, ..]
                 if let Some(instance) = instance
                     && (path.len() == 1 || !DeviceFields::INSTANCE_KEYS.contains(&key)) =>

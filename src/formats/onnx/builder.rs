@@ -1,4 +1,5 @@
-//! Makes models from a line of text for each input, weight and node. The text is never a user's, so a fault in it panics.
+//! Makes models from a line of text for each input, weight and node. The text is never a user's, so a fault in it
+//! panics.
 //!
 //! ```text
 //! input x batch 4         an f32 input, with named or fixed sizes

@@ -1,8 +1,8 @@
 //! Works out which of a model's ops each kernel of a profile has run.
 //!
 //! A runtime that optimises names a kernel after one of its ops or tensors, or not at all, and adds kernels that only
-//! change a layout. So each kernel first claims the ops that it names. The ops that are left go to a neighbour's kernel,
-//! and the time of a kernel that is left without ops goes to the one that it serves.
+//! change a layout. So each kernel first claims the ops that it names. The ops that are left go to a neighbour's
+//! kernel, and the time of a kernel that is left without ops goes to the one that it serves.
 
 mod delegates;
 mod names;
@@ -214,8 +214,8 @@ impl Attributor<'_> {
         self.graph.priced.problem().parent(op).is_none()
     }
 
-    /// A fusion such as `BiasGelu` has no name of the model's, and neither have the parts of a function that the runtime
-    /// has spelled out. They ran what the kernels after them need.
+    /// A fusion such as `BiasGelu` has no name of the model's, and neither have the parts of a function that the
+    /// runtime has spelled out. They ran what the kernels after them need.
     fn claim_for_nameless(&mut self) {
         // Where nothing has a name of the model's, the profile is of another.
         if self.owned.iter().all(Vec::is_empty) {
@@ -279,7 +279,8 @@ impl Attributor<'_> {
         }
     }
 
-    /// The ops that are left go to the first kernel that reads them. One that no kernel reads goes to that of its maker.
+    /// The ops that are left go to the first kernel that reads them. One that no kernel reads goes to that of its
+    /// maker.
     fn claim_prologues(&mut self) {
         let wiring = &self.graph.wiring;
         for op in self.graph.guesses.ids().rev() {

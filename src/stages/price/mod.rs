@@ -22,11 +22,14 @@ use crate::formats::Syntax;
 use crate::formats::compiled::refuse_compiled;
 use crate::formats::record::Record;
 use crate::formats::stated::Caveats;
+use crate::language::{LanguageModel, Serving};
 use crate::tensorflow::{self, Pins, assume_devices};
 
 /// Pricing's own copy of a program, with all that it is to be priced under.
 #[derive(Clone)]
 pub struct Draft {
+    /// With this, the program is still to be made, once for each setup.
+    pub language: Option<(Arc<LanguageModel>, Serving)>,
     pub program: Module,
     pub hints: Hints,
     pub cost_model: CostModel,
@@ -49,6 +52,9 @@ impl Draft {
     }
 
     pub fn price(self) -> Result<Priced, Error> {
+        if let Some((model, serving)) = self.language.clone() {
+            return self.price_request(&model, serving);
+        }
         let sizes = self.assumptions.at_each_size();
         if sizes.len() == 1 {
             return self.price_one_size();
@@ -60,7 +66,7 @@ impl Draft {
         Ok(Priced::mean_of(all)?)
     }
 
-    fn price_one_size(self) -> Result<Priced, Error> {
+    pub(super) fn price_one_size(self) -> Result<Priced, Error> {
         let Self { mut program, cost_model, mut record, .. } = self;
         let started = Instant::now();
         refuse_compiled(&program)?;
@@ -123,6 +129,8 @@ impl Draft {
             record: Arc::new(record),
             annotation: Arc::new(annotation),
             sizes: Arc::default(),
+            served: None,
+            setups: None,
             has_given: has_marks || wishes.has_clusters,
             data_dependent: Arc::new(settled.data_dependent),
             unknowns: Arc::new(unknowns),

@@ -1,5 +1,5 @@
-//! The models on which a machine is measured. Each is a row of the blocks that real models are made of, at many sizes, so
-//! that a runtime fuses them and lays them out as it would there.
+//! The models on which a machine is measured. Each is a row of the blocks that real models are made of, at many sizes,
+//! so that a runtime fuses them and lays them out as it would there.
 
 mod images;
 mod onnx;

@@ -13,7 +13,7 @@ use crate::output::write_folder;
 use crate::pieces::{Arranged, Extras};
 use crate::stages::Plan;
 use crate::tune::Tuning;
-use crate::tune::candidates::{Candidate, devices_of, plan_for};
+use crate::tune::candidates::{Candidate, plan_for};
 use crate::tune::costs::Costs;
 use crate::tune::field::Entrant;
 use crate::tune::racer::{Racer, heat, quantile};
@@ -108,8 +108,8 @@ impl<'a> Tuner<'a> {
         self.entrants.iter().map(|entrant| self.unsplit(costs, best, entrant)).collect()
     }
 
-    /// Whether the machine's speed has changed since the costs were fitted. The last heat is the longest, and so the best
-    /// guide to what the user will see.
+    /// Whether the machine's speed has changed since the costs were fitted. The last heat is the longest, and so the
+    /// best guide to what the user will see.
     fn has_drifted(&self, unsplit: &[Result<Arranged, String>]) -> bool {
         self.entrants.iter().zip(unsplit).any(|(entrant, plan)| match (entrant.sound(), plan) {
             (Some(racer), Ok(arranged)) => (arranged.plan.cost() / racer.time() - 1.0).abs() > TOLERATED_ERROR,
@@ -120,7 +120,7 @@ impl<'a> Tuner<'a> {
     fn unsplit_entry<'e>(&self, entrant: &'e Entrant, plan: Result<Arranged, String>) -> Entry<'e> {
         let device = &entrant.device;
         let is_divided = entrant.whole.is_ok()
-            && plan.as_ref().is_ok_and(|each| devices_of(each.plan.placement()).iter().any(|&id| id != device.id));
+            && plan.as_ref().is_ok_and(|each| each.plan.placement().layout().iter().any(|&id| id != device.id));
         let name = format!("{} {}", device.name, if is_divided { "as its runtime divides the model" } else { "alone" });
         let racer = match entrant.failure() {
             Some(failure) => Err(self.lab.reason(failure)),
@@ -157,6 +157,7 @@ impl<'a> Entry<'a> {
         let racer = racer.ok().filter(|_| failure.is_none());
         let arranged = plan.ok().filter(|_| failure.is_none());
         let line = Candidate {
+            args: Vec::new(),
             name,
             backends,
             predicted: arranged.as_ref().map(|arranged| arranged.plan.cost()),

@@ -9,7 +9,7 @@ use opplace_solver::problem::{Choice, OpIndex, Problem};
 use opplace_solver::solve::SearchOptions;
 
 use super::Tuning;
-use super::candidates::{Devices, devices_of, first_line, plan_for, shun_cuts, solved, unsplit_plan, with_devices};
+use super::candidates::{Devices, first_line, plan_for, shun_cuts, solved, unsplit_plan, with_devices};
 use super::costs::{Costs, fit};
 use super::field::{Entrant, SHORT_HEAT, enter, learn, racers_of};
 use super::lab::{Lab, interrupted};
@@ -26,8 +26,8 @@ use crate::stages::{Model, Plan, Priced};
 const MAX_ROUNDS: usize = 4;
 /// Besides the best plan, those are tried that are best if cuts were so many times dearer.
 const CUT_PENALTIES: [f64; 2] = [4.0, 16.0];
-/// A mixed plan has to be quicker than the whole model by this share, and in three turns of four. One model that is loaded
-/// twice can differ from itself by over half of that, for as long as both stay loaded.
+/// A mixed plan has to be quicker than the whole model by this share, and in three turns of four. One model that is
+/// loaded twice can differ from itself by over half of that, for as long as both stay loaded.
 const LEAST_GAIN: f64 = 0.05;
 /// So many mixed plans stay loaded, if they are within this factor of the best.
 const MAX_LOADED: usize = 2;
@@ -196,12 +196,12 @@ impl<'a> Tuner<'a> {
             // Only the first may be changed to make it fit as pieces.
             let arranged = match position {
                 0 => costs.splitter.arranged(&best, best.clone(), &self.search),
-                _ => plan_for(&costs.splitter, &best, &devices_of(found), &self.search),
+                _ => plan_for(&costs.splitter, &best, &found.layout(), &self.search),
             };
             let Ok(arranged) = arranged else { continue };
-            let devices = devices_of(arranged.plan.placement());
+            let devices = arranged.plan.placement().layout();
             let is_known = |other: &Devices| other.iter().eq(devices.iter());
-            let is_new = !unsplit.iter().any(|plan| is_known(&devices_of(plan.placement())))
+            let is_new = !unsplit.iter().any(|plan| is_known(&plan.placement().layout()))
                 && !self.mixed.iter().any(|mixed| is_known(&mixed.devices));
             // The best plan of all is timed even if it cannot win, to show what cutting would give.
             let may_win = arranged.plan.cost() < (1.0 - LEAST_GAIN) * to_beat || position == 0 && self.mixed.is_empty();
@@ -247,8 +247,8 @@ impl<'a> Tuner<'a> {
         }
     }
 
-    /// Takes in the times of the plans from `first_new` on. What they take beyond their ops is put down to their cuts, and
-    /// what is then left of the quickest one's error to the ops of its busiest accelerator.
+    /// Takes in the times of the plans from `first_new` on. What they take beyond their ops is put down to their cuts,
+    /// and what is then left of the quickest one's error to the ops of its busiest accelerator.
     fn refit(&mut self, first_new: usize) -> Result<Costs<'a>, Error> {
         let costs = self.fit()?;
         let factor = self.cut_factor();

@@ -30,6 +30,7 @@ dialects! {
     pub(crate) builtin::Builtin,
     pub tf::TensorFlow,
     pub hlo::Hlo,
+    llm::LanguageModels,
 }
 
 /// Answers for the ops of any other namespace, and for the ops of a scenario that have none. Nothing is known of them.

@@ -72,6 +72,18 @@ pub const FROZEN: Text = literal!("opplace.frozen");
 /// On a module whose host markers are yet to be acted on.
 pub const AWAITS_EXTRACTION: Text = literal!("opplace.awaits_extraction");
 
+/// On an entry function: how often it runs in one inference, if not once.
+pub const RUNS: Text = literal!("opplace.runs");
+/// The number of the layer of a language model that an op is in.
+pub const LAYER: Text = literal!("opplace.layer");
+/// Ops of one layer that have the same number here share a device. The layer's cache is with part 0.
+pub const PART: Text = literal!("opplace.part");
+/// Marks the op of a layer's part 0 that has to be on the same device as that of the layer before.
+pub const FOLLOWS: Text = literal!("opplace.follows");
+/// The working memory of a language model's op, in bytes: on a card, on the host, and on the card that the host lends
+/// it to.
+pub const BUFFERS: Text = literal!("opplace.buffers");
+
 /// Marks an op of a training workload's gradient half.
 pub const BACKWARD: Text = literal!("opplace.backward");
 /// When a subgraph's function starts, in a schedule.

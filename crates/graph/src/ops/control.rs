@@ -180,8 +180,8 @@ pub fn wrapped_call(module: &Module, block: BlockId) -> Option<&Op> {
     (call.callee().is_some() && passes_all).then_some(call)
 }
 
-/// The functions that are no op's body or callee, each with how often it runs in one inference: once, or never for an
-/// initializer.
+/// The functions that are no op's body or callee, each with how often it runs in one inference. That is once, unless it
+/// says otherwise or is an initializer.
 pub fn roots(module: &Module, symbols: &Symbols) -> Vec<(OpId, f64)> {
     let mut called = HashSet::default();
     let mut initializers = HashSet::default();
@@ -206,7 +206,8 @@ pub fn roots(module: &Module, symbols: &Symbols) -> Vec<(OpId, f64)> {
     let mut roots = Vec::new();
     for function in module.functions() {
         if module[function].entry().is_some() && (module[function].is_public() || !called.contains(&function)) {
-            roots.push((function, if initializers.contains(&function) { 0.0 } else { 1.0 }));
+            let runs = module[function].number(&keys::RUNS).filter(|runs| (1.0..=f64::from(u32::MAX)).contains(runs));
+            roots.push((function, if initializers.contains(&function) { 0.0 } else { runs.unwrap_or(1.0) }));
         }
     }
     roots

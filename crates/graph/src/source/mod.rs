@@ -13,7 +13,7 @@ pub use error::{Error, ErrorKind};
 pub use file::{Position, SourceFile, Span, path_error};
 pub use interner::Interner;
 pub use names::{Pattern, UniqueNames, choose, did_you_mean, one_of, or_list, plural, printable};
-pub use read::{STDIN, is_input, map_file, protect_inputs, read_model, read_whole_model};
+pub use read::{STDIN, is_input, map_file, open_large, protect_inputs, read_model, read_start, read_whole_model};
 pub use setting::{Setting, setting, setting_to, word_settings};
 
 /// Immutable text that is cheap to copy: names of ops, attributes and devices.

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use bytes::Bytes;
-use memmap2::Mmap;
+use memmap2::MmapOptions;
 
 use super::{Fallible, Position, SourceFile, path_error};
 
@@ -80,11 +80,31 @@ pub fn read_whole_model(path: &Path) -> Fallible<Bytes> {
 }
 
 /// A model's bytes, of which only those that are looked at are ever read. So its weights cost nothing to place.
-#[expect(unsafe_code, reason = "a map is sound only while no other process changes the file")]
 pub fn map_file(path: &Path) -> Fallible<Bytes> {
-    let file = open(path, MAX_MODEL_BYTES)?;
+    map(path, &open(path, MAX_MODEL_BYTES)?, MAX_MODEL_BYTES)
+}
+
+/// At most the first `most` bytes of a file or a pipe, which may be of any size.
+pub fn read_start(path: &Path, most: u64) -> Fallible<Bytes> {
+    let file = open_large(path)?;
+    if path.is_file() {
+        return map(path, &file, most);
+    }
+    let mut bytes = Vec::new();
+    readable(path, file.take(most).read_to_end(&mut bytes))?;
+    Ok(bytes.into())
+}
+
+/// A file of any size, of which only parts will be read.
+pub fn open_large(path: &Path) -> Fallible<File> {
+    open(path, u64::MAX)
+}
+
+#[expect(unsafe_code, reason = "a map is sound only while no other process changes the file")]
+fn map(path: &Path, file: &File, most: u64) -> Fallible<Bytes> {
+    let length = readable(path, file.metadata())?.len().min(most) as usize;
     // SAFETY: opplace never writes to a file in place, and the docs say that a model must not change while in use.
-    readable(path, unsafe { Mmap::map(&file) }).map(Bytes::from_owner)
+    readable(path, unsafe { MmapOptions::new().len(length).map(file) }).map(Bytes::from_owner)
 }
 
 fn open(path: &Path, limit: u64) -> Fallible<File> {

@@ -237,6 +237,14 @@ impl Problem {
         if choice.rewritten { self.rewrite_bytes.get(&(op, choice.target())).copied().unwrap_or(0.0) } else { 0.0 }
     }
 
+    /// The most working memory that each device needs, if the ops run in the problem's own order.
+    pub(super) fn peaks_in_model_order(&self, choices: &Choices) -> IdVec<DeviceId, f64> {
+        match &self.offload {
+            Some(offload) => offload.buffer_sizes(&self.machine, self.ops(), choices),
+            None => Timeline::new(self, self.ops()).peaks(self, choices, |_| true),
+        }
+    }
+
     /// The one of `ops` whose own tensors take most room, with their bytes.
     pub fn largest_working_set(&self, ops: &[OpIndex]) -> Option<(OpIndex, f64)> {
         let sets = WorkingSets::new(self);
@@ -261,10 +269,10 @@ impl Placement {
 
     /// The most bytes of tensors that are alive at once on each device.
     ///
-    /// A runtime that is given pieces runs them in the order of the subgraphs, and one that is given the whole model keeps
-    /// the model's order. A plan has to fit either way, so this is the greater of the two peaks.
+    /// A runtime that is given pieces runs them in the order of the subgraphs, and one that is given the whole model
+    /// keeps the model's order. A plan has to fit either way, so this is the greater of the two peaks.
     pub fn peak_activations(&self, problem: &Problem) -> IdVec<DeviceId, f64> {
-        let mut peaks = Timeline::new(problem, problem.ops()).peaks(problem, &self.choices, |_| true);
+        let mut peaks = problem.peaks_in_model_order(&self.choices);
         let members = self.members();
         if !members.items().is_sorted() {
             let timeline = Timeline::new(problem, members.items().iter().copied());

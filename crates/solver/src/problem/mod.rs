@@ -11,6 +11,7 @@ mod kernels;
 mod legality;
 mod liveness;
 mod machine;
+mod offload;
 mod placement;
 mod rates;
 mod routing;
@@ -29,6 +30,7 @@ pub(crate) use liveness::{MemoryGauge, Timeline, WorkingSets};
 pub use machine::{Device, DeviceId, Link, Machine};
 use std::collections::BTreeMap;
 
+pub use offload::{Buffer, CORE, NEXT_TO_CORE, Offload, Runtime};
 use opplace_arena::{IdVec, Lists, id};
 pub use placement::{Breakdown, Choices, Placement, Subgraph, SubgraphId};
 pub use rates::Rates;
@@ -87,6 +89,9 @@ pub struct Problem {
     pub backward: Vec<OpIndex>,
     /// Whether it follows the rules of workload files, in which the host is one stage of a pipeline like any other.
     pub is_workload: bool,
+    /// Present for a language model. Its goal is latency, it has no bodies, kernels or colocations, no device has a
+    /// cap, and only the host may spill.
+    pub offload: Option<Offload>,
 }
 
 /// One way to run an op.
@@ -139,7 +144,8 @@ pub struct Tensor {
     pub home: Home,
     /// Its size in its declared type, which is what crosses a link.
     pub bytes: f64,
-    /// Where one placement serves several sizes of input, `bytes` is the most that it takes. Its time goes by this mean.
+    /// Where one placement serves several sizes of input, `bytes` is the most that it takes. Its time goes by this
+    /// mean.
     pub mean_bytes: Option<f64>,
     /// How often it is produced in one inference.
     pub frequency: f64,
@@ -162,8 +168,8 @@ pub enum Home {
     Host,
     /// On this device.
     Device(DeviceId),
-    /// Wherever its ops are, so that it crosses no link on their account. For an input these are its readers, which must
-    /// be colocated. For an output it is its producer, and the tensor is then not marked as an output.
+    /// Wherever its ops are, so that it crosses no link on their account. For an input these are its readers, which
+    /// must be colocated. For an output it is its producer, and the tensor is then not marked as an output.
     WithItsOps,
 }
 
@@ -335,7 +341,7 @@ impl Problem {
     pub fn memory_in_model_order(&self, choices: &Choices) -> IdVec<DeviceId, f64> {
         let mut used = self.weights_held(choices);
         if self.machine.counts_activations() {
-            let peaks = Timeline::new(self, self.ops()).peaks(self, choices, |_| true);
+            let peaks = self.peaks_in_model_order(choices);
             for (id, device) in self.machine.devices.entries() {
                 if device.counts_activations {
                     used[id] += peaks[id];

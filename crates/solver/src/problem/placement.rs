@@ -188,6 +188,11 @@ impl Placement {
         }
     }
 
+    /// The device of each op.
+    pub fn layout(&self) -> IdVec<OpIndex, DeviceId> {
+        self.choices.iter().map(|choice| choice.device).collect()
+    }
+
     /// Each subgraph's ops, in an order in which they can run.
     pub fn members(&self) -> Lists<SubgraphId, OpIndex> {
         Lists::from_pairs(self.subgraphs.len(), self.subgraph_of.entries().map(|(op, &subgraph)| (subgraph, op)))

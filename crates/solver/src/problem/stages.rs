@@ -45,8 +45,8 @@ impl Placement {
 impl Problem {
     /// The devices that have ops, in an order in which no edge goes back, if there is one.
     ///
-    /// The host is listed twice where it both opens and closes the pipeline. Its opening stage has the ops that wait for
-    /// no other device, and nothing on another device may wait for its other ops.
+    /// The host is listed twice where it both opens and closes the pipeline. Its opening stage has the ops that wait
+    /// for no other device, and nothing on another device may wait for its other ops.
     pub fn line_of_stages(&self, choices: &Choices) -> Option<Vec<DeviceId>> {
         let host = self.machine.host;
         let edges = self.stage_edges();

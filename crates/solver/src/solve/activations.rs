@@ -21,7 +21,7 @@ const ROUND_SHARE: f64 = 0.1;
 
 /// The problem without its activations, if all of them together could overflow no device.
 pub(crate) fn dropped_if_harmless(problem: &Problem) -> Cow<'_, Problem> {
-    if !problem.machine.counts_activations() {
+    if !problem.machine.counts_activations() || problem.offload.is_some() {
         return Cow::Borrowed(problem);
     }
     let mut most: f64 = problem.own_weights.iter().sum();

@@ -41,14 +41,17 @@ pub fn forcing(problem: &Problem) -> Forcing {
             *entry = entry.min(forced);
         }
     }
-    let has_limits = problem.machine.has_limits() || problem.goal.max_latency().is_some();
+    let has_limits = problem.machine.has_limits() || problem.goal.max_latency().is_some() || problem.offload.is_some();
     let is_exact = !has_limits && eliminated.is_some_and(|solved| !solved.is_loose);
     Forcing { least, is_exact, first_twins }
 }
 
 fn first_twins(problem: &Problem) -> IdVec<DeviceId, DeviceId> {
     let mut firsts: IdVec<DeviceId, DeviceId> = problem.machine.devices.ids().collect();
-    if let Some(candidates) = Candidates::of(problem) {
+    // The cards of a language model differ by their places in the line.
+    if problem.offload.is_none()
+        && let Some(candidates) = Candidates::of(problem)
+    {
         for twins in twin_sets(problem, &candidates) {
             for &id in &twins {
                 firsts[id] = twins[0];

@@ -15,6 +15,7 @@ mod forcing;
 mod frontier;
 mod makespan;
 mod milp;
+mod offload;
 mod part;
 mod progress;
 mod search;
@@ -164,7 +165,7 @@ fn minimise(problem: &Problem, progress: &mut Progress) -> (String, Baselines) {
     };
     if problem.goal == Goal::Latency {
         progress.raise_bound(candidates.cheapest_total());
-        if solver == Solver::Auto && !problem.machine.has_limits() {
+        if solver == Solver::Auto && !problem.machine.has_limits() && problem.offload.is_none() {
             // Such a search needs no answer to start from, so the baselines are worked out beside it.
             let (methods, baselines) = rayon::join(
                 || search::run(problem, &candidates, progress),
@@ -183,6 +184,8 @@ fn minimise(problem: &Problem, progress: &mut Progress) -> (String, Baselines) {
         solver.name().into()
     } else if progress.cost() == 0.0 {
         "a baseline that costs nothing".into()
+    } else if let Some(offload) = &problem.offload {
+        offload::run(problem, offload, &candidates, progress)
     } else if counts_activations {
         activations::run(problem, &candidates, progress)
     } else {

@@ -222,11 +222,16 @@ impl<'a> Progress<'a> {
 
     /// Whatever cannot cost less than this needs no closer look.
     pub(crate) fn cutoff(&self) -> f64 {
-        if self.cost.is_infinite() {
+        self.cutoff_for(self.cost)
+    }
+
+    /// What the cutoff would be, were this the best cost.
+    pub(crate) fn cutoff_for(&self, cost: f64) -> f64 {
+        if cost.is_infinite() {
             return f64::INFINITY;
         }
         let gap = (self.gap() * (1.0 - GAP_MARGIN)).max(TOLERANCE / 2.0);
-        self.cost * (1.0 - gap)
+        cost * (1.0 - gap)
     }
 
     pub(crate) fn bound(&self) -> f64 {

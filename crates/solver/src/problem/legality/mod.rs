@@ -25,6 +25,8 @@ pub enum BrokenRule {
     Crossing(TensorId),
     /// The op is in a body of an op on an accelerator, but differs from that op in device or inference type.
     Torn(OpIndex),
+    /// The op is where a language model's runtime cannot have it.
+    Misplaced(OpIndex),
     /// An op's subgraph runs before that of an op which it has to wait for.
     OutOfOrder {
         /// The op that runs too early.
@@ -117,8 +119,11 @@ impl Problem {
                 return Err(BrokenRule::Crossing(id));
             }
         }
-        match self.torn_op(choices) {
-            Some(op) => Err(BrokenRule::Torn(op)),
+        if let Some(op) = self.torn_op(choices) {
+            return Err(BrokenRule::Torn(op));
+        }
+        match self.misplaced_op(choices) {
+            Some(op) => Err(BrokenRule::Misplaced(op)),
             None => Ok(()),
         }
     }

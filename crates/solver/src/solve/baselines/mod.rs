@@ -60,11 +60,16 @@ impl BaselinePlacements {
         } else {
             Some(candidates)
         };
+        let usual = |plain| match &problem.offload {
+            Some(offload) => if_legal(problem, offload.usual.as_ref()?),
+            None => greedy(problem, plain),
+        };
         let (greedy, host) = match plain {
-            Some(plain) => rayon::join(|| costed(greedy(problem, plain)), || costed(host_only(problem, plain))),
+            Some(plain) => rayon::join(|| costed(usual(plain)), || costed(host_only(problem, plain))),
             None => (None, None),
         };
-        Self { host, greedy, given: costed(given(problem)), heft }
+        let given = problem.given.as_ref().and_then(|choices| if_legal(problem, choices));
+        Self { host, greedy, given: costed(given), heft }
     }
 
     /// Offers those that `solver` may answer with, and gives the costs of all.
@@ -101,9 +106,8 @@ fn host_only(problem: &Problem, candidates: &Candidates) -> Option<Placement> {
     Some(Placement::grouped(problem, choices?))
 }
 
-/// The placement that the input came with, unless its choices are illegal. It may still break a device's limits.
-fn given(problem: &Problem) -> Option<Placement> {
-    let choices = problem.given.as_ref()?;
+/// The placement of choices that were made elsewhere, unless they are illegal. It may still break a device's limits.
+fn if_legal(problem: &Problem, choices: &Choices) -> Option<Placement> {
     problem.check_choices(choices).ok()?;
     Some(Placement::grouped(problem, choices.clone()))
 }

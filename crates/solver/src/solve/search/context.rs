@@ -61,7 +61,8 @@ impl<'a> Context<'a> {
     }
 }
 
-/// Every op at its dearest, unfused and in a subgraph of its own, every read over the worst link, and every byte spilled.
+/// Every op at its dearest, unfused and in a subgraph of its own, every read over the worst link, and every byte
+/// spilled.
 fn ceiling(problem: &Problem, candidates: &Candidates) -> f64 {
     fn most(values: impl Iterator<Item = f64>) -> f64 {
         values.fold(0.0, f64::max)

@@ -248,8 +248,8 @@ fn least_runs(problem: &Problem, members: &Lists<Unit, OpIndex>) -> f64 {
     members.entries().map(|(_, ops)| ops.iter().map(runs).fold(0.0, f64::max)).fold(1.0, f64::min)
 }
 
-/// Whether the problem has none of what units leave out: conversions, kernels, bodies, activations, subgraphs that count,
-/// and the hops of a device that is home to a tensor but may have no unit.
+/// Whether the problem has none of what units leave out: conversions, kernels, bodies, activations, subgraphs that
+/// count, and the hops of a device that is home to a tensor but may have no unit.
 fn is_exact(problem: &Problem, candidates: &Candidates) -> bool {
     let devices = &problem.machine.devices;
     let converts = candidates.0.items().iter().any(|choice| choice.converts && devices[choice.device].convert > 0.0);
