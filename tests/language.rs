@@ -117,6 +117,7 @@ fn a_cache_that_cannot_be_sized_is_refused_by_the_models_name() {
         (with_key("novel", "attention.sliding_window"), "does not say in which layers"),
         (with_key("novel", "attention.indexer.head_count"), "an index"),
         (with_key("novel", "attention.key_length"), "makes keys of 128"),
+        (with_key("novel", "attention.value_length"), "makes values of 128"),
         (with_tensor("memory"), "of no known kind"),
         (with_tensor("ssm_conv1d"), "`novel.ssm.inner_size` is missing"),
     ] {
@@ -165,6 +166,37 @@ fn a_header_that_is_cut_anywhere_is_refused() {
             error.contains("m.gguf") && error.contains(if length < 4 { "no GGUF" } else { "ends within" }),
             "{error}"
         );
+    }
+}
+
+#[test]
+fn a_header_that_contradicts_itself_is_refused() {
+    let changed = |key: &str, value| {
+        let mut build = Build::with_experts(2);
+        build.keys.push(("attention.key_length", 64));
+        build.keys.push(("attention.value_length", 64));
+        build.keys.iter_mut().find(|(name, _)| *name == key).unwrap().1 = value;
+        build
+    };
+    let mut empty = Build::dense(2);
+    empty.tensors.last_mut().unwrap().1[1] = 0;
+    for (build, cause) in [
+        (changed("attention.value_length", 0), "`llama.attention.value_length` is missing or zero"),
+        (changed("attention.head_count", u32::MAX), "cannot make 256 elements"),
+        (changed("expert_used_count", 9), "has only 8"),
+        (empty, "`blk.1.ffn_down.weight` has no elements"),
+    ] {
+        let error = opplace::Model::from_bytes("m.gguf", build.to_bytes()).unwrap_err().to_string();
+        assert!(error.contains(cause), "{error}");
+    }
+}
+
+#[test]
+fn a_gguf_file_opens_under_any_name() {
+    let folder = with_model(&Build::dense(2));
+    for name in ["m.gguf.part", "sha256-0abc"] {
+        fs::copy(folder.path("m.gguf"), folder.path(name)).unwrap();
+        assert_eq!(folder.place(&format!("{name} {CARD}"))["cost"], folder.place(&format!("m.gguf {CARD}"))["cost"]);
     }
 }
 

@@ -111,6 +111,8 @@ pub struct Sweep {
     pub breaks: Vec<BreakPoint>,
     /// Whether some changes were not looked for.
     pub is_cut_short: bool,
+    /// Whether no break point was looked for. A language model's layout changes at nearly every value.
+    pub is_sampled: bool,
 }
 
 impl Sweep {
@@ -119,7 +121,9 @@ impl Sweep {
         values.extend((1..STEPS).map(|step| range.between(range.low, range.high, step as f64 / STEPS as f64)));
         values.sort_by(f64::total_cmp);
         values.dedup();
-        let sweep = Self { range: range.clone(), curve: Vec::new(), breaks: Vec::new(), is_cut_short: false };
+        let is_sampled = model.language_model.is_some() && !range.is_whole;
+        let sweep =
+            Self { range: range.clone(), curve: Vec::new(), breaks: Vec::new(), is_cut_short: false, is_sampled };
         let mut sweeper = Sweeper { sweep, model, base, search, intervals: 0 };
         let mut low = sweeper.sample(values[0], None)?;
         for &value in &values[1..] {
@@ -173,7 +177,7 @@ impl Sweeper<'_> {
 
     /// Finds where the two placements cost the same, which needs no solver, and then looks there for one that beats both.
     fn find_breaks(&mut self, low: &Sample, high: &Sample) -> Result<(), Error> {
-        if low.has_placement_of(high) {
+        if low.has_placement_of(high) || self.sweep.is_sampled {
             return Ok(());
         }
         if self.intervals == MAX_INTERVALS || is_cancelled(self.search) {

@@ -7,6 +7,7 @@ use opplace_graph::ir::Module;
 use opplace_graph::ops::Hints;
 use opplace_graph::source::{Diagnostics, Error, Fallible, Position, or_list, path_error};
 
+use crate::formats::gguf::MAGIC;
 use crate::formats::pieces::Runtime;
 use crate::formats::scenario::{self, Scenario, ScenarioGraph};
 use crate::formats::stated::Stated;
@@ -97,6 +98,10 @@ fn import_model(input: &Input) -> Fallible<Imported> {
         if importer.extensions.iter().any(|extension| has_extension(input.path(), extension)) {
             return (importer.read)(input);
         }
+    }
+    // A download that is under way has another extension, and a model in Ollama's store has none.
+    if input.path().is_file() && input.read_start(MAGIC.len() as u64)?.starts_with(MAGIC) {
+        return (gguf::IMPORTER.read)(input);
     }
     let known = or_list(IMPORTERS.iter().map(|importer| format!("`.{}`", importer.extensions[0])));
     Err(path_error(input.path(), "the file's extension names no format that opplace reads here")

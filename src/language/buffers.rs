@@ -73,9 +73,8 @@ impl<'a> Sizes<'a> {
     }
 
     pub fn buffer(&self, step: &Step) -> Buffer {
-        let is_pipelined = self.setup.mode == Mode::Pipelined;
         let mut size = SLACK + RESIDUALS * self.residual + self.masks;
-        if is_pipelined {
+        if self.setup.mode.is_pipelined() {
             let is_end = matches!(step.role, Role::Embedding | Role::FinalNorm | Role::Head);
             size += (PIPELINE_COPIES - 1.0) * self.masks;
             size += self.residual * if is_end { PIPELINE_RESIDUALS_AT_ENDS } else { PIPELINE_RESIDUALS };

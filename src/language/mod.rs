@@ -12,6 +12,7 @@ mod buffers;
 mod device_map;
 mod flags;
 mod kernels;
+mod pipeline;
 mod program;
 pub mod read;
 mod request;

@@ -12,7 +12,7 @@ use opplace_solver::problem::{Buffer, CORE, Choices, DeviceId, Offload, OpIndex,
 
 use super::buffers::Sizes;
 use super::kernels::{Timer, Times};
-use super::{LanguageModel, Layout, Mode, Role, Runtime, Serving, Setup, Step};
+use super::{LanguageModel, Mode, Role, Runtime, Serving, Setup, Step};
 use crate::cost::CostModel;
 
 /// A petabyte. More is no model's cache, and would not count exactly.
@@ -25,9 +25,9 @@ pub struct Served {
     pub serving: Serving,
     pub setup: Setup,
     pub steps: IdVec<OpIndex, Step>,
-    buffers: IdVec<OpIndex, Buffer>,
+    pub(super) buffers: IdVec<OpIndex, Buffer>,
     /// `None` where the step cannot be.
-    times: IdVec<OpIndex, IdVec<DeviceId, Option<Times>>>,
+    pub(super) times: IdVec<OpIndex, IdVec<DeviceId, Option<Times>>>,
 }
 
 impl Served {
@@ -64,26 +64,6 @@ impl Served {
         }
         let buffers = steps.iter().map(|step| sizes.buffer(step)).collect();
         Ok(Self { model: Arc::clone(model), serving, setup, steps, buffers, times })
-    }
-
-    /// The same, as quick as it is in one layout whose cards overlap. Each card then starts a micro-batch of the prompt
-    /// as soon as the card before has finished it.
-    pub fn overlapped(mut self, layout: &Layout) -> Self {
-        let mut stages = IdVec::<DeviceId, f64>::filled(0.0, self.times[OpIndex::new(0)].len());
-        for (step, &device) in layout.entries() {
-            stages[device] += self.times[step][device].map_or(0.0, |times| times.prompt);
-        }
-        let all: f64 = stages.iter().sum();
-        let slowest = stages.iter().copied().fold(0.0, f64::max);
-        let passes = self.serving.prompt_passes(self.setup) as f64;
-        let share = if all > 0.0 { (all + (passes - 1.0) * slowest) / (passes * all) } else { 1.0 };
-        for (step, &device) in layout.entries() {
-            for (other, times) in self.times[step].iter_mut().enumerate() {
-                *times =
-                    times.filter(|_| other == device.index()).map(|own| Times { prompt: share * own.prompt, ..own });
-            }
-        }
-        self
     }
 
     fn passes(&self) -> f64 {

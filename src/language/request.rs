@@ -45,7 +45,10 @@ pub enum Mode {
     /// One device works at a time.
     Plain,
     /// llama.cpp's cards overlap on the micro-batches of a prompt. They do so only if they hold every layer whole.
+    /// This has the split between them that is quickest.
     Pipelined,
+    /// The same, with the split that llama.cpp picks by itself.
+    PipelinedAsUsual,
     /// accelerate computes on the host, as it does only if no card has anything.
     HostAlone,
 }
@@ -55,8 +58,13 @@ impl Mode {
         match self {
             Self::Plain => "plain",
             Self::Pipelined => "pipelined",
+            Self::PipelinedAsUsual => "pipelined as usual",
             Self::HostAlone => "host alone",
         }
+    }
+
+    pub fn is_pipelined(self) -> bool {
+        matches!(self, Self::Pipelined | Self::PipelinedAsUsual)
     }
 }
 

@@ -110,6 +110,13 @@ pub fn devices(plan: &Plan) -> String {
     for (device, usage) in machine.devices.iter().zip(usages(plan)) {
         let parts = [usage.weights, usage.state, usage.peak_activations];
         let mut room = device.memory.map(|memory| format!("of {}", show_bytes(memory))).unwrap_or_default();
+        if let Some(over) = device
+            .memory
+            .map(|memory| parts.iter().sum::<f64>() - memory)
+            .filter(|&over| over > 0.0 && device.spill.is_some())
+        {
+            room += &format!(", so {} stay on the disk", show_bytes(over));
+        }
         if device.reserve > 0.0 {
             room += &format!(", beside {} that are reserved", show_bytes(device.reserve));
         }

@@ -95,8 +95,9 @@ impl Place {
             let extension = form.extension();
             let message =
                 format!("`-o` writes {}, which `{}` does not sound like", extension.to_uppercase(), path.display());
-            let help =
-                format!("name a .{extension} file; for JSON, use `--json > FILE`, and for models, `opplace split`");
+            let help = format!(
+                "name a .{extension} file, or another form with `--emit`; for JSON, use `--json > FILE`, and for models, `opplace split`"
+            );
             return Err(usage(message, Some(&help)));
         }
         if self.solving.json && self.prints_program() {

@@ -10,7 +10,7 @@ use foldhash::HashSet;
 use opplace_graph::source::{Diagnostic, Fallible, path_error};
 
 use self::header::{Header, MAX_TENSORS};
-pub use self::header::{Tensor, Value};
+pub use self::header::{MAGIC, Tensor, Value};
 pub use self::types::ElementType;
 use crate::input::Input;
 

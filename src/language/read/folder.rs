@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use opplace_graph::source::{Fallible, SourceFile, path_error};
 
-use super::MAX_LAYERS;
 use super::config::{self, Config};
+use super::{MAX_LAYERS, checked};
 use crate::formats::safetensors::{Index, Tensor, read_tensors};
 use crate::formats::{Document, Syntax};
 use crate::input::{Input, has_extension};
@@ -73,10 +73,15 @@ pub fn read_folder(input: &Input) -> Fallible<LanguageModel> {
     let mut notes = vec![
         "transformers spends time in Python too, so it is slower than these speeds, most of all on a quick card".into(),
     ];
+    if tensors.iter().any(|tensor| {
+        block_of(&tensor.name).is_some_and(|(path, number)| is_of_language(path) && number >= layers.len())
+    }) {
+        notes.push(format!("the files have more layers than the {count} of `{CONFIG}`, which alone are loaded"));
+    }
     if config.get("quantization_config").is_some() {
         notes.push("the weights count as they are stored, so they have to stay quantized once they are loaded".into());
     }
-    Ok(LanguageModel {
+    checked(LanguageModel {
         source: SourceFile::new(shown.display().to_string(), ""),
         runtime: Runtime::Accelerate,
         width,
@@ -150,8 +155,6 @@ impl<'a> Sorted<'a> {
     fn of(tensors: &'a [Tensor], count: usize) -> Self {
         let mut blocks = BTreeMap::new();
         let mut bytes = BTreeMap::<&str, f64>::new();
-        // A vision tower has blocks too, and stays whole.
-        let is_of_language = |name: &str| !["vis", "audio", "projector"].iter().any(|word| name.contains(word));
         for tensor in tensors {
             let name = tensor.name.as_str();
             match block_of(name).filter(|(path, _)| is_of_language(path)) {
@@ -169,6 +172,11 @@ impl<'a> Sorted<'a> {
         }
         Self { blocks, modules: bytes.into_iter().map(|(name, bytes)| Module { name: name.into(), bytes }).collect() }
     }
+}
+
+/// A vision tower has blocks too, and stays whole.
+fn is_of_language(name: &str) -> bool {
+    !["vis", "audio", "projector"].iter().any(|word| name.contains(word))
 }
 
 /// The start of a name up to its first number, and that number.

@@ -2,8 +2,8 @@
 
 use opplace_graph::source::{Fallible, SourceFile};
 
-use super::MAX_LAYERS;
 use super::gguf_cache::Keys;
+use super::{MAX_LAYERS, checked};
 use crate::formats::gguf::{Gguf, Tensor, in_layer};
 use crate::language::{LanguageModel, Layer, Module, Role, Runtime, Weight};
 
@@ -38,6 +38,9 @@ pub fn from_gguf(file: &Gguf) -> Fallible<LanguageModel> {
     let mut by_layer = vec![Vec::new(); all_layers as usize];
     let mut outside = Vec::new();
     for tensor in file.tensors() {
+        if tensor.bytes == 0 {
+            return Err(file.error(format!("the tensor `{:.80}` has no elements", tensor.name)));
+        }
         match in_layer(&tensor.name) {
             Some((number, rest)) => by_layer
                 .get_mut(number)
@@ -59,7 +62,7 @@ pub fn from_gguf(file: &Gguf) -> Fallible<LanguageModel> {
     }
 
     let named = |name: &str| outside.iter().find(|tensor| tensor.name == name);
-    let embedding = named("token_embd.weight").filter(|tensor| tensor.shape.len() == 2 && tensor.bytes > 0);
+    let embedding = named("token_embd.weight").filter(|tensor| tensor.shape.len() == 2);
     let embedding =
         embedding.ok_or_else(|| file.error("there is no matrix `token_embd.weight`, so this is no language model"))?;
     let head = named("output.weight");
@@ -69,7 +72,7 @@ pub fn from_gguf(file: &Gguf) -> Fallible<LanguageModel> {
         outside.iter().filter(|tensor| is_with_head(tensor) == wanted).map(|tensor| tensor.bytes as f64).sum::<f64>()
     };
     let module = |name: &str, bytes: f64| Module { name: name.into(), bytes };
-    Ok(LanguageModel {
+    checked(LanguageModel {
         source: SourceFile::new(file.path().display().to_string(), ""),
         runtime: Runtime::LlamaCpp,
         width: embedding.shape[0] as f64,

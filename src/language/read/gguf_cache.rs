@@ -42,7 +42,8 @@ const WINDOWS: [(&str, Windows); 15] = [
 ];
 
 /// llama.cpp gives these a whole cache, whatever window their files state.
-const WITHOUT_WINDOWS: &str = "llama qwen2 qwen2moe qwen3 qwen3moe phi3 phimoe mistral3 starcoder2 smollm3 granite granitemoe internlm2 glm4 glm4moe";
+const WITHOUT_WINDOWS: &str = "llama qwen2 qwen2moe qwen3 qwen3moe phi3 phimoe mistral3 starcoder2 smollm3 granite \
+    granitemoe internlm2 glm4 glm4moe";
 
 /// These have no cache, or one that nothing in their files tells of.
 const UNSIZED: &str = "clip dream llada llada-moe rnd1 t5 t5encoder gemma3n gemma4-assistant minimax-01 zaya1 inkling2 \
@@ -185,12 +186,21 @@ impl<'a> Keys<'a> {
             }
         };
         let (key, value) = (length("attention.key_length")?, length("attention.value_length")?);
-        let rows =
-            tensors.iter().find(|(rest, _)| *rest == "attn_k.weight").and_then(|(_, tensor)| tensor.shape.get(1));
-        if let Some(&rows) = rows.filter(|&&rows| rows as f64 != cached_heads * key) {
-            let cause =
-                format!("layer {layer} makes keys of {rows} elements, but has {cached_heads} heads of {key} for them");
-            return Err(self.refusal(&cause));
+        let size = |name: &str, axis: usize| {
+            tensors.iter().find(|(rest, _)| *rest == name).and_then(|(_, tensor)| tensor.shape.get(axis).copied())
+        };
+        for (what, name, length) in [("key", "attn_k.weight", key), ("value", "attn_v.weight", value)] {
+            if length == 0.0 {
+                return Err(self.missing(&format!("attention.{what}_length")));
+            } else if let Some(rows) = size(name, 1).filter(|&rows| rows as f64 != cached_heads * length) {
+                let heads = format!("{cached_heads} heads of {length}");
+                return Err(
+                    self.refusal(&format!("layer {layer} makes {what}s of {rows} elements, but has {heads} for them"))
+                );
+            }
+        }
+        if let Some(inputs) = size("attn_output.weight", 0).filter(|inputs| !inputs.is_multiple_of(heads)) {
+            return Err(self.refusal(&format!("layer {layer} has {heads} heads, which cannot make {inputs} elements")));
         }
         // Latent attention keeps one vector, which serves as both key and value.
         let is_latent = self.number("attention.key_length_mla")?.is_some_and(|length| length > 0);

@@ -105,7 +105,7 @@ fn moves_json(moves: &[Move]) -> Value {
     moves.iter().map(|each| json!({"op": &*each.op, "from": &*each.from, "to": &*each.to})).collect()
 }
 
-fn sweep_json(row: &Row, Sweep { range, curve, breaks, is_cut_short }: &Sweep) -> Value {
+fn sweep_json(row: &Row, Sweep { range, curve, breaks, is_cut_short, is_sampled }: &Sweep) -> Value {
     let curve: Value =
         curve.iter().map(|sample| json!({"value": sample.value, "cost": sample.cost, "host": sample.host})).collect();
     let break_json = |point: &BreakPoint| {
@@ -116,7 +116,7 @@ fn sweep_json(row: &Row, Sweep { range, curve, breaks, is_cut_short }: &Sweep) -
         })
     };
     json!({
-        "path": range.path, "unit": range.unit, "logarithmic": range.is_logarithmic(), "complete": !is_cut_short,
+        "path": range.path, "unit": range.unit, "logarithmic": range.is_logarithmic(), "complete": !is_cut_short && !is_sampled,
         "curve": curve, "breaks": breaks.iter().map(break_json).collect::<Value>(),
     })
 }

@@ -1,6 +1,8 @@
 //! Pricing and placing a language model, which has a problem for each setup.
 
 mod shortfall;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -123,11 +125,8 @@ impl Basis {
                 [("max_subgraphs", device.max_subgraphs.is_some()), ("spill", device.spill.is_some() && !may_spill)]
             {
                 if is_set {
-                    let error = self
-                        .cost_model
-                        .kind(id)
-                        .span
-                        .error(format!("{} has a `{key}`, which the model's runtime does not heed", device.name));
+                    let error =
+                        model.source.error(format!("its runtime does not heed the `{key}` that {} has", device.name));
                     return Err(error.help(format!(
                         "take it away with `{}`",
                         setting_to("set", format!("devices.{}.{key}=null", device.kind))
@@ -180,7 +179,7 @@ impl Basis {
         let price = |micro_batch, mode| self.price_setup(model, serving, micro_batch, mode);
         let (plain, pipelined) = rayon::join(
             || price(usual_size, Mode::Plain),
-            || (machine.cards().count() > 1).then(|| price(usual_size, Mode::Pipelined)),
+            || (machine.cards().count() > 1).then(|| price(usual_size, Mode::PipelinedAsUsual)),
         );
         let (plain, pipelined) = (plain?, pipelined.transpose()?);
         let served = plain.language();
@@ -202,7 +201,24 @@ impl Basis {
             ],
             None => vec![plain.with_usual(&layout)],
         };
-        Ok([first, others].concat())
+        let all = [first, others].concat();
+        let pipelines: Vec<Option<Priced>> =
+            all.par_iter().map(|each| self.pipeline_beside(each)).collect::<Result<_, _>>()?;
+        Ok(all.into_iter().chain(pipelines.into_iter().flatten()).collect())
+    }
+
+    /// The quickest pipeline with the micro-batch of a plain setup, if there is any that overlaps.
+    fn pipeline_beside(&self, plain: &Priced) -> Result<Option<Priced>, Error> {
+        let machine = &self.cost_model.machine;
+        let Served { model, serving, setup, steps, .. } = plain.language();
+        let room: f64 = machine.cards().map(|card| machine.devices[card].memory.unwrap_or(f64::INFINITY)).sum();
+        let weights: f64 = steps.iter().filter(|step| step.layer.is_some()).map(|step| step.weights).sum();
+        let may_overlap = machine.cards().count() > 1 && serving.prompt > setup.micro_batch && weights <= room;
+        if setup.mode != Mode::Plain || !may_overlap {
+            return Ok(None);
+        }
+        let served = Served::new(model, *serving, Setup { mode: Mode::Pipelined, ..*setup }, &self.cost_model)?;
+        served.quickest_split(plain.problem()).map(|layout| self.price_served(served.overlapped(&layout))).transpose()
     }
 
     fn accelerate_setups(&self, model: &Arc<LanguageModel>, serving: Serving) -> Result<Vec<Priced>, Error> {

@@ -10,8 +10,12 @@ use crate::stages::Priced;
 
 /// Contexts are tried in steps of so many tokens.
 const CONTEXT_STEP: u64 = 256;
-/// The memory that is missing is found to within so many bytes.
-const MEMORY_STEP: f64 = 1e7;
+/// The memory that is missing is found to about a hundredth of the weights, but no finer than so many bytes.
+const LEAST_MEMORY_STEP: f64 = 1e7;
+/// Any plan shows that a model fits, so the first one will do.
+const ANY_PLAN_GAP: f64 = 0.9;
+/// A plan that takes more work to find fits by so little that the next step is the better advice.
+const WORK_FOR_ANY_PLAN: u64 = 20_000_000;
 
 /// The least number from 1 to `most` that passes a test, if every larger one does too.
 fn first_passing(most: u64, passes: impl Fn(u64) -> bool) -> Option<u64> {
@@ -30,7 +34,7 @@ fn has_plan(all: &[Priced], search: &SearchOptions) -> bool {
 impl Setups {
     /// `is_proved` is whether no layout exists, and not only none was found.
     pub(super) fn shortfall(&self, is_proved: bool, search: &SearchOptions) -> Error {
-        let search = &SearchOptions { gap: SearchOptions::default().gap, ..search.clone() };
+        let search = &SearchOptions { gap: ANY_PLAN_GAP, work_limit: Some(WORK_FOR_ANY_PLAN), ..search.clone() };
         let first = &self.all[0];
         let served = first.language();
         let verdict = if is_proved { "does not fit" } else { "was not found to fit" };
@@ -62,10 +66,7 @@ impl Setups {
         let once = weights - if served.model.is_tied { served.model.head.bytes } else { 0.0 };
         error = error.note(None, format!("its weights take {}, and its cache {}", show_bytes(once), show_bytes(cache)));
         let mut remedies = Vec::new();
-        // No buffer is as large as the rest together.
-        if let Some(missing) =
-            host.memory.and_then(|memory| self.missing_memory(memory, 2.0 * (weights + cache) + 1e10, search))
-        {
+        if let Some(missing) = host.memory.and_then(|memory| self.missing_memory(memory, weights + cache, search)) {
             let span = cost_model.instances[cost_model.machine.host].memory_span.clone();
             error = error.note(span, format!("{} of memory are missing on {}", show_bytes(missing), host.name));
             if served.model.runtime == Runtime::Accelerate {
@@ -86,18 +87,21 @@ impl Setups {
         error.help(remedies.join("; "))
     }
 
-    /// How many bytes more the host would need, if `most` are enough.
-    fn missing_memory(&self, memory: f64, most: f64, search: &SearchOptions) -> Option<f64> {
+    /// How many bytes more the host would need, for a model whose weights and cache take `held`.
+    fn missing_memory(&self, memory: f64, held: f64, search: &SearchOptions) -> Option<f64> {
+        let step = 10f64.powf((held / 100.0).log10().floor()).max(LEAST_MEMORY_STEP);
+        // No buffer is as large as the rest together.
+        let most = 2.0 * held + 1e10;
         let fits = |steps: u64| {
             let with_more = |priced: &Priced| {
                 priced.narrowed(|problem| {
                     let host = problem.machine.host;
-                    problem.machine.devices[host].memory = Some(memory + steps as f64 * MEMORY_STEP);
+                    problem.machine.devices[host].memory = Some(memory + steps as f64 * step);
                 })
             };
             has_plan(&self.all.iter().map(with_more).collect::<Vec<_>>(), search)
         };
-        first_passing((most / MEMORY_STEP) as u64, fits).map(|steps| steps as f64 * MEMORY_STEP)
+        first_passing((most / step) as u64, fits).map(|steps| steps as f64 * step)
     }
 
     fn largest_context(&self, search: &SearchOptions) -> Option<u64> {

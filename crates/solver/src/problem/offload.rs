@@ -9,7 +9,7 @@ use std::ops::Range;
 
 use opplace_arena::{Id, IdVec, ids};
 
-use super::{Choices, DeviceId, Machine, OpIndex, Problem};
+use super::{Choices, DeviceId, Machine, OpIndex, Problem, TensorId};
 
 /// The number of the part that is a layer's core.
 pub const CORE: u8 = 0;
@@ -121,6 +121,18 @@ impl Offload {
 }
 
 impl Problem {
+    /// What it costs to get to an op of the line on one device, from the op before it on another. `made` has
+    /// the tensors of that one.
+    pub fn step_into(&self, op: OpIndex, made: &[TensorId], from: DeviceId, to: DeviceId) -> f64 {
+        let mut cost = self.frequency(op) * self.machine.devices[to].launch;
+        for &id in made {
+            if self.readers[id].contains(&op) {
+                cost += self.travel_time(&self.tensors[id], from, to);
+            }
+        }
+        cost
+    }
+
     /// The first op that is where the runtime cannot have it.
     pub(super) fn misplaced_op(&self, choices: &Choices) -> Option<OpIndex> {
         let offload = self.offload.as_ref()?;

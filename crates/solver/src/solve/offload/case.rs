@@ -165,6 +165,16 @@ impl<'a> Tables<'a> {
         self.onward(0, 0)
     }
 
+    /// What is left for the host to hold, were every card filled to its last byte.
+    pub(super) fn least_host_bytes(&self) -> f64 {
+        let mut held = 0.0;
+        for layer in self.case.ways {
+            let each = layer.iter().flatten().map(|way| way.host.held + way.card.held + way.next_card.held);
+            held += each.fold(f64::INFINITY, f64::min);
+        }
+        self.case.host_bytes(&Path::new()) + f64::max(held - self.later_room[0], 0.0)
+    }
+
     /// What the ends cost, with the price of their bytes on the host.
     pub(super) fn cost_of_ends(&self) -> f64 {
         self.case.ends.cost + self.case.host_price * self.case.host_bytes(&Path::new())

@@ -68,9 +68,13 @@ fn search_case(tables: &Tables, progress: &mut Progress) -> f64 {
     let case = tables.case;
     let machine = &case.pricer.problem.machine;
     let host = &machine.devices[machine.host];
+    let of_ends = case.ends.shares[machine.host].buffer;
+    let is_over = |memory: f64| tables.least_host_bytes() + of_ends > memory * (1.0 + ROUNDING);
+    if host.spill.is_none() && host.memory.is_some_and(is_over) {
+        return f64::INFINITY;
+    }
     let (path, bound) = refine(tables, 0.0, progress);
     let (Some(path), Some(memory)) = (path, host.memory) else { return bound };
-    let of_ends = case.ends.shares[machine.host].buffer;
     let buffer = path.iter().map(|(_, way)| way.host.buffer).fold(of_ends, f64::max);
     if case.host_bytes(&path) + buffer <= memory || bound >= progress.cutoff() {
         return bound;
@@ -100,9 +104,14 @@ fn search_with_prices(case: Case, room: f64, progress: &mut Progress) -> f64 {
             (Some(_), None) if round == 1 => f64::INFINITY,
             _ => break,
         };
-        let host_price = host_price.min(spill.map_or(dearest / DECISIVE_BYTES, |rate| 1.0 / rate));
-        let priced = Case { host_price, ..case };
-        let (path, own_bound) = refine(&Tables::new(priced), host_price * room, progress);
+        let decisive = dearest / DECISIVE_BYTES;
+        let host_price = host_price.min(spill.map_or(decisive, |rate| 1.0 / rate));
+        let tables = Tables::new(Case { host_price, ..case });
+        let (path, own_bound) = if spill.is_none() && host_price == decisive {
+            find_room(&tables, room, dearest, progress)
+        } else {
+            refine(&tables, host_price * room, progress)
+        };
         // At a high price the two terms are so large that their rounding matters.
         bound = f64::max(bound, own_bound * (1.0 - ROUNDING) - host_price * room);
         let Some(path) = path.filter(|_| bound < progress.cutoff()) else { break };
@@ -113,6 +122,28 @@ fn search_with_prices(case: Case, room: f64, progress: &mut Progress) -> f64 {
         if bytes > room { over = found } else { within = found }
     }
     if spill.is_none() && bound > dearest { f64::INFINITY } else { bound }
+}
+
+/// Makes ever finer passes at the decisive price, only until a layout fits the host or none can. Gives that layout, and
+/// a bound.
+fn find_room(tables: &Tables, room: f64, dearest: f64, progress: &mut Progress) -> (Option<Path>, f64) {
+    // What costs more than this is over the limit by more than any rounding.
+    let cutoff = (2.0 * dearest + tables.case.host_price * room) * (1.0 + 2.0 * ROUNDING);
+    let mut bound = tables.bound();
+    let mut share = FIRST_SLACK;
+    while bound < cutoff {
+        let slack = if share > TOLERANCE { share * cutoff } else { 0.0 };
+        let Some(filled) = fill(tables, slack, cutoff, progress) else { break };
+        bound = bound.max(filled.bound);
+        if let Some((mut path, _)) = filled.best.filter(|(path, _)| tables.case.host_bytes(path) <= room) {
+            offer(&tables.case, &mut path, progress);
+            return (Some(path), bound);
+        } else if slack == 0.0 {
+            break;
+        }
+        share /= REFINEMENT;
+    }
+    (None, bound)
 }
 
 /// No layout of a case costs more, as long as the host does not spill.
@@ -144,12 +175,7 @@ fn refine(tables: &Tables, offset: f64, progress: &mut Progress) -> (Option<Path
         if let Some((mut path, cost)) = filled.best
             && best.as_ref().is_none_or(|(_, known)| cost < *known)
         {
-            tidy(&tables.case, &mut path);
-            let placement = Placement::grouped(tables.case.pricer.problem, tables.case.choices(&path));
-            // A layout that is better only by rounding does not displace the runtime's own.
-            if tables.case.pricer.problem.cost_of(&placement) < progress.cost() * (1.0 - ROUNDING) {
-                progress.offer(placement);
-            }
+            offer(&tables.case, &mut path, progress);
             best = Some((path, cost));
         }
         if slack == 0.0 {
@@ -158,6 +184,15 @@ fn refine(tables: &Tables, offset: f64, progress: &mut Progress) -> (Option<Path
         share /= REFINEMENT;
     }
     (best.map(|(path, _)| path), bound)
+}
+
+fn offer(case: &Case, path: &mut Path, progress: &mut Progress) {
+    tidy(case, path);
+    let placement = Placement::grouped(case.pricer.problem, case.choices(path));
+    // A layout that is better only by rounding does not displace the runtime's own.
+    if case.pricer.problem.cost_of(&placement) < progress.cost() * (1.0 - ROUNDING) {
+        progress.offer(placement);
+    }
 }
 
 /// Lets layers that are alike swap their ways, so that the first on each card leave most to the host. A layout is then

@@ -76,13 +76,7 @@ impl<'a> Pricer<'a> {
         } else if from == to {
             return 0.0;
         }
-        let mut cost = self.launch(OpIndex::new(position), to);
-        for &id in &self.tensors[OpIndex::new(position - 1)] {
-            if self.problem.readers[id].iter().any(|reader| reader.index() == position) {
-                cost += self.problem.travel_time(&self.problem.tensors[id], from, to);
-            }
-        }
-        cost
+        self.problem.step_into(OpIndex::new(position), &self.tensors[OpIndex::new(position - 1)], from, to)
     }
 
     /// All that ops in a row cost, but for the steps into them and out of them.
