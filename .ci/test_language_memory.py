@@ -37,6 +37,10 @@ def on_cards(rooms):
     return ["-c", "rtx-3090", *(f"--set={each}" for each in settings)]
 
 
+def layers(plan):
+    return int(plan["ops"][-3]["name"].split(".")[1]) + 1
+
+
 def cases(model, count):
     """Cards that hold from a third of the model to more than all of it, and a context."""
     for seed in range(count):
@@ -62,11 +66,11 @@ def test_a_plan_fits_and_takes_the_memory_that_it_says(model, servers):
             )
             assert buffer >= own["compute"], flags
             assert device is host or buffer - own["compute"] <= max(128, 0.02 * sum(own.values())), flags
-        # Where the host still has layers' weights, every card of some size is of use.
+        # Where the host still has layers' weights, every card of some size is of use. A layer's cache moves only whole.
         if sum(op["device"] == "CPU" for op in plan["ops"]) > 20:
-            assert all(
-                sum(own.values()) >= 0.88 * room for own, room in zip(true[:-1], rooms, strict=True) if room > 1500
-            ), flags
+            layer_cache = sum(own["cache"] for own in true) / layers(plan)
+            for own, room in zip(true[:-1], rooms, strict=True):
+                assert room <= 1500 or room - sum(own.values()) <= max(0.12 * room, layer_cache), flags
 
 
 def test_the_baseline_is_what_fit_does(model, servers):
@@ -77,5 +81,5 @@ def test_the_baseline_is_what_fit_does(model, servers):
         true = llama_judge.memory(model, addresses, llama_judge.fit(model, addresses, context, rooms))
         # opplace's buffers are a little larger, which can cost each card one layer.
         held = [each["weights"] + each["cache"] for each in true]
-        layer = sum(held) / int(plan["ops"][-3]["name"].split(".")[1])
+        layer = sum(held) / layers(plan)
         assert own[-1]["weights"] + own[-1]["cache"] == pytest.approx(held[-1], abs=len(rooms) * (layer + 150))

@@ -61,7 +61,7 @@ def test_tuning_keeps_flags_that_fit_and_run(converted, rooms, tmp_path):
 
 
 def test_transformers_loads_the_map_and_accelerate_would_give_the_baseline(smollm2):
-    room = 170_000_000
+    room = 175_000_000
     # A context so short that the cache leaves accelerate's own layout as it is.
     settings = ["-c", "rtx-3060", "--set=devices.GPU.reserve=0", f"--set=devices.GPU.memory={room}", "--context=8"]
     device_map = place(smollm2, *settings, "--set=devices.CPU.scale=50")["device_map"]

@@ -63,7 +63,6 @@ pub fn fit_layout(served: &Served, machine: &Machine, gauge: Gauge) -> Layout {
     if served.model.layers.iter().any(|layer| layer.has_experts()) && fit.slots[0].core > 0 {
         fit.bring_experts_back();
     }
-    fit.keep_followers();
     fit.layout()
 }
 
@@ -100,11 +99,15 @@ impl Fit<'_> {
         fits
     }
 
-    /// `--fit` does not know that some layers have to be with the one before, so its nearest layout that does stands
-    /// in.
+    /// Whether a layer has to be with the one before. `--fit` does not know that, so its nearest layout that has them
+    /// together stands in.
+    fn follows(&self, layer: usize) -> bool {
+        self.served.model.layers.get(layer).is_some_and(|layer| layer.follows)
+    }
+
     fn keep_followers(&mut self) {
-        for (number, layer) in self.served.model.layers.iter().enumerate() {
-            if layer.follows && self.slots[number].core != self.slots[number - 1].core {
+        for number in 1..self.slots.len() {
+            if self.follows(number) {
                 self.slots[number].core = self.slots[number - 1].core;
             }
         }
@@ -140,6 +143,10 @@ impl Fit<'_> {
                 }
                 left -= 1;
             }
+            if self.follows(left) {
+                self.slots[left] = Slot::default();
+                left += 1;
+            }
         }
     }
 
@@ -152,8 +159,16 @@ impl Fit<'_> {
             if next == layers || self.slots[next].core < core {
                 break;
             }
+            let before = self.slots.clone();
             while next < layers && self.try_slot(next, Slot { core, ..Slot::default() }, &[core]) {
                 next += 1;
+            }
+            if self.follows(next) && self.slots[next].core != self.slots[next - 1].core {
+                next -= 1;
+                self.slots[next] = before[next];
+            }
+            if self.follows(next + 1) && self.slots[next + 1].core != core {
+                continue;
             }
             let elsewhere = if core + 1 < self.line.len() { core + 1 } else { 0 };
             let parts: [&[Role]; 3] =
@@ -172,28 +187,33 @@ impl Fit<'_> {
     }
 }
 
-/// What `infer_auto_device_map` does: it fills the cards in order and then the host, and keeps room for one block on
-/// the first.
+/// What `infer_auto_device_map` does: it fills the cards in order and then the host, and keeps room on the first for
+/// the largest module that is still to come.
 ///
 /// It leaves no room for the cache. So this is its layout for the most memory that a user could tell it of, and still
 /// have the request fit.
 pub fn accelerate_layout(served: &Served, machine: &Machine, gauge: Gauge) -> Option<Layout> {
     let cards: Vec<DeviceId> = machine.cards().collect();
     let first_card = *cards.first()?;
-    let largest = served.steps.iter().map(|step| step.weights).fold(0.0, f64::max);
+    // For each step, the most weights that a later one has of its own.
+    let mut largest_later = vec![0.0; served.steps.len()];
+    for (position, step) in served.steps.iter().enumerate().skip(1).rev() {
+        let own = if step.role == Role::Head && served.model.is_tied { 0.0 } else { step.weights };
+        largest_later[position - 1] = f64::max(own, largest_later[position]);
+    }
     for margin in 0..=MARGINS {
-        let room = |card: DeviceId| {
+        let room = |card: DeviceId, largest: f64| {
             let told = machine.devices[card].memory.unwrap_or(f64::MAX) * (1.0 - margin as f64 / MARGINS as f64);
             if card == first_card { told - largest } else { told }
         };
         let mut layout = Layout::default();
         let mut remaining = cards.iter().copied().peekable();
         let mut used = 0.0;
-        for step in &served.steps {
+        for (step, &largest) in served.steps.iter().zip(&largest_later) {
             let device = match step.role {
                 Role::Head if served.model.is_tied => layout[Default::default()],
                 Role::Embedding | Role::Projection | Role::Head => {
-                    while remaining.next_if(|&card| used + step.weights > room(card)).is_some() {
+                    while remaining.next_if(|&card| used + step.weights > room(card, largest)).is_some() {
                         used = 0.0;
                     }
                     used += step.weights;

@@ -18,7 +18,7 @@ use crate::cli::values::{Pair, duration, first_pair};
 #[command(after_help = examples(&[
     "opplace tune model.onnx -o tuned",
     "opplace tune model.onnx --inputs inputs.npz --on CPU=cpu --on GPU=cuda --set devices.GPU.memory=2GiB -o tuned",
-    "opplace tune model.gguf --context 16384 -o tuned -- -t 8",
+    "opplace tune model.gguf --context 16384 -o flags -- -t 8",
     "opplace tune -o machine",
 ]))]
 pub struct Tune {

@@ -194,7 +194,12 @@ impl Basis {
             serving.other_micro_batches(borrows && needs_the_host).filter(|_| serving.micro_batch.is_none()).collect();
         let others: Vec<Priced> =
             sizes.into_par_iter().map(|size| price(size, Mode::Plain)).collect::<Result<_, _>>()?;
-        let first = match pipeline_for(&layout) {
+        // llama.cpp does without overlapping where it has no memory for that.
+        let has_room = |pipelined: &&Priced| {
+            let needed = gauge(pipelined.problem(), &layout);
+            machine.cards().all(|card| machine.devices[card].memory.is_none_or(|memory| needed[card] <= memory))
+        };
+        let first = match pipeline_for(&layout).filter(has_room) {
             Some(pipelined) => vec![
                 self.price_served(pipelined.language().clone().overlapped(&layout))?.with_usual(&layout),
                 plain.clone(),
