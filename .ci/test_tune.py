@@ -4,7 +4,9 @@ import json
 
 import numpy as np
 import onnx_models
+import openvino
 import pytest
+from ai_edge_litert.interpreter import Interpreter
 from conftest import MODELS
 from test_back_ends import assert_nodes_ran_as_planned, assert_same_outputs, sentence, sessions  # noqa: F401
 
@@ -37,9 +39,26 @@ def test_a_voice_gets_its_sizes_from_the_inputs(piper):
     assert "onnx.Conv, " in tuning.cost_model.read_text().partition("fuses:")[2]
 
 
-def test_a_back_end_with_other_results_is_dropped():
-    tuning = opplace.tune(MODELS / "resnet8_int8.tflite", "tuned", on={"CPU": "cpu", "OV": "openvino"})
-    assert [each.name for each in tuning.candidates if "something else" in (each.failure or "")] == ["OV alone"]
+def test_a_back_end_is_dropped_only_for_other_results():
+    """On some processors, OpenVINO gets this model wrong."""
+    model = MODELS / "resnet8_int8.tflite"
+    interpreter = Interpreter(str(model))
+    (given,) = interpreter.get_input_details()
+    x = np.random.default_rng(0).integers(-128, 127, given["shape"]).astype(np.int8)
+    interpreter.allocate_tensors()
+    interpreter.set_tensor(given["index"], x)
+    interpreter.invoke()
+    true = interpreter.get_tensor(interpreter.get_output_details()[0]["index"]).astype(int)
+    steps = np.abs(openvino.compile_model(str(model), "CPU")(x)[0] - true).max()
+
+    tuning = opplace.tune(model, "tuned", on={"CPU": "cpu", "OV": "openvino"}, inputs={given["name"]: x})
+    dropped = [each.name for each in tuning.candidates if "something else" in (each.failure or "")]
+    if steps <= 1:
+        assert dropped == []
+    elif steps > 128:
+        assert dropped == ["OV alone"]
+    else:
+        pytest.skip("OpenVINO is neither plainly right nor plainly wrong on this processor")
 
 
 def test_the_machines_cost_model_prices_a_model_in_full(minilm):
