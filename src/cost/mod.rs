@@ -29,6 +29,6 @@ pub use rewriting::{Rewriting, Rewritten};
 pub use rules::{Matcher, Rule, Rules};
 pub use typing::{Mode, converted_type, implied_type, modes};
 pub use units::{
-    Dimension, checked, parse_number, parse_quantity, scan_literal, scan_number, show_bytes, show_energy, show_rate,
-    show_time,
+    Dimension, MIB, checked, parse_number, parse_quantity, scan_literal, scan_number, show_bytes, show_energy,
+    show_rate, show_time,
 };

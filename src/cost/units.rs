@@ -9,6 +9,7 @@ pub const MAX_QUANTITY: f64 = 1e24;
 const MICROSECONDS_PER_SECOND: f64 = 1e6;
 /// The share by which the product of a number and its unit may be off.
 const ROUNDING: f64 = 1e-14;
+pub const MIB: f64 = (1 << 20) as f64;
 
 /// The powers of time, bytes, flops and watts in a quantity.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

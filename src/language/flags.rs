@@ -11,7 +11,7 @@ use super::{DEFAULT_MICRO_BATCH, Layout, Mode, Role, Served, is_pipelined};
 use crate::cost::CostModel;
 
 /// llama.cpp's own, which no micro-batch may be over.
-const DEFAULT_BATCH: u64 = 2048;
+pub const DEFAULT_BATCH: u64 = 2048;
 const DEFAULT_BUFFER: &str = "CUDA{}";
 /// Any override keeps cards from overlapping, and so from keeping four copies of their inputs. This one matches no
 /// tensor.

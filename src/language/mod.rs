@@ -27,11 +27,11 @@ pub use opplace_solver::problem::Runtime;
 use opplace_solver::problem::{DeviceId, OpIndex};
 
 pub use self::device_map::device_map;
-pub use self::flags::llama_cpp_flags;
+pub use self::flags::{DEFAULT_BATCH, llama_cpp_flags};
 pub use self::program::Served;
 pub use self::request::{DEFAULT_MICRO_BATCH, LENDING_BATCH, Mode, Serving, Setup};
 pub use self::steps::Step;
-pub use self::usual::{accelerate_layout, fit_layout, is_pipelined};
+pub use self::usual::{accelerate_layout, fit_layout, fits_the_cards, is_pipelined};
 
 pub type Layout = IdVec<OpIndex, DeviceId>;
 

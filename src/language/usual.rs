@@ -24,6 +24,11 @@ pub fn is_pipelined(served: &Served, machine: &Machine, layout: &Layout) -> bool
     is_whole && machine.cards().count() > 1
 }
 
+/// Whether each card has the bytes that are needed of it.
+pub fn fits_the_cards(machine: &Machine, needed: &IdVec<DeviceId, f64>) -> bool {
+    machine.cards().all(|card| machine.devices[card].memory.is_none_or(|memory| needed[card] <= memory))
+}
+
 /// One layer, as `--fit` sees it. Devices go by their places in the line.
 #[derive(Clone, Copy, Default)]
 struct Slot {
@@ -224,8 +229,7 @@ pub fn accelerate_layout(served: &Served, machine: &Machine, gauge: Gauge) -> Op
             layout.push(device);
         }
         let layout = with_host_blocks_first(served, machine, layout);
-        let needed = gauge(&layout);
-        if cards.iter().all(|&card| machine.devices[card].memory.is_none_or(|memory| needed[card] <= memory)) {
+        if fits_the_cards(machine, &gauge(&layout)) {
             return Some(layout);
         }
     }

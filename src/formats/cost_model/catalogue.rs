@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use opplace_graph::source::{Diagnostic, Fallible, SourceFile, did_you_mean, setting};
 use opplace_solver::problem::Machine;
 
+use crate::cost::MIB;
 use crate::cost::scan_literal;
 use crate::formats::document::{Document, Node, Syntax};
 
@@ -20,7 +21,6 @@ const UNIFIED_SHARE: f64 = 0.7;
 const PCIE_SHARE: f64 = 0.6;
 /// The share of a unified memory's bandwidth that the CPU's cores can ask for.
 const UNIFIED_HOST_SHARE: f64 = 0.6;
-const MIB: f64 = (1 << 20) as f64;
 
 /// Each parameter of the rules, the card's key that gives it, and whether the maker has published that.
 const CARD_PARAMETERS: [(&str, &str, bool); 7] = [

@@ -8,12 +8,12 @@ use opplace_graph::source::{Diagnostic, Fallible, SourceFile};
 use sysinfo::{CpuRefreshKind, MemoryRefreshKind, RefreshKind, System};
 
 use super::catalogue::{Build, Card, Part};
+use crate::cost::MIB;
 
 /// The name of the cost model of this machine.
 pub const AUTO: &str = "auto";
 /// A card that the catalogue lacks is taken to be as quick as this one.
 const STAND_IN: &str = "rtx-4070";
-const MIB: f64 = (1 << 20) as f64;
 
 /// It is read once, so that all the prices of one command rest on the same free memory.
 pub fn cost_model() -> Fallible<String> {

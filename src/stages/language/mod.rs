@@ -20,7 +20,7 @@ use crate::formats::record::Record;
 use crate::goal::Objective;
 use crate::language::{
     DEFAULT_MICRO_BATCH, LanguageModel, Layout, Mode, Runtime, Served, Serving, Setup, accelerate_layout, fit_layout,
-    is_pipelined,
+    fits_the_cards, is_pipelined,
 };
 
 /// More would take long to lay out, and no runtime takes them.
@@ -195,10 +195,7 @@ impl Basis {
         let others: Vec<Priced> =
             sizes.into_par_iter().map(|size| price(size, Mode::Plain)).collect::<Result<_, _>>()?;
         // llama.cpp does without overlapping where it has no memory for that.
-        let has_room = |pipelined: &&Priced| {
-            let needed = gauge(pipelined.problem(), &layout);
-            machine.cards().all(|card| machine.devices[card].memory.is_none_or(|memory| needed[card] <= memory))
-        };
+        let has_room = |pipelined: &&Priced| fits_the_cards(machine, &gauge(pipelined.problem(), &layout));
         let first = match pipeline_for(&layout).filter(has_room) {
             Some(pipelined) => vec![
                 self.price_served(pipelined.language().clone().overlapped(&layout))?.with_usual(&layout),

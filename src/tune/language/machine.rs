@@ -3,8 +3,8 @@
 use opplace_graph::source::{Diagnostic, Error, plural};
 use serde_json::{Map, Value, json};
 
-use super::tools::{Listed, MIB};
-use crate::cost::{Format, show_rate};
+use super::tools::Listed;
+use crate::cost::{Format, MIB, show_rate};
 use crate::formats::cost_model::{self, WRITTEN_BY};
 use crate::formats::document::{Syntax, Writer};
 use crate::settings::{Costs, Pricing};

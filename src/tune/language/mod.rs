@@ -17,16 +17,16 @@ use self::fit::{Fit, Run};
 use self::machine::Machine;
 use self::race::{Entrant, Lengths, quickest, race};
 use self::survey::Survey;
-use self::tools::{MIB, Tools};
+use self::tools::Tools;
 use super::clock::Clock;
 use super::lab::interrupted;
 use super::{Candidate, TuneOptions, Tuning};
-use crate::cost::show_bytes;
+use crate::cost::{MIB, show_bytes};
 use crate::formats::gguf::Gguf;
 use crate::formats::manifest::COST_MODEL;
 use crate::formats::pieces::File;
 use crate::input::Input;
-use crate::language::Serving;
+use crate::language::{DEFAULT_BATCH, Serving};
 use crate::output::{Scratch, check_folder, write_files, write_folder};
 use crate::settings::{Costs, Pricing, Request};
 use crate::stages::{Model, Plan};
@@ -163,7 +163,7 @@ impl Tuner<'_> {
             "1".into(),
         ];
         if let Some(size) = self.serving.micro_batch {
-            given.extend(["-b".into(), size.max(2048).to_string(), "-ub".into(), size.to_string()]);
+            given.extend(["-b".into(), size.max(DEFAULT_BATCH).to_string(), "-ub".into(), size.to_string()]);
         }
         if let Some(element) = self.serving.cache_type {
             given.extend(["-ctk", element.name, "-ctv", element.name].map(String::from));

@@ -10,12 +10,12 @@ use opplace_graph::source::{Diagnostic, Fallible};
 use regex_lite::Regex;
 use serde::Deserialize;
 
+use crate::cost::MIB;
 use crate::output::{Scratch, read_lossily};
 use crate::tune::clock::Clock;
 
 const BENCH: &str = "llama-bench";
 const FIT: &str = "llama-fit-params";
-pub const MIB: f64 = (1 << 20) as f64;
 /// The seconds that a tool gets beyond ten times what is expected, since it may first load a large model from a slow
 /// disk.
 const LOADING_PATIENCE: f64 = 300.0;
