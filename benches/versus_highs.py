@@ -2,13 +2,14 @@
 
     cargo build --release
     pip install highspy
-    python benches/versus_highs.py [SUITE...] [--seeds 3]
+    python benches/versus_highs.py [SUITE...] [--seeds 10]
 
 The run fails if either solver's bound is above the other's answer.
 """
 
 import argparse
 import json
+import math
 import shlex
 import statistics
 import subprocess
@@ -65,8 +66,8 @@ def measure(case: Case, seed: int, opplace: Path, peer: list[str], folder: Path)
     run([opplace, "generate", case.family, "--ops", case.ops, "--seed", seed, *settings, "-o", scenario])
     runs = [run([opplace, "place", scenario, "--json"]) for _ in range(REPEATS)]
     ours, theirs = json.loads(runs[0][0]), json.loads(run([*peer, scenario, "--gap", case.gap])[0])
-    if max(ours["lower_bound"], theirs["lower_bound"]) > min(ours["cost"], theirs["cost"]) * (1 + 1e-6):
-        sys.exit(f"{case}, seed {seed}: we have {ours['lower_bound']} to {ours['cost']}, but the peer has {theirs}")
+    if max(ours["lower_bound"], theirs["lower_bound"]) > min(ours["cost"], theirs["cost"] or math.inf) * (1 + 1e-6):
+        sys.exit(f"{case}, seed {seed}: we have {ours['lower_bound']} to {ours['cost']}, but the peer disagrees")
     return statistics.median(seconds for _, seconds in runs), theirs["seconds"], 1 - ours["lower_bound"] / ours["cost"]
 
 
@@ -86,13 +87,13 @@ def rows(cases: list[Case], seeds: int, opplace: Path, peer: list[str]) -> Itera
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("suites", nargs="*", default=list(SUITES), help=f"any of {', '.join(SUITES)}")
-    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--seeds", type=int, default=10)
     parser.add_argument("--opplace", type=Path, default=HERE.parent / "target/release/opplace")
     parser.add_argument(
         "--peer",
         type=shlex.split,
-        default=[sys.executable, str(HERE / "highs_model.py")],
-        help="another command with the arguments and output of highs_model.py",
+        default=[sys.executable, str(HERE / "peer.py")],
+        help="another command with the arguments and output of peer.py",
     )
     arguments = parser.parse_args()
     cases = [case for suite in arguments.suites for case in SUITES[suite]]

@@ -95,7 +95,7 @@ pub use self::analysis::sweep::SweepRange;
 pub use self::analysis::variants::Variants;
 pub use self::api::{
     Extra, Generated, Job, Placed, Verdict, Violation, built_in_cost_model, calibrate, compare, describe_cost_models,
-    device_names_json, named_cost_model, parse_time, tpu_clusters, tune, verify,
+    device_names_json, named_cost_model, parse_size, parse_time, tpu_clusters, tune, verify,
 };
 pub use self::cost::parse_number;
 pub use self::export::{ExportOptions, Form};

@@ -233,3 +233,4 @@ class Checked:
         self.gap = get("gap", _share)
         self.time_limit = get("time_limit", seconds)
         self.work_limit = get("work_limit", _count)
+        self.memory_limit = get("memory_limit", _count)

@@ -37,8 +37,9 @@ def place(
     or a dict, and takes the place of a scenario's own. Under energy, `trade_off` adds the curve between latency and
     energy. With `keep_weights`, the plan's MLIR has the data of large constants.
 
-    The other keywords are `objective`, `contiguous`, `max_latency`, `solver`, `gap`, `time_limit`, `work_limit`, `set`,
-    `dims`, `shapes`, `shapes_from`, `trips`, `probabilities`, `partial`, `pin_given` and `soft_placement`.
+    The other keywords are `objective`, `contiguous`, `max_latency`, `solver`, `gap`, `time_limit`, `work_limit`,
+    `memory_limit`, `set`, `dims`, `shapes`, `shapes_from`, `trips`, `probabilities`, `partial`, `pin_given` and
+    `soft_placement`.
     """
     checked = Checked(settings, Placing, cost_model)
     options = flag("trade_off", trade_off), flag("keep_weights", keep_weights)

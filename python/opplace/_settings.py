@@ -32,9 +32,11 @@ class SearchLimits(TypedDict, total=False):
     gap: float | None
     """Once the answer is proved within this share of the optimum. The default is 0.001."""
     time_limit: float | timedelta | None
-    """After so many seconds. The default is 10."""
+    """So many seconds after the model is read, the whole call ends. By default each search has 10."""
     work_limit: int | None
     """After so many table entries, which is the same point on every machine."""
+    memory_limit: int | None
+    """Before a search takes more than so many bytes, beside the graph's own. The default is 1 GiB."""
 
 
 class Sizing(TypedDict, total=False):

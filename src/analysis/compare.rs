@@ -1,9 +1,10 @@
 //! Places inputs under several cost models, objectives and solvers, and lays each answer on the other variants.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
+
 use opplace_graph::source::{Diagnostic, Error, ErrorKind, setting};
 use opplace_solver::solve::SearchOptions;
 
-use super::is_cancelled;
 use super::parallel::in_parallel;
 use super::robust::{Contender, Robust, least_regret};
 use super::sweep::{Sweep, SweepRange};
@@ -11,6 +12,11 @@ use super::variants::{Variant, Variants, distinct};
 use crate::formats::placement::Saved;
 use crate::input::Input;
 use crate::stages::{Model, Move, Plan, Priced};
+
+/// Shares of the time to a deadline: for all the rows where the least regret is still to be found, and for a row's own plan
+/// where its sweep is.
+const ROWS_SHARE: f64 = 0.5;
+const OWN_SHARE: f64 = 0.2;
 
 /// Inputs placed side by side, with what each answer costs under the other variants. It prints as tables.
 pub struct Comparison {
@@ -85,21 +91,24 @@ pub fn compare(inputs: &[Input], variants: &Variants, search: &SearchOptions) ->
                 .into());
         }
     }
+    let workers = rayon::current_num_threads();
+    let for_rows = search.for_share(if variants.robust { ROWS_SHARE } else { 1.0 });
+    let rows_left = AtomicUsize::new(priced.len());
     let rows = all(in_parallel(priced, |(model, variant, priced)| {
-        Row::place(model, variant, priced, variants.sweep.as_ref(), search)
+        let turns_left = rows_left.fetch_sub(1, Ordering::Relaxed).div_ceil(workers);
+        Row::place(model, variant, priced, variants.sweep.as_ref(), &for_rows.for_share(1.0 / turns_left as f64))
     }))?;
-
     let mut rows = rows.into_iter();
     let mut comparison = Comparison { inputs: Vec::new() };
-    for input in &inputs {
+    for (place, input) in inputs.iter().enumerate() {
         let rows = rows.by_ref().take(each.len()).collect();
         let mut compared =
             Compared { name: input.name(), rows, regrets: Vec::new(), robust: Vec::new(), was_cancelled: false };
         compared.regrets = compared.all_regrets(&saved);
         if variants.robust {
-            compared.robust = compared.robust_answers(search);
+            compared.robust = compared.robust_answers(&search.for_share(1.0 / (inputs.len() - place) as f64));
         }
-        compared.was_cancelled = is_cancelled(search);
+        compared.was_cancelled = search.observer.interrupt.load(Ordering::Relaxed);
         comparison.inputs.push(compared);
     }
     Ok(comparison)
@@ -147,7 +156,10 @@ impl Compared {
                 }
             }
             if !contenders.is_empty() {
-                let found = least_regret(&contenders, search);
+                let found = least_regret(
+                    &contenders,
+                    &search.for_share(rows.len() as f64 / (self.rows.len() - first_row) as f64),
+                );
                 let name = format!("least regret in {}", rows[0].priced.record.goal.objective.name());
                 let regrets = found.best.as_ref().map(|(placement, _)| self.regrets_of(&name, placement));
                 answers.push(RobustAnswer { row: first_row, found, regrets: regrets.unwrap_or_default() });
@@ -189,12 +201,11 @@ impl Row {
     ) -> Result<Self, Error> {
         let search = SearchOptions { solver: variant.solver, ..search.clone() };
         let is_suited = variant.solver.suits(priced.problem().goal);
-        let sweep = match range {
-            Some(range) if is_suited => Some(Sweep::run(range, model, &variant.pricing, &search)?),
-            _ => None,
-        };
+        let range = range.filter(|_| is_suited);
+        let placed = priced.place(&search.for_share(if range.is_some() { OWN_SHARE } else { 1.0 }));
+        let sweep = range.map(|range| Sweep::run(range, model, &variant.pricing, &search)).transpose()?;
         let variant = variant.clone();
-        match priced.place(&search) {
+        match placed {
             Ok(plan) => Ok(Self { variant, priced: plan.priced.clone(), outcome: Ok(plan), sweep }),
             Err(error) if error.kind() == ErrorKind::BadInput && is_suited => Err(error),
             Err(error) => {

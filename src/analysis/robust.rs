@@ -12,7 +12,6 @@ use opplace_solver::problem::{Choice, OpIndex, Problem};
 use opplace_solver::solve::{Observer, Outcome, SearchOptions, Solver, solve};
 use ordered_float::OrderedFloat;
 
-use super::is_cancelled;
 use crate::device::DeviceName;
 use crate::formats::placement::Saved;
 use crate::stages::Priced;
@@ -67,10 +66,10 @@ pub fn least_regret(contenders: &[Contender], search: &SearchOptions) -> Robust 
     let mut best = None;
     let mut best_regret = f64::INFINITY;
     for _ in 0..MAX_NODES {
-        let time_left = search.time_limit.saturating_sub(started.elapsed());
+        let time_left = search.time_limit.saturating_sub(started.elapsed()).min(search.time_to_deadline());
         let Some(node) = open.first_entry() else { break };
         let (OrderedFloat(mut bound), _) = *node.key();
-        if bound >= best_regret - search.gap || time_left.is_zero() || is_cancelled(search) {
+        if bound >= best_regret - search.gap || time_left.is_zero() || search.is_over() {
             break;
         }
         let decisions = node.remove();

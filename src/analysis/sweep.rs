@@ -5,7 +5,6 @@ use std::sync::Arc;
 use opplace_graph::source::{Diagnostic, Error, ErrorKind};
 use opplace_solver::solve::SearchOptions;
 
-use super::is_cancelled;
 use crate::cost::{parse_quantity, scan_literal, scan_number};
 use crate::formats::placement::Saved;
 use crate::settings::{Override, Pricing};
@@ -17,6 +16,8 @@ const STEPS: usize = 16;
 const PRECISION: f64 = 1e-5;
 /// The most intervals that are searched for a break point.
 const MAX_INTERVALS: usize = 100;
+/// However many samples have been taken, one more leaves time for this many.
+const LEAST_SAMPLES_LEFT: usize = 6;
 /// Steps are by ratio once the range's ends are further apart than this ratio.
 const LOGARITHMIC_RATIO: f64 = 16.0;
 
@@ -124,16 +125,18 @@ impl Sweep {
         let is_sampled = model.language_model.is_some() && !range.is_whole;
         let sweep =
             Self { range: range.clone(), curve: Vec::new(), breaks: Vec::new(), is_cut_short: false, is_sampled };
-        let mut sweeper = Sweeper { sweep, model, base, search, intervals: 0 };
-        let mut low = sweeper.sample(values[0], None)?;
-        for &value in &values[1..] {
-            if is_cancelled(search) {
+        let mut sweeper = Sweeper { sweep, model, base, search, intervals: 0, samples_left: 2 * values.len() };
+        // The whole range comes before any break point, in case that time runs out.
+        let mut samples: Vec<Sample> = Vec::new();
+        for &value in &values {
+            if !samples.is_empty() && search.is_over() {
                 sweeper.sweep.is_cut_short = true;
                 break;
             }
-            let high = sweeper.sample(value, Some(&low))?;
-            sweeper.find_breaks(&low, &high)?;
-            low = high;
+            samples.push(sweeper.sample(value, samples.last())?);
+        }
+        for [low, high] in samples.array_windows() {
+            sweeper.find_breaks(low, high)?;
         }
         let mut sweep = sweeper.sweep;
         sweep.curve.sort_by(|a, b| a.value.total_cmp(&b.value));
@@ -148,13 +151,18 @@ struct Sweeper<'a> {
     base: &'a Pricing,
     search: &'a SearchOptions,
     intervals: usize,
+    /// How many more samples the time to a deadline is divided among. As many are reckoned for the break points as for
+    /// the range.
+    samples_left: usize,
 }
 
 impl Sweeper<'_> {
     /// A neighbour's placement stays while it is within the gap, so that a tie is no change.
     fn sample(&mut self, value: f64, neighbour: Option<&Sample>) -> Result<Sample, Error> {
         let priced = self.sweep.range.price_at(value, self.model, self.base)?;
-        let mut sample = match priced.place(self.search) {
+        let search = self.search.for_share(1.0 / self.samples_left as f64);
+        self.samples_left = (self.samples_left - 1).max(LEAST_SAMPLES_LEFT);
+        let mut sample = match priced.place(&search) {
             Ok(plan) => Sample {
                 value,
                 cost: plan.solution.cost,
@@ -180,7 +188,7 @@ impl Sweeper<'_> {
         if low.has_placement_of(high) || self.sweep.is_sampled {
             return Ok(());
         }
-        if self.intervals == MAX_INTERVALS || is_cancelled(self.search) {
+        if self.intervals == MAX_INTERVALS || self.search.is_over() {
             self.sweep.is_cut_short = true;
             return Ok(());
         }
@@ -188,6 +196,10 @@ impl Sweeper<'_> {
         let mut below = low.value;
         let mut above = high.value;
         while let Some(middle) = self.sweep.range.middle(below, above) {
+            if self.search.is_over() {
+                self.sweep.is_cut_short = true;
+                return Ok(());
+            }
             let priced = self.sweep.range.price_at(middle, self.model, self.base)?;
             let old = low.cost_under(&priced);
             let old_has_become_illegal = old.is_infinite() && low.placement.is_some();

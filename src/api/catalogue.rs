@@ -33,6 +33,11 @@ pub fn parse_time(text: &str) -> Result<f64, Error> {
     Ok(parse_quantity(text, Dimension::TIME)?)
 }
 
+/// A size with its unit, such as `2 GiB`, in bytes. A bare number is bytes already.
+pub fn parse_size(text: &str) -> Result<f64, Error> {
+    Ok(parse_quantity(text, Dimension::BYTES)?)
+}
+
 /// A graph of any size, made up from a seed.
 ///
 /// ```

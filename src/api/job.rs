@@ -32,6 +32,7 @@ pub struct Job {
     pricing: Pricing,
     objective: Option<String>,
     search: SearchOptions,
+    time_limit: Option<Duration>,
 }
 
 impl Job {
@@ -42,6 +43,7 @@ impl Job {
             pricing: Pricing::default(),
             objective: None,
             search: SearchOptions::default(),
+            time_limit: None,
         }
     }
 
@@ -87,9 +89,10 @@ impl Job {
         self
     }
 
-    /// Ends a search after this long, with the best answer so far. The default is ten seconds.
+    /// Ends the job this long after the model has been read, with the best answer so far. Without it, each search has
+    /// ten seconds.
     pub fn time_limit(mut self, limit: Duration) -> Self {
-        self.search.time_limit = limit;
+        self.time_limit = Some(limit);
         self
     }
 
@@ -97,6 +100,10 @@ impl Job {
     pub fn place(&self) -> Result<Placed, Error> {
         let objective = self.objective.as_deref().map(Objective::parse).transpose()?;
         let pricing = Pricing { objective, ..self.pricing.clone() };
-        Model::read(&self.input, Some(&pricing))?.into_priced(&pricing)?.place(&self.search)
+        let priced = Model::read(&self.input, Some(&pricing))?.into_priced(&pricing)?;
+        match self.time_limit {
+            Some(limit) => priced.place(&self.search.clone().within(limit)),
+            None => priced.place(&self.search),
+        }
     }
 }

@@ -15,7 +15,8 @@ mod verdict;
 
 pub use self::analyses::compare;
 pub use self::catalogue::{
-    Generated, built_in_cost_model, describe_cost_models, device_names_json, named_cost_model, parse_time, tpu_clusters,
+    Generated, built_in_cost_model, describe_cost_models, device_names_json, named_cost_model, parse_size, parse_time,
+    tpu_clusters,
 };
 pub use self::job::{Job, Placed};
 pub use self::priced::Extra;

@@ -10,7 +10,7 @@ use opplace::{
 };
 
 use super::terminal;
-use super::values::{Pair, change, count, duration, keyword, last_pair, latency, share, tokens};
+use super::values::{Pair, change, count, duration, keyword, last_pair, latency, share, size, tokens};
 
 #[derive(Args)]
 pub struct InputFlags {
@@ -175,22 +175,25 @@ pub struct SearchFlags {
     /// Stop once the answer is proved this close to the optimum
     #[arg(long, default_value = "0.1%", value_parser = share)]
     gap: f64,
-    /// Stop searching after this long; a bare number is seconds
-    #[arg(long, default_value = "10s", value_parser = duration)]
-    time_limit: Duration,
+    /// End the command this long after the input is read; a bare number is seconds [default: 10s for each search]
+    #[arg(long, value_parser = duration)]
+    time_limit: Option<Duration>,
+    /// End a search with its best answer before it takes more memory than this, beside the graph's own
+    #[arg(long, value_name = "SIZE", default_value = "1GiB", value_parser = size)]
+    memory_limit: usize,
     /// Stop searching after this many table entries, the same on every machine
     #[arg(long, value_name = "N", value_parser = count)]
     work_limit: Option<u64>,
 }
 
 impl SearchFlags {
+    /// A time limit counts from now.
     pub fn with(&self, solver: Solver) -> SearchOptions {
-        SearchOptions {
-            solver,
-            gap: self.gap,
-            time_limit: self.time_limit,
-            work_limit: self.work_limit,
-            ..SearchOptions::default()
+        let Self { gap, work_limit, memory_limit, .. } = *self;
+        let search = SearchOptions { solver, gap, work_limit, memory_limit, ..SearchOptions::default() };
+        match self.time_limit {
+            Some(limit) => search.within(limit),
+            None => search,
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use opplace::{Error, Generated, Keyword, Override, parse_number, parse_time};
+use opplace::{Error, Generated, Keyword, Override, parse_number, parse_size, parse_time};
 
 /// The two sides of `NAME=VALUE`.
 #[derive(Clone)]
@@ -22,6 +22,10 @@ pub fn keyword<K: Keyword>(text: &str) -> Result<K, String> {
 
 pub fn latency(text: &str) -> Result<f64, String> {
     plain(parse_time(text))
+}
+
+pub fn size(text: &str) -> Result<usize, String> {
+    plain(parse_size(text)).map(|bytes| bytes as usize)
 }
 
 fn pair(parts: Option<(&str, &str)>) -> Result<Pair, String> {

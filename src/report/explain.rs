@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::io::{Result, Write};
 
 use opplace_graph::source::setting;
-use opplace_solver::problem::OpIndex;
+use opplace_solver::problem::{DeviceId, OpIndex};
 use serde_json::json;
 
 use super::json::Lines;
@@ -26,12 +26,12 @@ pub const BLOCKER_NOTE: &str =
 
 pub fn explanation_notes(explanation: &Explanation) -> Vec<String> {
     let mut notes = plan_notes(&explanation.plan);
-    if !explanation.blockers.is_empty() {
+    if explanation.blockers.iter().any(|blocker| blocker.saving.is_some()) {
         notes.push(BLOCKER_NOTE.into());
     }
     if explanation.is_cut_short {
         notes.push(format!(
-            "time ran out, so the cheaper ops' prices are only bounds; raise `{}`, or ask with `{}`",
+            "the cheaper ops' prices are only bounds; to have more worked out, give a longer `{}`, or ask with `{}`",
             setting("time_limit"),
             setting("ops")
         ));
@@ -74,18 +74,52 @@ pub fn explanation_text(explanation: &Explanation) -> String {
     format!("{}\n{tables}{}", title(plan), footnotes(&explanation_notes(explanation)))
 }
 
+/// What to call the devices of one of an op's alternatives.
+pub fn devices_name(explanation: &Explanation, op: OpIndex, alternative: &Alternative) -> String {
+    let cost_model = &explanation.plan.priced.cost_model;
+    let kind = cost_model.kind(alternative.device);
+    let is_own_kind = kind.instances.contains(&explanation.plan.placement().choices[op].device);
+    let ids = explanation.devices_of(op, alternative);
+    let count = ids.clone().count();
+    if count == 1 || count + usize::from(is_own_kind) < kind.instances.len() {
+        ids.map(|id| cost_model.machine.devices[id].name.as_str()).collect::<Vec<_>>().join(", ")
+    } else {
+        format!("{} {}", if is_own_kind { "another" } else { "any" }, kind.name)
+    }
+}
+
+/// The ops of one device that are kept off another for one reason.
+struct Tally<'a> {
+    count: usize,
+    first: OpIndex,
+    alternative: &'a Alternative,
+    /// Whether the cause is written in the same place for all of them.
+    has_one_place: bool,
+}
+
 fn by_reason(plan: &Plan, explanation: &Explanation) -> Table {
     let devices = &plan.priced.cost_model.machine.devices;
-    let mut counts = BTreeMap::<_, usize>::new();
+    let place = |each: &Alternative| each.cause.span.as_ref().map(|span| span.position.clone());
+    let mut tallies = BTreeMap::new();
     for (op, each) in explanation.alternatives.pairs() {
-        let detail =
-            if matches!(each.reason, Reason::Pinned | Reason::Tied) { String::new() } else { each.cause.to_string() };
-        *counts.entry((plan.placement().choices[op].device, each.device, each.reason, detail)).or_default() += 1;
+        let own = plan.placement().choices[op].device;
+        // That an op could as well be on a like device is no news.
+        if each.reason == Reason::Equal && devices[own].kind == devices[each.device].kind {
+            continue;
+        }
+        let detail = if matches!(each.reason, Reason::Pinned | Reason::Tied) { "" } else { each.cause.text.as_str() };
+        let new = Tally { count: 0, first: op, alternative: each, has_one_place: true };
+        let tally = tallies.entry((own, each.group, each.reason, detail)).or_insert(new);
+        tally.count += 1;
+        tally.has_one_place &= place(each) == place(tally.alternative);
     }
     let mut table = Table::new("><<<<");
     table.row(&["ops", "on", "not on", "because", ""]);
-    for ((own, other, reason, detail), count) in counts {
-        table.row(&[&count.to_string(), &devices[own].name, &devices[other].name, reason.name(), &detail]);
+    for ((own, _, reason, detail), Tally { count, first, alternative, has_one_place }) in tallies {
+        let detail =
+            if has_one_place && !detail.is_empty() { alternative.cause.to_string() } else { detail.to_owned() };
+        let other = devices_name(explanation, first, alternative);
+        table.row(&[&count.to_string(), &devices[own].name, &other, reason.name(), &detail]);
     }
     table
 }
@@ -124,7 +158,7 @@ fn by_op(plan: &Plan, explanation: &Explanation) -> Table {
             table.row(&[
                 "",
                 "",
-                &devices[each.device].name,
+                &devices_name(explanation, index, each),
                 &cost,
                 each.reason.name(),
                 &penalty,
@@ -139,8 +173,8 @@ fn blockers(plan: &Plan, blockers: &[Blocker]) -> Table {
     let mut table = Table::new("<<>>>");
     table.row(&["blocker", "on", "ops", "would save", ""]);
     for Blocker { kind, device, ops, saving } in blockers {
-        let saved = plan.priced.units().cost(*saving);
-        let share = format!("{:.0}%", 100.0 * saving / plan.solution.cost);
+        let saved = saving.map_or("not worked out".into(), |saving| plan.priced.units().cost(saving));
+        let share = saving.map(|saving| format!("{:.0}%", 100.0 * saving / plan.solution.cost)).unwrap_or_default();
         table.row(&[
             kind.as_deref().unwrap_or("all that it lacks"),
             &plan.priced.cost_model.kind(*device).name,
@@ -191,9 +225,9 @@ pub fn explanation_json(explanation: &Explanation, out: &mut impl Write) -> Resu
     let entry = |&index: &OpIndex| {
         let op = priced.op(index);
         let own = solution.placement.choices[index];
-        let alternative = |each: &Alternative| {
+        let alternative = |(device, each): (DeviceId, &Alternative)| {
             json!({
-                "device": name(each.device),
+                "device": name(device),
                 "cost": each.own_cost,
                 "reason": each.reason.name(),
                 "detail": each.cause.text,
@@ -203,12 +237,16 @@ pub fn explanation_json(explanation: &Explanation, out: &mut impl Write) -> Resu
             })
         };
         let reason = explanation.main_reason(index).map(|each| each.reason.name());
-        let elsewhere = explanation.alternatives[index].iter().map(alternative);
+        let mut elsewhere = Vec::new();
+        for each in &explanation.alternatives[index] {
+            elsewhere.extend(explanation.devices_of(index, each).map(|device| (device, each)));
+        }
+        elsewhere.sort_by_key(|&(device, _)| device);
         json!({
             "name": op.name().as_str(), "op": op.written_kind().as_str(), "device": name(own.device),
             "cost": plan.outlined.op_times[index] * rates.devices[own.device], "reason": reason,
             "kernel": remarks.get(&index),
-            "elsewhere": elsewhere.collect::<Vec<_>>(),
+            "elsewhere": elsewhere.into_iter().map(alternative).collect::<Vec<_>>(),
         })
     };
     let mut json = Lines::start(out)?;

@@ -68,6 +68,7 @@ pub fn proof(plan: &Plan) -> String {
     let when = match solution.stop {
         Stop::TimeLimit => " at the time limit",
         Stop::WorkLimit => " at the work limit",
+        Stop::MemoryLimit => " at the memory limit",
         Stop::Interrupted => " when interrupted",
         Stop::Optimal | Stop::Gap | Stop::Finished => "",
     };

@@ -27,7 +27,13 @@ pub fn checked_search(search: &SearchOptions) -> Result<SearchOptions, Error> {
     if !(0.0..=1.0).contains(&search.gap) {
         return Err(Diagnostic::new(format!("the gap is {}, but must be from 0 to 1", search.gap)).into());
     }
-    Ok(SearchOptions { time_limit: search.time_limit.min(LONGEST_SEARCH), ..search.clone() })
+    let mut time_limit = search.time_limit.min(LONGEST_SEARCH);
+    // A search plans its work by its time limit, so that it gives the same answer every time. Only a deadline that is
+    // much nearer takes its place.
+    if search.time_to_deadline() < time_limit / 2 {
+        time_limit = search.time_to_deadline();
+    }
+    Ok(SearchOptions { time_limit, ..search.clone() })
 }
 
 /// A verified placement, with a proof of how good it is. Cloning one is cheap.
@@ -182,7 +188,7 @@ impl Priced {
     /// The last soft pin that has a part in making the problem infeasible. Once time is up, all that are left.
     fn pins_to_give_way(&self, search: &SearchOptions, started: Instant) -> Vec<usize> {
         let soft = self.soft_pins();
-        if soft.is_empty() || started.elapsed() >= search.time_limit {
+        if soft.is_empty() || started.elapsed() >= search.time_limit || search.is_over() {
             return soft;
         }
         let facts = conflict(self.problem(), search).facts;
@@ -253,6 +259,7 @@ fn none_found(stop: Stop) -> Error {
     let (when, help) = match stop {
         Stop::TimeLimit => ("within the time limit", format!("raise `{}`", setting("time_limit"))),
         Stop::WorkLimit => ("within the work limit", format!("raise `{}`", setting("work_limit"))),
+        Stop::MemoryLimit => ("within the memory limit", format!("raise `{}`", setting("memory_limit"))),
         Stop::Interrupted => ("before the search was interrupted", "let it run longer".to_owned()),
         _ => {
             let solver = setting_to("solver", Solver::Auto.name());

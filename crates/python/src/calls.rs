@@ -29,14 +29,14 @@ fn keywords<K: Keyword>(words: &[String]) -> Result<Vec<K>, Error> {
 #[pyfunction]
 pub fn place(py: Python, model: Source, settings: Settings, trade_off: bool, keep_weights: bool) -> PyResult<Plan> {
     run(py, move |observer| {
-        let search = settings.search(observer)?;
         // A plan may outlive its file, which its user is free to write again.
         let input = if keep_weights { model.input().read_whole() } else { model.input() };
         let priced = priced(&input, &settings)?;
         if trade_off {
             priced.check_has(Extra::TradeOff)?;
         }
-        let plan = priced.place(&search)?;
+        let search = settings.search(observer)?;
+        let plan = priced.place(&search.for_share(if trade_off { 0.5 } else { 1.0 }))?;
         Ok(Plan::new(if trade_off { plan.with_trade_off(&search)? } else { plan }, keep_weights))
     })
 }
@@ -44,10 +44,10 @@ pub fn place(py: Python, model: Source, settings: Settings, trade_off: bool, kee
 #[pyfunction]
 pub fn explain(py: Python, model: Source, settings: Settings, ops: Vec<String>) -> PyResult<(Plan, Explanation)> {
     run(py, move |observer| {
-        let search = settings.search(observer)?;
         let priced = priced(&model.input(), &settings)?;
         priced.check_names(&ops)?;
-        let plan = priced.place(&search)?;
+        let search = settings.search(observer)?;
+        let plan = priced.place(&search.for_share(0.5))?;
         let explanation = plan.explain(&ops, &search)?;
         Ok((Plan::new(plan, false), Explanation::new(explanation)))
     })
@@ -98,10 +98,10 @@ pub fn split(
     fixed_shapes: bool,
 ) -> PyResult<(Plan, String)> {
     run(py, move |observer| {
-        let search = settings.search(observer)?;
         let pricing = settings.pricing()?;
         // The weights are needed only after the search, by when the file may have changed.
         let model = Model::read(&model.input().read_whole(), Some(&pricing))?;
+        let search = settings.search(observer)?;
         let pieces = model.split(&pricing, &SplitOptions { signature, fixed_shapes }, &search)?;
         pieces.write_unless(&folder, &search.observer.interrupt)?;
         Ok((Plan::new(pieces.plan().clone(), false), pieces.summary(&folder)))

@@ -63,6 +63,7 @@ pub struct Settings {
     gap: Option<f64>,
     time_limit: Option<f64>,
     work_limit: Option<u64>,
+    memory_limit: Option<usize>,
 }
 
 impl Settings {
@@ -97,14 +98,20 @@ impl Settings {
         })
     }
 
+    /// A time limit counts from now.
     pub fn search(&self, observer: Observer) -> Result<SearchOptions, Error> {
         let default = SearchOptions::default();
-        Ok(SearchOptions {
+        let search = SearchOptions {
             solver: self.solver.as_deref().map(Solver::parse).transpose()?.unwrap_or(default.solver),
             gap: self.gap.unwrap_or(default.gap),
-            time_limit: self.time_limit.map_or(default.time_limit, duration),
             work_limit: self.work_limit,
+            memory_limit: self.memory_limit.unwrap_or(default.memory_limit),
             observer,
+            ..default
+        };
+        Ok(match self.time_limit {
+            Some(limit) => search.within(duration(limit)),
+            None => search,
         })
     }
 }

@@ -1,11 +1,13 @@
 //! The kinds of op that a device lacks, by what it would save to support them.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use opplace_arena::{IdVec, Lists};
 use opplace_graph::source::Text;
 use opplace_solver::problem::{Choice, DeviceId, OpIndex, Problem};
-use opplace_solver::solve::Outcome;
+use opplace_solver::solve::{Outcome, Stop};
+use ordered_float::OrderedFloat;
 use rayon::prelude::*;
 
 use super::{Again, ROUNDING};
@@ -18,13 +20,13 @@ pub struct Blocker {
     /// The first instance of the kind of device.
     pub device: DeviceId,
     pub ops: Vec<OpIndex>,
-    pub saving: f64,
+    /// `None` if there was no time to work it out.
+    pub saving: Option<f64>,
 }
 
-/// Only those that save something, the most first.
-pub fn rank(priced: &Priced, cost: f64, again: &Again) -> Vec<Blocker> {
+/// Those that save something, the most first, and then those that may. `problem` is that of `priced`.
+pub fn rank(priced: &Priced, problem: &Problem, cost: f64, again: &Again) -> Vec<Blocker> {
     let annotation = &priced.annotation;
-    let problem = priced.problem();
     let mut blockers = Vec::new();
     for device in priced.cost_model.kinds.iter().filter(|device| !device.instances.contains(&problem.machine.host)) {
         // Support for an op would not give a device another inference type, nor a size to an op that has none.
@@ -42,21 +44,25 @@ pub fn rank(priced: &Priced, cost: f64, again: &Again) -> Vec<Blocker> {
         let is_of_several_kinds = by_kind.len() > 1;
         let device = device.instances[0];
         for (kind, ops) in by_kind {
-            blockers.push(Blocker { kind: Some(kind), device, ops, saving: 0.0 });
+            blockers.push(Blocker { kind: Some(kind), device, ops, saving: None });
         }
         if is_of_several_kinds {
-            blockers.push(Blocker { kind: None, device, ops: all, saving: 0.0 });
+            blockers.push(Blocker { kind: None, device, ops: all, saving: None });
         }
     }
-    blockers.par_iter_mut().for_each(|blocker| {
-        if let Some(Outcome::Found(better)) =
-            again.solve(|| supporting(problem, priced.cost_model.kind(blocker.device), &blocker.ops))
-        {
-            blocker.saving = cost - better.cost;
-        }
-    });
-    blockers.retain(|blocker| blocker.saving > ROUNDING * cost);
-    blockers.sort_by(|a, b| a.kind.is_none().cmp(&b.kind.is_none()).then(b.saving.total_cmp(&a.saving)));
+    let saving = |blocker: &Blocker| {
+        let device = priced.cost_model.kind(blocker.device);
+        let Outcome::Found(better) = again.solve(|| supporting(problem, device, &blocker.ops))? else { return None };
+        let saving = cost - better.cost;
+        let was_cut_short = matches!(better.stop, Stop::TimeLimit | Stop::Interrupted);
+        if was_cut_short && saving <= ROUNDING * cost { None } else { Some(saving) }
+    };
+    let savings: Vec<Option<f64>> = blockers.par_iter().map(saving).collect();
+    for (blocker, saving) in blockers.iter_mut().zip(savings) {
+        blocker.saving = saving;
+    }
+    blockers.retain(|blocker| blocker.saving.is_none_or(|saving| saving > ROUNDING * cost));
+    blockers.sort_by_key(|blocker| (blocker.kind.is_none(), Reverse(blocker.saving.map(OrderedFloat))));
     blockers
 }
 

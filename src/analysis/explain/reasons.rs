@@ -4,8 +4,8 @@ use std::borrow::Cow;
 
 use opplace_arena::{IdVec, Lists};
 use opplace_graph::source::plural;
-use opplace_solver::problem::{Choices, Device, DeviceId, OpIndex, Problem, Rates};
-use opplace_solver::solve::{Fact, Outcome};
+use opplace_solver::problem::{Choices, Device, DeviceId, Goal, OpIndex, Problem, Rates};
+use opplace_solver::solve::{Fact, Forcing, Outcome};
 
 use super::{Again, Alternative, Penalty, ROUNDING};
 use crate::cost::{modes, show_bytes, show_time};
@@ -14,10 +14,15 @@ use crate::stages::{Cause, Priced};
 /// In the order of how much each says about an op.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Reason {
+    /// The plan is not the best: one with the op there costs less.
+    Better,
     Pinned,
     OverCap,
     OutOfMemory,
     Slower,
+    MoreEnergy,
+    /// The best plan with the op there costs the same.
+    Equal,
     /// It has to share a device with something that cannot go there.
     Tied,
     Unsupported,
@@ -26,10 +31,13 @@ pub enum Reason {
 impl Reason {
     pub fn name(self) -> &'static str {
         match self {
+            Self::Better => "would be better",
             Self::Pinned => "pinned",
             Self::OverCap => "over the cap",
             Self::OutOfMemory => "out of memory",
             Self::Slower => "slower",
+            Self::MoreEnergy => "more energy",
+            Self::Equal => "as good",
             Self::Tied => "tied",
             Self::Unsupported => "unsupported",
         }
@@ -43,9 +51,11 @@ pub struct Lifted {
     choices: Choices,
 }
 
-pub fn lifted_limits(problem: &Problem, cost: f64, again: &Again) -> Vec<Lifted> {
+/// Of twins, only the first has its limits lifted.
+pub fn lifted_limits(problem: &Problem, known: &Forcing, cost: f64, again: &Again) -> Vec<Lifted> {
     let mut lifted = Vec::new();
-    for (id, device) in problem.machine.devices.entries() {
+    for id in known.twins.iter().map(|twins| twins[0]) {
+        let device = &problem.machine.devices[id];
         let mut limits = Vec::new();
         if device.max_subgraphs.is_some() {
             limits.push((Fact::Cap(id), Device { max_subgraphs: None, ..device.clone() }));
@@ -75,6 +85,7 @@ pub struct Reasons<'a> {
     priced: &'a Priced,
     unfused: Cow<'a, Problem>,
     rates: Rates,
+    known: &'a Forcing,
     lifted: Vec<Lifted>,
     /// The pins, colocations and host types that each op has a part in.
     facts: IdVec<OpIndex, Vec<Fact>>,
@@ -84,7 +95,7 @@ pub struct Reasons<'a> {
 }
 
 impl<'a> Reasons<'a> {
-    pub fn new(priced: &'a Priced, lifted: Vec<Lifted>) -> Self {
+    pub fn new(priced: &'a Priced, known: &'a Forcing, lifted: Vec<Lifted>) -> Self {
         let problem = priced.problem();
         let mut facts = IdVec::<OpIndex, Vec<Fact>>::filled(Vec::new(), problem.op_count());
         for (position, pin) in problem.pins.iter().enumerate() {
@@ -113,6 +124,7 @@ impl<'a> Reasons<'a> {
             priced,
             unfused: problem.unfused(),
             rates: problem.rates(),
+            known,
             lifted,
             facts,
             within,
@@ -120,17 +132,24 @@ impl<'a> Reasons<'a> {
         }
     }
 
-    pub fn alternative(&self, op: OpIndex, device: DeviceId, penalty: Option<Penalty>) -> Alternative {
+    pub fn alternative(&self, op: OpIndex, group: usize, device: DeviceId, penalty: Option<Penalty>) -> Alternative {
+        let first = self.known.twins[self.known.set_of[device]][0];
         let would_go_there = |lifted: &&Lifted| {
-            [Fact::Cap(device), Fact::Memory(device)].contains(&lifted.limit) && lifted.choices[op].device == device
+            [Fact::Cap(first), Fact::Memory(first)].contains(&lifted.limit) && lifted.choices[op].device == first
+        };
+        let dearer = match self.priced.problem().goal {
+            Goal::Energy { .. } => Reason::MoreEnergy,
+            _ => Reason::Slower,
         };
         let (reason, cause) = match (penalty, self.lifted.iter().find(would_go_there)) {
-            (Some(penalty), Some(lifted)) if penalty.most > 0.0 => self.limit(lifted.limit),
-            (Some(_), _) => (Reason::Slower, self.other_type_only(op, device).unwrap_or_default()),
+            (Some(penalty), _) if penalty.most < 0.0 => (Reason::Better, Cause::default()),
+            (Some(penalty), _) if penalty.most == 0.0 => (Reason::Equal, Cause::default()),
+            (Some(_), Some(lifted)) => self.limit(lifted.limit),
+            (Some(_), None) => (dearer, self.other_type_only(op, device).unwrap_or_default()),
             (None, _) => self.obstacle(op, device),
         };
         let own_cost = self.unfused.least_cost(op, device).map(|cost| cost * self.rates.devices[device]);
-        Alternative { device, own_cost, reason, cause, penalty }
+        Alternative { group, device, own_cost, reason, cause, penalty }
     }
 
     /// Says so if an op could run on a device only in another inference type than its own.

@@ -31,7 +31,7 @@ fn each_price_equals_solving_again_with_that_pin() {
                 stated.is_some_and(|stated| stated == expected || (stated - expected).abs() < 1e-6),
                 "seed {seed}: {penalty:?}, not {expected}"
             );
-            assert!(expected.is_infinite() || *reason <= Reason::Slower && *reason != Reason::Pinned, "seed {seed}");
+            assert!(expected.is_infinite() || *reason <= Reason::Equal && *reason != Reason::Pinned, "seed {seed}");
         }
         explanation.alternatives.items().iter().filter(|each| each.penalty.is_some()).count()
     };

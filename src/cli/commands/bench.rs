@@ -100,6 +100,7 @@ fn in_new_process(
     command.args(&launcher[1..]).arg("measure").arg(scenario).arg(search.solver.name());
     command.arg(format!("--gap={}", search.gap));
     command.arg(format!("--time-limit={}", search.time_limit.as_secs_f64()));
+    command.arg(format!("--memory-limit={}", search.memory_limit));
     if let Some(limit) = search.work_limit {
         command.arg(format!("--work-limit={limit}"));
     }

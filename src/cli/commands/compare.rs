@@ -8,6 +8,7 @@ use opplace::{Costs, Error, Input, Objective, Override, Pricing, Solver, SweepRa
 use super::examples;
 use crate::cli::flags::{ReadingFlags, SearchFlags};
 use crate::cli::output::{is_standard, print, write_all};
+use crate::cli::terminal::interrupt_flag;
 use crate::cli::usage;
 use crate::cli::values::{change, first_pair, keyword, latency, plain};
 
@@ -89,7 +90,9 @@ pub fn run(arguments: &Compare) -> Result<(), Error> {
         robust: arguments.robust,
     };
     let inputs: Vec<Input> = arguments.inputs.iter().map(Input::file).collect();
-    let comparison = opplace::compare(&inputs, &variants, &arguments.search.with(Solver::Auto))?;
+    let mut search = arguments.search.with(Solver::Auto);
+    search.observer.interrupt = interrupt_flag();
+    let comparison = opplace::compare(&inputs, &variants, &search)?;
     let mut outputs = Vec::new();
     if let Some(path) = &arguments.csv {
         outputs.push((path.as_path(), comparison.to_csv()));

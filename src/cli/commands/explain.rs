@@ -24,7 +24,7 @@ pub fn run(Explain { solving, op }: &Explain) -> Result<(), Error> {
     let priced = solving.input.priced()?;
     priced.check_names(op)?;
     let search = solving.search();
-    let plan = priced.place(&search)?;
+    let plan = priced.place(&search.for_share(0.5))?;
     let explanation = plan.explain(op, &search)?;
     drop(search);
     report(&plan.warnings());

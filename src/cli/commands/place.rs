@@ -59,9 +59,11 @@ pub fn run(arguments: &Place) -> Result<(), Error> {
     arguments.check_outputs(&priced)?;
 
     let search = solving.search();
-    let mut plan = priced.place(&search)?;
+    // The placement, the trade-off and the page's explanation get equal shares of a time limit.
+    let page_steps = f64::from(arguments.html.is_some());
+    let mut plan = priced.place(&search.for_share(1.0 / (1.0 + f64::from(arguments.trade_off) + page_steps)))?;
     if arguments.trade_off {
-        plan = plan.with_trade_off(&search)?;
+        plan = plan.with_trade_off(&search.for_share(1.0 / (1.0 + page_steps)))?;
     }
     let outputs = arguments.outputs(&plan, &search)?;
     drop(search);

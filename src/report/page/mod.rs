@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use self::timeline::{Stretch, timeline};
 use super::comparison_json;
-use super::explain::{blocker_json, explanation_notes, penalty_text};
+use super::explain::{blocker_json, devices_name, explanation_notes, penalty_text};
 use super::figures::{baselines, edges, usages};
 use super::kernels::kernel_remarks;
 use super::summary::{proof, title};
@@ -66,6 +66,7 @@ pub fn placement_page(explanation: &Explanation) -> String {
             let cost = each.own_cost.map(|cost| units.cost(cost));
             json!([
                 each.device.index(),
+                number(devices_name(explanation, index, each)),
                 cost,
                 number(each.reason.name().into()),
                 each.penalty.map(|penalty| penalty_text(units, penalty)),

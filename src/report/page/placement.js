@@ -14,10 +14,10 @@ function headline() {
 function details(box) {
   const onDevice = (device, ...lines) => html("div", { style: coloured(device) }, lines);
   if (box.ops) return [html("h3", {}, box.name), onDevice(box.device, `${data.devices[box.device].name}: ${plural(box.ops.length, "op")}, ${box.cost}`)];
-  const verdict = (device, own, words) => html("b", {}, `${data.devices[device].name}: ${words}${own ? `, ${own} by itself` : ""}`);
-  const other = ([device, own, reason, price, detail]) =>
-    onDevice(device, verdict(device, own, data.texts[reason]), price && html("p", {}, `If forced, with all else placed anew: ${price}`), remark(data.texts[detail]));
-  const placed = box.kernel ? [verdict(box.group.device, null, `placed, ${box.cost}`), remark(box.kernel)] : [verdict(box.group.device, box.cost, "placed")];
+  const verdict = (name, own, words) => html("b", {}, `${name}: ${words}${own ? `, ${own} by itself` : ""}`);
+  const other = ([device, name, own, reason, price, detail]) =>
+    onDevice(device, verdict(data.texts[name], own, data.texts[reason]), price && html("p", {}, `If forced, with all else placed anew: ${price}`), remark(data.texts[detail]));
+  const placed = box.kernel ? [verdict(data.devices[box.group.device].name, null, `placed, ${box.cost}`), remark(box.kernel)] : [verdict(data.devices[box.group.device].name, box.cost, "placed")];
   return [html("h3", {}, box.name), remark(`${box.kind} in ${box.group.name}`), onDevice(box.group.device, ...placed), ...box.elsewhere.map(other)];
 }
 
@@ -68,7 +68,7 @@ function memory() {
 
 function blockers() {
   const show = (each) => html("button", { click: () => (graph.choose(graph.ops.find((op) => op.name === each.first)), graph.view.focus()) }, each.op);
-  const row = (each) => [each.op == null ? "all that it lacks" : show(each), each.device, each.ops, cost(each.saving), `${((100 * each.saving) / data.cost).toFixed(1)}%`];
+  const row = (each) => [each.op == null ? "all that it lacks" : show(each), each.device, each.ops, ...(each.saving == null ? ["not worked out", ""] : [cost(each.saving), `${((100 * each.saving) / data.cost).toFixed(1)}%`])];
   const list = table(["supporting", "on", ">ops", ">would save", ">"], data.blockers.map(row));
   return section("Blockers", data.blockers.length ? list : remark("Support for more kinds of op would save nothing."));
 }

@@ -84,17 +84,27 @@ impl Timeline {
         choices: &Choices,
         is_counted: impl Fn(OpIndex) -> bool,
     ) -> IdVec<DeviceId, f64> {
-        // For each device, how the bytes that are alive change at each time. Outputs live one step past the last op.
-        let mut changes = problem.machine.per_device(Vec::new());
+        // How the bytes that are alive on a device change at each time.
+        let mut changes = Vec::with_capacity(2 * problem.tensors.len());
         let of_tensors = problem.tensors.ids().flat_map(|id| self.residences(problem, choices, id, &is_counted));
         let rewritten = problem.rewrite_bytes.keys().filter(|&&(op, target)| choices[op].target() == target);
         let of_rewrites = rewritten.filter(|(op, _)| is_counted(*op)).map(|&(op, _)| self.within(problem, choices, op));
         for Residence { device, interval, bytes } in of_tensors.chain(of_rewrites) {
-            changes[device].resize(problem.op_count() + 2, 0.0);
-            changes[device][interval.first as usize] += bytes;
-            changes[device][interval.last as usize + 1] -= bytes;
+            changes.push((interval.first as usize, (device, bytes)));
+            changes.push((interval.last as usize + 1, (device, -bytes)));
         }
-        changes.iter().map(highest_sum).collect()
+        let mut alive = problem.machine.per_device(0.0);
+        let mut peaks = problem.machine.per_device(0.0);
+        // Outputs live one step past the last op.
+        for (_, at_once) in Lists::from_pairs(problem.op_count() + 2, changes.iter().copied()).entries() {
+            for &(device, bytes) in at_once {
+                alive[device] += bytes;
+            }
+            for &(device, _) in at_once {
+                peaks[device] = f64::max(peaks[device], alive[device]);
+            }
+        }
+        peaks
     }
 
     /// That of the tensors within an op, of which only a rewritten one has any.
@@ -221,7 +231,7 @@ impl<'a> MemoryGauge<'a> {
 }
 
 /// The most that a running total of changes reaches.
-fn highest_sum<'a>(changes: impl IntoIterator<Item = &'a f64>) -> f64 {
+pub(crate) fn highest_sum<'a>(changes: impl IntoIterator<Item = &'a f64>) -> f64 {
     let mut alive = 0.0;
     let mut peak = 0.0;
     for change in changes {
@@ -235,6 +245,11 @@ impl Problem {
     /// The bytes of the tensors within an op that makes this choice.
     pub(crate) fn bytes_within(&self, op: OpIndex, choice: &Choice) -> f64 {
         if choice.rewritten { self.rewrite_bytes.get(&(op, choice.target())).copied().unwrap_or(0.0) } else { 0.0 }
+    }
+
+    /// The bytes of all tensors together, which no peak can pass.
+    pub(crate) fn all_activations(&self) -> f64 {
+        self.tensors.iter().map(Tensor::largest_bytes).sum::<f64>() + self.rewrite_bytes.values().sum::<f64>()
     }
 
     /// The most working memory that each device needs, if the ops run in the problem's own order.

@@ -50,6 +50,14 @@ impl Device {
         if self.spill.is_none() { self.memory } else { None }
     }
 
+    /// The share of so many bytes that does not fit, where the device cannot spill.
+    pub(crate) fn overflow(&self, held: f64) -> f64 {
+        match self.hard_memory() {
+            Some(memory) if held > memory => 1.0 - memory / held,
+            _ => 0.0,
+        }
+    }
+
     pub(crate) fn is_over_cap(&self, subgraphs: usize) -> bool {
         self.max_subgraphs.is_some_and(|cap| subgraphs > cap)
     }

@@ -26,7 +26,7 @@ pub use grouping::first_fit;
 pub use inference_type::InferenceType;
 pub use kernels::{Kernel, KernelPart};
 pub use legality::BrokenRule;
-pub(crate) use liveness::{MemoryGauge, Timeline, WorkingSets};
+pub(crate) use liveness::{MemoryGauge, Timeline, WorkingSets, highest_sum};
 pub use machine::{Device, DeviceId, Link, Machine};
 use std::collections::BTreeMap;
 
@@ -201,6 +201,11 @@ impl Tensor {
         }
     }
 
+    /// Its size in the smaller of its forms.
+    pub(crate) fn smallest_bytes(&self) -> f64 {
+        self.conversion.map_or(self.bytes, Conversion::bytes).min(self.bytes)
+    }
+
     /// Its size in the larger of its forms.
     pub(crate) fn largest_bytes(&self) -> f64 {
         self.conversion.map_or(0.0, Conversion::bytes).max(self.bytes)
@@ -242,6 +247,31 @@ pub struct Pin {
 }
 
 impl Problem {
+    /// A copy with other choices, and no given placement. On many devices the choices are most of a problem, so they are
+    /// not copied first.
+    pub(crate) fn with_choices(&self, choices: Lists<OpIndex, Choice>) -> Self {
+        Self {
+            choices,
+            given: None,
+            goal: self.goal,
+            machine: self.machine.clone(),
+            predecessors: self.predecessors.clone(),
+            scope_of: self.scope_of.clone(),
+            scopes: self.scopes.clone(),
+            tensors: self.tensors.clone(),
+            readers: self.readers.clone(),
+            own_weights: self.own_weights.clone(),
+            shared_weights: self.shared_weights.clone(),
+            rewrite_bytes: self.rewrite_bytes.clone(),
+            kernels: self.kernels.clone(),
+            pins: self.pins.clone(),
+            colocations: self.colocations.clone(),
+            backward: self.backward.clone(),
+            is_workload: self.is_workload,
+            offload: self.offload.clone(),
+        }
+    }
+
     /// Rules out the other choices.
     pub fn keep_choices(&mut self, mut is_kept: impl FnMut(OpIndex, &Choice) -> bool) {
         let kept = |(op, choices): (OpIndex, &[Choice])| {
@@ -274,6 +304,13 @@ impl Problem {
             next.rewritten && plain.target() == next.target() && !takes_room()
         };
         self.choices[op].chunk_by(replaces).filter_map(|alike| alike.last())
+    }
+
+    /// The one of some choices that is likely to be best: the cheapest, unless it pays for conversions and another does
+    /// not.
+    pub(crate) fn likeliest<'a>(&self, choices: impl Iterator<Item = &'a Choice>) -> Option<Choice> {
+        let converts = |choice: &Choice| choice.converts && self.machine.devices[choice.device].convert > 0.0;
+        choices.min_by(|a, b| converts(a).cmp(&converts(b)).then(a.cost.total_cmp(&b.cost))).copied()
     }
 
     /// Whether the op has any choice on the device.

@@ -12,8 +12,9 @@ use opplace_arena::IdVec;
 use super::baselines::made_to_fit;
 use super::candidates::Candidates;
 use super::progress::Progress;
-use super::{ROUNDING, minimise, run_for_goal};
-use crate::problem::{DeviceId, Placement, Problem, Tensor, WorkingSets, ties};
+use super::search::twin_sets;
+use super::{ROUNDING, Solver, minimise, run_for_goal, stints};
+use crate::problem::{DeviceId, Goal, Placement, Problem, WorkingSets, ties};
 
 /// How often room is set aside, each time for the peaks of the answer before, and the share of the time limit for each.
 const ROUNDS: usize = 3;
@@ -26,8 +27,7 @@ pub(crate) fn dropped_if_harmless(problem: &Problem) -> Cow<'_, Problem> {
     }
     let mut most: f64 = problem.own_weights.iter().sum();
     most += problem.shared_weights.iter().map(|weight| weight.bytes).sum::<f64>();
-    most += problem.tensors.iter().map(Tensor::largest_bytes).sum::<f64>();
-    most += problem.rewrite_bytes.values().sum::<f64>();
+    most += problem.all_activations();
     if problem.machine.devices.iter().any(|device| device.counts_activations && device.spill_cost(most) > 0.0) {
         return Cow::Borrowed(problem);
     }
@@ -40,7 +40,7 @@ pub(crate) fn dropped_if_harmless(problem: &Problem) -> Cow<'_, Problem> {
 
 /// The problem among `candidates` in which activations do not count, and take so many bytes of each device instead.
 fn set_aside(problem: &Problem, candidates: &Candidates, bytes: &IdVec<DeviceId, f64>) -> Problem {
-    let mut relaxed = Problem { choices: candidates.0.clone(), given: None, ..problem.clone() };
+    let mut relaxed = problem.with_choices(candidates.0.clone());
     for (device, bytes) in relaxed.machine.devices.iter_mut().zip(bytes) {
         if device.counts_activations {
             device.counts_activations = false;
@@ -57,6 +57,12 @@ pub(crate) fn run(problem: &Problem, candidates: &Candidates, progress: &mut Pro
         progress.raise_bound(f64::INFINITY);
         return String::new();
     };
+    // On several twins every solve on the way would be as hard as the true one, and the methods for them know of peaks.
+    let is_dealt = problem.goal == Goal::Throughput { contiguous: false }
+        && twin_sets(problem, &candidates).iter().any(|twins| twins.len() > 1);
+    if progress.options().solver == Solver::Auto && (is_dealt || stints::has_several(problem, &candidates)) {
+        return run_for_goal(problem, &candidates, progress);
+    }
     let mut aside = least_peaks(problem, &candidates, &working_sets);
     let relaxed = set_aside(problem, &candidates, &aside);
     let mut first = progress.relaxed(&relaxed);
@@ -138,6 +144,7 @@ fn make_room_for(problem: &Problem, placement: &Placement, aside: &mut IdVec<Dev
 fn offer(problem: &Problem, candidates: &Candidates, placement: &Placement, progress: &mut Progress) {
     progress.prefer(placement.clone());
     if !progress.options().solver.is_baseline()
+        && (progress.best().is_none() || !progress.is_out_of_time())
         && problem.check_devices(placement).is_err()
         && let Some(mended) = made_to_fit(problem, candidates, placement.choices.clone())
     {

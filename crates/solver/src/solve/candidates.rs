@@ -127,6 +127,15 @@ impl Candidates {
         total
     }
 
+    /// The devices on which any of some ops may run.
+    pub(crate) fn devices(&self, ops: impl IntoIterator<Item = OpIndex>) -> DeviceSet {
+        let mut devices = DeviceSet::default();
+        for choice in ops.into_iter().flat_map(|op| &self[op]) {
+            devices.insert(choice.device);
+        }
+        devices
+    }
+
     pub(crate) fn may_run(&self, op: OpIndex, device: DeviceId) -> bool {
         self[op].iter().any(|choice| choice.device == device)
     }

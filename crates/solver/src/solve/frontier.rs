@@ -37,6 +37,13 @@ impl<N> Explored<N> {
     }
 }
 
+/// The bytes that one node takes while it is open, and while it is being explored.
+#[derive(Clone, Copy)]
+pub(crate) struct Footprint {
+    pub open: usize,
+    pub explored: usize,
+}
+
 /// Orders the nodes: the deepest first, then the lowest bound, and among equals the newest.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Priority {
@@ -48,8 +55,6 @@ struct Priority {
 /// The open nodes of one search.
 pub(crate) struct Frontier<N> {
     open: BTreeMap<Priority, N>,
-    /// With more open nodes than this, the search ends with what it has.
-    capacity: usize,
     /// How many nodes have ever been pushed.
     pushed: usize,
     /// The least bound of all that has been closed.
@@ -57,8 +62,8 @@ pub(crate) struct Frontier<N> {
 }
 
 impl<N: OpenNode> Frontier<N> {
-    pub(crate) fn new(capacity: usize) -> Self {
-        Self { open: BTreeMap::new(), capacity, pushed: 0, floor: f64::INFINITY }
+    pub(crate) fn new() -> Self {
+        Self { open: BTreeMap::new(), pushed: 0, floor: f64::INFINITY }
     }
 
     pub(crate) fn push(&mut self, node: N) {
@@ -79,11 +84,8 @@ impl<N: OpenNode> Frontier<N> {
         }
     }
 
-    /// The next node to explore. `None` if there is none, or if the frontier has outgrown its capacity.
+    /// The next node to explore.
     pub(crate) fn pop(&mut self) -> Option<N> {
-        if self.open.len() > self.capacity {
-            return None;
-        }
         self.open.pop_first().map(|(_, node)| node)
     }
 
@@ -114,7 +116,8 @@ impl<N: OpenNode> Frontier<N> {
 }
 
 impl<N: OpenNode + Send> Frontier<N> {
-    /// Explores nodes and raises the bound of `progress`, until it is settled or no node could improve on it. Says
+    /// Explores nodes and raises the bound of `progress`, until it is settled, no node could improve on it, or the nodes
+    /// would take more memory than it allows. Says
     /// whether any node was explored.
     ///
     /// `batch` nodes are explored side by side, whatever the number of threads, so that the result does not depend on
@@ -123,11 +126,15 @@ impl<N: OpenNode + Send> Frontier<N> {
         &mut self,
         batch: usize,
         ceiling: f64,
+        footprint: Footprint,
         progress: &mut Progress,
         explore: impl Fn(N, &mut Progress) -> Explored<N> + Sync,
     ) -> bool {
         let mut has_explored = false;
-        while !progress.is_settled() {
+        while !self.open.is_empty() && !progress.is_settled() {
+            if !progress.has_room_for(batch * footprint.explored + self.open.len() * footprint.open) {
+                break;
+            }
             let nodes = self.pop_batch(batch, progress.cutoff().min(ceiling));
             if nodes.is_empty() {
                 break;
@@ -171,8 +178,8 @@ mod tests {
         }
     }
 
-    fn frontier(capacity: usize) -> Frontier<Node> {
-        let mut frontier = Frontier::new(capacity);
+    fn frontier() -> Frontier<Node> {
+        let mut frontier = Frontier::new();
         for (name, depth, bound) in [('a', 0, 2.0), ('b', 0, 1.0), ('c', 1, 5.0), ('d', 0, 2.0)] {
             frontier.push(Node { name, depth, bound });
         }
@@ -181,18 +188,11 @@ mod tests {
 
     #[test]
     fn nodes_come_deepest_then_cheapest_then_newest_and_the_bound_covers_them_all() {
-        let mut frontier = frontier(4);
+        let mut frontier = frontier();
         frontier.add(Explored::closed(1.5));
         for (name, bound) in [('c', 1.0), ('b', 1.0), ('d', 1.5), ('a', 1.5)] {
             assert_eq!(frontier.bound(), bound);
             assert_eq!(frontier.pop().unwrap().name, name);
         }
-    }
-
-    #[test]
-    fn a_frontier_that_has_outgrown_its_capacity_gives_no_node_but_keeps_its_bound() {
-        let mut frontier = frontier(3);
-        assert_eq!(frontier.pop(), None);
-        assert_eq!(frontier.bound(), 1.0);
     }
 }

@@ -2,15 +2,14 @@
 //! their cross-check, but it slows past a few hundred ops.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
-use good_lp::{
-    Constraint, Expression, ProblemVariables, ResolutionError, Solution, SolverModel, Variable, WithMipGap,
-    WithTimeLimit, microlp, variable,
-};
+use good_lp::{Constraint, Expression, ProblemVariables, SolverModel, Variable, microlp, variable};
 use opplace_arena::{IdVec, Lists};
 
 use super::candidates::Candidates;
 use super::progress::Progress;
+use super::search::Relaxation;
 use super::sequence::sequence;
 use crate::problem::{
     Breakdown, Choice, Choices, DeviceId, Home, Kernel, OpIndex, Problem, ScopeId, Site, Step, Target, Tensor, TensorId,
@@ -20,6 +19,11 @@ use crate::problem::{
 const PRECISION: f64 = 1e-7;
 /// Bytes are counted in this many parts of the device's memory, since the solver needs coefficients of like size.
 const PARTS_OF_MEMORY: f64 = 1e3;
+
+/// The solver cannot be interrupted, so it runs for this long at a time.
+const SLICE: Duration = Duration::from_millis(100);
+/// The memory for each pair of choices at the ends of a tensor, which has a variable and its share of the rows.
+const BYTES_PER_PAIR: usize = 1_500;
 
 /// Choices that turned out dearer than the program reckoned, since its counts of subgraphs share no running order.
 struct Cut {
@@ -31,21 +35,21 @@ struct Cut {
 /// Solves the program, and again with a cut for as long as its answer turns out dearer than it reckoned.
 pub(crate) fn run(problem: &Problem, candidates: &Candidates, progress: &mut Progress) -> String {
     let mut cuts: Vec<Cut> = Vec::new();
-    while progress.limit().is_none() {
+    let bytes = BYTES_PER_PAIR * Relaxation::values(problem, candidates);
+    while progress.has_room_for(bytes) && progress.limit().is_none() {
         let mut program = IntegerProgram::new(problem, candidates);
         for cut in &cuts {
             program.add_cut(cut);
         }
         let has_cost = progress.cost() > 0.0 && progress.cost().is_finite();
         let gap = if has_cost { 1.0 - progress.cutoff() / progress.cost() } else { 0.0 };
-        let (choices, bound) = match program.solve(gap, progress.time_left().as_secs_f64()) {
-            Ok(solved) => solved,
-            Err(error) => {
-                if error == ResolutionError::Infeasible && progress.best().is_none() {
-                    progress.raise_bound(f64::INFINITY);
-                }
+        let (choices, bound) = match program.solve(gap, progress) {
+            Ok(Some(solved)) => solved,
+            Err(::microlp::Error::Infeasible) if progress.best().is_none() => {
+                progress.raise_bound(f64::INFINITY);
                 break;
             }
+            _ => break,
         };
         let sequenced = sequence(problem, choices.clone(), f64::INFINITY);
         progress.offer(sequenced.placement);
@@ -305,20 +309,24 @@ impl<'a> IntegerProgram<'a> {
         }
     }
 
-    /// The best choices found, and a bound.
-    fn solve(self, gap: f64, seconds: f64) -> Result<(Choices, f64), ResolutionError> {
-        let model =
-            self.variables.minimise(&self.objective).using(microlp).with_time_limit(seconds).with_all(self.rows);
-        let solution =
-            model.with_mip_gap(gap as f32).map_err(|_| ResolutionError::Other("the gap is out of range"))?.solve()?;
+    /// The best choices found, and a bound. `None` if the search reaches a limit before it has any.
+    fn solve(self, gap: f64, progress: &Progress) -> Result<Option<(Choices, f64)>, ::microlp::Error> {
+        use ::microlp::{SolveOptions, TerminationReason};
+        let model = self.variables.minimise(&self.objective).using(microlp).with_all(self.rows);
+        let mut options = SolveOptions::default();
+        options.mip_gap = gap;
+        options.time_limit = Some(SLICE.min(progress.time_left()));
+        let mut outcome = model.as_inner().solve_with(options)?;
+        while outcome.termination_reason() == TerminationReason::TimeLimit && progress.limit().is_none() {
+            outcome = outcome.resume()?;
+        }
+        let Some(solution) = outcome.solution() else { return Ok(None) };
+        // The variables of the candidates were made first, in their order.
+        let values: Vec<f64> = solution.iter().map(|(_, value)| value).take(self.chosen.items().len()).collect();
         let chosen = |op| {
-            let values = self.candidates[op]
-                .iter()
-                .zip(&self.chosen[op])
-                .map(|(choice, &chosen)| (*choice, solution.value(chosen)));
-            values.max_by(|a, b| a.1.total_cmp(&b.1)).expect("every op has a candidate").0
+            let options = self.candidates[op].iter().zip(&values[self.chosen.range(op)]);
+            *options.max_by(|a, b| a.1.total_cmp(b.1)).expect("every op has a candidate").0
         };
-        let choices = self.problem.ops().map(chosen).collect();
-        Ok((choices, solution.into_inner().stats().best_bound.unwrap_or(0.0)))
+        Ok(Some((self.problem.ops().map(chosen).collect(), outcome.stats().best_bound.unwrap_or(0.0))))
     }
 }

@@ -20,13 +20,16 @@ mod part;
 mod progress;
 mod search;
 mod sequence;
+mod spine;
 mod spread;
+mod stints;
 #[cfg(test)]
 mod tests;
 mod throughput;
 mod workload;
 
-use std::time::Duration;
+use std::sync::atomic::Ordering;
+use std::time::{Duration, Instant};
 
 use self::baselines::BaselinePlacements;
 pub use self::baselines::Baselines;
@@ -98,6 +101,10 @@ pub struct SearchOptions {
     pub time_limit: Duration,
     /// In table entries visited. Unlike the time limit, it ends a search at the same point on every machine.
     pub work_limit: Option<u64>,
+    /// The bytes that one search may take, beyond the problem itself. It ends with its best answer before it needs more.
+    pub memory_limit: usize,
+    /// When all the searches that are given these options must have ended. `time_limit` is for each of them.
+    pub deadline: Option<Instant>,
     /// Lets the caller watch the search, and end it.
     pub observer: Observer,
 }
@@ -109,8 +116,36 @@ impl Default for SearchOptions {
             gap: 1e-3,
             time_limit: Duration::from_secs(10),
             work_limit: None,
+            memory_limit: 1 << 30,
+            deadline: None,
             observer: Observer::default(),
         }
+    }
+}
+
+impl SearchOptions {
+    /// The options for a piece of work that has `limit` in all, from now on, however many searches it takes.
+    pub fn within(self, limit: Duration) -> Self {
+        Self { time_limit: limit, deadline: Instant::now().checked_add(limit), ..self }
+    }
+
+    /// The options for a first step, which leaves the later ones all but this share of the time to the deadline. Without
+    /// a deadline nothing changes.
+    pub fn for_share(&self, share: f64) -> Self {
+        match self.deadline {
+            Some(_) if share < 1.0 => self.clone().within(self.time_to_deadline().mul_f64(share).min(self.time_limit)),
+            _ => self.clone(),
+        }
+    }
+
+    /// Whether the deadline has passed, or the caller wants the work to end with what has been found so far.
+    pub fn is_over(&self) -> bool {
+        self.observer.interrupt.load(Ordering::Relaxed) || self.time_to_deadline().is_zero()
+    }
+
+    /// Without a deadline, this is as long as a time can be.
+    pub fn time_to_deadline(&self) -> Duration {
+        self.deadline.map_or(Duration::MAX, |deadline| deadline.saturating_duration_since(Instant::now()))
     }
 }
 
@@ -179,7 +214,10 @@ fn minimise(problem: &Problem, progress: &mut Progress) -> (String, Baselines) {
     let counts_activations = problem.machine.counts_activations();
     // HEFT knows only of weights. Where its schedule does not fit, it is run again with room set aside.
     let tries_again = solver == Solver::Heft && counts_activations && progress.best().is_none();
-    let method = if solver.is_baseline() && !tries_again {
+    let is_over = progress.best().is_some() && progress.is_out_of_time();
+    let method = if is_over && !solver.is_baseline() {
+        "a baseline, for want of time".into()
+    } else if solver.is_baseline() && !tries_again {
         progress.raise_bound(plain_bound(problem, &candidates));
         solver.name().into()
     } else if progress.cost() == 0.0 {

@@ -8,6 +8,9 @@ use crate::problem::{Choice, OpIndex, Placement, Problem, Rates};
 /// Shares of the time limit: for a short search, and for one that must find some placement for the rest to start from.
 const SHORT_SHARE: f64 = 0.03;
 const LEGAL_SHARE: f64 = 0.4;
+/// A large graph needs about this work for each op to come to its best latency, and gets it within this share.
+const FIRST_WORK_PER_OP: u64 = 10_000;
+const LONG_SHARE: f64 = 0.25;
 /// The work for each op of copying a problem and setting up its search.
 const SETUP_WORK_PER_OP: u64 = 100;
 
@@ -28,7 +31,10 @@ pub(crate) fn cheapest(
     options: &SearchOptions,
     progress: &mut Progress,
 ) -> Part {
-    let scaled = rates.apply(Problem { choices: candidates.0.clone(), ..problem.clone() });
+    if progress.best().is_some() && progress.is_out_of_time() {
+        return Part { placement: None, bound: 0.0, method: String::new() };
+    }
+    let scaled = rates.apply(problem.with_choices(candidates.0.clone()));
     let mut inner = Progress::new(&scaled, options);
     let (method, _) = minimise(&scaled, &mut inner);
     progress.work += inner.work + SETUP_WORK_PER_OP * problem.op_count() as u64;
@@ -46,9 +52,11 @@ pub(crate) fn fastest(problem: &Problem, candidates: &Candidates, progress: &mut
     cheapest(problem, candidates, &Rates::time(&problem.machine), &options, progress)
 }
 
-/// Some legal placement, however long it takes to find. `None` with a proof that there is none, or at a limit.
+/// A placement of low latency, or failing that any legal one, however long it takes to find. `None` with a proof that there is none, or at a limit.
 pub(crate) fn legal(problem: &Problem, candidates: &Candidates, progress: &mut Progress) -> Option<Placement> {
-    let mut part = fastest(problem, candidates, progress);
+    let first_work = (FIRST_WORK_PER_OP * problem.op_count() as u64).min(progress.allowance(LONG_SHARE));
+    let options = progress.options_for_part(progress.allowance(SHORT_SHARE).max(first_work));
+    let mut part = cheapest(problem, candidates, &Rates::time(&problem.machine), &options, progress);
     if part.placement.is_none() && part.bound.is_finite() {
         // Where nothing costs anything, the first legal placement ends the search.
         let free = Rates::blend(&problem.machine, 0.0, 0.0);

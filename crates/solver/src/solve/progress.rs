@@ -9,6 +9,12 @@ use crate::problem::{BrokenRule, Placement, Problem};
 
 /// About how much work the machine of `docs/benchmarks.md` does in a second. It turns a time limit into a plan.
 const WORK_PER_SECOND: f64 = 6e7;
+/// The tables of a single solve count as part of the problem up to this size, so that no graph is too large to be solved.
+const OWN_BYTES_PER_OP: usize = 1_000;
+
+/// The work of about a millisecond.
+const WORK_BETWEEN_LOOKS: u64 = 60_000;
+
 /// Up to this many units, annealing is quick enough to go on past the default gap.
 const SMALL_ENOUGH_TO_FINISH: usize = 1000;
 /// A search aims at a gap that is narrower by this share, so that rounding cannot leave it a hair over the one asked
@@ -30,6 +36,8 @@ pub enum Stop {
     TimeLimit,
     /// The work that was allowed has been done.
     WorkLimit,
+    /// To go on would have taken more memory than was allowed.
+    MemoryLimit,
     /// The [`Observer`] ended it.
     Interrupted,
     /// The method has done all that it can.
@@ -44,6 +52,7 @@ impl Stop {
             Self::Gap => "gap",
             Self::TimeLimit => "time_limit",
             Self::WorkLimit => "work_limit",
+            Self::MemoryLimit => "memory_limit",
             Self::Interrupted => "interrupted",
             Self::Finished => "finished",
         }
@@ -86,6 +95,10 @@ pub(crate) struct Progress<'a> {
     stricter: Option<&'a Problem>,
     /// Whether the best placement is as good in the stricter problem. It is only worked out when it matters.
     carries_over: OnceLock<bool>,
+    /// Whether some method was left out or ended for want of memory. The copies for other threads share it.
+    lacked_room: Arc<AtomicBool>,
+    /// The work at which a quick loop next looks at the limits.
+    next_look: u64,
 }
 
 impl<'a> Progress<'a> {
@@ -101,6 +114,8 @@ impl<'a> Progress<'a> {
             bound: 0.0,
             stricter: None,
             carries_over: OnceLock::new(),
+            lacked_room: Arc::default(),
+            next_look: 0,
         }
     }
 
@@ -110,7 +125,12 @@ impl<'a> Progress<'a> {
     where
         'a: 'r,
     {
-        Progress { stricter: Some(self.problem), started: self.started, ..Progress::new(relaxation, self.options) }
+        Progress {
+            stricter: Some(self.problem),
+            started: self.started,
+            lacked_room: self.lacked_room.clone(),
+            ..Progress::new(relaxation, self.options)
+        }
     }
 
     /// False if the best placement is illegal or dearer in the problem that this one relaxes.
@@ -247,16 +267,48 @@ impl<'a> Progress<'a> {
     pub(crate) fn options_for_part(&self, work: u64) -> SearchOptions {
         let work_left = self.options.work_limit.map_or(u64::MAX, |limit| limit.saturating_sub(self.work));
         SearchOptions {
-            solver: self.options.solver,
             gap: self.gap() * GAP_SHARE_FOR_PART,
             time_limit: self.time_left(),
             work_limit: Some(work.min(work_left)),
             observer: self.options.observer.silent(),
+            ..*self.options
         }
     }
 
     pub(crate) fn time_left(&self) -> Duration {
-        self.options.time_limit.saturating_sub(self.started.elapsed())
+        let own = self.options.time_limit.saturating_sub(self.started.elapsed());
+        own.min(self.options.time_to_deadline())
+    }
+
+    /// The bytes that a method may hold.
+    pub(crate) fn room(&self) -> usize {
+        self.options.memory_limit.saturating_add(OWN_BYTES_PER_OP * self.problem.op_count())
+    }
+
+    /// Whether a method may hold so many bytes. If not, the search will say that it was short of memory.
+    pub(crate) fn has_room_for(&self, bytes: usize) -> bool {
+        let has_room = bytes <= self.room();
+        if !has_room {
+            self.lacked_room.store(true, Ordering::Relaxed);
+        }
+        has_room
+    }
+
+    /// Whether a limit has been reached, for a loop whose steps are too quick to read the clock in each.
+    pub(crate) fn is_over_now_and_then(&mut self) -> bool {
+        if self.work < self.next_look {
+            return false;
+        }
+        let is_over = self.limit().is_some();
+        if !is_over {
+            self.next_look = self.work + WORK_BETWEEN_LOOKS;
+        }
+        is_over
+    }
+
+    /// Whether the time has run out, or the observer has ended the search.
+    pub(crate) fn is_out_of_time(&self) -> bool {
+        matches!(self.limit(), Some(Stop::TimeLimit | Stop::Interrupted))
     }
 
     /// The limit that has been reached, if any.
@@ -265,7 +317,7 @@ impl<'a> Progress<'a> {
             Some(Stop::Interrupted)
         } else if self.options.work_limit.is_some_and(|limit| self.work >= limit) {
             Some(Stop::WorkLimit)
-        } else if self.started.elapsed() >= self.options.time_limit {
+        } else if self.time_left().is_zero() {
             Some(Stop::TimeLimit)
         } else if self.stricter.is_some() && self.has_had_relaxed_share() && !self.carries_over() {
             Some(Stop::WorkLimit)
@@ -281,6 +333,7 @@ impl<'a> Progress<'a> {
     pub(crate) fn finish(self, method: String) -> Outcome {
         let unproved_stop = match self.limit() {
             Some(limit) if !self.options.solver.is_baseline() => limit,
+            None if self.lacked_room.load(Ordering::Relaxed) => Stop::MemoryLimit,
             _ => Stop::Finished,
         };
         let Self { best, cost, bound, options, .. } = self;

@@ -159,7 +159,7 @@ impl<'a> Sequencer<'a> {
         let mut work = 0;
         let mut cheapest: HashMap<Outlook, f64> = HashMap::default();
         // Each node is paid for in work, so the limit on that keeps the frontier small.
-        let mut frontier = Frontier::new(usize::MAX);
+        let mut frontier = Frontier::new();
         frontier.push(self.node(self.start()));
         while work < MAX_WORK
             && let Some(Node { state, bound }) = frontier.pop()

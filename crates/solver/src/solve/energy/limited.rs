@@ -8,15 +8,16 @@ use super::{Blend, Point, Probe, multiplier_between, probe};
 use crate::problem::{Choice, OpIndex, Problem, ties};
 use crate::solve::TOLERANCE;
 use crate::solve::candidates::Candidates;
-use crate::solve::frontier::{Explored, Frontier, OpenNode};
+use crate::solve::frontier::{Explored, Footprint, Frontier, OpenNode};
 use crate::solve::progress::Progress;
 use crate::solve::sequence::each_grouping;
 
 /// On a graph of up to this many ops, this share of the time limit goes on the exact optimum, whatever the gap.
 const SMALL_GRAPH: usize = 100;
 const EXACT_SHARE: f64 = 0.03;
-/// An open node holds some 100 bytes for each op. The search ends before all of them pass about a gigabyte.
-const MAX_OPEN_OPS: usize = 10_000_000;
+/// The bytes for each op of an open node, which has its candidates and two placements, and of the solves within one.
+const OPEN_BYTES_PER_OP: usize = 100;
+const SOLVING_BYTES_PER_OP: usize = 1_000;
 /// Nodes are explored one at a time, since the solves within one use the threads themselves.
 const BATCH: usize = 1;
 
@@ -24,9 +25,11 @@ const BATCH: usize = 1;
 pub(crate) fn run(problem: &Problem, candidates: &Candidates, limit: f64, progress: &mut Progress) -> String {
     progress.exact_until = if problem.op_count() <= SMALL_GRAPH { progress.allowance(EXACT_SHARE) } else { 0 };
     let limited = LimitedEnergy { problem, limit: limit * (1.0 + TOLERANCE) };
-    let mut frontier = Frontier::new(MAX_OPEN_OPS / problem.op_count().max(1));
+    let mut frontier = Frontier::new();
+    let footprint =
+        Footprint { open: OPEN_BYTES_PER_OP * problem.op_count(), explored: SOLVING_BYTES_PER_OP * problem.op_count() };
     frontier.push(Node { candidates: candidates.clone(), bound: 0.0, fast: None, frugal: None });
-    frontier.search(BATCH, f64::INFINITY, progress, |node, progress| limited.explore(node, progress));
+    frontier.search(BATCH, f64::INFINITY, footprint, progress, |node, progress| limited.explore(node, progress));
     if frontier.pushed() > 1 { "a price on time, branch and bound".into() } else { "a price on time".into() }
 }
 

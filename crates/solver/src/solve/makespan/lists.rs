@@ -48,19 +48,10 @@ pub(crate) fn minding_queues(tasks: &Tasks) -> Option<Placement> {
 
 /// Each task's longest way to the end, at the mean times over devices and over pairs of them.
 fn upward_ranks(tasks: &Tasks) -> IdVec<Task, f64> {
-    let devices = tasks.units.problem.machine.devices.ids();
-    let pairs: Vec<_> = devices
-        .clone()
-        .flat_map(|from| devices.clone().map(move |to| (from, to)))
-        .filter(|(from, to)| from != to)
-        .collect();
     let mut ranks = IdVec::<Task, f64>::filled(0.0, tasks.len());
     for (task, ways) in tasks.ways.entries().rev() {
-        let travel = |edge: &Edge| {
-            pairs.iter().map(|&(from, to)| tasks.travel_between(edge, from, to)).sum::<f64>()
-                / pairs.len().max(1) as f64
-        };
-        let onwards = tasks.outputs[task].iter().map(|edge| travel(edge) + ranks[edge.other]).fold(0.0, f64::max);
+        let onwards =
+            tasks.outputs[task].iter().map(|edge| tasks.mean_travel(edge) + ranks[edge.other]).fold(0.0, f64::max);
         ranks[task] = ways.iter().map(|way| way.launch + way.time).sum::<f64>() / ways.len() as f64 + onwards;
     }
     ranks

@@ -1,6 +1,7 @@
 //! The shortest schedule: by annealing from list schedules and from the best latency, and exactly on small graphs.
 
 mod agenda;
+mod blocks;
 mod exact;
 mod lists;
 mod moves;
@@ -9,7 +10,8 @@ mod tasks;
 mod windows;
 
 use self::agenda::Agenda;
-use self::tasks::Tasks;
+pub(crate) use self::blocks::raise_bound_by_blocks;
+pub(crate) use self::tasks::Tasks;
 use super::annealing::side_by_side;
 use super::candidates::Candidates;
 use super::part;
@@ -34,7 +36,9 @@ pub(crate) fn run(problem: &Problem, candidates: &Candidates, progress: &mut Pro
     let mut methods = vec!["list scheduling"];
     progress.exact_until = if tasks.len() <= exact::MAX_TASKS { progress.exact_for(tasks.len()) } else { 0 };
     progress.raise_bound(tasks.path_bound());
-    if let Some(placement) = lists::looking_ahead(&tasks) {
+    if (progress.best().is_none() || progress.limit().is_none())
+        && let Some(placement) = lists::looking_ahead(&tasks)
+    {
         progress.offer(placement);
     }
     let has_queues = problem.machine.has_queues();
@@ -43,6 +47,9 @@ pub(crate) fn run(problem: &Problem, candidates: &Candidates, progress: &mut Pro
         && let Some(placement) = lists::minding_queues(&tasks)
     {
         progress.offer(placement);
+    }
+    if !progress.is_settled() {
+        raise_bound_by_blocks(&tasks, progress);
     }
     if !progress.is_settled() {
         if let Some(placement) = part::legal(problem, candidates, progress) {

@@ -6,6 +6,7 @@ use smallvec::SmallVec;
 
 use crate::problem::{Choice, DeviceId, Machine, OpIndex, Problem, ScopeId, Tensor};
 use crate::solve::candidates::one_of_each;
+use crate::solve::search::set_of;
 use crate::solve::spread::{Unit, Units};
 
 id!(
@@ -129,6 +130,7 @@ pub(crate) struct Tasks<'a> {
     pub tied: Lists<Unit, Task>,
     /// From each device to each.
     routes: Lists<DeviceId, Route>,
+    mean_route: Route,
     /// Whether every way to run a task is among `ways`.
     pub is_complete: bool,
 }
@@ -155,10 +157,16 @@ impl<'a> Tasks<'a> {
             ),
             tied: Lists::from_pairs(units.len(), ops.entries().map(|(task, ops)| (units.unit_of[ops[0]], task))),
             routes: devices.clone().map(|from| devices.clone().map(move |to| route(from, to))).collect(),
+            mean_route: Route::default(),
             is_complete: true,
             ops,
             task_of,
         };
+        let pairs = (devices.len() * (devices.len() - 1)).max(1) as f64;
+        for route in tasks.routes.items() {
+            tasks.mean_route.latency += route.latency / pairs;
+            tasks.mean_route.per_byte += route.per_byte / pairs;
+        }
         for task in tasks.ops.ids() {
             tasks.add_ways(task);
         }
@@ -228,9 +236,20 @@ impl<'a> Tasks<'a> {
 
     /// Works out each way's tail, as if every later task ran in whichever way suits that path best.
     fn add_tails(&mut self) {
+        let set_of = set_of(&self.units.twins);
         for task in self.ops.ids().rev() {
             for position in 0..self.ways[task].len() {
                 let way = &self.ways[task][position];
+                // The same way on a twin has the same tail.
+                let is_on_twin = |other: &&Way| {
+                    set_of[other.device] == set_of[way.device]
+                        && other.choices[0].inference_type == way.choices[0].inference_type
+                        && other.time == way.time
+                };
+                if let Some(twin) = self.ways[task][..position].iter().rev().find(is_on_twin) {
+                    self.ways[task][position].tail = twin.tail;
+                    continue;
+                }
                 let through = |edge: &Edge| {
                     let onwards = |next: &Way| {
                         self.travel(edge, way, next) + if next.is_like(way) { 0.0 } else { next.launch } + next.tail
@@ -263,6 +282,11 @@ impl<'a> Tasks<'a> {
     pub(crate) fn travel_between(&self, edge: &Edge, from: DeviceId, to: DeviceId) -> f64 {
         let route = self.routes[from][to.index()];
         edge.frequency * route.latency + edge.bytes * route.per_byte
+    }
+
+    /// How long an edge's tensor takes between two devices, on average over all pairs.
+    pub(crate) fn mean_travel(&self, edge: &Edge) -> f64 {
+        edge.frequency * self.mean_route.latency + edge.bytes * self.mean_route.per_byte
     }
 
     /// The travel, with the conversions at its ends as if they kept no device busy. That guides a search, but is no

@@ -4,6 +4,7 @@
 //! multipliers by cutting planes within a box around the best so far.
 
 use fastrand::Rng;
+use opplace_arena::Lists;
 
 use super::Context;
 use super::limits::Resource;
@@ -136,13 +137,21 @@ impl<'a> Bounding<'a> {
             if is_spent || stalled > effort.patience {
                 break;
             }
-            if self.is_root && round >= next_repair && promise < REPAIR_SHARE * gap {
+            if self.relaxation.is_wide() && context.limits.is_empty() {
+                // Rounding goes wrong in other places each time, so the best parts of two answers are better than either.
+                let latest: Vec<&Iterate> = self.iterates.last().into_iter().collect();
+                if round > 0
+                    && let Some(choices) = recombine(context, &[], &latest, progress)
+                {
+                    context.try_choices(&choices, progress);
+                }
+            } else if self.is_root && round >= next_repair && promise < REPAIR_SHARE * gap {
                 // Repairs are dear, so they grow rarer.
                 next_repair = round + round / 2 + 2;
                 self.repair(0, progress);
-                if self.is_settled(progress) {
-                    return;
-                }
+            }
+            if self.is_settled(progress) {
+                return;
             }
         }
         self.repair(effort.shakes, progress);
@@ -210,15 +219,26 @@ impl<'a> Bounding<'a> {
         }
     }
 
-    /// Drops the candidates that cannot beat the cutoff. Also gives the least bound among those dropped.
-    pub(crate) fn promising(&mut self, candidates: &Candidates, progress: &mut Progress) -> (Candidates, f64) {
+    /// For each candidate, the bound at the best multipliers if it is forced. Only elimination can tell.
+    pub(crate) fn forced_bounds(&mut self, progress: &mut Progress) -> Option<Lists<usize, f64>> {
         let (bound, _) = self.relaxation.solve(&self.multipliers.budgets, &self.amounts(&self.multipliers), || 1.0);
         progress.work += REGRET_SOLVES * self.relaxation.work();
-        let Some(regrets) = self.relaxation.regrets() else { return (candidates.clone(), f64::INFINITY) };
+        let mut forced = self.relaxation.regrets()?;
+        for variable in 0..forced.len() {
+            for regret in &mut forced[variable] {
+                *regret += bound;
+            }
+        }
+        Some(forced)
+    }
+
+    /// Drops the candidates that cannot beat the cutoff. Also gives the least bound among those dropped.
+    pub(crate) fn promising(&mut self, candidates: &Candidates, progress: &mut Progress) -> (Candidates, f64) {
+        let Some(bounds) = self.forced_bounds(progress) else { return (candidates.clone(), f64::INFINITY) };
         let cutoff = self.context.cutoff(progress);
         let mut least_dropped = f64::INFINITY;
         let kept = candidates.retain(|_, position, _| {
-            let forced = bound + regrets.items()[position];
+            let forced = bounds.items()[position];
             if forced >= cutoff {
                 least_dropped = least_dropped.min(forced);
             }

@@ -9,21 +9,27 @@ use crate::solve::sequence::sequence;
 /// The ceiling is this many times the dearest that a placement could be, plus one, to stay clear of rounding and of
 /// zero.
 const CEILING_MARGIN: f64 = 1.01;
+/// A message has a value for every few entries, each of two nodes has its own, and regrets double them.
+const BYTES_PER_ENTRY: usize = 12;
+
 pub(crate) struct Context<'a> {
     pub problem: &'a Problem,
     pub ties: Vec<Vec<OpIndex>>,
     pub limits: Limits<'a>,
     /// No legal placement costs this much, so a bound that reaches it proves that there is none.
     pub ceiling: f64,
+    /// The most entries that an elimination has the memory for.
+    pub max_entries: u64,
 }
 
 impl<'a> Context<'a> {
-    pub(crate) fn new(problem: &'a Problem, candidates: &Candidates) -> Self {
+    pub(crate) fn new(problem: &'a Problem, candidates: &Candidates, progress: &Progress) -> Self {
         Self {
             problem,
             ties: ties(problem),
             limits: Limits::new(problem, candidates),
             ceiling: ceiling(problem, candidates),
+            max_entries: (progress.room() / BYTES_PER_ENTRY) as u64,
         }
     }
 

@@ -2,10 +2,10 @@
 
 use std::sync::OnceLock;
 
-use opplace_arena::Lists;
+use opplace_arena::{IdVec, Lists};
 
 use super::paths::Paths;
-use crate::problem::{Choice, Choices, DeviceId, OpIndex, Problem, Target, TensorId, WorkingSets};
+use crate::problem::{Choice, Choices, Device, DeviceId, OpIndex, Problem, Target, TensorId, WorkingSets};
 use crate::solve::candidates::Candidates;
 
 /// Something of which a device has only so much.
@@ -43,25 +43,30 @@ pub(crate) struct Limits<'a> {
     working_sets: OnceLock<WorkingSets>,
 }
 
-/// Whether all the ops that could run on a device could exceed its memory.
-pub(crate) fn can_overflow(problem: &Problem, candidates: &Candidates, id: DeviceId) -> bool {
-    let device = &problem.machine.devices[id];
-    let Some(memory) = device.memory else { return false };
-    let mut most = 0.0;
-    for op in problem.ops().filter(|&op| candidates.may_run(op, id)) {
-        most += problem.own_weights[op];
+/// For each device, whether all the ops that could run on it could exceed its memory.
+pub(crate) fn can_overflow(problem: &Problem, candidates: &Candidates) -> IdVec<DeviceId, bool> {
+    let devices = &problem.machine.devices;
+    if devices.iter().all(|device| device.memory.is_none()) {
+        return problem.machine.per_device(false);
+    }
+    let mut most = problem.machine.per_device(0.0);
+    for op in problem.ops().filter(|&op| problem.own_weights[op] > 0.0) {
+        for id in candidates.devices([op]).iter() {
+            most[id] += problem.own_weights[op];
+        }
     }
     for weight in &problem.shared_weights {
-        if weight.readers.iter().any(|&op| candidates.may_run(op, id)) {
-            most += weight.bytes;
+        for id in candidates.devices(weight.readers.iter().copied()).iter() {
+            most[id] += weight.bytes;
         }
     }
-    if device.counts_activations {
-        for tensor in &problem.tensors {
-            most += tensor.largest_bytes();
-        }
-    }
-    most > memory
+    let activations = problem.all_activations();
+    let overflows = |(id, device): (DeviceId, &Device)| {
+        device
+            .memory
+            .is_some_and(|memory| most[id] + if device.counts_activations { activations } else { 0.0 } > memory)
+    };
+    devices.entries().map(overflows).collect()
 }
 
 impl<'a> Limits<'a> {
@@ -69,15 +74,17 @@ impl<'a> Limits<'a> {
         let devices = &problem.machine.devices;
         let mut counted: Vec<Target> = Vec::new();
         for target in candidates.0.items().iter().map(Choice::target) {
-            if devices[target.0].counts_subgraphs() && !counted.contains(&target) {
-                counted.push(target);
+            if devices[target.0].counts_subgraphs()
+                && let Err(place) = counted.binary_search(&target)
+            {
+                counted.insert(place, target);
             }
         }
-        counted.sort_unstable();
+        let can_overflow = can_overflow(problem, candidates);
         let mut budgets = Vec::new();
         for (id, device) in devices.entries() {
             if let Some(limit) = device.memory
-                && can_overflow(problem, candidates, id)
+                && can_overflow[id]
             {
                 budgets.push(Budget {
                     device: id,

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use super::Context;
 use super::bounding::Bounding;
 use super::branching::{Decision, branch};
-use super::paths::Flow;
 use super::relaxation::{Multipliers, Relaxation};
 use crate::solve::candidates::Candidates;
 use crate::solve::frontier::{Explored, OpenNode};
@@ -42,17 +41,19 @@ impl OpenNode for Node {
 
 impl Node {
     pub(crate) fn root(context: &Context, candidates: Candidates) -> Self {
-        let limits = &context.limits;
-        let zeros = vec![0.0; limits.budgets.len()];
-        let flows = limits.counted.iter().map(|_| Flow::even(&limits.paths)).collect();
-        let multipliers = Multipliers { budgets: zeros.clone(), flows };
-        let restriction = Restriction { candidates, reserved: zeros };
+        let multipliers = Multipliers::none(&context.limits);
+        let restriction = Restriction { candidates, reserved: multipliers.budgets.clone() };
         Self {
             bound: 0.0,
             inherited: Arc::new(Inheritance { restriction, multipliers }),
             decision: None,
             is_root: true,
         }
+    }
+
+    /// The most that an open node takes. It may be the last to hold what it has inherited.
+    pub(crate) fn bytes(context: &Context, candidates: &Candidates) -> usize {
+        size_of::<Self>() + size_of_val(candidates.0.items()) + Multipliers::bytes(&context.limits)
     }
 
     /// Raises the node's bound, and splits it unless that closes it. Also says whether its graph was too wide to

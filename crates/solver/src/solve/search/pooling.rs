@@ -10,11 +10,13 @@ use super::{branch_and_bound, packing};
 use crate::problem::{DeviceId, Problem};
 use crate::solve::candidates::Candidates;
 use crate::solve::progress::Progress;
+use crate::solve::stints;
 
 /// The shares of the pools' memory that are tried in turn. Packing seldom wastes much, so the first steps are small.
 const SHARES: [f64; 7] = [1.0, 0.998, 0.99, 0.97, 0.93, 0.85, 0.7];
 /// What each try may spend, in table entries for each op.
 const WORK_PER_OP: u64 = 50_000;
+const QUICK_WORK_PER_OP: u64 = 10_000;
 
 /// Gives the names of the methods that it used. Each pool lists twins, and its first stands for all.
 pub(crate) fn run(
@@ -23,20 +25,15 @@ pub(crate) fn run(
     pools: &[Vec<DeviceId>],
     progress: &mut Progress,
 ) -> Vec<&'static str> {
-    let context = Context::new(problem, candidates);
+    let context = Context::new(problem, candidates, progress);
     let mut methods = Vec::new();
+    // Stints pack better, so where they follow, this is only the quick way to finish an easy problem.
+    let has_stints = stints::has_several(problem, candidates);
+    let work = if has_stints { QUICK_WORK_PER_OP } else { WORK_PER_OP } * problem.op_count() as u64;
     let pooled_candidates = only_first_twins(candidates, pools);
-    let mut pooled = problem.clone();
     for share in SHARES {
-        for pool in pools {
-            let one = &problem.machine.devices[pool[0]];
-            let all = &mut pooled.machine.devices[pool[0]];
-            all.memory = one.memory.map(|memory| memory * share * pool.len() as f64);
-            // A tensor on its way between two twins is on neither, so a pool's peak could be more than theirs together.
-            all.counts_activations = false;
-            all.max_subgraphs = one.max_subgraphs.map(|cap| cap * pool.len());
-        }
-        let options = progress.options_for_part(WORK_PER_OP * problem.op_count() as u64);
+        let pooled = pooled(problem, &pooled_candidates, pools, share);
+        let options = progress.options_for_part(work);
         let mut part = Progress::new(&pooled, &options);
         let used = branch_and_bound(&pooled, pooled_candidates.clone(), &mut part);
         progress.work += part.work;
@@ -50,9 +47,23 @@ pub(crate) fn run(
             context.try_choices(&packed, progress);
         }
         // A smaller pool can only cost more than this one did.
-        if progress.is_settled() || part.cost() >= progress.cutoff() {
+        if progress.is_settled() || has_stints || part.cost() >= progress.cutoff() {
             break;
         }
     }
     methods
+}
+
+/// The problem in which the first twin of each pool has the subgraphs of all, and this share of their memory.
+/// `candidates` have none on the other twins.
+pub(crate) fn pooled(problem: &Problem, candidates: &Candidates, pools: &[Vec<DeviceId>], share: f64) -> Problem {
+    let mut pooled = problem.with_choices(candidates.0.clone());
+    for pool in pools.iter().filter(|pool| pool.len() > 1) {
+        let all = &mut pooled.machine.devices[pool[0]];
+        all.memory = all.memory.map(|memory| memory * share * pool.len() as f64);
+        // A tensor on its way between two twins is on neither, so a pool's peak could be more than theirs together.
+        all.counts_activations = false;
+        all.max_subgraphs = all.max_subgraphs.map(|cap| cap * pool.len());
+    }
+    pooled
 }

@@ -3,7 +3,7 @@
 use opplace_arena::{Id, Lists};
 
 use super::Context;
-use super::limits::{Budget, Resource};
+use super::limits::{Budget, Limits, Resource};
 use super::node::Restriction;
 use super::paths::{Entry, Flow, enters};
 use crate::problem::{Choice, Choices, DeviceId, Problem, Timeline};
@@ -18,9 +18,16 @@ use crate::solve::factors::{FactorGraph, Variable};
 const ENTRIES_PER_OP: u64 = 2_000;
 const ENTRIES_FOR_ANY: u64 = 500_000;
 /// How many times dual ascent goes forwards and back in one solve, before its answer is rounded.
-const ASCENT_PASSES: u64 = 2;
+const ASCENT_PASSES: u64 = 3;
 /// The work for each op of reading an answer off the tables and costing it.
 const READING_WORK_PER_OP: u64 = 40;
+
+/// The memory for each value of the tables, with its messages. Counting subgraphs adds a table and a list of its entries.
+const BYTES_PER_VALUE: usize = 24;
+const BYTES_PER_COUNTED_VALUE: usize = 80;
+/// The rounds keep their latest answers, and this many sets of flows.
+const ROUND_BYTES_PER_OP: usize = 600;
+const MULTIPLIER_COPIES: usize = 6;
 
 /// What the relaxation charges in place of the limits.
 #[derive(Clone)]
@@ -29,6 +36,18 @@ pub(crate) struct Multipliers {
     pub budgets: Vec<f64>,
     /// For each counted target, the mix of paths along which its entries are counted.
     pub flows: Vec<Flow>,
+}
+
+impl Multipliers {
+    /// Nothing is charged for the budgets, and the flows are even.
+    pub(crate) fn none(limits: &Limits) -> Self {
+        let flows = limits.counted.iter().map(|_| Flow::even(&limits.paths)).collect();
+        Self { budgets: vec![0.0; limits.budgets.len()], flows }
+    }
+
+    pub(crate) fn bytes(limits: &Limits) -> usize {
+        size_of::<f64>() * limits.counted.len() * limits.paths.sources.items().len()
+    }
 }
 
 /// For each counted target, its flow on each edge.
@@ -78,12 +97,29 @@ pub(crate) struct Relaxation<'a> {
 }
 
 impl<'a> Relaxation<'a> {
+    /// About how many values its tables will have: a pair of labels for each read of a tensor.
+    pub(crate) fn values(problem: &Problem, candidates: &Candidates) -> usize {
+        let sources = |id| problem.tensors[id].producer.map_or(1, |op| candidates[op].len());
+        problem.readers.pairs().map(|(id, &reader)| sources(id) * candidates[reader].len()).sum()
+    }
+
+    /// About how much memory it takes to bound one node.
+    pub(crate) fn bytes(context: &Context, candidates: &Candidates) -> usize {
+        let limits = &context.limits;
+        let per_value = if limits.counted.is_empty() { BYTES_PER_VALUE } else { BYTES_PER_COUNTED_VALUE };
+        let for_rounds = if limits.is_empty() { 0 } else { ROUND_BYTES_PER_OP * context.problem.op_count() };
+        per_value * Self::values(context.problem, candidates)
+            + MULTIPLIER_COPIES * Multipliers::bytes(limits)
+            + for_rounds
+    }
+
     pub(crate) fn new(context: &'a Context<'a>, restriction: &'a Restriction) -> Self {
         let problem = context.problem;
         let candidates = &restriction.candidates;
         let mut graph = FactorGraph::new(problem, candidates);
         let entry_values = add_entry_tables(context, candidates, &mut graph);
-        let engine = match Elimination::new(&graph, ENTRIES_FOR_ANY + ENTRIES_PER_OP * problem.op_count() as u64) {
+        let max_entries = (ENTRIES_FOR_ANY + ENTRIES_PER_OP * problem.op_count() as u64).min(context.max_entries);
+        let engine = match Elimination::new(&graph, max_entries) {
             Some(elimination) => Engine::Elimination(elimination),
             None => Engine::Ascent(Ascent::new(&graph, problem.op_count())),
         };
@@ -98,6 +134,11 @@ impl<'a> Relaxation<'a> {
     /// Whether the graph is too wide to eliminate, so that a solve gives only a bound on the relaxation.
     pub(crate) fn is_wide(&self) -> bool {
         matches!(self.engine, Engine::Ascent(_))
+    }
+
+    /// Whether its tables only bound the cost of some tensor from below.
+    pub(crate) fn is_loose(&self) -> bool {
+        self.graph.is_loose
     }
 
     /// The work of one solve.
@@ -126,6 +167,7 @@ impl<'a> Relaxation<'a> {
                 elimination.labels(&self.graph.values)
             }
             Engine::Ascent(ascent) => {
+                ascent.load(&self.graph);
                 for _ in 0..ASCENT_PASSES {
                     least = ascent.improve(&self.graph);
                 }

@@ -12,8 +12,6 @@ use crate::solve::progress::Progress;
 
 /// How many temperatures a run passes through. The height may depend on the temperature, so that falls in steps.
 const TEMPERATURES: u64 = 60;
-/// The temperature at which each run ends, as a share of the cost.
-const COLD: f64 = 1e-5;
 /// In a graph with more units than this, one move is a smaller share of the cost, so its runs are cooler.
 const LARGE_GRAPH: f64 = 500.0;
 /// The work is divided among this many rounds of runs, so that several starting temperatures are tried.
@@ -40,12 +38,23 @@ pub(crate) struct Score {
     pub cost: f64,
     /// The work that scoring took.
     pub work: u64,
+    /// As the ledger's overflow, but with activations. Zero where those were not looked at.
+    pub overflow: f64,
+}
+
+impl Score {
+    /// A cost that is its own height, and took no work.
+    pub(crate) fn of(cost: f64) -> Self {
+        Self { height: cost, cost, work: 0, overflow: 0.0 }
+    }
 }
 
 /// What a goal makes of an assignment.
 pub(crate) trait Scorer: Clone + Sync {
     /// The range of temperatures in which runs start, as shares of the cost.
     const HOT: Range<f64>;
+    /// The temperature at which each run ends.
+    const COLD: f64 = 1e-5;
 
     /// An overflow of memory is for the caller to mind.
     fn score(&mut self, ledger: &Ledger, heat: &Heat) -> Score;
@@ -78,7 +87,7 @@ pub(crate) fn anneal<S: Scorer>(
                 _ => Ledger::of(units, &latest[worker % latest.len()]),
             };
             let hot = S::HOT.start * (S::HOT.end / S::HOT.start).powf(rng.f64());
-            let cooling = Cooling::new(hot * coolness * coolness.sqrt(), COLD * coolness);
+            let cooling = Cooling::new(hot * coolness * coolness.sqrt(), S::COLD * coolness);
             AssignmentWalk::new(ledger, mover.clone(), scorer.clone(), progress).cool(cooling, work_per_run, rng)
         });
     }
@@ -117,7 +126,8 @@ impl<'a, 'p, S: Scorer> AssignmentWalk<'a, 'p, S> {
             let temperature = cooling.at(step as f64 / TEMPERATURES as f64);
             self.heat = Heat { temperature, best: self.scale.min(self.best_cost), limit: f64::INFINITY };
             self.end = self.progress.work + work / TEMPERATURES + 1;
-            let height = self.scorer.score(&self.ledger, &self.heat).height + self.penalty();
+            let score = self.scorer.score(&self.ledger, &self.heat);
+            let height = score.height + self.penalty(score.overflow);
             walk_at(temperature, &mut self, height, rng);
             if self.progress.limit().is_some() {
                 break;
@@ -129,15 +139,15 @@ impl<'a, 'p, S: Scorer> AssignmentWalk<'a, 'p, S> {
     }
 
     /// An overflow is only made dear, since passing through one is often the only way to trade two large units.
-    fn penalty(&self) -> f64 {
-        let overflow = self.ledger.overflow();
+    fn penalty(&self, with_activations: f64) -> f64 {
+        let overflow = self.ledger.overflow().max(with_activations);
         if overflow > 0.0 { self.scale * (OVERFLOW_PENALTY + overflow) } else { 0.0 }
     }
 }
 
 impl<S: Scorer> Walk for AssignmentWalk<'_, '_, S> {
     fn make_move(&mut self, rng: &mut Rng) -> bool {
-        if self.progress.work >= self.end {
+        if self.progress.work >= self.end || self.progress.is_over_now_and_then() {
             return false;
         }
         self.mover.propose(&self.ledger, rng);
@@ -147,14 +157,14 @@ impl<S: Scorer> Walk for AssignmentWalk<'_, '_, S> {
     }
 
     fn height_within(&mut self, limit: f64) -> Option<f64> {
-        let penalty = self.penalty();
-        let limit = limit - penalty;
-        if limit < 0.0 {
+        let room = limit - self.penalty(0.0);
+        if room < 0.0 {
             return None;
         }
-        let score = self.scorer.score(&self.ledger, &Heat { limit, ..self.heat });
+        let score = self.scorer.score(&self.ledger, &Heat { limit: room, ..self.heat });
         self.progress.work += score.work;
-        if score.height > limit {
+        let penalty = self.penalty(score.overflow);
+        if score.height + penalty > limit {
             return None;
         }
         if penalty == 0.0 && score.cost < self.best_cost * (1.0 - ROUNDING) {

@@ -35,6 +35,8 @@ struct Account {
     /// Bytes of weights.
     held: f64,
     units: u32,
+    /// The marks of its units, combined by exclusive or.
+    marks: u64,
 }
 
 /// Where the ends of a net are, which is all that its cost depends on.
@@ -88,11 +90,13 @@ impl<'a> Ledger<'a> {
                 account.time -= units.time(unit, from);
                 account.held -= units.weights[unit];
                 account.units -= 1;
+                account.marks ^= units.marks[unit];
             }
             let account = &mut self.accounts[to];
             account.time += units.time(unit, to);
             account.held += units.weights[unit];
             account.units += 1;
+            account.marks ^= units.marks[unit];
         }
         // The nets are charged once all units have moved, so that a net within a cluster changes only once.
         for &(unit, _) in moves {
@@ -183,6 +187,16 @@ impl<'a> Ledger<'a> {
         self.accounts[device].units > 0
     }
 
+    /// The bytes of weights on a device.
+    pub(crate) fn held(&self, device: DeviceId) -> f64 {
+        self.accounts[device].held
+    }
+
+    /// A number that, short of a rare accident, no other device and no other set of units has.
+    pub(crate) fn mark(&self, device: DeviceId) -> u64 {
+        self.accounts[device].marks.wrapping_add(device.index() as u64)
+    }
+
     /// Of twins that are still empty, only the first is worth trying.
     pub(crate) fn is_worth_trying(&self, device: DeviceId) -> bool {
         let first_empty = |twins: &Vec<DeviceId>| twins.iter().copied().find(|&id| !self.is_used(id));
@@ -241,11 +255,7 @@ impl<'a> Ledger<'a> {
     pub(crate) fn overflow(&self) -> f64 {
         let mut overflow = 0.0;
         for (device, account) in self.units.problem.machine.devices.iter().zip(&self.accounts) {
-            if let Some(memory) = device.hard_memory()
-                && account.held > memory * (1.0 + ROUNDING)
-            {
-                overflow += 1.0 - memory / account.held;
-            }
+            overflow += device.overflow(account.held * (1.0 - ROUNDING));
         }
         overflow
     }
@@ -268,10 +278,7 @@ impl<'a> Ledger<'a> {
             let held_in = problem.holder(op, &choices).map(|holder| choices[holder].target());
             let fits =
                 |choice: &&Choice| choice.device == device && held_in.is_none_or(|target| target == choice.target());
-            // A choice that pays for no conversion comes first, and then the cheapest.
-            let converts = |choice: &Choice| choice.converts && problem.machine.devices[device].convert > 0.0;
-            let fitting = self.units.candidates[op].iter().filter(fits);
-            choices.push(*fitting.min_by(|a, b| converts(a).cmp(&converts(b)).then(a.cost.total_cmp(&b.cost)))?);
+            choices.push(problem.likeliest(self.units.candidates[op].iter().filter(fits))?);
         }
         Some(choices)
     }

@@ -17,9 +17,11 @@ const BORDER_TRIES: usize = 12;
 const DEVICE_TRIES: usize = 24;
 /// A cluster is meant to have at most a third of the units, or of this many. Larger moves are hardly ever accepted.
 const MAX_UNITS_FOR_SIZE: usize = 400;
-/// The work of a move: so much for any, so much for each unit, and one for each net of a unit past so many.
+/// The work of a move: so much for any, so much for each unit, and one for each device and each net of a unit past
+/// so many.
 const WORK_PER_MOVE: u64 = 40;
 const WORK_PER_UNIT: u64 = 10;
+const FREE_DEVICES: usize = 8;
 const FREE_NETS: usize = 64;
 
 /// Proposes moves, and keeps the latest.
@@ -51,7 +53,7 @@ impl Mover {
 
     /// The work of making the latest proposal and applying it.
     pub(crate) fn work(&self, units: &Units) -> u64 {
-        let mut work = WORK_PER_MOVE;
+        let mut work = WORK_PER_MOVE + units.problem.machine.devices.len().saturating_sub(FREE_DEVICES) as u64;
         for &(unit, _) in &self.moves {
             work += WORK_PER_UNIT + units.nets_of[unit].len().saturating_sub(FREE_NETS) as u64;
         }

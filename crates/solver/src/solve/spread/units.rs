@@ -2,7 +2,7 @@
 
 use opplace_arena::{Id, IdVec, Lists, id};
 
-use crate::problem::{DeviceId, Home, OpIndex, Problem, Tensor, ties};
+use crate::problem::{Device, DeviceId, Home, OpIndex, Problem, Tensor, ties};
 use crate::solve::ROUNDING;
 use crate::solve::candidates::Candidates;
 use crate::solve::search::twin_sets;
@@ -76,6 +76,12 @@ pub(crate) struct Units<'a> {
     pub launches: IdVec<DeviceId, f64>,
     /// Whether the model leaves nothing out, so that a ledger's loads are the true ones.
     pub is_exact: bool,
+    /// Whether it leaves out only what an [audit](super::audit) finds.
+    pub is_audited: bool,
+    /// Whether some choice has tensors in another form than they are declared in.
+    pub converts: bool,
+    /// A random number for each unit.
+    pub marks: IdVec<Unit, u64>,
 }
 
 impl<'a> Units<'a> {
@@ -105,37 +111,46 @@ impl<'a> Units<'a> {
         let machine = &problem.machine;
         let count = unit_of.iter().max().map_or(0, |last| last.index() + 1);
         let members = Lists::from_pairs(count, unit_of.entries().map(|(op, &unit)| (unit, op)));
-        let cheapest = |op: OpIndex, device| {
-            candidates[op]
-                .iter()
-                .filter(|choice| choice.device == device)
-                .fold(f64::INFINITY, |least, choice| choice.cost.min(least))
-        };
         let weights: IdVec<Unit, f64> =
             members.entries().map(|(_, ops)| ops.iter().map(|&op| problem.own_weights[op]).sum()).collect();
-        let time = |unit: Unit, id: DeviceId| {
-            let fits = machine.devices[id].spill_cost(weights[unit] * (1.0 - ROUNDING)).is_finite();
-            if fits { members[unit].iter().map(|&op| cheapest(op, id)).sum() } else { f64::INFINITY }
-        };
-        let times: Lists<Unit, f64> =
-            members.ids().map(|unit| machine.devices.ids().map(move |id| time(unit, id))).collect();
+        let mut times = Lists::<Unit, f64>::with_capacity(count, count * machine.devices.len());
+        let mut cheapest = machine.per_device(0.0);
+        for (unit, ops) in members.entries() {
+            let fits = |device: &Device| device.spill_cost(weights[unit] * (1.0 - ROUNDING)).is_finite();
+            times.push(machine.devices.iter().map(|device| if fits(device) { 0.0 } else { f64::INFINITY }));
+            for &op in ops {
+                cheapest.fill(f64::INFINITY);
+                for choice in &candidates[op] {
+                    cheapest[choice.device] = choice.cost.min(cheapest[choice.device]);
+                }
+                for (time, cost) in times[unit].iter_mut().zip(&cheapest) {
+                    *time += cost;
+                }
+            }
+        }
         let sizes: IdVec<Unit, f64> =
             times.entries().map(|(_, times)| times.iter().copied().fold(f64::INFINITY, f64::min)).collect();
-        let pace = |id: DeviceId| {
-            sizes
-                .entries()
-                .filter(|(_, size)| **size > 0.0)
-                .fold(f64::INFINITY, |least, (unit, size)| least.min(times[unit][id.index()] / size))
-        };
+        let mut paces = machine.per_device(f64::INFINITY);
+        for (unit, &size) in sizes.entries().filter(|(_, size)| **size > 0.0) {
+            for (pace, time) in paces.iter_mut().zip(&times[unit]) {
+                *pace = f64::min(*pace, time / size);
+            }
+        }
         let least_runs = least_runs(problem, &members);
+        let is_audited = is_audited(problem, candidates);
+        let has_launches = machine.devices.iter().any(|device| device.launch != 0.0);
+        let mut rng = fastrand::Rng::with_seed(0);
         let mut units = Self {
             problem,
             candidates,
-            paces: machine.devices.ids().map(pace).collect(),
+            paces,
             launches: machine.devices.iter().map(|device| device.launch * least_runs).collect(),
             weights,
             twins: twin_sets(problem, candidates),
-            is_exact: is_exact(problem, candidates),
+            is_exact: is_audited && !has_launches && !machine.counts_activations(),
+            is_audited,
+            converts: candidates.0.items().iter().any(|choice| choice.converts),
+            marks: members.ids().map(|_| rng.u64(..)).collect(),
             unit_of,
             times,
             sizes,
@@ -248,19 +263,15 @@ fn least_runs(problem: &Problem, members: &Lists<Unit, OpIndex>) -> f64 {
     members.entries().map(|(_, ops)| ops.iter().map(runs).fold(0.0, f64::max)).fold(1.0, f64::min)
 }
 
-/// Whether the problem has none of what units leave out: conversions, kernels, bodies, activations, subgraphs that
-/// count, and the hops of a device that is home to a tensor but may have no unit.
-fn is_exact(problem: &Problem, candidates: &Candidates) -> bool {
+/// Whether the problem has none of what both a ledger and an audit leave out: conversions, kernels, bodies, caps,
+/// activations that spill, and the hops of a device that is home to a tensor but may have no unit.
+fn is_audited(problem: &Problem, candidates: &Candidates) -> bool {
     let devices = &problem.machine.devices;
     let converts = candidates.0.items().iter().any(|choice| choice.converts && devices[choice.device].convert > 0.0);
     // A device with a cap of zero is in no candidate.
-    let counts_subgraphs =
-        devices.iter().any(|device| device.launch != 0.0 || device.max_subgraphs.is_some_and(|cap| cap > 0));
+    let has_caps = devices.iter().any(|device| device.max_subgraphs.is_some_and(|cap| cap > 0));
+    let spills_activations = devices.iter().any(|device| device.counts_activations && device.spill.is_some());
     let has_homes = problem.tensors.iter().any(|tensor| matches!(tensor.home, Home::Device(_)));
     let has_extra_times = converts || !problem.kernels.is_empty();
-    !has_extra_times
-        && !counts_subgraphs
-        && !has_homes
-        && !problem.machine.counts_activations()
-        && !problem.has_bodies()
+    !has_extra_times && !has_caps && !spills_activations && !has_homes && !problem.has_bodies()
 }

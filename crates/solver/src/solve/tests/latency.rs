@@ -12,7 +12,7 @@ use rayon::prelude::*;
 use super::{assert_same_on_any_threads, assert_true_when_cut_short, optimum};
 use crate::brute_force::brute_force;
 use crate::problem::generate::Family;
-use crate::problem::{Device, Goal, Home, OpIndex, Problem, ScopeId, SubgraphId};
+use crate::problem::{Choice, Device, Goal, Home, OpIndex, Placement, Problem, ScopeId, SubgraphId};
 use crate::solve::conflict::with_only;
 use crate::solve::{Fact, Outcome, SearchOptions, Solution, Solver, Stop, conflict, solve};
 use crate::testing::*;
@@ -217,10 +217,28 @@ fn reordering_the_ops_never_changes_the_optimum() {
 }
 
 #[test]
+fn the_tensors_within_a_rewritten_op_can_alone_overflow_a_memory() {
+    let mut draft = Draft::new(&["CPU"]);
+    let host = draft.problem.machine.host;
+    let plain = choice(host, 60.0);
+    let op = draft.op(ScopeId::new(0), vec![plain, Choice { rewritten: true, cost: 30.0, ..plain }], 0.0);
+    draft.problem.rewrite_bytes.insert((op, plain.target()), 1_800.0);
+    let cpu = &mut draft.problem.machine.devices[host];
+    cpu.memory = Some(1_000.0);
+    cpu.spill = Some(8.0);
+    cpu.counts_activations = true;
+    assert_eq!(optimum(&draft.finish(), Solver::Auto), 60.0);
+}
+
+#[test]
 fn no_two_subgraphs_that_could_be_merged_are_left_apart() {
     for seed in seeds(300) {
         let problem = random(seed, 14);
         let Outcome::Found(Solution { placement, .. }) = solve(&problem, &exactly()).0 else { continue };
+        // Merging changes the running order, which can overflow a memory.
+        if problem.check_devices(&Placement::grouped(&problem, placement.choices.clone())).is_err() {
+            continue;
+        }
         let node = |subgraph: SubgraphId| NodeIndex::new(subgraph.index());
         let mut graph = DiGraph::<(), ()>::new();
         for _ in &placement.subgraphs {

@@ -3,6 +3,7 @@
 mod goals;
 mod latency;
 mod parts;
+mod twins;
 
 use super::{Outcome, SearchOptions, Solver, Stop, solve};
 use crate::problem::Problem;

@@ -42,6 +42,7 @@ fn dual_ascent_closes_in_on_the_exact_answer_from_below() {
             let graph = FactorGraph::new(&problem, &candidates);
             let exact = Elimination::new(&graph, u64::MAX).unwrap().minimise(&mut graph.values.clone());
             let mut ascent = Ascent::new(&graph, problem.op_count());
+            ascent.load(&graph);
             let bounds: Vec<f64> = (0..60).map(|_| ascent.improve(&graph)).collect();
             assert!(bounds.iter().all(|&bound| is_at_most(bound, exact)), "{name} {seed}: {bounds:?}, {exact}");
             assert!(bounds[59] >= 0.99 * exact, "{name} {seed}: {bounds:?}, {exact}");

@@ -39,7 +39,7 @@ pub(crate) fn prefer_if_quicker(progress: &mut Progress, placement: Placement) {
 
 pub(crate) fn lower(units: &Units, progress: &mut Progress) {
     let Some(best) = progress.best() else { return };
-    if units.problem.is_workload || units.len() == 0 {
+    if units.problem.is_workload || units.len() == 0 || progress.is_out_of_time() {
         return;
     }
     if !units.problem.goal.is_contiguous() {

@@ -101,7 +101,7 @@ impl Scorer for Latency<'_> {
     fn score(&mut self, ledger: &Ledger, _: &Heat) -> Score {
         let cost = self.calls.latency(|op| ledger.device_of(op), self.one_call);
         let work_per_op = if self.one_call { ONE_CALL_WORK } else { SEVERAL_CALLS_WORK };
-        Score { height: cost, cost, work: work_per_op * ledger.units.problem.op_count() as u64 }
+        Score { work: work_per_op * ledger.units.problem.op_count() as u64, ..Score::of(cost) }
     }
 
     fn offer(&mut self, ledger: &Ledger, progress: &mut Progress) {

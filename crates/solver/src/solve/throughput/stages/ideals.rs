@@ -247,7 +247,7 @@ impl<'a> Ideals<'a> {
                 ready.sort_unstable();
                 cuts += ideal.cuts.len() + ideal.set.words.len();
                 // Any subset of the ready units makes an ideal, so their number shows early that there are too many.
-                if all.len() == most || cuts > MAX_CUTS || ready.len() > most.ilog2() as usize {
+                if all.len() >= most || cuts > MAX_CUTS || ready.len() > most.ilog2() as usize {
                     return None;
                 }
                 pending.push((all.len(), ready));

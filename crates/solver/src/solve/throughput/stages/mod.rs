@@ -22,8 +22,8 @@ use crate::solve::candidates::Candidates;
 use crate::solve::progress::Progress;
 use crate::solve::spread::{Ledger, Undo};
 
-/// The most entries of the table, in ideals times states of the fleet, which keeps it within about a gigabyte.
-const MAX_TABLE: usize = 30_000_000;
+/// The memory for each entry of the table, which has one for each ideal and state of the fleet.
+const BYTES_PER_ENTRY: usize = 36;
 /// First the plain order is cut at so many places: a few for a quick answer, and with that to prune by, many.
 const FIRST_CUTS: [usize; 2] = [48, 1500];
 const FIRST_DESCENT_SHARE: f64 = 0.01;
@@ -60,6 +60,9 @@ pub(crate) fn run(
     is_goal: bool,
     progress: &mut Progress,
 ) -> (&'static str, f64) {
+    if progress.best().is_some() && progress.is_out_of_time() {
+        return ("no dynamic programming, for want of time", 0.0);
+    }
     progress.exact_until = u64::MAX;
     let effort = if is_goal { AS_GOAL } else { AS_START };
     let end = progress.work + progress.allowance(effort.share);
@@ -129,8 +132,10 @@ impl StageSearch<'_> {
         let [coarse, fine] = FIRST_CUTS.map(|cuts| Ideals::prefixes(units, &order, cuts));
         self.search(&coarse, FIRST_DESCENT_SHARE, progress);
         self.search(&fine, FIRST_DESCENT_SHARE, progress);
-        if let Some(all) = Ideals::all(&self.blocks, self.effort.max_ideals.min(MAX_TABLE / self.fleets[0].len()))
-            && progress.limit().is_none()
+        if let Some(all) = Ideals::all(
+            &self.blocks,
+            self.effort.max_ideals.min(progress.room() / BYTES_PER_ENTRY / self.fleets[0].len()),
+        ) && progress.limit().is_none()
             && let Some(bound) = self.search(&all, self.effort.descent_share, progress)
         {
             self.lower_latency(&all, progress);
