@@ -13,7 +13,7 @@ import onnxruntime
 import pytest
 from conftest import MODELS, OPPLACE, ROOT, SHARED, opplace
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 # There is no GPU to count on, and no time for a million ops.
 STAND_INS = {
     "--on GPU=cuda": "--on GPU=cpu",
@@ -133,7 +133,7 @@ def test_a_pages_scenarios_and_cost_models_work(page, tmp_path):
 
 
 def test_the_settings_shown_work():
-    settings = re.findall(r"(?m)(?:^ | ) +--set ('[^']*'|\S+)", (ROOT / "docs/cost-models.md").read_text())
+    settings = re.findall(r"(?m)(?:^ | ) +--set ('[^']*'|\S+)", (ROOT / "docs/reference/cost-models.md").read_text())
     assert len(settings) >= 6
     for setting in settings:
         opplace("place", MOBILENET, "-c", "phone", "--set", setting.strip("'"))

@@ -93,7 +93,7 @@ def run_the_python_examples(home):
     onnx.save(onnx_models.parse(EXAMPLE), home / "model.onnx")
     profile = onnx_models.profile(home / "model.onnx", {"x": np.ones((1, 3, 224, 224), "float32")}, home)
     shutil.copy(profile, home / "cpu.json")
-    for page in ("README.md", "docs/python.md", "docs/running.md", "docs/tuning.md"):
+    for page in ("README.md", "docs/reference/python.md", "docs/guides/running.md", "docs/guides/tuning.md"):
         examples = "\n".join(re.findall(r"(?ms)^```python\n(.*?)^```", (ROOT / page).read_text()))
         # There is no CUDA to count on.
         script = 'import numpy; x = numpy.ones((1, 3, 224, 224), "float32")\n' + examples.replace(

@@ -1,4 +1,4 @@
-# Every figure here is an estimate. None was measured on this hardware, and docs/built-ins.md sets the
+# Every figure here is an estimate. None was measured on this hardware, and docs/reference/built-ins.md sets the
 # predictions beside published latencies. Each figure says what it rests on:
 #   [fitted]     chosen so that a published latency comes out
 #   [published]  taken from the source that is named

@@ -2,7 +2,7 @@
 
 use opplace_solver::problem::Goal;
 
-/// What to minimise. `docs/objectives.md` defines each exactly.
+/// What to minimise. `docs/reference/objectives.md` defines each exactly.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Objective {

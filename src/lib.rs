@@ -51,7 +51,7 @@
 //! # Ok::<(), opplace::Error>(())
 //! ```
 //!
-//! The package's `docs/` folder describes the formats, and `docs/architecture.md` has a map of the code.
+//! The package's `docs/` folder describes the formats, and `docs/internals/architecture.md` has a map of the code.
 
 mod analysis;
 mod api;

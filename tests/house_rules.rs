@@ -1,4 +1,4 @@
-//! The shape of the code, as `docs/architecture.md` states it.
+//! The shape of the code, as `docs/internals/architecture.md` states it.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -53,7 +53,7 @@ struct Layer {
 }
 
 fn code_map() -> Vec<Layer> {
-    let page = fs::read_to_string(root().join("docs/architecture.md")).unwrap();
+    let page = fs::read_to_string(root().join("docs/internals/architecture.md")).unwrap();
     let table = page.split("| Part of `src/` |").nth(1).unwrap().split("\n\n").next().unwrap();
     let names = |cell: &str| {
         let quoted = cell.split('`').skip(1).step_by(2);

@@ -1,4 +1,4 @@
-//! Input past each limit of `docs/files.md` is refused within 2 GiB of address space.
+//! Input past each limit of `docs/reference/files.md` is refused within 2 GiB of address space.
 //!
 //! With `--nocapture` it prints how long each refusal takes.
 #![cfg(target_os = "linux")]

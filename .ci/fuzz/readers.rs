@@ -1,4 +1,4 @@
-//! Fuzzes the reader that `READER` names. `docs/testing.md` says how to run it.
+//! Fuzzes the reader that `READER` names. `docs/internals/testing.md` says how to run it.
 
 #![no_main]
 

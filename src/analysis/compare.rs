@@ -13,8 +13,8 @@ use crate::formats::placement::Saved;
 use crate::input::Input;
 use crate::stages::{Model, Move, Plan, Priced};
 
-/// Shares of the time to a deadline: for all the rows where the least regret is still to be found, and for a row's own plan
-/// where its sweep is.
+/// Shares of the time to a deadline: for all the rows where the least regret is still to be found, and for a row's own
+/// plan where its sweep is.
 const ROWS_SHARE: f64 = 0.5;
 const OWN_SHARE: f64 = 0.2;
 

@@ -183,7 +183,8 @@ impl Sweeper<'_> {
         Ok(sample)
     }
 
-    /// Finds where the two placements cost the same, which needs no solver, and then looks there for one that beats both.
+    /// Finds where the two placements cost the same, which needs no solver, and then looks there for one that beats
+    /// both.
     fn find_breaks(&mut self, low: &Sample, high: &Sample) -> Result<(), Error> {
         if low.has_placement_of(high) || self.sweep.is_sampled {
             return Ok(());

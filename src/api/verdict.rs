@@ -37,7 +37,7 @@ pub struct Verdict {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Violation {
-    /// The rule's number in `docs/placed-programs.md`.
+    /// The rule's number in `docs/reference/placed-programs.md`.
     pub rule: usize,
     /// The op or function at fault, where there is one.
     pub op: Option<String>,

@@ -22,8 +22,8 @@ use crate::stages::{Cause, Plan};
 /// little enough for hundreds to fit in the time limit.
 const BASE_WORK: u64 = 3_000_000;
 const WORK_PER_OP: u64 = 3000;
-/// How many prices get a search of their own: all of a small model's, and those of a large one's dearest ops. A search of
-/// a language model takes as long as one of a graph with this many times its ops.
+/// How many prices get a search of their own: all of a small model's, and those of a large one's dearest ops. A search
+/// of a language model takes as long as one of a graph with this many times its ops.
 const QUESTIONS_TIMES_OPS: usize = 15_000;
 const LEAST_QUESTIONS: usize = 10;
 const LANGUAGE_WEIGHT: usize = 10;

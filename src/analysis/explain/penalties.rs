@@ -34,8 +34,8 @@ impl Penalty {
 
 /// For each of `ops`, each set of twins, by its place. It has no penalty where no legal placement has the op there.
 ///
-/// Without limits, what is `known` settles them all. Otherwise it settles some, and the rest are searches of their own, for
-/// as many as `again` allows.
+/// Without limits, what is `known` settles them all. Otherwise it settles some, and the rest are searches of their own,
+/// for as many as `again` allows.
 pub fn of(
     problem: &Problem,
     solution: &Solution,

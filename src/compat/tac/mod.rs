@@ -1,4 +1,4 @@
-//! TAC, the TensorFlow Lite converter's target-aware conversion. `docs/tac.md` says where this differs from it.
+//! TAC, the TensorFlow Lite converter's target-aware conversion. `docs/guides/tac.md` says where this differs from it.
 //!
 //! A *view* is one function that implements an interface for one device and inference type.
 

@@ -1,4 +1,4 @@
-//! TensorFlow's host and device passes. `docs/tensorflow.md` says where they differ from its own.
+//! TensorFlow's host and device passes. `docs/guides/tensorflow.md` says where they differ from its own.
 
 mod attributes;
 mod channels;

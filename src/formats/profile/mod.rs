@@ -98,7 +98,7 @@ impl Profile {
         faults.check(ErrorKind::BadInput)?;
         if kernels.is_empty() {
             let help = "opplace reads ONNX Runtime's JSON, LiteRT's `Run Order` tables, and rows of medians: see \
-                docs/calibrating.md";
+                docs/guides/calibrating.md";
             return Err(file.error("this is no profile, or it has no op's time").help(help).into());
         }
         Ok(Self { file, kernels, run_times })

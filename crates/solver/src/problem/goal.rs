@@ -1,4 +1,4 @@
-//! What a placement is to minimise. `docs/objectives.md` defines each goal.
+//! What a placement is to minimise. `docs/reference/objectives.md` defines each goal.
 
 use super::legality::check_latency;
 use super::{Calls, Placement, Problem, Rates, Schedule};

@@ -101,7 +101,8 @@ impl Link {
 pub struct Machine {
     /// Every instance, the host included.
     pub devices: IdVec<DeviceId, Device>,
-    /// Where inputs start and outputs end unless they have a [`Home`](super::Home), and through which tensors go that have no direct link.
+    /// Where inputs start and outputs end unless they have a [`Home`](super::Home), and through which tensors go that
+    /// have no direct link.
     pub host: DeviceId,
     /// A row for each device that sends, with a column for each that receives.
     links: Vec<Option<Link>>,

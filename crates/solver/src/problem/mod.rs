@@ -247,8 +247,8 @@ pub struct Pin {
 }
 
 impl Problem {
-    /// A copy with other choices, and no given placement. On many devices the choices are most of a problem, so they are
-    /// not copied first.
+    /// A copy with other choices, and no given placement. On many devices the choices are most of a problem, so they
+    /// are not copied first.
     pub(crate) fn with_choices(&self, choices: Lists<OpIndex, Choice>) -> Self {
         Self {
             choices,

@@ -24,8 +24,8 @@ pub struct Forcing {
 }
 
 /// One pass back over the tables of an elimination gives every op's answer. Limits make those answers lower bounds, and
-/// the upper bounds then come from moving each op alone in `placement`. Under a goal that is no sum, or on a graph that is
-/// too wide to eliminate, the lower bounds are zero.
+/// the upper bounds then come from moving each op alone in `placement`. Under a goal that is no sum, or on a graph that
+/// is too wide to eliminate, the lower bounds are zero.
 pub fn forcing(problem: &Problem, placement: &Placement, options: &SearchOptions) -> Forcing {
     let candidates = Candidates::of(problem);
     let twins = match &candidates {

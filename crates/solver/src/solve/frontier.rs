@@ -116,9 +116,8 @@ impl<N: OpenNode> Frontier<N> {
 }
 
 impl<N: OpenNode + Send> Frontier<N> {
-    /// Explores nodes and raises the bound of `progress`, until it is settled, no node could improve on it, or the nodes
-    /// would take more memory than it allows. Says
-    /// whether any node was explored.
+    /// Explores nodes and raises the bound of `progress`, until it is settled, no node could improve on it, or the
+    /// nodes would take more memory than it allows. Says whether any node was explored.
     ///
     /// `batch` nodes are explored side by side, whatever the number of threads, so that the result does not depend on
     /// it. A node whose bound reaches `ceiling` is known to hold no legal placement.

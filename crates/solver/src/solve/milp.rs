@@ -16,7 +16,7 @@ use crate::problem::{
 };
 
 /// The solver works to tolerances of its own, so its bound counts as meeting a cost that is this close.
-const PRECISION: f64 = 1e-7;
+const PRECISION: f64 = 1e-6;
 /// Bytes are counted in this many parts of the device's memory, since the solver needs coefficients of like size.
 const PARTS_OF_MEMORY: f64 = 1e3;
 

@@ -1,4 +1,4 @@
-//! Finds a placement and proves how good it is. `docs/solvers.md` explains the methods.
+//! Finds a placement and proves how good it is. `docs/internals/solvers.md` explains the methods.
 
 mod activations;
 mod annealing;
@@ -101,7 +101,8 @@ pub struct SearchOptions {
     pub time_limit: Duration,
     /// In table entries visited. Unlike the time limit, it ends a search at the same point on every machine.
     pub work_limit: Option<u64>,
-    /// The bytes that one search may take, beyond the problem itself. It ends with its best answer before it needs more.
+    /// The bytes that one search may take, beyond the problem itself. It ends with its best answer before it needs
+    /// more.
     pub memory_limit: usize,
     /// When all the searches that are given these options must have ended. `time_limit` is for each of them.
     pub deadline: Option<Instant>,
@@ -129,8 +130,8 @@ impl SearchOptions {
         Self { time_limit: limit, deadline: Instant::now().checked_add(limit), ..self }
     }
 
-    /// The options for a first step, which leaves the later ones all but this share of the time to the deadline. Without
-    /// a deadline nothing changes.
+    /// The options for a first step, which leaves the later ones all but this share of the time to the deadline.
+    /// Without a deadline nothing changes.
     pub fn for_share(&self, share: f64) -> Self {
         match self.deadline {
             Some(_) if share < 1.0 => self.clone().within(self.time_to_deadline().mul_f64(share).min(self.time_limit)),

@@ -52,7 +52,8 @@ pub(crate) fn fastest(problem: &Problem, candidates: &Candidates, progress: &mut
     cheapest(problem, candidates, &Rates::time(&problem.machine), &options, progress)
 }
 
-/// A placement of low latency, or failing that any legal one, however long it takes to find. `None` with a proof that there is none, or at a limit.
+/// A placement of low latency, or failing that any legal one, however long it takes to find. `None` with a proof that
+/// there is none, or at a limit.
 pub(crate) fn legal(problem: &Problem, candidates: &Candidates, progress: &mut Progress) -> Option<Placement> {
     let first_work = (FIRST_WORK_PER_OP * problem.op_count() as u64).min(progress.allowance(LONG_SHARE));
     let options = progress.options_for_part(progress.allowance(SHORT_SHARE).max(first_work));

@@ -7,9 +7,11 @@ use std::time::{Duration, Instant};
 use super::{Outcome, ROUNDING, SearchOptions, Solution, TOLERANCE};
 use crate::problem::{BrokenRule, Placement, Problem};
 
-/// About how much work the machine of `docs/benchmarks.md` does in a second. It turns a time limit into a plan.
+/// About how much work the machine of `docs/internals/benchmarks.md` does in a second. It turns a time limit into a
+/// plan.
 const WORK_PER_SECOND: f64 = 6e7;
-/// The tables of a single solve count as part of the problem up to this size, so that no graph is too large to be solved.
+/// The tables of a single solve count as part of the problem up to this size, so that no graph is too large to be
+/// solved.
 const OWN_BYTES_PER_OP: usize = 1_000;
 
 /// The work of about a millisecond.

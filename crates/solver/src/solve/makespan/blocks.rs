@@ -1,8 +1,8 @@
 //! A bound from the subgraphs of the spine.
 //!
-//! The longest path takes it for free that all other tasks run beside it. But a subgraph waits for all of its inputs, and
-//! holds back its results until it ends. So the spine falls into *blocks*, one for each subgraph, and a *branch*, which
-//! leaves the spine and joins it again, fares by how many of them it spans:
+//! The longest path takes it for free that all other tasks run beside it. But a subgraph waits for all of its inputs,
+//! and holds back its results until it ends. So the spine falls into *blocks*, one for each subgraph, and a *branch*,
+//! which leaves the spine and joins it again, fares by how many of them it spans:
 //!
 //! - Within one block, it is part of that subgraph, and adds all its time.
 //! - From one block to the next, nothing of the spine runs beside it, and it adds at least its longest path.
@@ -112,7 +112,8 @@ struct Cutter<'a> {
     spine: Vec<Task>,
     own_work: Vec<Work>,
     joining: Lists<usize, &'a Branch>,
-    /// For each place, the blocks that end just before it. Of those that the same branches leave, only the best is kept.
+    /// For each place, the blocks that end just before it. Of those that the same branches leave, only the best is
+    /// kept.
     ending: Vec<Vec<Block>>,
     /// For each place, the places at which the branches leave that pass just before it.
     passing: Vec<Vec<usize>>,

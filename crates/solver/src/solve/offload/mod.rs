@@ -1,4 +1,4 @@
-//! Lays out a language model under its runtime's rules. `docs/solvers.md` explains the method.
+//! Lays out a language model under its runtime's rules. `docs/internals/solvers.md` explains the method.
 
 mod case;
 mod filling;

@@ -138,7 +138,8 @@ impl<'a> Bounding<'a> {
                 break;
             }
             if self.relaxation.is_wide() && context.limits.is_empty() {
-                // Rounding goes wrong in other places each time, so the best parts of two answers are better than either.
+                // Rounding goes wrong in other places each time, so the best parts of two answers are better than
+                // either.
                 let latest: Vec<&Iterate> = self.iterates.last().into_iter().collect();
                 if round > 0
                     && let Some(choices) = recombine(context, &[], &latest, progress)

@@ -37,8 +37,8 @@ use crate::problem::Problem;
 
 /// How many nodes are explored side by side.
 const BATCH: usize = 2;
-/// With an answer in hand, branching on twins is not begun unless one node's tables can be gone through in this share of
-/// the time limit. Each twin adds to their size, and it takes thousands of nodes to gain anything.
+/// With an answer in hand, branching on twins is not begun unless one node's tables can be gone through in this share
+/// of the time limit. Each twin adds to their size, and it takes thousands of nodes to gain anything.
 const NODE_SHARE: f64 = 0.02;
 /// On twins, the exact optimum of a larger graph than this is out of reach, and the search ends at the gap.
 const MAX_EXACT_OPS_ON_TWINS: usize = 40;

@@ -22,7 +22,8 @@ const ASCENT_PASSES: u64 = 3;
 /// The work for each op of reading an answer off the tables and costing it.
 const READING_WORK_PER_OP: u64 = 40;
 
-/// The memory for each value of the tables, with its messages. Counting subgraphs adds a table and a list of its entries.
+/// The memory for each value of the tables, with its messages. Counting subgraphs adds a table and a list of its
+/// entries.
 const BYTES_PER_VALUE: usize = 24;
 const BYTES_PER_COUNTED_VALUE: usize = 80;
 /// The rounds keep their latest answers, and this many sets of flows.

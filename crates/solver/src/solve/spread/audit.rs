@@ -1,5 +1,5 @@
-//! The two terms of a device that a ledger leaves out since they depend on the whole graph: its further launches, and its
-//! peak of activations. They are worked out only for the moves that pass without them, and are remembered.
+//! The two terms of a device that a ledger leaves out since they depend on the whole graph: its further launches, and
+//! its peak of activations. They are worked out only for the moves that pass without them, and are remembered.
 
 use opplace_arena::{Id, IdVec};
 

@@ -1,6 +1,6 @@
 //! A bound on the busiest device. No weighted mean of the loads is above the greatest load, and the least that such a
-//! mean can be is a latency at other rates. Each memory adds a multiplier on its bytes. The weights and multipliers that
-//! make the bound highest are found by cutting planes.
+//! mean can be is a latency at other rates. Each memory adds a multiplier on its bytes. The weights and multipliers
+//! that make the bound highest are found by cutting planes.
 
 use super::{Assignment, Units};
 use crate::problem::{DeviceId, Machine, Placement, Problem, Rates};
@@ -12,7 +12,8 @@ use crate::solve::search::{can_overflow, only_first_twins};
 
 /// The most solves for each weight or multiplier that is to be found.
 const SOLVES_PER_UNKNOWN: usize = 8;
-/// On a large graph that is too wide to eliminate, one solve could take all the time. It has to leave enough for so many.
+/// On a large graph that is too wide to eliminate, one solve could take all the time. It has to leave enough for so
+/// many.
 const LARGE_GRAPH: usize = 1000;
 const LEAST_SOLVES: u64 = 16;
 /// The search ends once better weights could raise the bound by less than this share.

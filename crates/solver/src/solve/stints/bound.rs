@@ -1,8 +1,8 @@
 //! The bound from the relaxed lattice, and the search for the prices that make it highest.
 //!
-//! A walk keeps each stint within one twin, but may have any number of stints. What the devices have in all is held to by
-//! prices, as in the search for latency. Under throughput the walk minimises the load of the whole pool, and the load of
-//! each other role has a price too.
+//! A walk keeps each stint within one twin, but may have any number of stints. What the devices have in all is held to
+//! by prices, as in the search for latency. Under throughput the walk minimises the load of the whole pool, and the
+//! load of each other role has a price too.
 
 use opplace_arena::Lists;
 
@@ -32,8 +32,8 @@ const AT_EDGE: f64 = 0.99;
 enum Good {
     /// An op of a class, on the pool.
     Count(usize),
-    /// A twin that has run nothing yet. It has to fetch every tensor, so a way would rather have a twin return. But only
-    /// a new one adds to the supply of the next two.
+    /// A twin that has run nothing yet. It has to fetch every tensor, so a way would rather have a twin return. But
+    /// only a new one adds to the supply of the next two.
     NewTwin,
     /// A twin's worth of memory.
     Share,

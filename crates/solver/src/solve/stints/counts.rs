@@ -1,7 +1,8 @@
 //! How many ops of each size fit the pool.
 //!
 //! A price on bytes lets the end of one twin's memory and the start of the next hold an op between them. Where many
-//! large ops are nearly alike, that gains a whole op. So such ops form *classes*, and each class gets a price of its own.
+//! large ops are nearly alike, that gains a whole op. So such ops form *classes*, and each class gets a price of its
+//! own.
 
 use std::collections::BTreeMap;
 
@@ -99,8 +100,8 @@ fn classes(roles: &Roles) -> Vec<Vec<OpIndex>> {
     classes
 }
 
-/// Lists the fillings of one twin that begin with `start`, which leaves it some `room`. `weights` has those of each class
-/// that is still to come, lightest first.
+/// Lists the fillings of one twin that begin with `start`, which leaves it some `room`. `weights` has those of each
+/// class that is still to come, lightest first.
 fn fill(weights: &[Vec<f64>], mut room: f64, start: &mut Vec<usize>, fillings: &mut Fillings) {
     let Some((class, later)) = weights.split_first() else { return };
     for count in 0..=class.len() {

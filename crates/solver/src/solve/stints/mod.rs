@@ -2,8 +2,8 @@
 //!
 //! Pooling twins into one device loses what it costs to go from one to the next. So here the ops are gone through in
 //! order, and only one twin is told apart from the rest: the one that the spine is on. The time that the spine spends
-//! there is a *stint*, and it must fit that twin, in memory and in load. A full stint has to end, and pay for the tensors
-//! that cross to the next.
+//! there is a *stint*, and it must fit that twin, in memory and in load. A full stint has to end, and pay for the
+//! tensors that cross to the next.
 //!
 //! The states between two ops say where each live tensor is, and form a lattice. A walk through it gives a bound or an
 //! answer, and wider walks give better ones.
@@ -45,8 +45,8 @@ const LATER_CLIMB: Effort = Effort { width: 1_000, share: 0.08 };
 /// The widths of the walks for an answer, in turn.
 const ANSWER_WIDTHS: [usize; 2] = [200, 1_500];
 
-/// Under throughput a bound holds only up to the load that a stint was allowed, and is higher for less. The load that is
-/// tried lies this far from the bound to the best cost.
+/// Under throughput a bound holds only up to the load that a stint was allowed, and is higher for less. The load that
+/// is tried lies this far from the bound to the best cost.
 const TRIED_SHARE: f64 = 0.6;
 
 fn roles<'a>(problem: &'a Problem, candidates: &'a Candidates) -> Option<Roles<'a>> {

@@ -25,8 +25,8 @@ pub(super) struct Room {
 }
 
 impl Room {
-    /// The *share* of a twin that some weights take, beside a peak of activations. A twin's shares add up to at most one,
-    /// since its own peak is no lower than that of any of its ops.
+    /// The *share* of a twin that some weights take, beside a peak of activations. A twin's shares add up to at most
+    /// one, since its own peak is no lower than that of any of its ops.
     pub(super) fn share(self, weights: f64, peak: f64) -> f64 {
         if weights > 0.0 { weights / (self.memory - peak).max(weights) } else { 0.0 }
     }

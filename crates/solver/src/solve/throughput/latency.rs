@@ -15,7 +15,8 @@ use crate::solve::{ROUNDING, TOLERANCE};
 /// Up to this many units, every assignment is tried, for this share of the time limit.
 const MAX_EXHAUSTED_UNITS: usize = 24;
 const EXHAUSTING_SHARE: f64 = 0.002;
-/// Otherwise moves that lower the latency are made, for this share of the time limit and at most this work for each unit.
+/// Otherwise moves that lower the latency are made, for this share of the time limit and at most this work for each
+/// unit.
 const DESCENT_SHARE: f64 = 0.02;
 const DESCENT_WORK_PER_UNIT: u64 = 10_000;
 
