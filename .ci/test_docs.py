@@ -1,5 +1,6 @@
-"""The examples of the README, the docs and `--help` run as they are written, and the links lead somewhere."""
+"""The examples of the README, the docs and `--help` run and print what is shown, and the links lead somewhere."""
 
+import json
 import os
 import re
 import subprocess
@@ -13,16 +14,20 @@ import onnxruntime
 import pytest
 from conftest import MODELS, OPPLACE, ROOT, SHARED, opplace
 
+import make_gguf  # isort: skip
+
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 # There is no GPU to count on, and no time for a million ops.
 STAND_INS = {
     "--on GPU=cuda": "--on GPU=cpu",
     "1e4,1e5,1e6": "1e2,1e3",
     "1e3,1e4": "1e2,1e3",
+    " --budget 30s": "",
     "opplace tune": "opplace tune --budget 5s",
 }
 MOBILENET = MODELS / "mobilenet_v2_int8_ptq.tflite"
 SQUEEZENET = SHARED / "models/onnx/light_squeezenet.onnx"
+LANGUAGE_MODELS = SHARED / "models/language-models.json"
 every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 
 
@@ -30,11 +35,44 @@ def blocks(page, language):
     return [block for _, block in re.findall(rf"(?ms)^( *)```{language}\n(.*?)^\1```", page.read_text())]
 
 
-def commands(page):
-    """The lines of `sh` blocks and of indented blocks, but for those that build, install or run a benchmark script."""
-    found = re.findall(r"(?ms)^ *```sh\n(.*?)^ *```|^    ((?:opplace |python pieces)[^\n]*)", page.read_text())
-    text = "\n".join(map("".join, found)).replace("cargo run --release --", "opplace")
-    return [line for line in text.splitlines() if not re.match(r"\s*(cargo|pip|python (benches|\.ci)|$)", line)]
+def examples(page):
+    """Each `sh` block or indented command as lines, with the `text` block right after it, which shows its output.
+
+    Lines that build, install or run a benchmark script are left out.
+    """
+    block = r"^ *```sh\n(.*?)^ *```(?:\n\n```text\n(.*?)^```)?"
+    indented = r"^    ((?:opplace |python pieces)[^\n]*)"
+    found = []
+    for script, shown, command in re.findall(f"(?ms){block}|{indented}", page.read_text()):
+        lines = (script or command).replace("cargo run --release --", "opplace").splitlines()
+        lines = [line for line in lines if not re.match(r"\s*(cargo|pip|python (benches|\.ci)|$)", line)]
+        if lines:
+            found.append((lines, shown))
+    return found
+
+
+def files_to_save(page):
+    """The `yaml` blocks whose first line is a comment with a file's name."""
+    return {found[1]: block for block in blocks(page, "yaml") if (found := re.match(r"# (\w+\.yaml)\n", block))}
+
+
+def comparable(output):
+    """Without the time that solving took, which varies, and the widths of columns, which can vary with it."""
+    lines = [" ".join(line.split()) for line in re.sub("solved in.*", "solved in", output).splitlines()]
+    return "".join(f"{line}\n" for line in lines if line)
+
+
+def assert_shows(shown, printed):
+    """A line `...` stands for any number of lines."""
+    lines = comparable(shown).splitlines(keepends=True)
+    pattern = "".join(r"(?:.*\n)*" if line == "...\n" else re.escape(line) for line in lines)
+    assert re.fullmatch(pattern, comparable(printed)), f"the page shows\n{shown}\nbut this is printed\n{printed}"
+
+
+def assert_shows_a_race(shown, printed):
+    """Times and winners vary, so only the headings and the advice are compared."""
+    for fixed in (r"(?m)^candidate .*", r"run it with .*"):
+        assert re.search(fixed, comparable(shown))[0] == re.search(fixed, comparable(printed))[0]
 
 
 def run(lines, folder):
@@ -45,6 +83,7 @@ def run(lines, folder):
     environment = {**os.environ, "PATH": path, "HOME": str(folder)}
     result = subprocess.run(["bash", "-exc", script], cwd=folder, env=environment, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
+    return result.stdout
 
 
 @pytest.fixture
@@ -65,6 +104,7 @@ def folder(tmp_path):
         (tmp_path / path).mkdir(parents=True)
     (tmp_path / "model.onnx").symlink_to(SQUEEZENET)
     gguf_models.write("phi-3-mini", tmp_path / "model.gguf", layer_count=1)
+    make_gguf.write(json.loads(LANGUAGE_MODELS.read_text())["qwen3-32b"], tmp_path / "qwen3-32b.gguf")
     return tmp_path
 
 
@@ -85,8 +125,8 @@ def use(path, name, folder):
     (folder / name).symlink_to(path)
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if commands(page)], ids=lambda page: page.stem)
-def test_a_pages_commands_run(page, folder, request, monkeypatch):
+@pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.stem)
+def test_a_pages_commands_run_and_print_what_it_shows(page, folder, request, monkeypatch):
     if page.stem in ("onnx", "calibrating"):
         use(request.getfixturevalue("minilm"), "model.onnx", folder)
     if page.stem == "onnx":
@@ -107,27 +147,49 @@ def test_a_pages_commands_run(page, folder, request, monkeypatch):
         use(request.getfixturevalue("smollm2"), "folder", folder)
     elif page.stem == "comparing":
         (folder / "shipped.json").write_text(opplace("place", MOBILENET, "-c", "phone", "--json").stdout)
-    run(commands(page), folder)
+    elif page.stem == "tutorial":
+        # It promises to need nothing but a clone.
+        for path in folder.iterdir():
+            if path.is_symlink() and path.name != "scenarios" or path.suffix == ".gguf":
+                path.unlink()
+    for name, text in files_to_save(page).items():
+        (folder / name).write_text(text)
+    for lines, shown in examples(page):
+        if not shown:
+            run(lines, folder)
+            continue
+        *first, last = lines
+        run(first, folder)
+        check = assert_shows_a_race if last.startswith("opplace tune") else assert_shows
+        check(shown, run([last], folder))
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if page.parent.name != "internals"], ids=lambda page: page.stem
+)
+def test_all_output_that_is_shown_follows_its_command(page):
+    assert blocks(page, "text") == [shown for _, shown in examples(page) if shown]
 
 
 def test_the_examples_of_the_help_run(folder):
     names = re.findall(r"(?m)^  ([a-z-]+)  ", opplace("--help").stdout.split("Options:")[0])
     helps = [opplace(name, "--help").stdout for name in names if name != "help"]
-    examples = re.findall(r"(?m)^  (opplace .*)", "".join(helps))
-    assert len(examples) > len(names)
+    commands = re.findall(r"(?m)^  (opplace .*)", "".join(helps))
+    assert len(commands) > len(names)
     inputs = {open_the_batch(folder): np.ones((1, 3, 224, 224), "float32")}
     np.savez(folder / "inputs.npz", **inputs)
     profile = onnx_models.profile(folder / "model.onnx", inputs, folder)
     for name in ("cpu.json", "cuda.json"):
         use(profile, name, folder)
-    for example in examples:
-        use(folder / "open.onnx" if "--dim" in example else SQUEEZENET, "model.onnx", folder)
-        run([example], folder)
+    for command in commands:
+        use(folder / "open.onnx" if "--dim" in command else SQUEEZENET, "model.onnx", folder)
+        run([command], folder)
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "yaml")], ids=lambda page: page.stem)
 def test_a_pages_scenarios_and_cost_models_work(page, tmp_path):
-    for block in blocks(page, "yaml"):
+    # A file to be saved is tried by the page's own commands.
+    for block in set(blocks(page, "yaml")) - set(files_to_save(page).values()):
         (tmp_path / "block.yaml").write_text(block)
         opplace("place", *([] if "graph:" in block else [MOBILENET, "-c"]), tmp_path / "block.yaml")
 
@@ -139,10 +201,9 @@ def test_the_settings_shown_work():
         opplace("place", MOBILENET, "-c", "phone", "--set", setting.strip("'"))
 
 
-def test_the_readme_shows_what_is_printed():
-    printed = opplace("place", ROOT / "scenarios/mobilenet_v2.yaml").stdout.replace(f"{ROOT}/", "")
-    shown = blocks(ROOT / "README.md", "text")[0]
-    assert re.sub("solved in.*", "", shown).split() == re.sub("solved in.*", "", printed).split()
+def test_the_readme_lists_every_page():
+    readme = (ROOT / "README.md").read_text().split("## Docs")[1]
+    assert [page for page in PAGES[1:] if f"({page.relative_to(ROOT)})" not in readme] == []
 
 
 def test_rust_examples_are_those_that_rustdoc_runs():
