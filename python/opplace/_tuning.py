@@ -33,6 +33,7 @@ class Tuning(os.PathLike[str]):
     def __init__(self, folder: pathlib.Path, native: _native.Tuning, settings: Checked) -> None:
         self._text = native.text
         self._json = native.json
+        self._html = native.html
         data = json.loads(self._json)
         plan = native.plan()
         self.folder = folder
@@ -51,6 +52,10 @@ class Tuning(os.PathLike[str]):
     def to_json(self) -> str:
         """What the command prints with `--json`."""
         return self._json
+
+    def to_html(self) -> str:
+        """A page with the race, and predicted against measured times. It needs no network."""
+        return self._html
 
     def __fspath__(self) -> str:
         return str(self.folder)

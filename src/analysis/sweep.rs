@@ -28,7 +28,7 @@ pub struct SweepRange {
     /// The ends are in this unit, which may be empty.
     pub(crate) unit: String,
     low: f64,
-    high: f64,
+    pub(crate) high: f64,
     is_whole: bool,
 }
 
@@ -64,6 +64,17 @@ impl SweepRange {
         if self.is_whole { value.round() } else { value }
     }
 
+    /// The value that lies so far along the whole range, as a chart has it.
+    pub(crate) fn at_share(&self, share: f64) -> f64 {
+        Self { is_whole: false, ..self.clone() }.between(self.low, self.high, share)
+    }
+
+    /// How far along the whole range a value lies.
+    pub(crate) fn share_of(&self, value: f64) -> f64 {
+        let along = |value: f64| if self.is_logarithmic() { value.ln() } else { value };
+        (along(value) - along(self.low)) / (along(self.high) - along(self.low))
+    }
+
     /// `None` where the two are as close as is worth telling.
     fn middle(&self, low: f64, high: f64) -> Option<f64> {
         let least = if self.is_whole { 1.0 } else { PRECISION * high.max(PRECISION * self.high) };
@@ -86,6 +97,8 @@ pub struct Sample {
     pub host: Option<f64>,
     /// Neighbours that have the same placement share it.
     pub placement: Option<Arc<Saved>>,
+    /// Whether it is proved that there is none.
+    pub is_impossible: bool,
 }
 
 impl Sample {
@@ -168,9 +181,16 @@ impl Sweeper<'_> {
                 cost: plan.solution.cost,
                 host: plan.baselines.host,
                 placement: Some(Arc::new(plan.saved())),
+                is_impossible: false,
             },
             Err(error) if error.kind() == ErrorKind::BadInput => return Err(error),
-            Err(_) => Sample { value, cost: f64::INFINITY, host: None, placement: None },
+            Err(error) => Sample {
+                value,
+                cost: f64::INFINITY,
+                host: None,
+                placement: None,
+                is_impossible: error.kind() == ErrorKind::Illegal,
+            },
         };
         if let Some(neighbour) = neighbour {
             let cost = neighbour.cost_under(&priced);

@@ -7,6 +7,7 @@ use opplace_graph::source::{Error, Pattern, Position};
 use opplace_solver::problem::OpIndex;
 
 use super::in_memory;
+use crate::report::Medium;
 use crate::stages::checked_search;
 use crate::{
     Comparison, Explanation, Growth, Input, Objective, Plan, Priced, SearchOptions, Variants, analysis, report,
@@ -109,13 +110,13 @@ impl Comparison {
 
     /// A page with the curves, the regrets and the moved ops, which needs no network.
     pub fn to_html(&self) -> String {
-        report::comparison_page(self)
+        report::page(&report::comparison(self, Medium::Page))
     }
 }
 
 impl fmt::Display for Comparison {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(&report::comparison_text(self))
+        report::comparison(self, Medium::Text).fmt(f)
     }
 }
 

@@ -6,6 +6,7 @@ use std::path::Path;
 use opplace_graph::source::Error;
 
 use super::in_memory;
+use crate::report::Medium;
 use crate::{Candidate, Input, MeasuredDevice, Plan, Pricing, TuneOptions, Tuning, report};
 
 /// Finds the quickest way to run a `.onnx` or `.tflite` model on this machine, and writes it into a folder for Python's
@@ -48,10 +49,15 @@ impl Tuning {
     pub fn to_json(&self) -> String {
         in_memory(|out| report::tuning_json(self, out))
     }
+
+    /// A page with the race and with predicted against measured times, which needs no network.
+    pub fn to_html(&self) -> String {
+        report::page(&report::tuning(self, Medium::Page))
+    }
 }
 
 impl fmt::Display for Tuning {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(&report::tuning_text(self))
+        report::tuning(self, Medium::Text).fmt(f)
     }
 }

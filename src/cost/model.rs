@@ -18,6 +18,8 @@ pub struct CostModel {
     pub machine: Machine,
     pub kinds: Vec<DeviceKind>,
     pub instances: IdVec<DeviceId, Instance>,
+    /// The ends of each link as it is written, in words.
+    pub link_names: Vec<String>,
     /// Whose rules it was read under.
     pub format: Format,
 }

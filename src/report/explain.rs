@@ -7,9 +7,12 @@ use opplace_graph::source::setting;
 use opplace_solver::problem::{DeviceId, OpIndex};
 use serde_json::json;
 
+use super::description::{Description, Part};
+use super::headline::opening;
 use super::json::Lines;
 use super::kernels::kernel_remarks;
-use super::summary::{footnotes, headline, shortened, title};
+use super::summary::shortened;
+use super::table::Link;
 use super::transfers::{Caused, largest_transfers};
 use super::units::Units;
 use super::{Table, plan_notes};
@@ -21,7 +24,7 @@ use crate::stages::Plan;
 const MAX_OPS: usize = 40;
 const MAX_TRANSFERS: usize = 8;
 
-pub const BLOCKER_NOTE: &str =
+const BLOCKER_NOTE: &str =
     "a blocker's saving assumes that its ops would gain as much on the device as those that it supports";
 
 pub fn explanation_notes(explanation: &Explanation) -> Vec<String> {
@@ -59,19 +62,28 @@ pub fn penalty_text(units: Units, penalty: Penalty) -> String {
 }
 
 pub fn explanation_text(explanation: &Explanation) -> String {
+    let mut description = opening(&explanation.plan);
+    add_findings(&mut description, explanation);
+    description.notes(&explanation_notes(explanation));
+    description.to_string()
+}
+
+/// Why the ops are where they are, and what to fix first.
+pub fn add_findings(description: &mut Description, explanation: &Explanation) {
     let plan = &explanation.plan;
-    let is_about_all = explanation.ops.len() == plan.priced.annotation.ops.len();
-    let mut tables = vec![headline(plan)];
     if explanation.ops.len() > MAX_OPS {
-        tables.push(by_reason(plan, explanation));
+        description.table("Why ops are not elsewhere", by_reason(plan, explanation));
     }
-    tables.push(by_op(plan, explanation));
-    if is_about_all {
-        tables.push(blockers(plan, &explanation.blockers));
-        tables.push(transfer_table(plan));
+    description.table("What ops would cost elsewhere", by_op(plan, explanation));
+    if explanation.ops.len() == plan.priced.annotation.ops.len() {
+        let mut add = |heading: &str, table, if_empty| {
+            description.add(Part::Table { heading: heading.to_owned(), table, if_empty });
+        };
+        // What a language model's runtime cannot do is its rule, and no lack of support.
+        let no_blockers = plan.priced.served.is_none().then_some("Support for more kinds of op would save nothing.");
+        add("Blockers", blockers(plan, &explanation.blockers), no_blockers);
+        add("Largest transfers", transfer_table(plan), Some("No tensor crosses a link."));
     }
-    let tables: String = tables.iter().filter(|table| table.has_body()).map(|table| format!("\n{table}")).collect();
-    format!("{}\n{tables}{}", title(plan), footnotes(&explanation_notes(explanation)))
 }
 
 /// What to call the devices of one of an op's alternatives.
@@ -99,7 +111,7 @@ struct Tally<'a> {
 
 fn by_reason(plan: &Plan, explanation: &Explanation) -> Table {
     let devices = &plan.priced.cost_model.machine.devices;
-    let place = |each: &Alternative| each.cause.span.as_ref().map(|span| span.position.clone());
+    let place = |each: &Alternative| each.cause.span.as_ref().map(|span| span.position);
     let mut tallies = BTreeMap::new();
     for (op, each) in explanation.alternatives.pairs() {
         let own = plan.placement().choices[op].device;
@@ -143,15 +155,17 @@ fn by_op(plan: &Plan, explanation: &Explanation) -> Table {
     for index in ops {
         let op = priced.op(index);
         let own = choices[index];
-        table.row(&[
-            &shortened(op.name()),
-            op.written_kind(),
-            &devices[own.device].name,
-            &units.cost(times[index] * rates.devices[own.device]),
-            "placed",
-            "",
-            remarks.get(&index).map_or("", String::as_str),
-        ]);
+        table
+            .row(&[
+                &shortened(op.name()),
+                op.written_kind(),
+                &devices[own.device].name,
+                &units.cost(times[index] * rates.devices[own.device]),
+                "placed",
+                "",
+                remarks.get(&index).map_or("", String::as_str),
+            ])
+            .link(0, Link::op(index));
         for each in &explanation.alternatives[index] {
             let cost = each.own_cost.map_or("-".into(), |cost| units.cost(cost));
             let penalty = each.penalty.map(|penalty| penalty_text(units, penalty)).unwrap_or_default();
@@ -175,13 +189,15 @@ fn blockers(plan: &Plan, blockers: &[Blocker]) -> Table {
     for Blocker { kind, device, ops, saving } in blockers {
         let saved = saving.map_or("not worked out".into(), |saving| plan.priced.units().cost(saving));
         let share = saving.map(|saving| format!("{:.0}%", 100.0 * saving / plan.solution.cost)).unwrap_or_default();
-        table.row(&[
-            kind.as_deref().unwrap_or("all that it lacks"),
-            &plan.priced.cost_model.kind(*device).name,
-            &ops.len().to_string(),
-            &saved,
-            &share,
-        ]);
+        table
+            .row(&[
+                kind.as_deref().unwrap_or("all that it lacks"),
+                &plan.priced.cost_model.kind(*device).name,
+                &ops.len().to_string(),
+                &saved,
+                &share,
+            ])
+            .link(0, Link::op(ops[0]));
     }
     table
 }
@@ -190,23 +206,28 @@ fn transfer_table(plan: &Plan) -> Table {
     let units = plan.priced.units();
     let mut table = Table::new("<<>><");
     table.row(&["largest transfers", "", "size", "cost", "cause"]);
-    for Caused { tensor, from, to, bytes, times, cost, op, cause } in largest_transfers(plan, MAX_TRANSFERS) {
+    for Caused { tensor, from, to, bytes, times, cost, op, cause, op_index, maker } in
+        largest_transfers(plan, MAX_TRANSFERS)
+    {
         let mut size = units.tensor_bytes(bytes as f64).map_or("-".into(), show_bytes);
         if times != 1.0 {
             size += &format!(" x{}", times as f32);
         }
-        table.row(&[
-            &shortened(&tensor),
-            &format!("{from} to {to}"),
-            &size,
-            &units.cost(cost),
-            &format!("`{}` {cause}", shortened(op)),
-        ]);
+        table
+            .row(&[
+                &shortened(&tensor),
+                &format!("{from} to {to}"),
+                &size,
+                &units.cost(cost),
+                &format!("`{}` {cause}", shortened(op)),
+            ])
+            .link(0, Link::op(maker.unwrap_or(op_index)))
+            .link(4, Link::op(op_index));
     }
     table
 }
 
-pub fn blocker_json(plan: &Plan, Blocker { kind, device, ops, saving }: &Blocker) -> serde_json::Value {
+fn blocker_json(plan: &Plan, Blocker { kind, device, ops, saving }: &Blocker) -> serde_json::Value {
     let priced = &plan.priced;
     let device = plan.priced.cost_model.kind(*device).name.as_str();
     json!({

@@ -9,9 +9,11 @@ use opplace_solver::problem::{CORE, DeviceId};
 use serde_json::{Value, json};
 
 use super::Table;
+use super::description::{Description, Medium};
 use super::figures::usages;
+use super::headline::{comparison, proof};
 use super::json::Lines;
-use super::summary::{comparison, proof};
+use super::page::add_layers;
 use crate::cost::{show_bytes, show_time};
 use crate::language::{Role, Runtime, Served, Serving, llama_cpp_flags};
 use crate::stages::{Plan, Speeds};
@@ -39,7 +41,7 @@ fn shown(speed: Option<f64>) -> String {
 /// One line, for a plan that has won a race.
 pub fn kept_speeds(plan: &Plan) -> String {
     let [prompt, generate] = plan.priced.speeds(plan.placement()).tokens_per_second().map(shown);
-    format!("  {}: {prompt} for the prompt, {generate} for the answer\n", request(plan.priced.language()))
+    format!("  {}: {prompt} for the prompt, {generate} for the answer", request(plan.priced.language()))
 }
 
 pub fn speeds(plan: &Plan) -> Table {
@@ -103,11 +105,11 @@ pub fn holdings(plan: &Plan) -> BTreeMap<DeviceId, Vec<String>> {
 }
 
 /// Each device's memory, and then what it has.
-pub fn devices(plan: &Plan) -> String {
+pub fn add_devices(description: &mut Description, plan: &Plan, medium: Medium) {
     let machine = &plan.priced.cost_model.machine;
-    let mut memory = Table::new("<>>>><");
+    let mut memory = Table::new("<>>>><").with_legend(&["weights", "cache", "buffers"]);
     memory.row(&["device", "weights", "cache", "buffers", "in all"]);
-    for (device, usage) in machine.devices.iter().zip(usages(plan)) {
+    for ((id, device), usage) in machine.devices.entries().zip(usages(plan)) {
         let parts = [usage.weights, usage.state, usage.peak_activations];
         let mut room = device.memory.map(|memory| format!("of {}", show_bytes(memory))).unwrap_or_default();
         if let Some(over) = device
@@ -121,15 +123,22 @@ pub fn devices(plan: &Plan) -> String {
             room += &format!(", beside {} that are reserved", show_bytes(device.reserve));
         }
         let [weights, cache, buffers] = parts.map(show_bytes);
-        memory.row(&[&device.name, &weights, &cache, &buffers, &show_bytes(parts.iter().sum()), &room]);
+        memory
+            .row(&[&device.name, &weights, &cache, &buffers, &show_bytes(parts.iter().sum()), &room])
+            .bar(&parts)
+            .coloured(id);
     }
-    let mut contents = Table::new("<<");
+    let mut contents = Table::without_headings("<<");
     for (device, things) in holdings(plan) {
         for (position, thing) in things.iter().enumerate() {
             contents.row(&[if position == 0 { &machine.devices[device].name } else { "" }, thing]);
         }
     }
-    format!("{memory}\n{contents}")
+    description.table("Memory", memory);
+    if medium == Medium::Page {
+        add_layers(description, plan);
+    }
+    description.table("What each device has", contents);
 }
 
 /// As a POSIX shell reads it.

@@ -2,15 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use opplace_graph::source::{plural, printable, setting};
+use opplace_graph::source::{plural, setting};
 use opplace_solver::problem::{Device, OpIndex, SubgraphId};
-use opplace_solver::solve::{Point, Stop};
+use opplace_solver::solve::Point;
 
-use super::figures::{
-    Baseline, LARGE_EXCESS_PERCENT, Usage, baselines, bytes_moved, excess_percent, stages, times_bound, transfers,
-    usages,
-};
-use super::{Table, caveats, language, plan_notes, qualified, qualified_cost};
+use super::description::{Description, Medium, Part};
+use super::figures::{Usage, bytes_moved, stages, transfers, usages};
+use super::headline::opening;
+use super::table::Link;
+use super::{Table, language, plan_notes};
 use crate::cost::{show_bytes, show_energy, show_time};
 use crate::goal::Objective;
 use crate::stages::Plan;
@@ -19,128 +19,44 @@ use crate::stages::Plan;
 const MAX_SUBGRAPHS: usize = 24;
 /// In characters.
 const MAX_NAME: usize = 34;
-/// A ratio this close to one would print as `1.00x`.
-const SAME_WITHIN: f64 = 0.005;
-
-pub fn title(plan: &Plan) -> String {
-    let priced = &plan.priced;
-    let estimates = if priced.cost_model.is_estimate { " (built-in costs are estimates)" } else { "" };
-    let ops = match &priced.served {
-        Some(served) => plural(served.model.layers.len(), "layer"),
-        None => plural(priced.annotation.ops.len(), "op"),
-    };
-    printable(&format!("{}: {ops} on {}{estimates}", priced.program.source.name, priced.cost_model.name))
-}
 
 pub fn summary(plan: &Plan) -> String {
-    let priced = &plan.priced;
-    let title = title(plan);
-    if let Some(served) = &priced.served {
-        let tables = format!("{}\n{}", language::speeds(plan), language::devices(plan));
-        let notes = footnotes(&plan_notes(plan));
-        return format!("{title}\n{}\n\n{tables}{notes}\n{}\n", language::request(served), language::command(plan));
-    }
-    let costs = if priced.record.goal.objective == Objective::Throughput { stage_loads(plan) } else { terms(plan) };
-    let mut text = format!("{title}\n\n{}\n{}\n{costs}\n{}", headline(plan), subgraphs(plan), devices(plan));
-    if let Some(table) = rewrites(plan) {
-        text += &format!("\n{table}");
-    }
-    if let Some(points) = &plan.trade_off {
-        text += &format!("\n{}", trade_off(plan, points));
-    }
-    text + &footnotes(&plan_notes(plan))
-}
-
-pub fn footnotes(notes: &[String]) -> String {
-    let mut text = String::new();
-    if !notes.is_empty() {
-        text.push('\n');
-    }
-    for note in notes {
-        text += &format!("note: {}\n", printable(note));
-    }
-    text
-}
-
-pub fn proof(plan: &Plan) -> String {
-    let solution = &plan.solution;
-    let show = |cost| plan.priced.units().cost(cost);
-    let when = match solution.stop {
-        Stop::TimeLimit => " at the time limit",
-        Stop::WorkLimit => " at the work limit",
-        Stop::MemoryLimit => " at the memory limit",
-        Stop::Interrupted => " when interrupted",
-        Stop::Optimal | Stop::Gap | Stop::Finished => "",
-    };
-    let excess = excess_percent(plan);
-    let least = show(solution.lower_bound);
-    let proof = if plan.is_proved_optimal() {
-        "proved optimal".to_owned()
-    } else if !plan.priced.unknowns.held_back.is_empty() {
-        "a partial plan".to_owned()
-    } else if excess < LARGE_EXCESS_PERCENT {
-        format!("proved within {excess}% of the optimum{when}")
-    } else if excess.is_finite() {
-        format!(
-            "not proved optimal{when} (the optimum is at least {least}, so this is up to {} times that)",
-            times_bound(plan)
-        )
+    let mut description = opening(plan);
+    if plan.priced.served.is_some() {
+        language::add_devices(&mut description, plan, Medium::Text);
+        description.notes(&plan_notes(plan));
+        description.add(Part::Command { text: language::command(plan), follows_closely: false });
     } else {
-        format!("not proved optimal{when} (nothing is known of the optimum)")
-    };
-    let mut parts = vec![format!("{proof}, verified")];
-    parts.extend(caveats(plan));
-    parts.join("; ")
+        description.table("Subgraphs", subgraphs(plan, Medium::Text));
+        add_costs(&mut description, plan);
+        add_holdings(&mut description, plan);
+        description.notes(&plan_notes(plan));
+    }
+    description.to_string()
 }
 
-pub fn headline(plan: &Plan) -> Table {
-    let solution = &plan.solution;
-    let mut table = Table::new("<><");
-    let goal = &plan.priced.record.goal;
-    let units = plan.priced.units();
-    let problem = plan.problem();
-    let among = if goal.contiguous { " (contiguous)" } else { "" };
-    table.row(&[&format!("{}{among}", goal.objective.name()), &qualified_cost(plan), &proof(plan)]);
-    for (dims, cost) in plan.costs_by_size() {
-        table.row(&[&format!("  with {dims}"), &qualified(plan, cost)]);
+/// What the cost is made of.
+pub fn add_costs(description: &mut Description, plan: &Plan) {
+    match plan.objective() {
+        Objective::Throughput => description.table("Load of each stage", stage_loads(plan)),
+        Objective::Energy => description.table("Where the energy goes", terms(plan)),
+        Objective::Makespan => description.table("The work of all devices together", terms(plan)),
+        Objective::Latency => description.table("Where the time goes", terms(plan)),
     }
-    match goal.objective {
-        Objective::Energy => {
-            let limit = goal.max_latency.map(|limit| format!("of at most {}", show_time(limit)));
-            table.row(&[
-                "latency",
-                &show_time(solution.placement.breakdown(problem).total()),
-                &limit.unwrap_or_default(),
-            ]);
-        }
-        Objective::Throughput if units.is_physical() && solution.cost > 0.0 => {
-            table.row(&[
-                "which is",
-                &format!("{:.*}", if solution.cost > 1e4 { 2 } else { 0 }, 1e6 / solution.cost),
-                "inferences a second",
-            ]);
-            table.row(&["latency", &show_time(solution.placement.breakdown(problem).total()), "for each"]);
-        }
-        _ => {}
-    }
-
-    for Baseline { label, cost, .. } in baselines(plan) {
-        table.row(&[label, &cost.map_or("-".into(), |cost| qualified(plan, cost)), &comparison(plan, cost)]);
-    }
-    table.row(&["solved in", &show_time(plan.seconds.solve * 1e6), &format!("by {}", solution.method)]);
-    table
 }
 
-/// How a baseline's cost stands to the plan's.
-pub fn comparison(plan: &Plan, baseline: Option<f64>) -> String {
-    let more = if plan.priced.record.goal.objective == Objective::Energy { "as much" } else { "as long" };
-    match baseline.map(|cost| cost / plan.solution.cost) {
-        None => "has no legal form".to_owned(),
-        Some(ratio) if ratio.is_infinite() => "worse".to_owned(),
-        Some(ratio) if ratio >= 1.0 + SAME_WITHIN => format!("{ratio:.2}x {more}"),
-        Some(ratio) if ratio <= 1.0 - SAME_WITHIN => format!("only {ratio:.2}x {more}"),
-        Some(_) => "the same".to_owned(),
+/// What each device has, and the tables that only some plans have.
+pub fn add_holdings(description: &mut Description, plan: &Plan) {
+    description.table("Devices and their memory", devices(plan));
+    description.table("Rewrites", rewrites(plan));
+    if let Some(points) = &plan.trade_off {
+        description.table("Energy against latency", trade_off(plan, points));
     }
+}
+
+/// How often something runs, unless that is once.
+pub fn runs(frequency: f64) -> String {
+    if frequency == 1.0 { String::new() } else { format!(" (x{})", frequency as f32) }
 }
 
 /// A fused op has the names of all its parts, and the first will do. Of a long name, the end tells it from its
@@ -156,7 +72,7 @@ pub fn shortened(name: &str) -> String {
     format!("{ELLIPSIS}{end}")
 }
 
-pub fn subgraphs(plan: &Plan) -> Table {
+pub fn subgraphs(plan: &Plan, medium: Medium) -> Table {
     let priced = &plan.priced;
     let placement = plan.placement();
     let problem = priced.problem();
@@ -172,14 +88,17 @@ pub fn subgraphs(plan: &Plan) -> Table {
         let device = &problem.machine.devices[placement.subgraphs[id].target.0];
         let depth = std::iter::successors(problem.parent(ops[0]), |&parent| problem.parent(parent)).count();
         let instance = if device.name == device.kind { String::new() } else { format!(" on {}", device.name) };
-        let frequency = problem.frequency(ops[0]);
-        let runs = if frequency == 1.0 { String::new() } else { format!(" (x{})", frequency as f32) };
+        let runs = runs(problem.frequency(ops[0]));
         let range =
             if let [first, .., last] = *ops { format!("{} to {}", name(first), name(last)) } else { name(ops[0]) };
         let title = format!("{}{}{instance}{runs}", "  ".repeat(depth), plan.outlined.names[id]);
-        let cost = units.cost(plan.outlined.costs[id] * rates.devices[placement.subgraphs[id].target.0]);
-        let start = schedule.map(|schedule| units.time(schedule.starts[id])).unwrap_or_default();
-        table.row(&[&title, &ops.len().to_string(), &start, &cost, &range]);
+        let (device, _) = placement.subgraphs[id].target;
+        let cost = plan.outlined.costs[id] * rates.devices[device];
+        let start = schedule.map(|schedule| schedule.starts[id]);
+        let start_text = start.map(|start| units.time(start)).unwrap_or_default();
+        let row = table.row(&[&title, &ops.len().to_string(), &start_text, &units.cost(cost), &range]);
+        row.link(0, Link::subgraph(id)).bar(&[cost]).coloured(device);
+        row.value(1, ops.len() as f64).value(2, start.unwrap_or(0.0)).value(3, cost);
     };
     let mut table = Table::new("<>>><");
     table.row(&[
@@ -189,7 +108,11 @@ pub fn subgraphs(plan: &Plan) -> Table {
         if goal.objective == Objective::Energy { "energy" } else { "time" },
         "",
     ]);
-    let hidden = if count > MAX_SUBGRAPHS { MAX_SUBGRAPHS / 2..count - MAX_SUBGRAPHS / 2 + 1 } else { count..count };
+    let hidden = if count > MAX_SUBGRAPHS && medium == Medium::Text {
+        MAX_SUBGRAPHS / 2..count - MAX_SUBGRAPHS / 2 + 1
+    } else {
+        count..count
+    };
     for id in placement.subgraphs.ids().take(hidden.start) {
         row(&mut table, id);
     }
@@ -208,7 +131,7 @@ pub fn subgraphs(plan: &Plan) -> Table {
     table
 }
 
-fn rewrites(plan: &Plan) -> Option<Table> {
+fn rewrites(plan: &Plan) -> Table {
     let priced = &plan.priced;
     let mut ops_by_rewrite = BTreeMap::<&str, Vec<OpIndex>>::new();
     for (op, rewrite) in priced.annotation.chosen_rewrites(&plan.placement().choices) {
@@ -220,14 +143,16 @@ fn rewrites(plan: &Plan) -> Option<Table> {
     table.row(&["rewrite", "ops", ""]);
     for (name, ops) in &ops_by_rewrite {
         let first = shortened(priced.op(ops[0]).name());
-        table.row(&[name, &ops.len().to_string(), &format!("{first}{}", if ops.len() > 1 { ", ..." } else { "" })]);
+        table
+            .row(&[name, &ops.len().to_string(), &format!("{first}{}", if ops.len() > 1 { ", ..." } else { "" })])
+            .link(2, Link::op(ops[0]));
     }
-    (!ops_by_rewrite.is_empty()).then_some(table)
+    table
 }
 
 fn terms(plan: &Plan) -> Table {
     let problem = plan.problem();
-    let mut table = Table::new("<>><");
+    let mut table = Table::without_headings("<>><");
     let breakdown = problem.rates().breakdown(problem, plan.placement());
     let transfers = transfers(plan);
     let bytes = bytes_moved(plan).filter(|_| !transfers.is_empty());
@@ -235,7 +160,7 @@ fn terms(plan: &Plan) -> Table {
         bytes.map(|bytes| format!("{} in {}", show_bytes(bytes), plural(transfers.len(), "hop"))).unwrap_or_default();
     let mut row = |name: &str, cost: f64, detail: &str| {
         let share = if cost > 0.0 { 100.0 * cost / breakdown.total() } else { 0.0 };
-        table.row(&[name, &plan.priced.units().cost(cost), &format!("{share:.0}%"), detail]);
+        table.row(&[name, &plan.priced.units().cost(cost), &format!("{share:.0}%"), detail]).bar(&[cost]);
     };
     row("compute", breakdown.compute, "");
     row("transfer", breakdown.transfer, &moved);
@@ -250,23 +175,27 @@ fn terms(plan: &Plan) -> Table {
 
 fn stage_loads(plan: &Plan) -> Table {
     let problem = plan.problem();
-    let mut table = Table::new("<>>>>><");
+    let mut table = Table::new("<>>>>><").with_legend(&["compute", "transfer", "other"]);
     table.row(&["stage", "compute", "transfer", "other", "load", "busy", ""]);
     for (id, load) in stages(plan) {
         let other = load.launch + load.conversion + load.spill;
+        let bar = [load.compute, load.transfer, other];
         let [compute, transfer, other, total] =
             [load.compute, load.transfer, other, load.total()].map(|time| plan.priced.units().time(time));
         let busy = 100.0 * load.total() / plan.solution.cost.max(f64::MIN_POSITIVE);
         let is_bottleneck = load.total() == plan.solution.cost;
-        table.row(&[
-            &problem.machine.devices[id].name,
-            &compute,
-            &transfer,
-            &other,
-            &total,
-            &format!("{busy:.0}%"),
-            if is_bottleneck { "the bottleneck" } else { "" },
-        ]);
+        table
+            .row(&[
+                &problem.machine.devices[id].name,
+                &compute,
+                &transfer,
+                &other,
+                &total,
+                &format!("{busy:.0}%"),
+                if is_bottleneck { "the bottleneck" } else { "" },
+            ])
+            .bar(&bar)
+            .coloured(id);
     }
     table
 }
@@ -292,20 +221,25 @@ pub fn devices(plan: &Plan) -> Table {
     let units = plan.priced.units();
     let usages = usages(plan);
     let has_state = usages.iter().any(|usage| usage.state > 0.0);
-    let mut table = Table::new("<>>>>><");
+    let legend: &[&str] =
+        if has_state { &["weights", "peak activations", "state"] } else { &["weights", "peak activations"] };
+    let mut table = Table::new("<>>>>><").with_legend(if units.is_physical() { legend } else { &[] });
     let if_sized = |text: &str| if units.is_physical() { text.to_owned() } else { String::new() };
     let if_state = |text: &str| if has_state { text.to_owned() } else { String::new() };
     table.row(&["device", "ops", "compute", &if_sized("peak activations"), &if_state("state"), "weights", ""]);
-    for (device, usage) in plan.priced.cost_model.machine.devices.iter().zip(&usages) {
-        table.row(&[
-            &device.name,
-            &usage.ops.to_string(),
-            &units.time(usage.compute),
-            &if_sized(&show_bytes(usage.peak_activations)),
-            &if_state(&show_bytes(usage.state)),
-            &show_bytes(usage.weights),
-            &room(device, usage),
-        ]);
+    for ((id, device), usage) in plan.priced.cost_model.machine.devices.entries().zip(&usages) {
+        table
+            .row(&[
+                &device.name,
+                &usage.ops.to_string(),
+                &units.time(usage.compute),
+                &if_sized(&show_bytes(usage.peak_activations)),
+                &if_state(&show_bytes(usage.state)),
+                &show_bytes(usage.weights),
+                &room(device, usage),
+            ])
+            .bar(&[usage.weights, usage.peak_activations, usage.state])
+            .coloured(id);
     }
     table
 }
@@ -320,6 +254,10 @@ fn room(device: &Device, usage: &Usage) -> String {
     }
     if device.reserve > 0.0 {
         room += &format!(", of which {} are reserved", show_bytes(device.reserve));
+    }
+    let spilled = usage.weights + usage.state + activations - memory;
+    if device.spill.is_some() && spilled > 0.0 {
+        room += &format!(", so {} are spilled", show_bytes(spilled));
     }
     room
 }

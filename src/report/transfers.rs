@@ -1,5 +1,7 @@
 //! The dearest transfers of a plan, each with the op that it is made for.
 
+use opplace_solver::problem::OpIndex;
+
 use super::figures::{Transfer, transfers};
 use crate::stages::Plan;
 
@@ -15,6 +17,11 @@ pub struct Caused<'a> {
     pub cost: f64,
     pub op: &'a str,
     pub cause: String,
+    /// The op that is named, and the one that makes the tensor.
+    #[serde(skip)]
+    pub op_index: OpIndex,
+    #[serde(skip)]
+    pub maker: Option<OpIndex>,
 }
 
 /// The dearest first.
@@ -62,5 +69,7 @@ fn caused<'a>(plan: &'a Plan, hop: &Transfer) -> Option<Caused<'a>> {
         cost: hop.cost,
         op: plan.priced.op(op).name(),
         cause,
+        op_index: op,
+        maker: tensor.producer,
     })
 }

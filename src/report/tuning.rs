@@ -2,10 +2,12 @@
 
 use std::io::{Result, Write};
 
-use opplace_graph::source::{plural, printable};
+use opplace_graph::source::plural;
 
+use super::description::{Description, Medium, Part};
+use super::headline::title;
 use super::json::{Lines, placement_fields};
-use super::summary::{devices, footnotes, subgraphs, title};
+use super::summary::{devices, subgraphs};
 use super::{Table, caveats, language, plan_notes};
 use crate::cost::show_time;
 use crate::formats::manifest::COST_MODEL;
@@ -15,34 +17,47 @@ use crate::tune::{Candidate, FLAGS, Tuning};
 /// Outputs that differ from the original's by less than this share differ only as floats do.
 const NOTABLE_DIFFERENCE: f64 = 1e-3;
 
-pub fn tuning_text(tuning: &Tuning) -> String {
-    let Some(plan) = &tuning.plan else { return machine_text(tuning) };
+pub fn tuning(tuning: &Tuning, medium: Medium) -> Description {
+    let Some(plan) = &tuning.plan else { return machine(tuning, medium) };
     let winner = &tuning.candidates[0];
-    let mut text = format!("{}\n\n{}", title(plan), race(&tuning.candidates));
+    let mut description = Description::titled(&title(plan));
+    description.table("The race", race(&tuning.candidates));
     for Candidate { name, failure, .. } in &tuning.candidates {
         if let Some(failure) = failure {
-            text += &printable(&format!("  {name}: {failure}"));
-            text.push('\n');
+            description.line(&format!("  {name}: {failure}"));
         }
     }
+    let heading = "Predicted against measured".to_owned();
+    description.add(Part::Detail { heading, table: predictions(&tuning.candidates), is_folded: false });
+    let kept = format!("kept {} after {:.0} s", winner.name, tuning.seconds);
     if plan.priced.served.is_some() {
-        let notes = footnotes(&[plan_notes(plan), tuning.notes.clone()].concat());
-        let path = printable(&tuning.folder.join(FLAGS).display().to_string());
-        let kept = format!("kept {} after {:.0} s, and wrote its flags to {path}", winner.name, tuning.seconds);
-        return format!(
-            "{text}\n{}\n{}{notes}\n{kept}\n{}\n",
-            language::kept_speeds(plan),
-            language::devices(plan),
-            language::command(plan)
-        );
+        description.paragraph(&language::kept_speeds(plan));
+        language::add_devices(&mut description, plan, medium);
+        description.notes(&[plan_notes(plan), tuning.notes.clone()].concat());
+        description.paragraph(&format!("{kept}, and wrote its flags to {}", tuning.folder.join(FLAGS).display()));
+        description.add(Part::Command { text: language::command(plan), follows_closely: true });
+        return description;
     }
     if winner.backends.len() > 1 {
-        text += &format!("\n{}\n{}", subgraphs(plan), devices(plan));
+        description.table("Subgraphs", subgraphs(plan, medium));
+        description.table("Devices and their memory", devices(plan));
     }
-    text += &footnotes(&notes(tuning, plan));
-    let folder = printable(&format!("{:?}", tuning.folder.display().to_string()));
-    let kept = printable(&winner.name);
-    text + &format!("\nkept {kept} after {:.0} s; run it with `opplace.load({folder}).run(inputs)`\n", tuning.seconds)
+    description.notes(&notes(tuning, plan));
+    let folder = tuning.folder.display().to_string();
+    description.paragraph(&format!("{kept}; run it with `opplace.load({folder:?}).run(inputs)`"));
+    description
+}
+
+/// Two bars for each candidate that has both times.
+fn predictions(candidates: &[Candidate]) -> Table {
+    let mut table = Table::without_headings("<<><").with_legend(&["measured", "predicted"]);
+    for candidate in candidates {
+        let Some((predicted, measured)) = candidate.predicted.zip(candidate.measured) else { continue };
+        table.row(&[&candidate.name, "measured", &show_time(measured)]).bar(&[measured]);
+        let error = format!("{:+.0}%", 100.0 * (predicted / measured - 1.0));
+        table.row(&["", "predicted", &show_time(predicted), &error]).bar(&[0.0, predicted]);
+    }
+    table
 }
 
 fn race(candidates: &[Candidate]) -> Table {
@@ -64,14 +79,16 @@ fn race(candidates: &[Candidate]) -> Table {
         };
         let spread = candidate.spread.map_or("-".into(), |spread| format!("{:.1}%", 100.0 * spread));
         let backends = candidate.backends.join(" ");
-        table.row(&[
-            &candidate.name,
-            &time(candidate.predicted),
-            &time(candidate.measured),
-            &spread,
-            &verdict,
-            &backends,
-        ]);
+        table
+            .row(&[
+                &candidate.name,
+                &time(candidate.predicted),
+                &time(candidate.measured),
+                &spread,
+                &verdict,
+                &backends,
+            ])
+            .bar(candidate.measured.as_slice());
     }
     table
 }
@@ -91,7 +108,7 @@ fn notes(tuning: &Tuning, plan: &Plan) -> Vec<String> {
     notes
 }
 
-fn machine_text(tuning: &Tuning) -> String {
+fn machine(tuning: &Tuning, medium: Medium) -> Description {
     let mut table = Table::new("<<>><");
     table.row(&["device", "back end", "models", "kernels"]);
     for device in &tuning.devices {
@@ -104,9 +121,14 @@ fn machine_text(tuning: &Tuning) -> String {
             &failure,
         ]);
     }
-    let path = printable(&tuning.folder.join(COST_MODEL).display().to_string());
+    let path = tuning.folder.join(COST_MODEL);
     let count = plural(tuning.devices.iter().filter(|device| device.failure.is_none()).count(), "device");
-    format!("{table}{}\nmeasured {count} in {:.0} s, and wrote {path}\n", footnotes(&tuning.notes), tuning.seconds)
+    let mut description =
+        if medium == Medium::Page { Description::titled("This machine") } else { Description::default() };
+    description.table("What was measured", table);
+    description.notes(&tuning.notes);
+    description.paragraph(&format!("measured {count} in {:.0} s, and wrote {}", tuning.seconds, path.display()));
+    description
 }
 
 pub fn tuning_json(tuning: &Tuning, out: &mut (impl Write + Send)) -> Result<()> {

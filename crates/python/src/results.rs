@@ -173,11 +173,13 @@ pub struct Tuning {
     text: String,
     #[pyo3(get)]
     json: String,
+    #[pyo3(get)]
+    html: String,
 }
 
 impl Tuning {
     pub fn new(tuning: &opplace::Tuning) -> Self {
-        Self { plan: tuning.plan().cloned(), text: tuning.to_string(), json: tuning.to_json() }
+        Self { plan: tuning.plan().cloned(), text: tuning.to_string(), json: tuning.to_json(), html: tuning.to_html() }
     }
 }
 

@@ -26,28 +26,22 @@ use opplace::Error;
 #[derive(Parser)]
 #[command(name = "opplace", version, after_help = after_help())]
 pub enum Command {
-    /// Find the best placement, split the program and verify it
+    /// Find the best device for each op of a model or a scenario
     Place(place::Place),
     /// Measure a model on each back end, race the best plans against it, and keep the quickest
     Tune(tune::Tune),
-    /// Place inputs under several cost models, objectives or solvers, and score each answer under the others
+    /// Place a model under several cost models, objectives or solvers, side by side
     Compare(compare::Compare),
     /// Say why each op is where it is, what it would cost elsewhere, and what to fix first
     Explain(explain::Explain),
-    /// Write what each op costs on each device
-    Annotate(annotate::Annotate),
-    /// Check a placed program
-    Verify(verify::Verify),
     /// Place a model, and write it as pieces that its runtime can run
     Split(split::Split),
     /// Make a cost model from a runtime's profiles, and from timings of pieces
     Calibrate(calibrate::Calibrate),
-    /// Run TAC's and TensorFlow's passes on MLIR text, as mlir-opt would; flags take one dash or two
-    Opt(opt::Opt),
-    /// Run TAC's whole pipeline on a model, as tac-translate would; flags take one dash or two
-    Translate(translate::Translate),
-    /// Show where each TPU cluster of a TensorFlow program compiles and runs
-    Devices(devices::Devices),
+    /// List the built-in cost models, or print one
+    CostModels(cost_models::CostModels),
+    /// Write what each op costs on each device
+    Annotate(annotate::Annotate),
     /// Write a scenario of any size from a family of graphs
     Generate(generate::Generate),
     /// Measure how the solvers' time and memory grow with the size of a graph
@@ -55,12 +49,18 @@ pub enum Command {
     /// One case of `bench`
     #[command(hide = true)]
     Measure(bench::Measure),
-    /// List the built-in cost models, or print one
-    CostModels(cost_models::CostModels),
     /// Print a JSON Schema, with which an editor checks and completes scenarios or cost models
     Schema(schema::Schema),
     /// Print a script that completes commands and flags in a shell
     Completions(completions::Completions),
+    /// For compilers: check a placed MLIR program
+    Verify(verify::Verify),
+    /// For compilers: run TAC's and TensorFlow's passes on MLIR text, as mlir-opt would; flags take one dash or two
+    Opt(opt::Opt),
+    /// For compilers: run TAC's whole pipeline on a model, as tac-translate would; flags take one dash or two
+    Translate(translate::Translate),
+    /// For compilers: show where each TPU cluster of a TensorFlow program compiles and runs
+    Devices(devices::Devices),
 }
 
 impl Command {
@@ -91,6 +91,7 @@ fn after_help() -> String {
     let examples = examples(&[
         "opplace place model.tflite -c phone",
         "opplace tune model.onnx -o tuned",
+        "opplace place model.gguf -c rtx-4090",
         "opplace explain model.tflite -c phone",
         "opplace split model.onnx -c server -o pieces",
     ]);

@@ -9,14 +9,15 @@ use opplace::{DeviceBackend, Error, Input, Pricing, SplitOptions, TuneOptions};
 
 use super::examples;
 use crate::cli::flags::{CostFlags, RequestFlags, SizeFlags};
-use crate::cli::output::print;
+use crate::cli::output::{is_standard, print, write_all};
 use crate::cli::progress_bar;
 use crate::cli::terminal::{exit_if_interrupted, interrupt_flag};
+use crate::cli::usage;
 use crate::cli::values::{Pair, duration, first_pair};
 
 #[derive(Args)]
 #[command(after_help = examples(&[
-    "opplace tune model.onnx -o tuned",
+    "opplace tune model.onnx -o tuned --html race.html",
     "opplace tune model.onnx --inputs inputs.npz --on CPU=cpu --on GPU=cuda --set devices.GPU.memory=2GiB -o tuned",
     "opplace tune model.gguf --context 16384 -o flags -- -t 8",
     "opplace tune -o machine",
@@ -57,12 +58,18 @@ pub struct Tune {
     /// Print the winner's placement and the race as JSON
     #[arg(long)]
     json: bool,
+    /// Write a page with the race, and predicted against measured times
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
     /// For a .gguf, flags that llama.cpp's tools are to get
     #[arg(last = true, value_name = "FLAGS")]
     runtime_flags: Vec<String>,
 }
 
 pub fn run(flags: &Tune) -> Result<(), Error> {
+    if flags.html.as_deref().is_some_and(is_standard) {
+        return Err(usage("`--html` needs a file", None));
+    }
     let pricing = Pricing {
         cost_model: flags.costs.cost_model.clone(),
         set: flags.costs.set.clone(),
@@ -91,5 +98,7 @@ pub fn run(flags: &Tune) -> Result<(), Error> {
         exit_if_interrupted(&interrupt);
     }
     let tuning = tuning?;
-    print(if flags.json { tuning.to_json() } else { tuning.to_string() })
+    // The race is printed first, so that a page that cannot be written does not lose it.
+    print(if flags.json { tuning.to_json() } else { tuning.to_string() })?;
+    write_all(flags.html.iter().map(|path| (path.as_path(), tuning.to_html())).collect())
 }

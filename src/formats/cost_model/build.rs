@@ -6,6 +6,7 @@ use opplace_solver::problem::{Device, Machine};
 
 use super::draft::{DeviceDraft, Draft, MAX_PARAMETERS, OwnParameter};
 use super::figures::Figures;
+use super::links::LinkDraft;
 use crate::cost::{CostModel, DeviceKind, Formula, Instance, Parameters, hides_a_name, is_reserved_name};
 use crate::formats::document::Node;
 
@@ -63,6 +64,7 @@ impl Draft<'_> {
         }
         let description = self.description.and_then(|node| faults.keep(node.text())).map(String::from);
         Some(CostModel {
+            link_names: self.links.iter().map(LinkDraft::name).collect(),
             name: String::new(),
             description,
             is_estimate: false,

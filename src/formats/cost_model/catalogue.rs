@@ -289,13 +289,37 @@ fn fill(text: &str, mark: &str, lines: &[String]) -> String {
     filled
 }
 
-/// For a name that is nearly a part's.
+/// Words by which people name a maker or a line of products, each with how the keys of its parts start.
+const FAMILIES: [(&[&str], &str); 5] = [
+    (&["mac", "macbook", "macos", "imac", "apple", "metal", "mps"], "m"),
+    (&["nvidia", "geforce", "cuda", "rtx"], "rtx-"),
+    (&["amd", "radeon", "rocm"], "rx-"),
+    (&["ryzen", "strix"], "strix-"),
+    (&["jetson", "orin"], "jetson-"),
+];
+/// A family's help names at most so many of its parts.
+const MAX_NAMED: usize = 4;
+
+/// For a name that is nearly a part's, or that of a family of them.
 pub fn suggestion(name: &str) -> Option<String> {
     let keys: Vec<String> = Part::cards().chain(Part::hosts()).map(Part::key).collect();
+    let lowercase = name.to_lowercase();
     // People often leave the brand out.
-    let ending = format!("-{}", name.to_lowercase());
-    match keys.iter().find(|key| key.ends_with(&ending)) {
-        Some(key) => Some(format!("did you mean `{key}`?")),
-        None => did_you_mean(name, &keys),
+    if let Some(key) = keys.iter().find(|key| key.ends_with(&format!("-{lowercase}"))) {
+        return Some(format!("did you mean `{key}`?"));
     }
+    let first_word = lowercase.split(['-', ' ', '_']).next().unwrap_or_default();
+    let Some((_, start)) = FAMILIES.iter().find(|(words, _)| words.contains(&first_word)) else {
+        return did_you_mean(name, &keys);
+    };
+    did_you_mean(name, &keys).or_else(|| {
+        let members: Vec<&String> = keys.iter().filter(|key| key.starts_with(start)).collect();
+        let named: Vec<String> =
+            members.iter().step_by(members.len().div_ceil(MAX_NAMED)).map(|key| format!("`{key}`")).collect();
+        let list = setting("describe_cost_models");
+        Some(format!(
+            "name the chip, as in {}, or use `auto` for this machine; `{list}` lists them all",
+            named.join(", ")
+        ))
+    })
 }

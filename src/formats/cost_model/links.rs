@@ -21,6 +21,17 @@ pub struct LinkDraft<'a> {
     pub figures: LinkFigures<'a>,
 }
 
+impl LinkDraft<'_> {
+    pub fn name(&self) -> String {
+        let Self { from, to, both_ways, .. } = self;
+        if *both_ways {
+            format!("between {} and {}", from.name, to.name)
+        } else {
+            format!("from {} to {}", from.name, to.name)
+        }
+    }
+}
+
 /// A kind or an instance of device, and the node at which a fault in its name is reported.
 pub struct LinkEnd<'a> {
     pub name: Cow<'a, str>,

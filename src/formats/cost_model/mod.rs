@@ -60,9 +60,16 @@ pub fn from_parts(name: &str) -> Option<Fallible<String>> {
     Some(Build::named(name)?.map(|build| build.to_yaml()))
 }
 
+/// The built-ins of compiler passes. Whoever names a machine does not mean these, however alike the words are.
+const FOR_PASSES: [&str; 2] = ["tac", "tfrt"];
+
 fn help_for_unknown(name: &str) -> String {
-    let near = catalogue::suggestion(name).or_else(|| did_you_mean(name, BUILT_INS.iter().map(|(name, _)| name)));
-    near.unwrap_or_else(|| format!("the built-ins are {}", built_in_names()))
+    let everyday = BUILT_INS.iter().map(|(name, _)| *name).filter(|name| !FOR_PASSES.contains(name));
+    let near = catalogue::suggestion(name).or_else(|| did_you_mean(name, everyday));
+    near.unwrap_or_else(|| {
+        let list = setting("describe_cost_models");
+        format!("the built-ins are {}; `auto` is this machine, and `{list}` lists the cards", built_in_names())
+    })
 }
 
 /// One file of a cost model.

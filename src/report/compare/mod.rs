@@ -1,10 +1,12 @@
 //! A comparison for people and for programs.
 
 mod data;
-mod text;
+mod moves;
+mod sweep;
+mod tables;
 
 pub use self::data::{comparison_csv, comparison_json};
-pub use self::text::comparison_text;
+pub use self::tables::comparison;
 use super::figures::usages;
 use super::{notes, plan_notes};
 use crate::analysis::compare::Row;

@@ -1,40 +1,71 @@
 //! A comparison as tables.
 
-use opplace_graph::source::{plural, printable};
+use opplace_graph::source::plural;
 
-use super::{moves_at, robust_verdict, row_notes, shares};
-use crate::analysis::compare::{Compared, Comparison, Row};
-use crate::analysis::sweep::{BreakPoint, Sweep};
-use crate::cost::show_bytes;
+use super::moves::{add_moved_ops, grouped};
+use super::{robust_verdict, row_notes, shares, sweep};
+use crate::analysis::compare::{Compared, Comparison};
+use crate::cost::{show_bytes, show_time};
+use crate::report::description::{Description, Medium};
 use crate::report::figures::{LARGE_EXCESS_PERCENT, bytes_moved, excess_percent, times_bound};
-use crate::report::summary::{footnotes, shortened};
 use crate::report::{Table, caveats, qualified_cost};
-use crate::stages::Move;
+use crate::stages::{Move, Plan};
 
-/// A sample that is closer than this share of its value to the next would only repeat that one's row.
-const DISTINCT_SHARE: f64 = 1e-3;
-
-pub fn comparison_text(comparison: &Comparison) -> String {
-    comparison.inputs.iter().map(one_input).collect::<Vec<_>>().join("\n")
+pub fn comparison(comparison: &Comparison, medium: Medium) -> Description {
+    let mut description = Description::default();
+    for input in &comparison.inputs {
+        description.append(one_input(input, medium));
+    }
+    description
 }
 
-fn one_input(input: &Compared) -> String {
+fn one_input(input: &Compared, medium: Medium) -> Description {
     let is_estimate = input.rows.iter().any(|row| row.priced.cost_model.is_estimate);
     let estimates = if is_estimate { " (built-in costs are estimates)" } else { "" };
     let ops = plural(input.rows[0].priced.annotation.ops.len(), "op");
-    let mut text = printable(&format!("{}: {ops}{estimates}", input.name)) + "\n";
-    let mut tables = vec![variant_table(input), move_table(input), regret_table(input)];
-    for row in &input.rows {
-        if let Some(sweep) = &row.sweep {
-            tables.push(sweep_table(row, sweep));
+    let mut description = Description::titled(&format!("{}: {ops}{estimates}", input.name));
+    let sweeps: Vec<_> = input.rows.iter().filter_map(|row| Some((row, row.sweep.as_ref()?))).collect();
+    description.table("Variants", variant_table(input));
+    if medium == Medium::Page {
+        // The notes say what a chart cannot, so a page has them first.
+        description.notes(&remarks(input));
+        for alike in sweeps.chunk_by(|(a, _), (b, _)| a.priced.record.goal.objective == b.priced.record.goal.objective)
+        {
+            sweep::add_chart(&mut description, alike);
         }
     }
-    for table in tables {
-        if table.has_body() {
-            text += &format!("\n{table}");
+    description.table("Moved from the first variant", move_table(input));
+    if medium == Medium::Page {
+        for row in &input.rows {
+            add_moved_ops(&mut description, &row.variant.label, &input.moves(row));
         }
     }
-    text + &footnotes(&remarks(input))
+    description.table("Each plan under the other variants", regret_table(input));
+    for (row, sweep) in sweeps {
+        sweep::add_table(&mut description, row, sweep);
+        if medium == Medium::Page {
+            sweep::add_moves(&mut description, row, sweep);
+        }
+    }
+    if medium == Medium::Text {
+        description.notes(&remarks(input));
+    }
+    description
+}
+
+/// What a cost is of, where that is not a plain latency and the variant's label does not say it, and what it rests on.
+fn conditions(plan: &Plan, label: &str) -> String {
+    let goal = &plan.priced.record.goal;
+    let mut conditions = Vec::new();
+    if goal.objective != Default::default() && !label.contains(goal.objective.name()) {
+        conditions.push(goal.objective.name().to_owned());
+    }
+    if goal.contiguous {
+        conditions.push("contiguous".to_owned());
+    }
+    conditions.extend(goal.max_latency.map(|limit| format!("within {}", show_time(limit))));
+    conditions.extend(caveats(plan));
+    conditions.join("; ")
 }
 
 fn remarks(input: &Compared) -> Vec<String> {
@@ -55,14 +86,9 @@ fn remarks(input: &Compared) -> Vec<String> {
         return remarks;
     }
     remarks.extend(input.robust.iter().map(|answer| robust_verdict(&answer.found)));
-    if input.rows.iter().any(|row| row.sweep.as_ref().is_some_and(|sweep| sweep.is_cut_short)) {
-        remarks.push("there are more break points than are shown; narrow the range".into());
-    }
     for row in &input.rows {
-        if let Some(sweep) = &row.sweep
-            && sweep.curve.iter().all(|sample| sample.cost == sweep.curve[0].cost)
-        {
-            remarks.push(format!("{}: the swept figure makes no difference over this range", row.variant.label));
+        if let Some(sweep) = &row.sweep {
+            remarks.extend(sweep::remarks(row, sweep));
         }
     }
     remarks
@@ -87,7 +113,7 @@ fn variant_table(input: &Compared) -> Table {
         let speed_up = input.speed_up(row).map(|ratio| format!("{ratio:.2}x")).unwrap_or_default();
         let subgraphs = plan.placement().subgraphs.len().to_string();
         let moved = bytes_moved(plan).map_or("-".into(), show_bytes);
-        table.row(&[
+        let table_row = table.row(&[
             label,
             &qualified_cost(plan),
             &gap,
@@ -95,8 +121,12 @@ fn variant_table(input: &Compared) -> Table {
             &subgraphs,
             &moved,
             &shares(plan),
-            &caveats(plan).join("; "),
+            &conditions(plan, label),
         ]);
+        // Bars compare costs, which only makes sense under one objective.
+        if input.rows.iter().all(|other| other.priced.record.goal.objective == plan.objective()) {
+            table_row.bar(&[plan.solution.cost]);
+        }
     }
     table
 }
@@ -131,7 +161,9 @@ fn regret_table(input: &Compared) -> Table {
             continue;
         }
         match &regret.cost {
-            Err(reason) => table.row(&[&regret.placement, label, "-", "illegal", reason]),
+            Err(reason) => {
+                table.row(&[&regret.placement, label, "-", "illegal", reason]);
+            }
             Ok(cost) => {
                 let share = match (under.plan(), input.excess(regret)) {
                     (Some(own), Some(excess)) => {
@@ -144,59 +176,4 @@ fn regret_table(input: &Compared) -> Table {
         }
     }
     table
-}
-
-/// The ops that move from one device to one other.
-struct MoveGroup {
-    count: usize,
-    /// `CPU to GPU`.
-    way: String,
-    /// The first op's name, and a sign if there are more.
-    example: String,
-}
-
-fn grouped(mut moves: Vec<Move>) -> Vec<MoveGroup> {
-    moves.sort_by(|a, b| (&a.from, &a.to).cmp(&(&b.from, &b.to)));
-    let group = |alike: &[Move]| {
-        let Move { op, from, to } = &alike[0];
-        let more = if alike.len() > 1 { ", ..." } else { "" };
-        MoveGroup { count: alike.len(), way: format!("{from} to {to}"), example: format!("{}{more}", shortened(op)) }
-    };
-    moves.chunk_by(|a, b| a.from == b.from && a.to == b.to).map(group).collect()
-}
-
-fn sweep_table(row: &Row, sweep: &Sweep) -> Table {
-    let show = |cost: Option<f64>| match cost {
-        Some(cost) if cost.is_finite() => row.priced.units().cost(cost),
-        _ => "-".into(),
-    };
-    let mut table = Table::new(">>><");
-    table.row(&[&sweep.range.path, &row.variant.label, "host only", ""]);
-    for (position, sample) in sweep.curve.iter().enumerate() {
-        let change = sweep.breaks.iter().find(|point| point.above.value == sample.value);
-        let next = sweep.curve.get(position + 1);
-        if change.is_some() || next.is_none_or(|next| next.value - sample.value > DISTINCT_SHARE * next.value) {
-            // Four digits are enough.
-            let value: f64 = format!("{:.3e}", sample.value).parse().unwrap_or(sample.value);
-            table.row(&[
-                format!("{value} {}", sweep.range.unit).trim_end(),
-                &show(Some(sample.cost)),
-                &show(sample.host),
-                &change.map(|point| describe_break(row, point)).unwrap_or_default(),
-            ]);
-        }
-    }
-    table
-}
-
-fn describe_break(row: &Row, point: &BreakPoint) -> String {
-    let describe = |group: &MoveGroup| format!("{} from {} ({})", group.count, group.way, group.example);
-    let moved: Vec<String> = grouped(moves_at(row, point)).iter().map(describe).collect();
-    if !moved.is_empty() {
-        format!("break point: {}", moved.join("; "))
-    } else if point.below.placement.is_some() && point.above.placement.is_some() {
-        "break point: other subgraphs or types".into()
-    } else {
-        "break point: a placement exists on one side".into()
-    }
 }
