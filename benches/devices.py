@@ -22,8 +22,9 @@ import time
 from pathlib import Path
 from typing import Any
 
+from common import OPPLACE
+
 HERE = Path(__file__).parent
-OPPLACE = HERE.parent / "target/release/opplace"
 OBJECTIVES = ["latency", "throughput", "makespan"]
 # The GPUs together hold this many times the weights.
 ROOM = 1.1

@@ -17,6 +17,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
+from common import OPPLACE
 from onnx import TensorProto, helper, save
 
 # Each op as its name and its inputs. `x` is the graph's input, and the last op gives its output.
@@ -170,7 +171,7 @@ def rows(arguments: argparse.Namespace, folder: Path) -> Iterator[str]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--opplace", type=Path, default=Path("target/release/opplace"))
+    parser.add_argument("--opplace", type=Path, default=Path(OPPLACE))
     parser.add_argument("--ops", type=int, default=10_000)
     parser.add_argument("--only", default="", help="only the rows whose shape and command match this")
     parser.add_argument("--patience", type=float, default=60, help="seconds after which a run is ended")

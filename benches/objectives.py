@@ -14,7 +14,8 @@ import time
 from pathlib import Path
 from typing import Any
 
-OPPLACE = Path(__file__).parent.parent / "target/release/opplace"
+from common import OPPLACE
+
 FAMILIES = ["chain", "residual", "transformer", "moe", "nas", "training", "tangle"]
 
 

@@ -19,6 +19,7 @@ from statistics import median
 from typing import Any
 
 import numpy as np
+from common import OPPLACE
 
 import opplace
 from opplace.runner.backends.onnxruntime.providers import import_onnxruntime
@@ -26,7 +27,6 @@ from opplace.runner.backends.openvino import import_openvino
 from opplace.runner.inputs import sample
 from opplace.runner.manifest import read_manifest
 
-COMMAND = Path(__file__).parent.parent / "target/release/opplace"
 ROUNDS = 7
 TURNS = 30
 Action = Callable[[], Any]
@@ -131,7 +131,7 @@ def tiny_model(folder: Path) -> Path:
 
 def placing(model: Path, dims: dict[str, int]) -> None:
     command = [
-        str(COMMAND),
+        str(OPPLACE),
         "place",
         str(model),
         "-c",

@@ -21,6 +21,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from common import OPPLACE
+
 HERE = Path(__file__).parent
 FAMILIES = ["transformer", "nas", "training"]
 TPU_MEMORY = "devices.TPU={memory: 0.25 * total_weights, count_activations: false}"
@@ -88,7 +90,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("suites", nargs="*", default=list(SUITES), help=f"any of {', '.join(SUITES)}")
     parser.add_argument("--seeds", type=int, default=10)
-    parser.add_argument("--opplace", type=Path, default=HERE.parent / "target/release/opplace")
+    parser.add_argument("--opplace", type=Path, default=Path(OPPLACE))
     parser.add_argument(
         "--peer",
         type=shlex.split,

@@ -13,10 +13,11 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+from common import OPPLACE
+
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 import onnxruntime as ort
 
-OPPLACE = Path(__file__).parent.parent / "target/release/opplace"
 REPEATS = 11
 
 

@@ -31,7 +31,7 @@
 //! # Progress and cancelling
 //!
 //! Whatever takes [`SearchOptions`] tells their [`Observer`] how far it has got, and ends with the best answer so far
-//! once the observer's flag is set, from any thread. Only [`Solver::Milp`] runs on to its gap or its time limit.
+//! once the observer's flag is set, from any thread.
 //!
 //! ```
 //! use std::sync::Arc;

@@ -1,6 +1,5 @@
 //! What `explain` says where devices are alike or time is short, and the limits that hold for a whole command.
 
-#[expect(dead_code, reason = "no file is read back")]
 mod common;
 #[path = "common/output.rs"]
 mod output;
@@ -27,7 +26,7 @@ fn like_devices_share_a_row_but_each_has_its_entry_in_the_json() {
 
 #[test]
 fn a_blocker_that_there_was_no_time_for_is_not_said_to_save_nothing() {
-    let plan = Job::new("scenarios/mobilenet_v2.yaml").place().unwrap();
+    let plan = Job::new("scenarios/one_partition.yaml").place().unwrap();
     let explain = |search: &SearchOptions| plan.explain(&[], search).unwrap();
     let in_time = explain(&SearchOptions::default()).to_json();
     assert!(in_time.contains("\"saving\":") && !in_time.contains("\"saving\":null"));

@@ -156,3 +156,11 @@ fn a_setting_that_would_go_unused_is_refused() {
         assert!(fault.contains(words), "{cost_model}: {fault}");
     }
 }
+
+#[test]
+fn a_scenario_as_the_graph_of_another_is_refused_where_it_is_named() {
+    let inner = scenario("phone", &["op: tfl.add, flops: 1"]);
+    let folder = Folder::with(&[("inner.yaml", &inner), ("outer.yaml", "cost_model: phone\ngraph: inner.yaml")]);
+    let stderr = folder.run("place outer.yaml").stderr;
+    assert!(stderr.starts_with("outer.yaml:2:8") && stderr.contains("not another scenario"), "{stderr}");
+}

@@ -9,7 +9,7 @@ use std::time::Instant;
 
 use opplace_graph::source::Text;
 use opplace_solver::problem::{Choice, OpIndex, Problem};
-use opplace_solver::solve::{Observer, Outcome, SearchOptions, Solver, solve};
+use opplace_solver::solve::{Observer, Outcome, SearchOptions, Solver, TOLERANCE, solve};
 use ordered_float::OrderedFloat;
 
 use crate::device::DeviceName;
@@ -46,7 +46,7 @@ pub struct Contender<'a> {
 impl Contender<'_> {
     /// As a share of its own best.
     fn regret(&self, cost: f64) -> f64 {
-        if cost <= self.best * (1.0 + 1e-9) { 0.0 } else { cost / self.best - 1.0 }
+        if cost <= self.best * (1.0 + TOLERANCE) { 0.0 } else { cost / self.best - 1.0 }
     }
 }
 
@@ -114,10 +114,6 @@ pub fn least_regret(contenders: &[Contender], search: &SearchOptions) -> Robust 
     Robust { best: best.map(|placement| (placement, best_regret)), lower_bound }
 }
 
-fn is_same(a: &str, b: &str) -> bool {
-    DeviceName::parse(a).is(DeviceName::parse(b))
-}
-
 fn keeping(problem: &Problem, keep: impl Fn(OpIndex, &Text, &Choice) -> bool) -> Problem {
     let mut kept = Problem { given: None, ..problem.clone() };
     kept.keep_choices(|op, choice| keep(op, &problem.machine.devices[choice.device].name, choice));
@@ -131,7 +127,7 @@ fn shared_choices(priced: &Priced, contenders: &[Contender]) -> Problem {
         contenders.iter().map(|other| other.priced.problem()).all(|other| {
             other.choices[op].iter().any(|theirs| {
                 theirs.inference_type == choice.inference_type
-                    && is_same(&other.machine.devices[theirs.device].name, device)
+                    && DeviceName::are_same(&other.machine.devices[theirs.device].name, device)
             })
         })
     })
@@ -139,9 +135,9 @@ fn shared_choices(priced: &Priced, contenders: &[Contender]) -> Problem {
 
 fn decided(priced: &Priced, problem: &Problem, decisions: &[Decision]) -> Problem {
     keeping(problem, |op, own, _| {
-        decisions
-            .iter()
-            .all(|decision| decision.op != *priced.op(op).name() || is_same(own, &decision.device) == decision.is_there)
+        decisions.iter().all(|decision| {
+            decision.op != *priced.op(op).name() || DeviceName::are_same(own, &decision.device) == decision.is_there
+        })
     })
 }
 
@@ -149,8 +145,9 @@ fn decided(priced: &Priced, problem: &Problem, decisions: &[Decision]) -> Proble
 fn disputed(priced: &Priced, placements: &[Saved]) -> Option<(Text, Text)> {
     let problem = priced.problem();
     let device = |saved: &'_ Saved, op| saved.ops[priced.op(op).name()].device.clone();
-    let differs =
-        |&op: &OpIndex| placements.iter().any(|saved| !is_same(&device(saved, op), &device(&placements[0], op)));
+    let differs = |&op: &OpIndex| {
+        placements.iter().any(|saved| !DeviceName::are_same(&device(saved, op), &device(&placements[0], op)))
+    };
     let op = problem
         .ops()
         .filter(differs)

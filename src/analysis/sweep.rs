@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use opplace_graph::source::{Diagnostic, Error, ErrorKind};
-use opplace_solver::solve::SearchOptions;
+use opplace_solver::solve::{SearchOptions, TOLERANCE};
 
 use crate::cost::{parse_quantity, scan_literal, scan_number};
 use crate::formats::placement::Saved;
@@ -194,7 +194,7 @@ impl Sweeper<'_> {
         };
         if let Some(neighbour) = neighbour {
             let cost = neighbour.cost_under(&priced);
-            if cost.is_finite() && cost <= sample.cost * (1.0 + self.search.gap + 1e-9) {
+            if cost.is_finite() && cost <= sample.cost * (1.0 + self.search.gap + TOLERANCE) {
                 sample.cost = cost;
                 sample.placement = neighbour.placement.clone();
             }

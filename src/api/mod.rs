@@ -4,22 +4,23 @@
 
 mod analyses;
 mod catalogue;
+mod devices;
+mod generated;
 mod job;
-
 mod plan;
 mod priced;
+mod quantities;
 mod runtimes;
-
 mod tuning;
 mod verdict;
 
 pub use self::analyses::compare;
-pub use self::catalogue::{
-    Generated, built_in_cost_model, describe_cost_models, device_names_json, named_cost_model, parse_size, parse_time,
-    tpu_clusters,
-};
+pub use self::catalogue::{built_in_cost_model, describe_cost_models, named_cost_model};
+pub use self::devices::{device_names_json, tpu_clusters};
+pub use self::generated::Generated;
 pub use self::job::{Job, Placed};
 pub use self::priced::Extra;
+pub use self::quantities::{parse_size, parse_time};
 pub use self::runtimes::calibrate;
 pub use self::tuning::tune;
 pub use self::verdict::{Verdict, Violation, verify};

@@ -181,7 +181,7 @@ pub struct SearchFlags {
     /// End a search with its best answer before it takes more memory than this, beside the graph's own
     #[arg(long, value_name = "SIZE", default_value = "1GiB", value_parser = size)]
     memory_limit: usize,
-    /// Stop searching after this many table entries, the same on every machine
+    /// Stop searching after this many table entries, the same on every machine; milp counts none
     #[arg(long, value_name = "N", value_parser = count)]
     work_limit: Option<u64>,
 }

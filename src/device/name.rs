@@ -17,6 +17,11 @@ pub struct DeviceName<'a> {
 }
 
 impl<'a> DeviceName<'a> {
+    /// Whether two names, however they are spelled, are of one device.
+    pub fn are_same(a: &str, b: &str) -> bool {
+        a == b || DeviceName::parse(a).is(DeviceName::parse(b))
+    }
+
     pub fn parse(text: &'a str) -> Self {
         if !text.is_empty()
             && let Some(FullName { kind, id, .. }) = FullName::parse(text)

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use opplace_graph::ir::Module;
 use opplace_graph::ops::Hints;
-use opplace_graph::source::{Diagnostics, Error, Fallible, Position, or_list, path_error};
+use opplace_graph::source::{Diagnostics, Error, Fallible, Position, or_list, path_error, setting};
 
 use crate::formats::gguf::MAGIC;
 use crate::formats::pieces::Runtime;
@@ -78,6 +78,10 @@ pub fn import(input: &Input, faults: &mut Diagnostics) -> Result<(Imported, Stat
         Some(ScenarioGraph::Inline(program)) => Some(Imported::plain(program)),
         Some(ScenarioGraph::File(path, span)) if !path.exists() => {
             faults.keep(Err(span.error(format!("there is no file `{}`", path.display()))))
+        }
+        Some(ScenarioGraph::File(path, span)) if Syntax::of(&path).is_some() && !is_folder(&path) => {
+            let help = format!("to place that scenario on another machine, give it a `{}`", setting("cost_model"));
+            faults.keep(Err(span.error("`graph` may name a model's file, but not another scenario").help(help)))
         }
         Some(ScenarioGraph::File(path, _)) => faults.keep(import_model(&input.named(path))),
         None => None,

@@ -8,7 +8,6 @@ use opplace_solver::problem::OpIndex;
 use super::attribution::Attribution;
 use super::graph::Graph;
 use super::profiles::HOST_PROVIDER;
-use crate::cost::fit::median;
 use crate::cost::{show_rate, show_time};
 use crate::formats::profile::Profile;
 
@@ -32,7 +31,7 @@ pub fn check_run_time(profile: &Profile) -> Fallible<()> {
     for kernel in &profile.kernels {
         let per_run = kernel.runs / profile.run_times.len() as f64;
         nodes += per_run;
-        time += per_run * median(&mut kernel.times.clone());
+        time += per_run * kernel.median_time();
     }
     if time >= LEAST_SHARE_OF_A_RUN * (shortest - PROFILING_PER_RUN - PROFILING_PER_NODE * nodes) {
         return Ok(());

@@ -11,7 +11,7 @@ use super::plausible::{check_cpu_time, check_quantized, check_run_time};
 use super::samples::add_samples;
 use super::times::OpTimes;
 use crate::cost::DeviceKind;
-use crate::cost::fit::{Samples, median};
+use crate::cost::fit::Samples;
 use crate::formats::profile::{Kernel, Key, Profile};
 
 /// Below this share of a profile's time, the rates rest on too little.
@@ -139,7 +139,7 @@ fn times_of(
         fallen_back: 0.0,
     };
     for (kernel, role) in profile.kernels.iter().zip(&attribution.roles) {
-        let time = kernel.runs * median(&mut kernel.times.clone());
+        let time = kernel.runs * kernel.median_time();
         match role {
             Role::Encloses => continue,
             _ if !is_on_device(kernel) => matched.fallen_back += time,
@@ -174,7 +174,7 @@ pub fn samples<'p>(
             if let Some(kernel) = owner.map(|owner| &profile.kernels[owner])
                 && (kernel.provider == HOST_PROVIDER || is_host && kernel.provider.is_empty())
             {
-                let time = median(&mut kernel.times.clone());
+                let time = kernel.median_time();
                 check_cpu_time(profile, &graph.priced.program, graph.priced.annotation.ops[op], time)?;
             }
         }

@@ -68,8 +68,3 @@ impl Scratch {
         let _ = fs::remove_dir_all(folder);
     }
 }
-
-/// Empty if the file cannot be read.
-pub fn read_lossily(path: &Path) -> String {
-    String::from_utf8_lossy(&fs::read(path).unwrap_or_default()).into_owned()
-}

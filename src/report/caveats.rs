@@ -6,7 +6,7 @@ use opplace_graph::ops::AssumedTrips;
 use opplace_graph::source::{plural, printable};
 use opplace_solver::problem::OpIndex;
 
-use super::summary::shortened;
+use super::names::shortened;
 use crate::formats::stated::Caveats;
 use crate::goal::Objective;
 use crate::stages::{Plan, Priced};

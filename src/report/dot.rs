@@ -33,7 +33,7 @@ pub fn dot(plan: &Plan) -> String {
             text += &format!(
                 "    op{} [label=\"{}\\n{}, {cost}\"];\n",
                 index.index(),
-                escaped(&super::summary::shortened(op.name())),
+                escaped(&super::names::shortened(op.name())),
                 escaped(op.written_kind())
             );
         }

@@ -9,9 +9,9 @@ use serde_json::json;
 
 use super::description::{Description, Part};
 use super::headline::opening;
-use super::json::Lines;
+use super::json_lines::Lines;
 use super::kernels::kernel_remarks;
-use super::summary::shortened;
+use super::names::shortened;
 use super::table::Link;
 use super::transfers::{Caused, largest_transfers};
 use super::units::Units;
@@ -29,7 +29,7 @@ const BLOCKER_NOTE: &str =
 
 pub fn explanation_notes(explanation: &Explanation) -> Vec<String> {
     let mut notes = plan_notes(&explanation.plan);
-    if explanation.blockers.iter().any(|blocker| blocker.saving.is_some()) {
+    if explanation.covers_all_ops() && explanation.blockers.iter().any(|blocker| blocker.saving.is_some()) {
         notes.push(BLOCKER_NOTE.into());
     }
     if explanation.is_cut_short {
@@ -75,7 +75,7 @@ pub fn add_findings(description: &mut Description, explanation: &Explanation) {
         description.table("Why ops are not elsewhere", by_reason(plan, explanation));
     }
     description.table("What ops would cost elsewhere", by_op(plan, explanation));
-    if explanation.ops.len() == plan.priced.annotation.ops.len() {
+    if explanation.covers_all_ops() {
         let mut add = |heading: &str, table, if_empty| {
             description.add(Part::Table { heading: heading.to_owned(), table, if_empty });
         };

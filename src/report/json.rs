@@ -10,43 +10,13 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::figures::{Usage, baselines, link_loads, stages, transfers, usages};
+use super::json_lines::Lines;
 use super::kernels::placed_kernels;
 use super::{caveats, language, plan_notes};
 use crate::analysis::bench::Series;
-use crate::formats::placement::FORMAT;
 use crate::goal::{Objective, StatedGoal};
 use crate::stages::{Plan, Priced};
 use crate::verify::Finding;
-
-/// Writes an object with each key, and each item of a list, on a line of its own.
-pub struct Lines<'a, W> {
-    out: &'a mut W,
-}
-
-impl<'a, W: Write> Lines<'a, W> {
-    pub fn start(out: &'a mut W) -> Result<Self> {
-        write!(out, "{{\n  \"format\": {FORMAT}").map(|()| Self { out })
-    }
-
-    pub fn field(&mut self, key: &str, value: impl Serialize) -> Result<()> {
-        write!(self.out, ",\n  \"{key}\": ")?;
-        Ok(serde_json::to_writer(&mut *self.out, &value)?)
-    }
-
-    pub fn list(&mut self, key: &str, items: impl IntoIterator<Item: Serialize>) -> Result<()> {
-        write!(self.out, ",\n  \"{key}\": [")?;
-        let mut is_empty = true;
-        for item in items {
-            self.out.write_all(if std::mem::take(&mut is_empty) { b"\n    " } else { b",\n    " })?;
-            serde_json::to_writer(&mut *self.out, &item)?;
-        }
-        self.out.write_all(if is_empty { b"]" } else { b"\n  ]" })
-    }
-
-    pub fn finish(self) -> Result<()> {
-        self.out.write_all(b"\n}\n")
-    }
-}
 
 /// One compute op of a [`Plan`].
 #[derive(Clone, Copy, Debug, Serialize)]

@@ -5,7 +5,7 @@ use opplace_graph::source::plural;
 use opplace_solver::problem::{Kernel, OpIndex};
 use serde::Serialize;
 
-use super::summary::shortened;
+use super::names::shortened;
 use crate::stages::Plan;
 
 /// A kernel whose device has at least one of its ops.

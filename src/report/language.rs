@@ -12,7 +12,7 @@ use super::Table;
 use super::description::{Description, Medium};
 use super::figures::usages;
 use super::headline::{comparison, proof};
-use super::json::Lines;
+use super::json_lines::Lines;
 use super::page::add_layers;
 use crate::cost::{show_bytes, show_time};
 use crate::language::{Role, Runtime, Served, Serving, llama_cpp_flags};

@@ -1,4 +1,4 @@
-//! The built-in cost models, with a line for each.
+//! The built-in cost models and the catalogue's parts, with a line for each.
 
 use super::Table;
 use crate::cost::CostModel;

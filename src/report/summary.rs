@@ -9,6 +9,7 @@ use opplace_solver::solve::Point;
 use super::description::{Description, Medium, Part};
 use super::figures::{Usage, bytes_moved, stages, transfers, usages};
 use super::headline::opening;
+use super::names::{runs, shortened};
 use super::table::Link;
 use super::{Table, language, plan_notes};
 use crate::cost::{show_bytes, show_energy, show_time};
@@ -17,8 +18,6 @@ use crate::stages::Plan;
 
 /// A longer list of subgraphs is shown by its two ends.
 const MAX_SUBGRAPHS: usize = 24;
-/// In characters.
-const MAX_NAME: usize = 34;
 
 pub fn summary(plan: &Plan) -> String {
     let mut description = opening(plan);
@@ -52,24 +51,6 @@ pub fn add_holdings(description: &mut Description, plan: &Plan) {
     if let Some(points) = &plan.trade_off {
         description.table("Energy against latency", trade_off(plan, points));
     }
-}
-
-/// How often something runs, unless that is once.
-pub fn runs(frequency: f64) -> String {
-    if frequency == 1.0 { String::new() } else { format!(" (x{})", frequency as f32) }
-}
-
-/// A fused op has the names of all its parts, and the first will do. Of a long name, the end tells it from its
-/// neighbours.
-pub fn shortened(name: &str) -> String {
-    const ELLIPSIS: &str = "...";
-    let name = name.split(';').next().unwrap_or(name);
-    let length = name.chars().count();
-    if length <= MAX_NAME {
-        return name.into();
-    }
-    let end: String = name.chars().skip(length - (MAX_NAME - ELLIPSIS.len())).collect();
-    format!("{ELLIPSIS}{end}")
 }
 
 pub fn subgraphs(plan: &Plan, medium: Medium) -> Table {

@@ -6,7 +6,8 @@ use opplace_graph::source::plural;
 
 use super::description::{Description, Medium, Part};
 use super::headline::title;
-use super::json::{Lines, placement_fields};
+use super::json::placement_fields;
+use super::json_lines::Lines;
 use super::summary::{devices, subgraphs};
 use super::{Table, caveats, language, plan_notes};
 use crate::cost::show_time;

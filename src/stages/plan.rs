@@ -147,6 +147,11 @@ impl Priced {
     /// was found in time.
     pub fn place(&self, search: &SearchOptions) -> Result<Plan, Error> {
         let search = &checked_search(search)?;
+        if self.setups.is_some() && ![Solver::Auto, Solver::Greedy].contains(&search.solver) {
+            let message =
+                format!("the solver `{}` does not know the rules of a language model's runtime", search.solver.name());
+            return Err(Diagnostic::new(message).help("those that do are auto and greedy").into());
+        }
         check_solver(search.solver, self.record.goal)?;
         self.check_sizes()?;
         let started = Instant::now();

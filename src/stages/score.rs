@@ -43,7 +43,7 @@ impl Priced {
         for index in self.problem().ops() {
             let op = self.op(index).name();
             if let (Some(from), Some(to)) = (before.ops.get(op), after.ops.get(op))
-                && !DeviceName::parse(&from.device).is(DeviceName::parse(&to.device))
+                && !DeviceName::are_same(&from.device, &to.device)
             {
                 moves.push(Move { op: op.clone(), from: from.device.clone(), to: to.device.clone() });
             }

@@ -1,17 +1,15 @@
-//! Property tests of the objectives other than latency, against brute force and through the verifier.
+//! Property tests of every objective, against brute force and through the verifier.
 
 use std::time::Duration;
 
 use fastrand::Rng;
-use opplace_solver::problem::generate::Family;
-use opplace_solver::problem::*;
 use opplace_solver::solve::*;
 use rayon::prelude::*;
 use serde_json::{Value, json};
 
-use crate::goal::{Objective, StatedGoal};
+use crate::goal::Objective;
 use crate::stages::Priced;
-use crate::testing::{Case, brute_force, exactly, generated, is_close, load, random_scenario, seeds};
+use crate::testing::{Case, brute_force, exactly, is_close, load, random_scenario, seeds};
 use crate::{Input, Pricing};
 
 /// The searches plan their work by the time limit.
@@ -150,27 +148,6 @@ fn workloads_equal_brute_force() {
 }
 
 #[test]
-fn each_point_of_the_trade_off_is_the_least_energy_at_its_latency() {
-    let mut inner_points = 0;
-    for seed in seeds(60) {
-        let mut problem =
-            load(&scenario(seed, 5, &json!({"objective": "energy"})).to_string()).unwrap().problem().clone();
-        let (points, is_whole) = trade_off(&problem, &briefly());
-        let least = brute_force(&problem);
-        assert!(
-            points.last().map_or(least.is_infinite(), |last| is_whole && is_close(last.energy, least)),
-            "seed {seed}"
-        );
-        for point in points.iter().skip(1) {
-            problem.goal = opplace_solver::problem::Goal::Energy { max_latency: Some(point.latency) };
-            assert!(is_close(brute_force(&problem), point.energy), "seed {seed}");
-        }
-        inner_points += points.len().saturating_sub(2);
-    }
-    assert!(inner_points >= 10);
-}
-
-#[test]
 fn larger_answers_pass_the_verifier_and_beat_their_baselines() {
     let goals = [
         json!({"objective": "makespan"}),
@@ -240,22 +217,4 @@ fn heft_gives_its_published_schedule() {
         panic!()
     };
     assert_eq!((baselines.heft, best.cost, best.stop), (Some(80.0), 73.0, Stop::Optimal));
-}
-
-#[test]
-fn no_search_depends_on_the_number_of_threads() {
-    for objective in [Objective::Makespan, Objective::Throughput] {
-        let problem = Problem {
-            goal: StatedGoal { objective, ..StatedGoal::default() }.goal(),
-            ..generated(Family::Nas, 80, 3, &[])
-        };
-        let answers = [1, 3].map(|threads| {
-            let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
-            format!(
-                "{:?}",
-                pool.install(|| solve(&problem, &SearchOptions { work_limit: Some(5_000_000), ..exactly() }))
-            )
-        });
-        assert!(answers[0] == answers[1] && answers[0].contains("annealing"));
-    }
 }

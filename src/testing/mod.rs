@@ -1,4 +1,4 @@
-//! What the unit tests share: loading text, random scenarios, and a solver too simple to be wrong.
+//! What the unit tests share: loading text, and random scenarios.
 
 pub mod gguf;
 mod goal_tests;
@@ -7,11 +7,10 @@ mod scratch;
 
 pub use opplace_arena::seeds;
 pub use opplace_solver::brute_force::brute_force;
-use opplace_solver::problem::Problem;
 
 pub use self::random::random_scenario;
 pub use self::scratch::{Case, Scratch};
-use crate::{Error, Family, Generated, Input, Model, Override, Priced, Pricing, SearchOptions, Syntax};
+use crate::{Error, Input, Model, Priced, Pricing, SearchOptions};
 
 pub fn load(text: &str) -> Result<Priced, Error> {
     let name = if text.starts_with('{') { "scenario.json" } else { "scenario.yaml" };
@@ -21,12 +20,6 @@ pub fn load(text: &str) -> Result<Priced, Error> {
 /// Prices MLIR text under `phone`.
 pub fn load_mlir(text: &str) -> Result<Priced, Error> {
     Model::from_bytes("model.mlir", text)?.price(&Pricing { cost_model: Some("phone".into()), ..Pricing::default() })
-}
-
-pub fn generated(family: Family, ops: usize, seed: u64, set: &[[&str; 2]]) -> Problem {
-    let set = set.iter().map(|&[path, value]| Override::new(path, value)).collect();
-    let text = Generated { family, ops, seed, set }.to_scenario(Syntax::Json).unwrap();
-    load(&text).unwrap().problem().clone()
 }
 
 pub fn exactly() -> SearchOptions {

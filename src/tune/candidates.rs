@@ -21,9 +21,11 @@ pub struct Candidate {
     pub args: Vec<String>,
     /// By the cost model that was written.
     pub predicted: Option<f64>,
-    /// The lower quartile of its turns in its last heat.
+    /// The lower quartile of its turns in its last heat. For a `.gguf` model, its quickest turn, scaled to the whole
+    /// request.
     pub measured: Option<f64>,
-    /// Half the distance between the quartiles of those turns, as a share of that.
+    /// Half the distance between the quartiles of those turns, as a share of that. For a `.gguf` model, the share by
+    /// which its second quickest turn was slower.
     pub spread: Option<f64>,
     /// By what share of their size its outputs differ from the original's, if they can be compared.
     pub difference: Option<f64>,

@@ -1,5 +1,5 @@
 //! From a model to a measured plan: it runs the model on each back end, fits a cost model to that, and races the plans
-//! that follow from it against the model in one piece. `docs/guides/tuning.md` explains the method.
+//! that follow from it against the model in one piece. `docs/internals/measuring.md` explains the method.
 //!
 //! | Word | Meaning |
 //! |---|---|

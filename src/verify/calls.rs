@@ -9,10 +9,6 @@ use super::trace::is_transfer;
 use super::{Findings, Rule, describe};
 use crate::device::DeviceName;
 
-fn is_same_device(a: &str, b: &str) -> bool {
-    a == b || DeviceName::parse(a).is(DeviceName::parse(b))
-}
-
 pub fn check(symbols: &Symbols, host: &str, findings: &mut Findings) {
     let module = findings.module;
     let mut interfaces = HashMap::default();
@@ -65,8 +61,8 @@ impl Checker<'_, '_> {
             return;
         }
         let device = op.stated(&keys::DEVICE).map_or(around, Text::as_str);
-        let on_host = is_same_device(around, self.host);
-        if outer != self.function && !on_host && !is_same_device(device, around) {
+        let on_host = DeviceName::are_same(around, self.host);
+        if outer != self.function && !on_host && !DeviceName::are_same(device, around) {
             let message = format!(
                 "{} on {around} encloses {} on {device}, but only the host may",
                 describe(&module[outer]),
@@ -91,7 +87,7 @@ impl Checker<'_, '_> {
     fn may_run(&mut self, id: OpId, caller: OpId, around: &str, callee: OpId) {
         let module = self.findings.module;
         let device = module[callee].stated(&keys::DEVICE).map_or(self.host, Text::as_str);
-        if !is_same_device(around, self.host) && !is_same_device(around, device) {
+        if !DeviceName::are_same(around, self.host) && !DeviceName::are_same(around, device) {
             let caller = describe(&module[caller]);
             let callee = describe(&module[callee]);
             let message =
@@ -123,7 +119,7 @@ impl Checker<'_, '_> {
                 self.findings.add(Rule::Agreement, id, message);
             }
         };
-        compare(&keys::DEVICE, unstated, is_same_device);
+        compare(&keys::DEVICE, unstated, DeviceName::are_same);
         compare(&keys::INFERENCE_TYPE, None, str::eq_ignore_ascii_case);
         if op.callee().is_some() {
             compare(&keys::INTERFACE_NAME, None, |a, b| a == b);

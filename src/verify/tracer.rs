@@ -132,7 +132,7 @@ impl Tracer<'_, '_> {
     fn device_named(&mut self, name: &Text, op: OpId) -> Option<DeviceId> {
         let devices = &mut self.trace.devices;
         let exact = devices.iter().position(|known| known == name);
-        let alike = || devices.iter().position(|known| DeviceName::parse(known).is(DeviceName::parse(name)));
+        let alike = || devices.iter().position(|known| DeviceName::are_same(known, name));
         if let Some(known) = exact.or_else(alike) {
             return Some(DeviceId::new(known));
         }

@@ -6,11 +6,11 @@ use std::collections::BTreeMap;
 use opplace_arena::{IdVec, Lists};
 use opplace_graph::source::Text;
 use opplace_solver::problem::{Choice, DeviceId, OpIndex, Problem};
-use opplace_solver::solve::{Outcome, Stop};
+use opplace_solver::solve::{Outcome, Stop, TOLERANCE};
 use ordered_float::OrderedFloat;
 use rayon::prelude::*;
 
-use super::{Again, ROUNDING};
+use super::Again;
 use crate::cost::DeviceKind;
 use crate::stages::Priced;
 
@@ -55,13 +55,13 @@ pub fn rank(priced: &Priced, problem: &Problem, cost: f64, again: &Again) -> Vec
         let Outcome::Found(better) = again.solve(|| supporting(problem, device, &blocker.ops))? else { return None };
         let saving = cost - better.cost;
         let was_cut_short = matches!(better.stop, Stop::TimeLimit | Stop::Interrupted);
-        if was_cut_short && saving <= ROUNDING * cost { None } else { Some(saving) }
+        if was_cut_short && saving <= TOLERANCE * cost { None } else { Some(saving) }
     };
     let savings: Vec<Option<f64>> = blockers.par_iter().map(saving).collect();
     for (blocker, saving) in blockers.iter_mut().zip(savings) {
         blocker.saving = saving;
     }
-    blockers.retain(|blocker| blocker.saving.is_none_or(|saving| saving > ROUNDING * cost));
+    blockers.retain(|blocker| blocker.saving.is_none_or(|saving| saving > TOLERANCE * cost));
     blockers.sort_by_key(|blocker| (blocker.kind.is_none(), Reverse(blocker.saving.map(OrderedFloat))));
     blockers
 }

@@ -27,8 +27,6 @@ const WORK_PER_OP: u64 = 3000;
 const QUESTIONS_TIMES_OPS: usize = 15_000;
 const LEAST_QUESTIONS: usize = 10;
 const LANGUAGE_WEIGHT: usize = 10;
-/// Costs that differ by less than this share of themselves differ only by rounding.
-const ROUNDING: f64 = 1e-9;
 
 /// One op on a device that it is not on, or on any of several that are alike.
 pub struct Alternative {
@@ -96,6 +94,10 @@ impl Explanation {
             alternatives.push(groups.iter().enumerate().filter_map(alternative));
         }
         Self { plan: plan.clone(), ops, groups, alternatives, blockers, is_cut_short: again.is_cut_short.into_inner() }
+    }
+
+    pub(crate) fn covers_all_ops(&self) -> bool {
+        self.ops.len() == self.plan.priced.annotation.ops.len()
     }
 
     /// All the devices that an alternative of an op stands for.

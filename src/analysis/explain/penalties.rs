@@ -2,10 +2,10 @@
 
 use opplace_arena::{IdVec, Lists};
 use opplace_solver::problem::{OpIndex, Pin, Problem};
-use opplace_solver::solve::{Forcing, Outcome, Solution};
+use opplace_solver::solve::{Forcing, Outcome, Solution, TOLERANCE};
 use rayon::iter::{ParallelBridge, ParallelIterator};
 
-use super::{Again, ROUNDING};
+use super::Again;
 
 /// What the best such placement costs more than the answer lies between these two.
 #[derive(Clone, Copy, Debug)]
@@ -21,7 +21,7 @@ impl Penalty {
         if !least.is_finite() {
             return None;
         }
-        let is_same = |a: f64, b: f64| (a - b).abs() <= ROUNDING * answer.cost;
+        let is_same = |a: f64, b: f64| (a - b).abs() <= TOLERANCE * answer.cost;
         let excess = |cost: f64| if is_same(cost, answer.cost) { 0.0 } else { cost - answer.cost };
         let least = least.max(answer.lower_bound).min(most);
         Some(Self { least: excess(if is_same(least, most) { most } else { least }), most: excess(most) })

@@ -5,9 +5,9 @@ use std::borrow::Cow;
 use opplace_arena::{IdVec, Lists};
 use opplace_graph::source::plural;
 use opplace_solver::problem::{Choices, Device, DeviceId, Goal, OpIndex, Problem, Rates};
-use opplace_solver::solve::{Fact, Forcing, Outcome};
+use opplace_solver::solve::{Fact, Forcing, Outcome, TOLERANCE};
 
-use super::{Again, Alternative, Penalty, ROUNDING};
+use super::{Again, Alternative, Penalty};
 use crate::cost::{modes, show_bytes, show_time};
 use crate::stages::{Cause, Priced};
 
@@ -70,7 +70,7 @@ pub fn lifted_limits(problem: &Problem, known: &Forcing, cost: f64, again: &Agai
                 problem
             };
             if let Some(Outcome::Found(better)) = again.solve(without)
-                && better.cost < cost * (1.0 - ROUNDING)
+                && better.cost < cost * (1.0 - TOLERANCE)
                 && problem.cost_of(&better.placement) > better.cost
             {
                 lifted.push(Lifted { limit, choices: better.placement.choices });

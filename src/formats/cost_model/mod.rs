@@ -1,5 +1,6 @@
 //! Cost models: finding them, following `extends`, applying overrides, and checking the result.
 
+mod assembly;
 mod build;
 mod calibrated;
 mod catalogue;
@@ -19,8 +20,8 @@ use opplace_graph::source::{
     Diagnostic, Diagnostics, Error, ErrorKind, Fallible, SourceFile, Span, did_you_mean, setting,
 };
 
+use self::assembly::Build;
 pub use self::calibrated::{Calibrated, CalibratedLink, WRITTEN_BY, cost_formula, work_condition};
-use self::catalogue::Build;
 pub use self::catalogue::Part;
 use self::draft::Draft;
 pub use self::fusions::{MAX_FUSED_OPS, named_fusions};

@@ -7,7 +7,8 @@ use std::sync::OnceLock;
 use opplace_graph::source::{Diagnostic, Fallible, SourceFile};
 use sysinfo::{CpuRefreshKind, MemoryRefreshKind, RefreshKind, System};
 
-use super::catalogue::{Build, Card, Part};
+use super::assembly::{Build, Card};
+use super::catalogue::Part;
 use crate::cost::MIB;
 
 /// The name of the cost model of this machine.

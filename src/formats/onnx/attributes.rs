@@ -7,16 +7,8 @@ use opplace_graph::ir::{Attribute, Dense, DenseData, Scalar, Type};
 use opplace_graph::source::{Diagnostic, Fallible};
 
 use super::external::Folder;
+use super::proto::attribute_type::{FLOAT, FLOATS, INTEGER, INTEGERS, STRING, STRINGS, UNDEFINED};
 use super::{proto, tensors};
-
-// The values of `AttributeProto.AttributeType` that are read by their number.
-const UNDEFINED: i32 = 0;
-const FLOAT: i32 = 1;
-const INTEGER: i32 = 2;
-const STRING: i32 = 3;
-const FLOATS: i32 = 6;
-const INTEGERS: i32 = 7;
-const STRINGS: i32 = 8;
 
 /// `None` for one that says nothing about work or shapes. Some writers leave out a value that is zero or empty.
 pub fn read(attribute: &proto::Attribute, folder: &Folder) -> Fallible<Option<Attribute>> {

@@ -26,14 +26,6 @@ const INT8: i32 = 3;
 const INT32: i32 = 6;
 const INT64: i32 = 7;
 
-// Types of attributes.
-const REAL: i32 = 1;
-const INTEGER: i32 = 2;
-const STRING: i32 = 3;
-#[cfg(test)]
-const GRAPH: i32 = 5;
-const INTEGERS: i32 = 7;
-
 fn numbers(words: &[&str]) -> Vec<i64> {
     words.iter().map(|word| word.parse().unwrap()).collect()
 }
@@ -84,13 +76,18 @@ fn node(outputs: &str, op_type: &str, rest: &[&str]) -> Node {
         let name = name.into();
         Some(if value.contains(',') {
             let integers = numbers(&value.split_terminator(',').collect::<Vec<_>>());
-            Attribute { name, sort: INTEGERS, integers, ..Attribute::default() }
+            Attribute { name, sort: attribute_type::INTEGERS, integers, ..Attribute::default() }
         } else if let Ok(integer) = value.parse() {
-            Attribute { name, sort: INTEGER, integer: Some(integer), ..Attribute::default() }
+            Attribute { name, sort: attribute_type::INTEGER, integer: Some(integer), ..Attribute::default() }
         } else if let Ok(real) = value.parse() {
-            Attribute { name, sort: REAL, float: Some(real), ..Attribute::default() }
+            Attribute { name, sort: attribute_type::FLOAT, float: Some(real), ..Attribute::default() }
         } else {
-            Attribute { name, sort: STRING, string: Some(value.to_owned().into()), ..Attribute::default() }
+            Attribute {
+                name,
+                sort: attribute_type::STRING,
+                string: Some(value.to_owned().into()),
+                ..Attribute::default()
+            }
         })
     };
     let (domain, op_type) = op_type.rsplit_once('.').unwrap_or(("", op_type));
@@ -154,7 +151,7 @@ pub fn with_bodies(mut model: Model, op_type: &str, bodies: &[(&str, &str)]) -> 
     let node = model.graph.as_mut().unwrap().nodes.iter_mut().find(|node| node.op_type == op_type).unwrap();
     let attribute = |&(name, text): &(&str, &str)| Attribute {
         name: name.into(),
-        sort: GRAPH,
+        sort: attribute_type::GRAPH,
         graph: Some(graph(text)),
         ..Attribute::default()
     };

@@ -309,3 +309,17 @@ pub struct SparseTensor {
     #[prost(int64, repeated, tag = "3")]
     pub sizes: Vec<i64>,
 }
+
+/// The values of `AttributeProto.AttributeType` that are read or written by their number.
+pub mod attribute_type {
+    pub const UNDEFINED: i32 = 0;
+    pub const FLOAT: i32 = 1;
+    pub const INTEGER: i32 = 2;
+    pub const STRING: i32 = 3;
+    pub const TENSOR: i32 = 4;
+    #[cfg(test)]
+    pub const GRAPH: i32 = 5;
+    pub const FLOATS: i32 = 6;
+    pub const INTEGERS: i32 = 7;
+    pub const STRINGS: i32 = 8;
+}

@@ -14,6 +14,7 @@ use opplace_graph::ops::is_constant;
 use opplace_graph::source::{Diagnostic, Diagnostics, Error, ErrorKind, Fallible, Position, SourceFile, Text};
 
 pub use self::timings::Timings;
+use crate::cost::fit::median;
 use crate::cost::{checked, parse_number};
 
 /// A runtime's record of how long each op of a model took.
@@ -41,6 +42,13 @@ pub struct Kernel {
     /// The types of its last run, without those of operands that are left out.
     pub inputs: Vec<Type>,
     pub outputs: Vec<Type>,
+}
+
+impl Kernel {
+    /// Of one run.
+    pub fn median_time(&self) -> f64 {
+        median(&mut self.times.clone())
+    }
 }
 
 /// How a profile says which op a kernel ran.

@@ -14,7 +14,6 @@ use opplace_solver::problem::OpIndex;
 use self::names::{Meaning, Names};
 use super::graph::Graph;
 use super::times::OpTimes;
-use crate::cost::fit::median;
 use crate::formats::cost_model::MAX_FUSED_OPS;
 use crate::formats::profile::{Kernel, Key, Profile};
 
@@ -97,7 +96,7 @@ impl Attribution {
             }
             let ops = &ops_of[owner];
             let runs = problem.frequency(ops[0]) * kernel.runs / profile.kernels[owner].runs.max(f64::MIN_POSITIVE);
-            times.add(graph, ops, runs * median(&mut kernel.times.clone()));
+            times.add(graph, ops, runs * kernel.median_time());
             if owner == position && !self.spelled_out.contains(&position) && graph.class(ops[0]) != Class::Control {
                 times.fuse(graph, ops);
             }

@@ -9,7 +9,7 @@ use crate::analysis::compare::{Compared, Comparison, Regret, RobustAnswer, Row};
 use crate::analysis::sweep::{BreakPoint, Sweep};
 use crate::report::caveats;
 use crate::report::figures::{bytes_moved, usages};
-use crate::report::json::Lines;
+use crate::report::json_lines::Lines;
 use crate::stages::{Move, Plan};
 
 pub fn comparison_json(comparison: &Comparison, out: &mut impl Write) -> Result<()> {

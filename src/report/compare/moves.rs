@@ -4,7 +4,7 @@ use opplace_graph::source::plural;
 
 use crate::report::Table;
 use crate::report::description::{Description, Part};
-use crate::report::summary::shortened;
+use crate::report::names::shortened;
 use crate::stages::Move;
 
 /// A page lists at most so many of them.

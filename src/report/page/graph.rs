@@ -9,7 +9,7 @@ use crate::analysis::explain::Explanation;
 use crate::report::explain::{devices_name, penalty_text};
 use crate::report::figures::edges;
 use crate::report::kernels::kernel_remarks;
-use crate::report::summary::{runs, shortened};
+use crate::report::names::{runs, shortened};
 use crate::stages::Plan;
 
 #[derive(Serialize)]

@@ -7,7 +7,7 @@ use opplace_solver::problem::{DeviceId, Goal, Schedule, SubgraphId, TensorId};
 use serde::Serialize;
 
 use crate::report::figures::{Transfer, transfers};
-use crate::report::summary::shortened;
+use crate::report::names::shortened;
 use crate::report::table::Link;
 use crate::stages::Plan;
 

@@ -3,7 +3,8 @@
 use opplace_graph::source::{Diagnostic, Error, ErrorKind, setting, setting_to};
 use opplace_solver::solve::{Outcome, SearchOptions};
 
-use super::{Setups, solve_each};
+use super::Setups;
+use super::search::solve_each;
 use crate::cost::show_bytes;
 use crate::language::Runtime;
 use crate::stages::Priced;

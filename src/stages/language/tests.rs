@@ -1,6 +1,7 @@
 //! The quickest pipeline, against a trial of every split.
 
 use opplace_arena::Id;
+use opplace_solver::problem::DeviceId;
 
 use super::*;
 use crate::settings::{Override, Pricing, Request};

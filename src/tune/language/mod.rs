@@ -1,5 +1,5 @@
 //! Tunes a GGUF model: it times an excerpt with llama-bench, plans with those figures, confirms the plan's memory by a
-//! dry run, and races it against `--fit`. `docs/guides/language-models.md` explains the method.
+//! dry run, and races it against `--fit`. `docs/internals/measuring.md` explains the method.
 
 mod fit;
 mod machine;

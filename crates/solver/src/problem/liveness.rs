@@ -269,19 +269,6 @@ impl Problem {
 }
 
 impl Placement {
-    /// What counts against each device's `memory`.
-    pub fn memory_needed(&self, problem: &Problem) -> IdVec<DeviceId, f64> {
-        let mut needed = problem.weights_held(&self.choices);
-        if problem.machine.counts_activations() {
-            for (id, peak) in self.peak_activations(problem).entries() {
-                if problem.machine.devices[id].counts_activations {
-                    needed[id] += peak;
-                }
-            }
-        }
-        needed
-    }
-
     /// The most bytes of tensors that are alive at once on each device.
     ///
     /// A runtime that is given pieces runs them in the order of the subgraphs, and one that is given the whole model

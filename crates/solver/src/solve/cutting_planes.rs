@@ -59,6 +59,16 @@ pub(crate) fn highest_point(planes: &[Plane], low: &[f64], high: &[f64]) -> Peak
     Peak { multipliers, height: floor + height * scale }
 }
 
+/// Multipliers may move only so far from the best in one round. This doubles the reach of each that went to its edge.
+pub(crate) fn widen(reach: &mut [f64], new: &[f64], old: &[f64]) {
+    const AT_EDGE: f64 = 0.99;
+    for ((reach, new), old) in reach.iter_mut().zip(new).zip(old) {
+        if (new - old).abs() > AT_EDGE * *reach {
+            *reach *= 2.0;
+        }
+    }
+}
+
 /// The simplex method on a dense table. Each row is a constraint with its limit in the last column, and the last row is
 /// the objective, negated. Gives the value of each variable, and that of the objective.
 fn maximise(mut rows: Vec<Vec<f64>>) -> (Vec<f64>, f64) {

@@ -42,7 +42,7 @@ pub use self::progress::{Observer, Stop};
 use crate::problem::{Goal, Placement, Problem, Rates};
 
 /// Sums in different orders differ by rounding, so costs this close, relative to their size, count as equal.
-const TOLERANCE: f64 = 1e-9;
+pub const TOLERANCE: f64 = 1e-9;
 /// The relative error of a single running sum, such as a device's bytes. It is far below [`TOLERANCE`], so that
 /// allowing for it decides nothing that a user could see.
 const ROUNDING: f64 = 1e-12;

@@ -12,7 +12,7 @@ pub(crate) use self::random::{random_problem, random_workload};
 use crate::problem::Problem;
 use crate::solve::{Outcome, SearchOptions, Solution, solve};
 
-/// SearchOptions that accept no gap, and whose time limit is never reached.
+/// Options that accept no gap, and whose time limit is never reached.
 pub(crate) fn exactly() -> SearchOptions {
     SearchOptions { gap: 0.0, time_limit: Duration::from_secs(600), ..SearchOptions::default() }
 }

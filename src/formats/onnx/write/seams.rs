@@ -6,12 +6,10 @@ use opplace_graph::ir::{Module, OpId, Quantized, Scalar, Type, ValueId};
 use opplace_graph::source::{Position, Text, UniqueNames};
 use prost::Message;
 
+use crate::formats::onnx::proto::attribute_type::{INTEGER, TENSOR};
 use crate::formats::onnx::proto::{Attribute, Graph, Node, Tensor, is_standard};
 use crate::formats::pieces::{End, FixedBranch, Part, Piece, tensor_names};
 
-/// The `AttributeProto.AttributeType` of an integer, and of a tensor.
-const INTEGER: i32 = 2;
-const TENSOR: i32 = 4;
 /// From this opset on, a `Reshape` can take a size of 0 for what it says.
 const ALLOW_ZERO_OPSET: i64 = 14;
 

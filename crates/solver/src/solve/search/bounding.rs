@@ -11,7 +11,7 @@ use super::limits::Resource;
 use super::recombine::recombine;
 use super::relaxation::{Amounts, Iterate, Multipliers, Relaxation};
 use crate::solve::candidates::Candidates;
-use crate::solve::cutting_planes::{Plane, highest_point};
+use crate::solve::cutting_planes::{Plane, highest_point, widen};
 use crate::solve::progress::Progress;
 
 /// How many of the latest iterates shape the next multipliers, and how many lend their parts to a repair. Older ones
@@ -29,9 +29,8 @@ const SPENT_SHARE: f64 = 1e-3;
 /// A repair needs several iterates to draw on, so the first waits until this round.
 const FIRST_REPAIR: usize = 4;
 /// A multiplier may at first move by this share of itself. That doubles whenever a better one is found at the edge of
-/// the box, which is past this share of the reach.
+/// the box.
 const FIRST_REACH: f64 = 0.25;
-const AT_EDGE: f64 = 0.99;
 /// The first shaken solve moves each weight's multiplier by up to this share, the second by twice that, and so on.
 const SHAKE: f64 = 0.1;
 /// The work of building a relaxation, and of solving it with its regrets, as multiples of that of one solve.
@@ -189,10 +188,8 @@ impl<'a> Bounding<'a> {
             high.push((multiplier + reach).min(budget.penalty));
         }
         let peak = highest_point(&planes, &low, &high);
-        for ((reach, new), old) in self.reach.iter_mut().zip(&peak.multipliers).zip(best) {
-            if was_better && (new - old).abs() > AT_EDGE * *reach {
-                *reach *= 2.0;
-            }
+        if was_better {
+            widen(&mut self.reach, &peak.multipliers, best);
         }
         *next = peak.multipliers;
         peak.height

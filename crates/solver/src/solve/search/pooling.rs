@@ -63,7 +63,7 @@ pub(crate) fn pooled(problem: &Problem, candidates: &Candidates, pools: &[Vec<De
         all.memory = all.memory.map(|memory| memory * share * pool.len() as f64);
         // A tensor on its way between two twins is on neither, so a pool's peak could be more than theirs together.
         all.counts_activations = false;
-        all.max_subgraphs = all.max_subgraphs.map(|cap| cap * pool.len());
+        all.max_subgraphs = all.max_subgraphs.map(|cap| cap.saturating_mul(pool.len()));
     }
     pooled
 }

@@ -14,7 +14,8 @@ pub(super) fn offer(lattice: &Lattice, pricing: &Pricing, width: usize, progress
     let room = Room { memory: roles.memory(), load: f64::INFINITY };
     let walk = Walk {
         lattice,
-        aim: Aim::Answer { new_twins: roles.pool().len() as u8 - 1, share_price: pricing.share_price() },
+        aim: Aim::Answer { new_twins: roles.pool().len() as u8 - 1 },
+        share_price: pricing.share_price(),
         room,
         width,
         costs: lattice.layers.iter().map(|layer| layer.effects.iter().map(|effect| effect.time.0)).collect(),

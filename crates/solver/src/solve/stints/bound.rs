@@ -15,7 +15,7 @@ use super::turn::Effect;
 use super::walk::{Aim, Ending, Outlooks, Room, Walk, Way, outlooks};
 use crate::problem::{Goal, OpIndex};
 use crate::solve::ROUNDING;
-use crate::solve::cutting_planes::{Plane, dot, highest_point};
+use crate::solve::cutting_planes::{Plane, dot, highest_point, widen};
 use crate::solve::progress::Progress;
 use crate::solve::search::can_overflow;
 
@@ -25,7 +25,6 @@ const MAX_ROUNDS: usize = 150;
 /// A price may at first move by this share of itself, and by this share of what its whole budget could be worth.
 const FIRST_REACH: f64 = 0.05;
 const LEAST_REACH: f64 = 0.02;
-const AT_EDGE: f64 = 0.99;
 
 /// Something that has a price.
 #[derive(Clone, Copy, PartialEq)]
@@ -186,11 +185,7 @@ impl<'a> Pricing<'a> {
             planes.push(plane);
             if height > highest {
                 highest = height;
-                for ((reach, new), old) in reach.iter_mut().zip(&trial).zip(&self.prices) {
-                    if (new - old).abs() > AT_EDGE * *reach {
-                        *reach *= 2.0;
-                    }
-                }
+                widen(&mut reach, &trial, &self.prices);
                 self.prices = trial;
             }
             let low: Vec<f64> = self.prices.iter().zip(&reach).map(|(price, reach)| (price - reach).max(0.0)).collect();
@@ -228,7 +223,8 @@ impl<'a> Pricing<'a> {
         let costs = self.costs(lattice, prices, room);
         let walk = Walk {
             lattice,
-            aim: Aim::Bound { share_price: self.price_of(Good::Share, prices), cutoff },
+            aim: Aim::Bound { cutoff },
+            share_price: self.price_of(Good::Share, prices),
             room,
             width,
             outlooks: self.outlooks(lattice, costs.clone(), prices, room),

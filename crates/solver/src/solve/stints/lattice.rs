@@ -16,9 +16,12 @@ use crate::solve::spine::spine;
 /// The states that there should be at most: between two ops, and in all. Few places come near the first.
 const STATES_AT_ONCE: f64 = 20_000.0;
 const STATES_IN_ALL: f64 = 6_000_000.0;
-/// With more moves than this, the lattice is given up.
+/// Those are estimates. With more states after one op than this, or more moves in all, the lattice is given up.
+const MAX_STATES: usize = 60_000;
 const MAX_MOVES: usize = 5_000_000;
 const WORK_PER_MOVE: u64 = 6;
+/// A state is in a list and in a map, and a walk may have a prefix for each of its moves.
+const BYTES_PER_STATE: usize = 1_200;
 
 /// A way from one state to one of the next layer.
 #[derive(Clone, Copy)]
@@ -68,7 +71,7 @@ impl Lattice {
                 slots[touch.slot] = *touch;
             }
             let turn = Turn { roles, rules, op, is_on_spine: is_on_spine[op], touches: &touches[op], slots: &slots };
-            let layer = Layer::new(&turn, weights[op], &mut states);
+            let layer = Layer::new(&turn, weights[op], &mut states, bytes, progress)?;
             let moves = layer.moves.items();
             lattice.move_count += moves.len();
             progress.work += WORK_PER_MOVE * moves.len() as u64;
@@ -99,8 +102,8 @@ fn weights(roles: &Roles, rules: Rules) -> IdVec<OpIndex, f64> {
 }
 
 impl Layer {
-    /// Replaces `states` by those after the op.
-    fn new(turn: &Turn, weights: f64, states: &mut Vec<State>) -> Self {
+    /// Replaces `states` by those after the op. `None` if they are too many, beside the bytes of the earlier layers.
+    fn new(turn: &Turn, weights: f64, states: &mut Vec<State>, bytes: usize, progress: &Progress) -> Option<Self> {
         let memory = turn.roles.memory() * (1.0 + ROUNDING);
         let mut next = Numbering::default();
         let mut effects = Numbering::default();
@@ -113,11 +116,14 @@ impl Layer {
                 }
             });
             moves.push(own.drain(..));
+            if next.values.len() > MAX_STATES || !progress.has_room_for(bytes + BYTES_PER_STATE * next.values.len()) {
+                return None;
+            }
         }
         *states = next.values;
         let is_replaced = turn.roles.pool().len() > 2 || turn.rules == Rules::Stretches;
         let can_spare_side = states.iter().map(|state| is_replaced && state.can_spare_side()).collect();
-        Self { moves, effects: effects.values, can_spare_side, weights }
+        Some(Self { moves, effects: effects.values, can_spare_side, weights })
     }
 }
 

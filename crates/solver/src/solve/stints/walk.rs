@@ -7,7 +7,7 @@
 use opplace_arena::{IdVec, Lists};
 
 use super::lattice::{Lattice, Layer};
-use super::roles::{MAIN, SIDE};
+use super::roles::{MAIN, Role, SIDE};
 use super::turn::Effect;
 use crate::problem::OpIndex;
 use crate::solve::TOLERANCE;
@@ -35,10 +35,10 @@ impl Room {
 /// What a walk is for.
 #[derive(Clone, Copy)]
 pub(super) enum Aim {
-    /// A bound, in which each share of a twin has a price. Costs from `cutoff` on need not be told apart.
-    Bound { share_price: f64, cutoff: f64 },
-    /// An answer with at most so many twins after the first. The price of a share only ranks the prefixes.
-    Answer { new_twins: u8, share_price: f64 },
+    /// A bound. Costs from `cutoff` on need not be told apart.
+    Bound { cutoff: f64 },
+    /// An answer with at most so many twins after the first.
+    Answer { new_twins: u8 },
 }
 
 /// For each state after each op, a guess at what the rest of the way costs.
@@ -48,6 +48,8 @@ pub(super) struct Walk<'a> {
     pub lattice: &'a Lattice,
     pub aim: Aim,
     pub room: Room,
+    /// For a whole twin. In an answer it only ranks the prefixes.
+    pub share_price: f64,
     /// How many prefixes go on from each layer.
     pub width: usize,
     /// What each effect of each layer costs.
@@ -67,7 +69,7 @@ pub(super) struct Way {
 #[derive(Clone, Copy, Default)]
 struct Prefix {
     cost: f64,
-    /// The cost with the outlook.
+    /// The cost with the outlook, and with the shares of the stints that are still open.
     promise: f64,
     /// Those of the main twin and the side twin.
     stints: [Stint; 2],
@@ -154,6 +156,10 @@ impl Walk<'_> {
             prefixes = self.narrowed(unbeaten(longer, layer.can_spare_side.len()));
             trails.push(prefixes.iter().map(|prefix| prefix.trail));
         }
+        for prefix in &mut prefixes {
+            self.close(prefix, MAIN);
+            self.close(prefix, SIDE);
+        }
         let Some(mut place) = (0..prefixes.len()).min_by(|&a, &b| prefixes[a].cost.total_cmp(&prefixes[b].cost)) else {
             return Ending::NoWay;
         };
@@ -171,37 +177,43 @@ impl Walk<'_> {
     fn extend(&self, op: OpIndex, layer: &Layer, prefixes: &[Prefix]) -> Vec<Prefix> {
         let costs = &self.costs[op];
         let outlooks = &self.outlooks[op];
+        let cutoff = match self.aim {
+            Aim::Bound { cutoff } => cutoff,
+            Aim::Answer { .. } => f64::INFINITY,
+        };
         let mut longer = Vec::with_capacity(3 * prefixes.len());
         for (place, prefix) in prefixes.iter().enumerate() {
             for each in &layer.moves[prefix.state as usize] {
-                let mut promise = prefix.cost + costs[each.effect as usize] + outlooks[each.to as usize];
-                let is_wanted = match self.aim {
-                    Aim::Bound { cutoff, .. } => promise < cutoff,
-                    Aim::Answer { .. } => promise.is_finite(),
-                };
-                if !is_wanted {
+                let cost = costs[each.effect as usize];
+                let outlook = outlooks[each.to as usize];
+                if prefix.cost + cost + outlook >= cutoff {
                     continue;
                 }
                 let Some(mut next) = self.filled(prefix, &layer.effects[each.effect as usize], layer) else { continue };
                 if layer.can_spare_side[each.to as usize] {
-                    next.stints[usize::from(SIDE)] = Stint::default();
+                    self.close(&mut next, SIDE);
                 }
-                match self.aim {
-                    Aim::Bound { share_price, .. } => {
-                        next.cost += share_price * (next.shares - prefix.shares);
-                        promise += next.cost - prefix.cost;
-                    }
-                    Aim::Answer { share_price, .. } => {
-                        let Stint { weights, peak, .. } = next.stints[usize::from(MAIN)];
-                        promise += share_price * self.room.share(weights, peak);
-                    }
+                next.cost += cost;
+                let open_shares: f64 = next.stints.iter().map(|stint| self.room.share(stint.weights, stint.peak)).sum();
+                let promise = next.cost + self.share_price * open_shares + outlook;
+                if promise < cutoff {
+                    let trail = Trail { before: place as u32, effect: each.effect };
+                    longer.push(Prefix { promise, state: each.to, trail, ..next });
                 }
-                next.cost += costs[each.effect as usize];
-                let trail = Trail { before: place as u32, effect: each.effect };
-                longer.push(Prefix { promise, state: each.to, trail, ..next });
             }
         }
         longer
+    }
+
+    /// Ends a stint, and for a bound charges its share. Charged any sooner, a prefix that is yet to meet its peak would
+    /// look cheaper than one that has met it, and would wrongly beat that.
+    fn close(&self, prefix: &mut Prefix, role: Role) {
+        let Stint { weights, peak, .. } = std::mem::take(&mut prefix.stints[usize::from(role)]);
+        if matches!(self.aim, Aim::Bound { .. }) {
+            let share = self.room.share(weights, peak);
+            prefix.shares += share;
+            prefix.cost += self.share_price * share;
+        }
     }
 
     /// The prefix with an op's bytes and loads added. `None` if they do not fit.
@@ -209,13 +221,13 @@ impl Walk<'_> {
         let room = self.room;
         let mut next = *prefix;
         if effect.arrival.is_some() {
-            if let Aim::Answer { new_twins, .. } = self.aim {
+            if let Aim::Answer { new_twins } = self.aim {
                 if next.new_twins == new_twins {
                     return None;
                 }
                 next.new_twins += 1;
             }
-            next.stints[usize::from(SIDE)] = Stint::default();
+            self.close(&mut next, SIDE);
         }
         if effect.swaps {
             next.stints.reverse();
@@ -229,10 +241,8 @@ impl Walk<'_> {
         }
         if room.memory.is_finite() && effect.is_on_pool() {
             let stint = &mut next.stints[usize::from(effect.role)];
-            next.shares -= room.share(stint.weights, stint.peak);
             stint.weights += layer.weights;
             stint.peak = stint.peak.max(effect.alive.0);
-            next.shares += room.share(stint.weights, stint.peak);
         }
         let fits = |stint: &Stint| stint.weights + stint.peak <= room.memory * slack && stint.load <= room.load * slack;
         if next.stints.iter().all(fits) { Some(next) } else { None }
@@ -243,7 +253,7 @@ impl Walk<'_> {
         if prefixes.len() <= self.width {
             return prefixes;
         }
-        if let Aim::Answer { new_twins, .. } = self.aim {
+        if let Aim::Answer { new_twins } = self.aim {
             // A prefix competes only with those that have as many twins left.
             let mut best = vec![f64::INFINITY; usize::from(new_twins) + 1];
             for prefix in &prefixes {

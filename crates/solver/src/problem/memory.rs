@@ -1,0 +1,67 @@
+//! What counts against each device's memory: its weights, and where it says so, its peak of activations.
+
+use opplace_arena::IdVec;
+
+use super::{Choices, DeviceId, OpIndex, Placement, Problem};
+
+impl Problem {
+    /// The bytes of all the weights that each op reads, shared or not.
+    pub fn weights_read(&self) -> IdVec<OpIndex, f64> {
+        let mut bytes = self.own_weights.clone();
+        for weight in &self.shared_weights {
+            for &op in &weight.readers {
+                bytes[op] += weight.bytes;
+            }
+        }
+        bytes
+    }
+
+    /// What counts against each device's `memory`, if the ops run in the problem's own order.
+    pub fn memory_in_model_order(&self, choices: &Choices) -> IdVec<DeviceId, f64> {
+        let mut used = self.weights_held(choices);
+        if self.machine.counts_activations() {
+            let peaks = self.peaks_in_model_order(choices);
+            for (id, device) in self.machine.devices.entries() {
+                if device.counts_activations {
+                    used[id] += peaks[id];
+                }
+            }
+        }
+        used
+    }
+
+    /// The bytes of weights on each device.
+    pub fn weights_held(&self, choices: &Choices) -> IdVec<DeviceId, f64> {
+        let mut held = self.machine.per_device(0.0);
+        for (op, bytes) in self.own_weights.entries() {
+            held[choices[op].device] += bytes;
+        }
+        // The latest shared weight that each device has counted, so that none counts one twice.
+        let mut last_counted = self.machine.per_device(usize::MAX);
+        for (index, weight) in self.shared_weights.iter().enumerate() {
+            for &reader in &weight.readers {
+                let device = choices[reader].device;
+                if last_counted[device] != index {
+                    last_counted[device] = index;
+                    held[device] += weight.bytes;
+                }
+            }
+        }
+        held
+    }
+}
+
+impl Placement {
+    /// What counts against each device's `memory`.
+    pub fn memory_needed(&self, problem: &Problem) -> IdVec<DeviceId, f64> {
+        let mut needed = problem.weights_held(&self.choices);
+        if problem.machine.counts_activations() {
+            for (id, peak) in self.peak_activations(problem).entries() {
+                if problem.machine.devices[id].counts_activations {
+                    needed[id] += peak;
+                }
+            }
+        }
+        needed
+    }
+}
