@@ -254,7 +254,8 @@ def test_on_a_phone_the_answer_is_in_view_and_labels_keep_their_size(show):
 
 
 def test_transfers_have_the_names_that_the_graph_finds_and_lead_to_it(show):
-    page = show("place", MODELS / "vww_mobilenet_f32.tflite", "-c", "server", "--set=devices.GPU.memory=600kB")
+    flags = ["-c", "server", "--set=devices.GPU.memory=400kB", "--solver=greedy"]
+    page = show("place", MODELS / "vww_mobilenet_f32.tflite", *flags)
     assert ";" in page.locator("#data").text_content()
     links = part(page, "Largest transfers").locator("td:last-child .link")
     assert links.count() > 1
@@ -307,7 +308,8 @@ def test_a_search_counts_goes_back_finds_subgraphs_and_clears(show):
         page.keyboard.press(key)
         expect(status).to_have_text(f"{place} of 4")
     find(page, "func_1")
-    expect(page.locator(".group.chosen")).to_contain_text("func_1")
+    expect(page.locator(".group.chosen")).to_be_in_viewport()
+    expect(page.locator("aside h3")).to_contain_text("func_1")
     find(page, "no such thing")
     expect(status).to_have_text("nothing matches")
     expect(page.locator(".chosen, .found, aside h3")).to_have_count(0)
