@@ -12,6 +12,8 @@ ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared"
 OPPLACE = ROOT / "target/debug/opplace"
 MODELS = SHARED / "models/tflite"
+FAULTS = SHARED / "cases/faults"
+SCENARIOS = ROOT / "scenarios"
 ONNX_MODELS = sorted((SHARED / "models/onnx").glob("*.onnx"))
 MINILM_DIMS = ["--dim", "batch_size=1", "--dim", "sequence_length=128"]
 # These need kernels that LiteRT's interpreter does not have.

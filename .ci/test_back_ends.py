@@ -11,13 +11,12 @@ import onnx_models
 import onnxruntime
 import pytest
 from ai_edge_litert.interpreter import Interpreter
-from conftest import MODELS, SHARED
+from conftest import FAULTS, MODELS
 
 import opplace
 from opplace.runner.backends.interface import DeviceTensor
 from opplace.runner.backends.onnxruntime.session import OrtTensor
 
-FAULTS = SHARED / "cases/faults"
 WEBGPU = "WebGpuExecutionProvider"
 # WebGPU has kernels for these. A product's bias is then across a cut from it, which a fusion could hide.
 HEAVY = ["onnx.MatMul", "onnx.Conv", "onnx.Softmax", "onnx.Erf", "onnx.Relu"]

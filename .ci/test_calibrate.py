@@ -12,7 +12,7 @@ import numpy as np
 import onnx
 import onnx_models
 import pytest
-from conftest import MINILM_DIMS, MODELS, ONNX_MODELS, SHARED, opplace, place
+from conftest import FAULTS, MINILM_DIMS, MODELS, ONNX_MODELS, SHARED, opplace, place
 
 PROFILES = SHARED / "models/profiles"
 SQUEEZENET, MOBILENET = SHARED / "models/onnx/light_squeezenet.onnx", MODELS / "mobilenet_v2_int8_ptq.tflite"
@@ -75,7 +75,7 @@ def test_a_delegates_rows_are_matched(tmp_path):
 
 
 def test_functions_that_the_runtime_spells_out_are_matched(tmp_path):
-    model = SHARED / "cases/faults/inlined.onnx"
+    model = FAULTS / "inlined.onnx"
     (given,) = onnx.load(model).graph.input
     inputs = {given.name: np.ones([each.dim_value for each in given.type.tensor_type.shape.dim], "float32")}
     for optimize in (False, True):
@@ -95,10 +95,9 @@ def test_a_profile_of_another_model_is_refused(profile, tmp_path):
 
 
 def test_profiles_that_cannot_be_true_are_refused(minilm, tmp_path):
-    faults = SHARED / "cases/faults"
-    (tmp_path / "webgpu.json").write_bytes(gzip.decompress((faults / "minilm.webgpu.json.gz").read_bytes()))
+    (tmp_path / "webgpu.json").write_bytes(gzip.decompress((FAULTS / "minilm.webgpu.json.gz").read_bytes()))
     assert "not the times of their kernels" in calibrate(minilm, tmp_path / "webgpu.json", tmp_path, [2]).stderr
-    refusal = calibrate(MODELS / "conformer_f32.tflite", faults / "profile_thousands_points.tsv", tmp_path, [2])
+    refusal = calibrate(MODELS / "conformer_f32.tflite", FAULTS / "profile_thousands_points.tsv", tmp_path, [2])
     assert "between thousands" in refusal.stderr and not (tmp_path / "mine.yaml").exists()
 
 

@@ -10,12 +10,11 @@ from xml.etree import ElementTree
 import gguf_models
 import onnx
 import pytest
-from conftest import MINILM_DIMS, MODELS, ROOT, SHARED, opplace
+from conftest import MINILM_DIMS, MODELS, SCENARIOS, SHARED, opplace
 from playwright.sync_api import expect, sync_playwright
 
 NAMES = ["</script><script>alert(1)</script>", '<img src=x onerror="alert(2)">', 'a"];b\\n&amp;', "<!--名前"]
 INCEPTION = Path(onnx.__file__).parent / "backend/test/data/light/light_inception_v2.onnx"
-SCENARIOS = ROOT / "scenarios"
 PHONE = {"width": 375, "height": 700}
 
 

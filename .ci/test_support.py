@@ -6,10 +6,8 @@ import re
 import onnx
 import onnx_models
 import pytest
-from conftest import MODELS, ROOT, SHARED, opplace, place
+from conftest import FAULTS, MODELS, ROOT, opplace, place
 from onnxruntime.capi import _pybind_state
-
-FAULTS = SHARED / "cases/faults"
 
 
 def devices(*arguments):

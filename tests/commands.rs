@@ -1,15 +1,12 @@
 //! The commands, on the repository's scenarios.
 
 mod common;
+#[path = "common/plan.rs"]
+mod plan;
 
 use common::Folder;
+use plan::devices;
 use serde_json::Value;
-
-fn devices(placement: &Value) -> String {
-    let devices: Vec<&str> =
-        placement["ops"].as_array().unwrap().iter().map(|op| op["device"].as_str().unwrap()).collect();
-    devices.join(" ")
-}
 
 #[test]
 fn each_scenario_shows_what_its_comment_says() {
@@ -33,10 +30,10 @@ fn each_scenario_shows_what_its_comment_says() {
         ("@rewrite_where_it_pays --set devices.GPU.rewrites=[]", "GPU CPU GPU CPU CPU"),
     ];
     for (arguments, expected) in cases {
-        assert_eq!(devices(&Folder::with(&[]).place(arguments)), expected, "{arguments}");
+        assert_eq!(devices(&Folder::with(&[]).place(arguments)).join(" "), expected, "{arguments}");
     }
     // Which two layers go to the second GPU is a tie.
-    assert_eq!(devices(&Folder::with(&[]).place("@two_gpus")).matches("GPU:1").count(), 2);
+    assert_eq!(devices(&Folder::with(&[]).place("@two_gpus")).join(" ").matches("GPU:1").count(), 2);
 }
 
 #[test]

@@ -1,8 +1,11 @@
 //! Input that is wrong, and input that only looks unusual.
 
 mod common;
+#[path = "common/failure.rs"]
+mod failure;
 
 use common::Folder;
+use failure::assert_fails;
 
 const SCENARIO: &str = "cost_model:
   devices:
@@ -24,18 +27,6 @@ constraints: {}
 fn changed(old: &str, new: &str) -> Folder {
     assert!(SCENARIO.contains(old), "{old}");
     Folder::with(&[("s.yaml", &SCENARIO.replace(old, new))])
-}
-
-#[track_caller]
-fn assert_fails(folder: &Folder, arguments: &str, status: i32, parts: &[&str]) {
-    let run = folder.run(arguments);
-    let has_all = parts.iter().all(|part| run.stderr.contains(part));
-    assert!(
-        run.status == status && run.stdout.is_empty() && has_all,
-        "expected {status} and {parts:?}, got {}:\n{}",
-        run.status,
-        run.stderr
-    );
 }
 
 #[test]

@@ -1,9 +1,12 @@
 //! Ops that a device runs as one are priced as one, and a cut through them costs what it loses.
 
 mod common;
+#[path = "common/plan.rs"]
+mod plan;
 
 use common::Folder;
-use serde_json::{Value, json};
+use plan::devices;
+use serde_json::json;
 
 /// A product, its bias and an activation. Links are free, and the activation alone is cheaper on the CPU.
 fn layer(fuses: &str, outputs: &str) -> Folder {
@@ -23,10 +26,6 @@ graph:
 }
 
 const WHOLE: &str = "{ops: [onnx.MatMul, onnx.Add, class:activation]}";
-
-fn devices(plan: &Value) -> Vec<&str> {
-    plan["ops"].as_array().unwrap().iter().map(|op| op["device"].as_str().unwrap()).collect()
-}
 
 #[test]
 fn a_kernel_costs_its_dearest_op_or_its_formula_and_never_more_than_its_ops() {

@@ -1,13 +1,12 @@
 //! Links, pipelines and baselines behave as real ones do.
 
 mod common;
+#[path = "common/plan.rs"]
+mod plan;
 
 use common::Folder;
-use serde_json::{Value, json};
-
-fn devices(plan: &Value) -> Vec<&str> {
-    plan["ops"].as_array().unwrap().iter().map(|op| op["device"].as_str().unwrap()).collect()
-}
+use plan::devices;
+use serde_json::json;
 
 /// A chain of ops with these costs, on a host and two GPUs.
 fn chain(costs: &[&str], gpu: &str) -> Folder {

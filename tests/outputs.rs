@@ -3,24 +3,20 @@
 
 #[expect(dead_code, reason = "no placement is read here")]
 mod common;
+#[path = "common/listing.rs"]
+mod listing;
 #[path = "common/shell.rs"]
 mod shell;
 
 use std::fs;
 
 use common::Folder;
+use listing::listing;
 use shell::run_in;
 
 /// Past this size of file, a write kills the process, or fails if that signal is ignored.
 const KILLED: &str = r#"ulimit -c 0; ulimit -f 8; exec "$@""#;
 const FULL: &str = r#"trap '' XFSZ; ulimit -f 8; exec "$@""#;
-
-fn listing(folder: &Folder, within: &str) -> Vec<String> {
-    let entries = fs::read_dir(folder.path(within)).unwrap();
-    let mut names: Vec<_> = entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
-    names.sort();
-    names
-}
 
 #[test]
 fn a_full_disk_or_a_kill_leaves_files_as_they_were() {

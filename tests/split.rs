@@ -1,8 +1,11 @@
 //! The folder that `split` writes.
 
 mod common;
+#[path = "common/listing.rs"]
+mod listing;
 
 use common::Folder;
+use listing::listing;
 
 const MODEL: &str = r#"func.func @main(%x: tensor<1x64xf32>) -> tensor<1x64xf32> {
   %0 = "tfl.exp"(%x) : (tensor<1x64xf32>) -> tensor<1x64xf32> loc("exp")
@@ -17,13 +20,6 @@ fn folder() -> Folder {
     let folder = Folder::with(&[("model.mlir", MODEL), ("costs.yaml", COSTS)]);
     folder.ok("translate model.mlir -input-mlir -device-specs=CPU -o model.tflite");
     folder
-}
-
-fn listing(folder: &Folder, name: &str) -> Vec<String> {
-    let entries = std::fs::read_dir(folder.path(name)).unwrap();
-    let mut names: Vec<String> = entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
-    names.sort();
-    names
 }
 
 #[test]

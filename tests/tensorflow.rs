@@ -1,8 +1,11 @@
 //! TensorFlow programs on the command line: pins, clusters, the forms of `--emit`, and the verifier's rules for them.
 
 mod common;
+#[path = "common/failure.rs"]
+mod failure;
 
 use common::Folder;
+use failure::assert_fails;
 use serde_json::{Value, json};
 
 const TASK: &str = "/job:w/replica:0/task:0/device";
@@ -23,12 +26,6 @@ fn program(body: &str) -> Folder {
 
 fn device_of<'a>(placed: &'a Value, name: &str) -> &'a str {
     placed["ops"].as_array().unwrap().iter().find(|op| op["name"] == name).unwrap()["device"].as_str().unwrap()
-}
-
-#[track_caller]
-fn assert_fails(folder: &Folder, arguments: &str, status: i32, expected: &str) {
-    let run = folder.run(arguments);
-    assert!(run.status == status && run.stderr.contains(expected), "{}: {}", run.status, run.stderr);
 }
 
 #[test]
@@ -58,7 +55,7 @@ fn each_transfer_is_an_op_whose_cost_is_checked() {
         text.replacen("{from = \"CPU\", tac.cost = ", "{from = \"CPU\", tac.cost = 1", 1),
     )
     .unwrap();
-    assert_fails(&folder, "verify out.mlir -c cloud-tpu", 1, "`opplace.transfer` states a cost of");
+    assert_fails(&folder, "verify out.mlir -c cloud-tpu", 1, &["`opplace.transfer` states a cost of"]);
 }
 
 #[test]
@@ -113,8 +110,10 @@ fn a_pin_that_cannot_hold_gives_way_only_to_soft_placement() {
     ];
     for (body, status, cause) in cases {
         let folder = program(body);
-        assert_fails(&folder, "place in.mlir -c cloud-tpu", status, cause);
-        assert_fails(&folder, "place in.mlir -c cloud-tpu --soft-placement", 0, "warning: `op` is not kept on");
+        assert_fails(&folder, "place in.mlir -c cloud-tpu", status, &[cause]);
+        assert!(
+            folder.run("place in.mlir -c cloud-tpu --soft-placement").stderr.contains("warning: `op` is not kept on")
+        );
         assert_eq!(device_of(&folder.place("in.mlir -c cloud-tpu --soft-placement"), "op"), "CPU");
     }
 }
@@ -142,7 +141,7 @@ fn only_a_variable_that_is_never_written_is_a_weight() {
 
     let text = std::fs::read_to_string(written.path("out.mlir")).unwrap();
     std::fs::write(written.path("out.mlir"), text.replace("opplace.handle", "opplace.frozen, opplace.handle")).unwrap();
-    assert_fails(&written, "verify out.mlir", 1, "may write a variable that is marked as frozen");
+    assert_fails(&written, "verify out.mlir", 1, &["may write a variable that is marked as frozen"]);
 
     let constant = format!(r#"%c = "tf.Const"() {{value = 0}} : () -> !R  {}  {read}"#, write.replace("%r", "%c"));
     assert_eq!(program(&constant).place("in.mlir -c cloud-tpu")["ops"].as_array().unwrap().len(), 2);
@@ -151,7 +150,7 @@ fn only_a_variable_that_is_never_written_is_a_weight() {
 #[test]
 fn a_malformed_list_of_devices_is_the_inputs_fault() {
     let folder = Folder::with(&[("in.mlir", r#"module attributes {tf.devices = ["TPU"]} {func.func @f() {return}}"#)]);
-    assert_fails(&folder, "place in.mlir -c cloud-tpu", 2, "must list full device names, not `TPU`");
+    assert_fails(&folder, "place in.mlir -c cloud-tpu", 2, &["must list full device names, not `TPU`"]);
 }
 
 #[test]
@@ -163,7 +162,7 @@ fn a_cycle_through_a_host_op_is_refused_by_name() {
            %y = "tf.Neg"(%b) {{{MEMBER}}} : (!T) -> !T"#
     ));
     for command in ["place in.mlir -c cloud-tpu", "opt in.mlir -tf-tpu-cluster-formation"] {
-        assert_fails(&folder, command, 2, "`between` (tf.Sin) waits for a cluster that also waits for it");
+        assert_fails(&folder, command, 2, &["`between` (tf.Sin) waits for a cluster that also waits for it"]);
     }
 }
 
@@ -210,7 +209,7 @@ fn the_verifier_finds_each_fault_of_a_split_program() {
         ),
     ];
     for (body, finding) in cases {
-        assert_fails(&program(&body), "verify in.mlir -c cloud-tpu", 1, finding);
+        assert_fails(&program(&body), "verify in.mlir -c cloud-tpu", 1, &[finding]);
     }
 }
 
@@ -235,6 +234,6 @@ fn a_topology_is_checked_against_the_hardware_and_the_assignment() {
         (r"\0A".to_owned(), "", "is no TopologyProto"),
     ];
     for (topology, assignment, cause) in cases {
-        assert_fails(&cluster(&topology, assignment), "devices in.mlir", 2, cause);
+        assert_fails(&cluster(&topology, assignment), "devices in.mlir", 2, &[cause]);
     }
 }

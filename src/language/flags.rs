@@ -7,16 +7,18 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use opplace_solver::problem::{CORE, DeviceId};
 
-use super::{DEFAULT_MICRO_BATCH, Layout, Mode, Role, Served, is_pipelined};
+use super::{DEFAULT_MICRO_BATCH, Layout, Mode, Role, Served, Serving, is_pipelined};
 use crate::cost::CostModel;
 
 /// llama.cpp's own, which no micro-batch may be over.
-pub const DEFAULT_BATCH: u64 = 2048;
+const DEFAULT_BATCH: u64 = 2048;
 const DEFAULT_BUFFER: &str = "CUDA{}";
 /// Any override keeps cards from overlapping, and so from keeping four copies of their inputs. This one matches no
 /// tensor.
 const NO_PIPELINE: &str = "^no_pipeline$=CPU";
 
+/// A flag and its value.
+type Flag = (&'static str, String);
 /// For each device and word for a tensor, the layers that have such a tensor there, away from their core.
 type Moves = BTreeMap<(DeviceId, &'static str), BTreeSet<usize>>;
 
@@ -55,20 +57,37 @@ pub fn llama_cpp_flags(served: &Served, cost_model: &CostModel, layout: &Layout)
     if !overrides.is_empty() {
         flags.push(("-ot", overrides.join(",")));
     }
-    flags.push(("-fa", "on".into()));
-    if served.setup.micro_batch > DEFAULT_BATCH {
-        flags.push(("-b", served.setup.micro_batch.to_string()));
-    }
-    if served.setup.micro_batch != DEFAULT_MICRO_BATCH {
-        flags.push(("-ub", served.setup.micro_batch.to_string()));
-    }
-    if let Some(element) = served.serving.cache_type {
-        flags.extend([("-ctk", element.name.into()), ("-ctv", element.name.into())]);
-    }
+    flags.extend(request_flags(&served.serving, served.setup.micro_batch));
     // llama-server would keep four windows, and four recurrent states.
     if model.layers.iter().any(|layer| layer.state > 0.0 || layer.attention.is_some_and(|each| each.window.is_some())) {
         flags.push(("-np", "1".into()));
     }
+    words(flags)
+}
+
+/// The flags for a request with no layout, from which `--fit` makes its own.
+pub fn flags_to_fit(serving: &Serving) -> Vec<String> {
+    let mut flags = vec![("-c", serving.context.to_string()), ("-np", "1".into())];
+    flags.extend(request_flags(serving, serving.micro_batch.unwrap_or(DEFAULT_MICRO_BATCH)));
+    words(flags)
+}
+
+/// The flags for attention, batches and the cache, which are the same whatever the layout.
+fn request_flags(serving: &Serving, micro_batch: u64) -> Vec<Flag> {
+    let mut flags = vec![("-fa", "on".into())];
+    if micro_batch > DEFAULT_BATCH {
+        flags.push(("-b", micro_batch.to_string()));
+    }
+    if micro_batch != DEFAULT_MICRO_BATCH {
+        flags.push(("-ub", micro_batch.to_string()));
+    }
+    if let Some(element) = serving.cache_type {
+        flags.extend([("-ctk", element.name.into()), ("-ctv", element.name.into())]);
+    }
+    flags
+}
+
+fn words(flags: Vec<Flag>) -> Vec<String> {
     flags.into_iter().flat_map(|(flag, value)| [flag.to_owned(), value]).collect()
 }
 

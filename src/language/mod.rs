@@ -27,7 +27,7 @@ pub use opplace_solver::problem::Runtime;
 use opplace_solver::problem::{DeviceId, OpIndex};
 
 pub use self::device_map::device_map;
-pub use self::flags::{DEFAULT_BATCH, llama_cpp_flags};
+pub use self::flags::{flags_to_fit, llama_cpp_flags};
 pub use self::program::Served;
 pub use self::request::{DEFAULT_MICRO_BATCH, LENDING_BATCH, Mode, Serving, Setup};
 pub use self::steps::Step;

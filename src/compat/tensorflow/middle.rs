@@ -12,9 +12,6 @@ use super::head_tail::{Marked, marked_clusters};
 use super::outlining::used_from_outside;
 use crate::outline::FunctionMaker;
 
-/// TensorFlow's default for a loop's `parallel_iterations`.
-const DEFAULT_PARALLEL_ITERATIONS: i64 = 10;
-
 pub fn extract(module: &mut Module) -> Fallible<()> {
     let clusters = marked_clusters(module)?;
     let mut next_channel = 0;
@@ -138,7 +135,7 @@ impl<'a> Extractor<'a> {
             }
             (&[test, body], Some(condition)) if kind == tf::WHILE && has_ops(&body) => {
                 let iterations = self.module[op].get("parallel_iterations").cloned();
-                let iterations = iterations.unwrap_or(Attribute::i64(DEFAULT_PARALLEL_ITERATIONS));
+                let iterations = iterations.unwrap_or(Attribute::i64(tf::DEFAULT_PARALLEL_ITERATIONS));
                 self.mirror_loop(test, body, condition)?.with_property("parallel_iterations", iterations)
             }
             _ => {

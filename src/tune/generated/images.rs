@@ -2,6 +2,9 @@
 
 use super::onnx::{Numbers, OnnxNet};
 
+/// One step of a quantized activation.
+pub const STEP: f64 = 0.04;
+
 /// A square image with a batch of one.
 #[derive(Clone)]
 pub struct Image {

@@ -2,12 +2,11 @@
 
 use prost::Message;
 
-use super::images::{Activation, Conv, Image, ImageNet};
+use super::images::{Activation, Conv, Image, ImageNet, STEP};
 use crate::formats::onnx::builder;
 
 const OPSET: i64 = 17;
-/// One step of a quantized activation, and the largest quantized weight.
-const STEP: f64 = 0.04;
+/// The largest quantized weight.
 const MOST_STEPS: f64 = 60.0;
 
 #[derive(Clone, Copy, PartialEq)]

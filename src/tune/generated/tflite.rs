@@ -3,11 +3,10 @@
 use opplace_graph::mlir;
 use opplace_graph::source::SourceFile;
 
-use super::images::{Activation, Conv, Image, ImageNet};
+use super::images::{Activation, Conv, Image, ImageNet, STEP};
 use crate::formats::tflite;
 
-/// One step of a quantized activation, and of a quantized weight.
-const STEP: f64 = 0.04;
+/// One step of a quantized weight.
 const WEIGHT_STEP: f64 = 0.001;
 /// LiteRT fixes the steps of what a sigmoid or a softmax gives.
 const ODDS: &str = "!quant.uniform<i8:f32, 3.90625e-03:-128>";

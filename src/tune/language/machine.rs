@@ -66,30 +66,31 @@ impl Unknown {
 
 pub struct Machine {
     pub cards: Vec<Listed>,
-    /// The bytes that a plan may use of the host, and then of each card.
-    pub room: Vec<Option<f64>>,
+    /// The bytes that a plan may use of each card.
+    pub card_room: Vec<Option<f64>>,
+    host_room: Option<f64>,
 }
 
 impl Machine {
     /// The caller's cost model and overrides give limits, in place of the memory that is free.
     pub fn new(cards: Vec<Listed>, pricing: &Pricing) -> Result<Self, Error> {
         let host = cost_model::load(&"auto".into(), &[])?.machine;
-        let mut room = vec![host.devices[host.host].memory];
-        room.extend(cards.iter().map(|card| Some((card.free - MARGIN).max(0.0))));
-        let mut machine = Self { cards, room };
+        let card_room = cards.iter().map(|card| Some((card.free - MARGIN).max(0.0))).collect();
+        let mut machine = Self { cards, card_room, host_room: host.devices[host.host].memory };
         // An instance's own memory would overrule an override of its kind's.
         let sets_all = pricing.set.iter().any(|change| change.path.eq_ignore_ascii_case("devices.GPU.memory"));
         if sets_all {
-            machine.room[1..].fill(None);
+            machine.card_room.fill(None);
         }
         let own = Costs::Text(machine.to_yaml(&vec![1.0; machine.unknowns().len()]));
         let limited = cost_model::load(pricing.cost_model.as_ref().unwrap_or(&own), &pricing.set)?.machine;
-        let line = limited.line();
-        if line.len() != machine.room.len() {
-            let (given, listed) = (plural(line.len() - 1, "card"), machine.cards.len());
+        if limited.cards().count() != machine.cards.len() {
+            let given = plural(limited.cards().count(), "card");
+            let listed = machine.cards.len();
             return Err(Diagnostic::new(format!("the cost model has {given}, but llama.cpp lists {listed}")).into());
         }
-        for (room, id) in machine.room.iter_mut().zip(line) {
+        machine.host_room = limited.devices[limited.host].memory.or(machine.host_room);
+        for (room, id) in machine.card_room.iter_mut().zip(limited.cards()) {
             *room = limited.devices[id].memory.or(*room);
         }
         Ok(machine)
@@ -99,12 +100,12 @@ impl Machine {
         let figures = |device: usize| {
             (0..if device == 0 { OF_DEVICE } else { FIGURES.len() }).map(move |figure| Unknown { device, figure })
         };
-        (0..self.room.len()).flat_map(figures).collect()
+        (0..=self.cards.len()).flat_map(figures).collect()
     }
 
     /// `slowness` has a number for each of the unknowns.
     pub fn to_yaml(&self, slowness: &[f64]) -> String {
-        let mut figures = vec![Map::new(); self.room.len()];
+        let mut figures = vec![Map::new(); self.cards.len() + 1];
         for (Unknown { device, figure }, slowness) in self.unknowns().into_iter().zip(slowness) {
             let Figure { name, unit, guesses } = FIGURES[figure];
             let guess = guesses[device.min(1)];
@@ -115,7 +116,7 @@ impl Machine {
             figures[device].insert(name.into(), text.into());
         }
         let own = |device: usize| Value::Object(figures[device].clone().into_iter().take(OF_DEVICE).collect());
-        let memory = |device: usize| json!(self.room[device].map(|bytes| format!("{} B", bytes.floor())));
+        let memory = |room: Option<f64>| json!(room.map(|bytes| format!("{} B", bytes.floor())));
         let rules = || RULES.map(|(ops, cost)| json!({"match": ops, "cost": cost}));
 
         let comment =
@@ -132,14 +133,14 @@ impl Machine {
         writer.mapping("devices", |writer| {
             writer.mapping("CPU", |writer| {
                 writer.field("host", &true.into());
-                writer.field("memory", &memory(0));
+                writer.field("memory", &memory(self.host_room));
                 writer.list("ops", rules());
             });
             let Some(first) = self.cards.first() else { return };
-            let shares_memory = self.room[1..].iter().all(|room| *room == self.room[1]);
+            let shares_memory = self.card_room.iter().all(|room| *room == self.card_room[0]);
             writer.mapping("GPU", |writer| {
                 writer.field("count", &self.cards.len().into());
-                writer.field("memory", &memory(1));
+                writer.field("memory", &memory(self.card_room[0]));
                 writer.field("borrows_weights", &(!first.is_remote()).into());
                 writer.field("llama_cpp_buffer", &first.buffer().into());
                 writer.field("parameters", &own(1));
@@ -148,7 +149,7 @@ impl Machine {
             for (number, card) in self.cards.iter().enumerate().skip(1) {
                 writer.mapping(&format!("GPU:{number}"), |writer| {
                     if !shares_memory {
-                        writer.field("memory", &memory(number + 1));
+                        writer.field("memory", &memory(self.card_room[number]));
                     }
                     writer.field("llama_cpp_buffer", &card.buffer().into());
                     writer.field("parameters", &own(number + 1));
@@ -159,7 +160,7 @@ impl Machine {
             let card = if device == 1 { "GPU".to_owned() } else { format!("GPU:{}", device - 1) };
             json!({"between": ["CPU", card], "latency": figures[device]["latency"], "bandwidth": figures[device]["bandwidth"]})
         };
-        writer.list("links", (1..self.room.len()).map(link));
+        writer.list("links", (1..=self.cards.len()).map(link));
         writer.finish()
     }
 }

@@ -26,7 +26,7 @@ use crate::formats::gguf::Gguf;
 use crate::formats::manifest::COST_MODEL;
 use crate::formats::pieces::File;
 use crate::input::Input;
-use crate::language::{DEFAULT_BATCH, Serving};
+use crate::language::{Serving, flags_to_fit};
 use crate::output::{Scratch, check_folder, write_files, write_folder};
 use crate::settings::{Costs, Pricing, Request};
 use crate::stages::{Model, Plan};
@@ -117,23 +117,17 @@ impl Tuner<'_> {
     /// For each card, by how many bytes flags are over its room in llama.cpp's dry run.
     fn excess(&self, flags: &[String], room: &[Option<f64>]) -> Fallible<Vec<f64>> {
         let needed = self.tools.memory(self.file.path(), flags)?;
-        if needed.len() != room.len() {
-            return Err(Diagnostic::new(format!(
-                "llama.cpp's dry run lists {} devices, and not {}",
-                needed.len(),
-                room.len()
-            )));
+        // The dry run lists the host after the cards.
+        if needed.len() != room.len() + 1 {
+            let message = format!("llama.cpp's dry run lists {} devices, and not {}", needed.len(), room.len() + 1);
+            return Err(Diagnostic::new(message));
         }
-        Ok(needed
-            .iter()
-            .zip(&room[1..])
-            .map(|(needed, room)| room.map_or(0.0, |room| (needed - room).max(0.0)))
-            .collect())
+        Ok(needed.iter().zip(room).map(|(needed, room)| room.map_or(0.0, |room| (needed - room).max(0.0))).collect())
     }
 
     fn confirmed_plan(&mut self) -> Result<Plan, Error> {
         self.tools.clock.begin("confirming the plan's memory");
-        let room = self.machine.room.clone();
+        let room = self.machine.card_room.clone();
         for _ in 0..=MAX_RETRIES {
             let plan = self.plan()?;
             let excess = self.excess(&plan.llama_cpp_args().unwrap_or_default(), &room)?;
@@ -146,7 +140,9 @@ impl Tuner<'_> {
                     "llama.cpp needs {} more of {name} than was reckoned, so those are set aside",
                     show_bytes(bytes)
                 ));
-                self.machine.room[number + 1] = self.machine.room[number + 1].map(|room| (room - bytes - MIB).max(0.0));
+                if let Some(room) = &mut self.machine.card_room[number] {
+                    *room = (*room - bytes - MIB).max(0.0);
+                }
             }
         }
         Err(Error::custom(ErrorKind::NoVerdict, "no plan was found that fits in llama.cpp's dry run", None))
@@ -154,28 +150,9 @@ impl Tuner<'_> {
 
     /// The flags that `--fit` itself gives for the same room.
     fn usual_flags(&self, room: &[Option<f64>]) -> Fallible<Vec<String>> {
-        let mut given = vec![
-            "-c".to_owned(),
-            self.serving.context.to_string(),
-            "-fa".into(),
-            "on".into(),
-            "-np".into(),
-            "1".into(),
-        ];
-        if let Some(size) = self.serving.micro_batch {
-            given.extend(["-b".into(), size.max(DEFAULT_BATCH).to_string(), "-ub".into(), size.to_string()]);
-        }
-        if let Some(element) = self.serving.cache_type {
-            given.extend(["-ctk", element.name, "-ctv", element.name].map(String::from));
-        }
-        let margins: Vec<f64> = self
-            .machine
-            .cards
-            .iter()
-            .zip(&room[1..])
-            .map(|(card, room)| card.free - room.unwrap_or(card.free))
-            .collect();
-        let flags = self.tools.fit(self.file.path(), &given, &margins)?;
+        let cards = self.machine.cards.iter().zip(room);
+        let margins: Vec<f64> = cards.map(|(card, room)| card.free - room.unwrap_or(card.free)).collect();
+        let flags = self.tools.fit(self.file.path(), &flags_to_fit(&self.serving), &margins)?;
         match self.excess(&flags, room)?.into_iter().find(|&bytes| bytes > 0.0) {
             Some(bytes) => Err(Diagnostic::new(format!("its layout needs {} more than a card has", show_bytes(bytes)))),
             None => Ok(flags),
@@ -184,7 +161,7 @@ impl Tuner<'_> {
 
     /// The plan comes first, and then `--fit`.
     fn race(&mut self) -> Result<([Entrant; 2], Lengths), Error> {
-        let room = self.machine.room.clone();
+        let room = self.machine.card_room.clone();
         let plan = self.confirmed_plan()?;
         let Serving { context, prompt, generate, .. } = self.serving;
         let request = Request {

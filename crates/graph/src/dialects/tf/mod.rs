@@ -30,6 +30,9 @@ use crate::ir::{Attribute, Dense, Module, Op, OpId, Scalar, ValueId};
 use crate::ops::named_functions;
 use crate::source::Text;
 
+/// How many trips of a loop may run at once, where it does not say.
+pub const DEFAULT_PARALLEL_ITERATIONS: i64 = 10;
+
 /// Holds the members of a cluster in its region.
 pub const CLUSTER: Text = literal!("tf_device.cluster");
 /// A cluster whose members are in a function.

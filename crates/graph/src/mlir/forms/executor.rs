@@ -1,13 +1,12 @@
 //! The forms of `tf_executor`. Most leave out the types that follow from one type, or from a region.
 
 use crate::dialects::tf;
+use crate::dialects::tf::DEFAULT_PARALLEL_ITERATIONS;
 use crate::ir::{Attribute, Op, OpId, Scalar, Type, TypeKind, ValueId};
 use crate::mlir::literals::quoted;
 use crate::mlir::parser::{Parsed, Parser, TOO_MANY_VALUES};
 use crate::mlir::printer::Printer;
 use crate::source::Fallible;
-
-const DEFAULT_PARALLEL_ITERATIONS: i64 = 10;
 
 /// The operand and result types that one type stands for. Controls are left out.
 fn implied(name: &str, op: &Op, ty: &Type, most_outputs: usize) -> Option<(Vec<Type>, Vec<Type>)> {
