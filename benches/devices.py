@@ -106,7 +106,8 @@ def peers(models: list[str], counts: list[int], scratch: Path) -> None:
         for count in counts:
             scenario = on_gpus(model, count, scratch, counts_activations=False)
             for objective in OBJECTIVES:
-                ours = place(scenario, "--objective", objective)
+                # The peers stop at no gap either.
+                ours = place(scenario, "--objective", objective, "--gap", 0)
                 results = [(ours["cost"], ours["lower_bound"])]
                 results += [peer(scenario, objective, solver) for solver in ["highs", "cp-sat"]]
                 answers, bounds = zip(*results, strict=True)
@@ -161,7 +162,7 @@ def tpus(seeds: int, scratch: Path) -> None:
             saved = scratch / "latency.json"
             saved.write_text(output(OPPLACE, "place", path, "--json", "--time-limit", 2))
             scoring = ["--objective", "throughput", "--solver", "greedy", "--placement", saved, "--json"]
-            regrets = json.loads(output(OPPLACE, "compare", path, *scoring))["inputs"][0]["regrets"]
+            regrets = json.loads(output(OPPLACE, "compare", path, *scoring))["regrets"]
             contiguous = place(path, "--objective", "throughput", "--contiguous")["cost"]
             ratios.append([ours["cost"] / other for other in [ours["lower_bound"], regrets[-1]["cost"], contiguous]])
         worst = [f"{max(column):.2f}" for column in zip(*ratios, strict=True)]

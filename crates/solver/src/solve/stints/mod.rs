@@ -45,9 +45,12 @@ const LATER_CLIMB: Effort = Effort { width: 1_000, share: 0.08 };
 /// The widths of the walks for an answer, in turn.
 const ANSWER_WIDTHS: [usize; 2] = [200, 1_500];
 
-/// Under throughput a bound holds only up to the load that a stint was allowed, and is higher for less. The load that
-/// is tried lies this far from the bound to the best cost.
+/// Under throughput a bound holds only up to the load that a stint was allowed, and is higher for less. So that load is
+/// bisected. The first one lies this far from the bound to the best cost.
 const TRIED_SHARE: f64 = 0.6;
+/// How many loads the last lattice is tried with, and the share of the time limit after which no more are started.
+const LAST_TRIES: usize = 4;
+const LAST_TRIES_SHARE: f64 = 0.2;
 
 fn roles<'a>(problem: &'a Problem, candidates: &'a Candidates) -> Option<Roles<'a>> {
     let suits = matches!(problem.goal, Goal::Latency | Goal::Throughput { contiguous: false });
@@ -80,7 +83,7 @@ impl<'a> Stints<'a> {
         let rules = if self.pricing.roles.pool().len() > 2 { Rules::Loose } else { Rules::Close };
         let lattice = Lattice::new(&self.pricing.roles, rules, progress);
         if let Some(lattice) = &lattice {
-            self.climb(lattice, FIRST_CLIMB, progress);
+            self.climb(lattice, FIRST_CLIMB, f64::INFINITY, progress);
         }
         self.first_lattice = lattice;
         if progress.is_settled() || self.pricing.roles.problem.goal != Goal::Latency {
@@ -97,22 +100,43 @@ impl<'a> Stints<'a> {
     /// The best bound that there is to be had. A better answer makes it quicker, and under throughput higher.
     pub(crate) fn finish(mut self, progress: &mut Progress) {
         let Some(first) = self.first_lattice.take() else { return };
-        self.climb(&first, LATER_CLIMB, progress);
+        if self.pricing.roles.pool().len() <= 2 {
+            return self.climb_last(&first, progress);
+        }
+        self.climb(&first, LATER_CLIMB, f64::INFINITY, progress);
         drop(first);
-        if self.pricing.roles.pool().len() > 2
-            && !progress.is_settled()
-            && let Some(close) = Lattice::new(&self.pricing.roles, Rules::Close, progress)
-        {
-            self.climb(&close, LATER_CLIMB, progress);
+        for rules in [Rules::Close, Rules::Loose] {
+            if !progress.is_settled()
+                && let Some(lattice) = Lattice::new(&self.pricing.roles, rules, progress)
+            {
+                return self.climb_last(&lattice, progress);
+            }
         }
     }
 
-    fn climb(&mut self, lattice: &Lattice, effort: Effort, progress: &mut Progress) {
+    fn climb_last(&mut self, lattice: &Lattice, progress: &mut Progress) {
+        let tries = if self.pricing.roles.problem.goal == Goal::Latency { 1 } else { LAST_TRIES };
+        let end = progress.work + progress.allowance(LAST_TRIES_SHARE);
+        let mut ceiling = f64::INFINITY;
+        for _ in 0..tries {
+            let target = self.climb(lattice, LATER_CLIMB, ceiling, progress);
+            if progress.bound() < target {
+                ceiling = target;
+            }
+            if progress.work > end {
+                return;
+            }
+        }
+    }
+
+    /// Raises the bound towards a target, which under throughput is below `ceiling`. Gives that target.
+    fn climb(&mut self, lattice: &Lattice, effort: Effort, ceiling: f64, progress: &mut Progress) -> f64 {
         let is_latency = self.pricing.roles.problem.goal == Goal::Latency;
-        let gap = progress.cutoff() - progress.bound();
+        let gap = progress.cutoff().min(ceiling) - progress.bound();
+        let target = if is_latency { progress.cutoff() } else { progress.bound() + TRIED_SHARE * gap };
         if !progress.is_settled() && (is_latency || gap.is_finite()) {
-            let target = if is_latency { progress.cutoff() } else { progress.bound() + TRIED_SHARE * gap };
             self.pricing.climb(lattice, target, effort, progress);
         }
+        target
     }
 }
