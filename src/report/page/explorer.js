@@ -71,7 +71,7 @@ class Explorer {
       return onDevice(other,
         html("b", {}, `${devices}: ${reason}`),
         own && html("p", {}, `The op by itself: ${own}`),
-        price && html("p", {}, `If forced, with all else placed anew: ${price}`),
+        price && html("p", {}, `If forced there, with all else placed anew: ${price}`),
         cause && remark(cause));
     };
     const makes = box.results.length ? `, makes ${box.results.join(", ")}` : "";
