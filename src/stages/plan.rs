@@ -22,6 +22,9 @@ pub const FAILED_CHECK: &str = "opplace's own answer failed its check, which is 
 /// Some thirty years. Searches plan their work by the time limit, and with more their counts would overflow.
 const LONGEST_SEARCH: Duration = Duration::from_secs(1_000_000_000);
 
+/// Outlining, verifying and writing an answer take about this many times as long as pricing its ops did.
+const FINISHING_BY_PRICING: f64 = 2.5;
+
 /// A caller's options as the solvers can take them.
 pub fn checked_search(search: &SearchOptions) -> Result<SearchOptions, Error> {
     if !(0.0..=1.0).contains(&search.gap) {
@@ -34,6 +37,13 @@ pub fn checked_search(search: &SearchOptions) -> Result<SearchOptions, Error> {
         time_limit = search.time_to_deadline();
     }
     Ok(SearchOptions { time_limit, ..search.clone() })
+}
+
+/// Brings a deadline forward by the time that follows a search, which on a very large graph is seconds. The search keeps
+/// at least half of what it had.
+fn leaving_time_to_finish(search: SearchOptions, seconds: &Seconds) -> SearchOptions {
+    let finishing = Duration::from_secs_f64(FINISHING_BY_PRICING * seconds.annotate).min(search.time_to_deadline() / 2);
+    SearchOptions { deadline: search.deadline.map(|deadline| deadline - finishing), ..search }
 }
 
 /// A verified placement, with a proof of how good it is. Cloning one is cheap.
@@ -146,7 +156,7 @@ impl Priced {
     /// [`ErrorKind::Illegal`] if it is proved that there is no legal placement, and [`ErrorKind::NoVerdict`] if none
     /// was found in time.
     pub fn place(&self, search: &SearchOptions) -> Result<Plan, Error> {
-        let search = &checked_search(search)?;
+        let search = &leaving_time_to_finish(checked_search(search)?, &self.seconds);
         if self.setups.is_some() && ![Solver::Auto, Solver::Greedy].contains(&search.solver) {
             let message =
                 format!("the solver `{}` does not know the rules of a language model's runtime", search.solver.name());

@@ -125,6 +125,8 @@ fn in_new_process(
 
 pub fn measure(arguments: &Measure) -> Result<(), Error> {
     let pricing = arguments.goal.added_to(Pricing::default());
-    let timing = Timing::take(&arguments.scenario, &pricing, &arguments.search.with(arguments.solver))?;
+    // The limit is for the search alone, so that a large case has as long for it as a small one.
+    let search = SearchOptions { deadline: None, ..arguments.search.with(arguments.solver) };
+    let timing = Timing::take(&arguments.scenario, &pricing, &search)?;
     print_with(|out| Ok(serde_json::to_writer(out, &timing)?))
 }
