@@ -3,11 +3,12 @@
 
 use std::ops::Range;
 
-use crate::problem::Problem;
+use crate::problem::{DeviceId, Problem};
 use crate::solve::candidates::Candidates;
 use crate::solve::progress::Progress;
 use crate::solve::sequence::sequence;
-use crate::solve::spread::{Appraiser, Heat, Ledger, Score, Scorer, Units, anneal};
+use crate::solve::spread::{Appraiser, Assignment, Heat, Ledger, Score, Scorer, Unit, Units, anneal};
+use crate::solve::stints::ALIKE;
 
 /// The share of the time limit, and the most work for each op, past which a small graph gains nothing.
 const SHARE: f64 = 0.5;
@@ -16,9 +17,36 @@ const MAX_WORK_PER_OP: u64 = 1_000_000;
 pub(crate) fn polish(problem: &Problem, candidates: &Candidates, progress: &mut Progress) {
     let units = Units::tied(problem, candidates);
     let Some(best) = progress.best() else { return };
-    let starts = vec![units.assignment(&best.choices)];
+    let mut starts = vec![units.assignment(&best.choices)];
+    for twins in units.twins.iter().filter(|twins| twins.len() > 1) {
+        starts.extend(with_more_large_units(&units, twins, &starts[0]));
+    }
     let work = progress.allowance(SHARE).min(MAX_WORK_PER_OP * units.len() as u64);
     anneal(&units, &Latency(Appraiser::new(&units)), starts, work, progress);
+}
+
+/// Deals the large units out again, the lightest first, if the twins then hold more of them. One more may fit only where
+/// all the lightest share a twin, and annealing would never bring those together from all over the graph.
+fn with_more_large_units(units: &Units, twins: &[DeviceId], before: &Assignment) -> Option<Assignment> {
+    let machine = &units.problem.machine;
+    let is_on_twins = |assignment: &Assignment, unit: Unit| assignment[unit].is_some_and(|id| twins.contains(&id));
+    let can_move = |&unit: &Unit| [twins[0], machine.host].iter().all(|&id| units.time(unit, id).is_finite());
+    let mut movable: Vec<Unit> = units.ids().filter(can_move).collect();
+    movable.sort_by(|&a, &b| units.weights[a].total_cmp(&units.weights[b]));
+    let heaviest = units.weights[*movable.last()?];
+    let (small, large) = movable.split_at(movable.partition_point(|&unit| units.weights[unit] < ALIKE * heaviest));
+
+    let mut rooms = vec![machine.devices[twins[0]].hard_memory()?; twins.len()];
+    let mut after = before.clone();
+    for &unit in large.iter().chain(small.iter().filter(|&&unit| is_on_twins(before, unit))) {
+        after[unit] = Some(machine.host);
+        if let Some(twin) = rooms.iter().position(|&room| room >= units.weights[unit]) {
+            rooms[twin] -= units.weights[unit];
+            after[unit] = Some(twins[twin]);
+        }
+    }
+    let held = |assignment: &Assignment| large.iter().filter(|&&unit| is_on_twins(assignment, unit)).count();
+    (held(&after) > held(before)).then_some(after)
 }
 
 #[derive(Clone)]

@@ -14,7 +14,7 @@ use crate::solve::ROUNDING;
 use crate::solve::cutting_planes::dot;
 
 /// The ops of a class have at least this share of the weights of its largest.
-const ALIKE: f64 = 0.9;
+pub(crate) const ALIKE: f64 = 0.9;
 const MAX_CLASSES: usize = 3;
 /// Unless the largest class has ops that take this share of a twin, prices on bytes lose too little to matter.
 const LEAST_SHARE: f64 = 0.01;
@@ -55,15 +55,9 @@ impl Counts {
             return Self { class_of, fillings: vec![Vec::new()] };
         }
 
-        let mut of_one = Fillings::new();
-        fill(&weights, memory, &mut Vec::new(), &mut of_one);
-        let mut of_all = of_one.clone();
-        for _ in 1..twins {
-            of_all = together(&of_all, &of_one, &weights);
-        }
         let counts =
             |(start, last): (Vec<usize>, usize)| start.into_iter().chain([last]).map(|count| count as f64).collect();
-        Self { class_of, fillings: of_all.into_iter().map(counts).collect() }
+        Self { class_of, fillings: fill_pool(&weights, memory, twins).into_iter().map(counts).collect() }
     }
 
     pub(super) fn classes(&self) -> usize {
@@ -91,13 +85,42 @@ fn classes(roles: &Roles) -> Vec<Vec<OpIndex>> {
             _ => classes.push(vec![op]),
         }
     }
-    // Every twin may take the lightest ops of a class here, so one says little unless it has some for each.
+    // A class says little unless it has some ops for each twin.
     classes.retain(|class| class.len() > roles.pool().len());
     if classes.first().is_none_or(|class| weights[class[0]] < LEAST_SHARE * roles.memory()) {
         classes.clear();
     }
     classes.truncate(MAX_CLASSES);
     classes
+}
+
+/// Every true filling of the twins has no more of any class than one of these. `weights` has those of each class,
+/// lightest first.
+fn fill_pool(weights: &[Vec<f64>], memory: f64, twins: usize) -> Fillings {
+    let mut of_all = Fillings::from([(vec![0; weights.len() - 1], 0)]);
+    for rank in 1..=twins {
+        let mut for_one = weights.to_vec();
+        for_one[0].truncate(most_at_rank(&weights[0], memory, rank));
+        let mut of_one = Fillings::new();
+        fill(&for_one, memory, &mut Vec::new(), &mut of_one);
+        of_all = together(&of_all, &of_one, weights);
+    }
+    of_all
+}
+
+/// The most ops of a class that a twin can hold, if `rank` twins hold at least as many. Only one of them can have the
+/// very lightest, so an op that just fits the fullest twin may fit no second one.
+fn most_at_rank(class: &[f64], memory: f64, rank: usize) -> usize {
+    let mut room = memory * rank as f64;
+    let mut count = 0;
+    for one_each in class.chunks_exact(rank) {
+        room -= one_each.iter().sum::<f64>();
+        if room < 0.0 {
+            break;
+        }
+        count += 1;
+    }
+    count
 }
 
 /// Lists the fillings of one twin that begin with `start`, which leaves it some `room`. `weights` has those of each
@@ -133,4 +156,54 @@ fn together(first: &Fillings, second: &Fillings, weights: &[Vec<f64>]) -> Fillin
         }
     }
     sums
+}
+
+#[cfg(test)]
+mod tests {
+    use fastrand::Rng;
+    use opplace_arena::seeds;
+
+    use super::*;
+
+    #[test]
+    fn only_one_twin_has_the_lightest_ops() {
+        let weights = [vec![95.0, 95.0, 100.0, 100.0, 100.0, 100.0]];
+        assert_eq!(fill_pool(&weights, 190.0, 3), Fillings::from([(Vec::new(), 4)]));
+    }
+
+    #[test]
+    fn no_way_to_deal_the_ops_holds_more_than_the_fillings() {
+        const SIZES: [usize; 2] = [5, 2];
+        for seed in seeds(100) {
+            let mut rng = Rng::with_seed(seed);
+            let twins = rng.usize(1..=3);
+            let memory = f64::from(rng.u32(180..230));
+            let mut weights = Vec::new();
+            for (size, range) in SIZES.into_iter().zip([90..100, 18..20]) {
+                let mut class: Vec<f64> = (0..size).map(|_| f64::from(rng.u32(range.clone()))).collect();
+                class.sort_by(f64::total_cmp);
+                weights.push(class);
+            }
+            let fillings = fill_pool(&weights, memory, twins);
+
+            // Each op has a digit, which names a twin or, past those, leaves the op out.
+            for mut digits in 0..(twins + 1).pow((SIZES[0] + SIZES[1]) as u32) {
+                let mut held = vec![0.0; twins];
+                let mut counts = [0, 0];
+                for (count, class) in counts.iter_mut().zip(&weights) {
+                    for weight in class {
+                        if let Some(bytes) = held.get_mut(digits % (twins + 1)) {
+                            *bytes += weight;
+                            *count += 1;
+                        }
+                        digits /= twins + 1;
+                    }
+                }
+                if held.iter().all(|&bytes| bytes <= memory) {
+                    let is_covered = fillings.iter().any(|(start, &last)| start[0] >= counts[0] && last >= counts[1]);
+                    assert!(is_covered, "seed {seed}: {counts:?} fit, but the fillings are {fillings:?}");
+                }
+            }
+        }
+    }
 }

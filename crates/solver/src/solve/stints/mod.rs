@@ -19,6 +19,7 @@ mod turn;
 mod walk;
 
 use self::bound::Pricing;
+pub(crate) use self::counts::ALIKE;
 use self::lattice::Lattice;
 use self::roles::Roles;
 use self::turn::Rules;

@@ -175,29 +175,46 @@ fn forcing_an_op_costs_what_lies_between_its_bounds() {
     assert!(seeds(120).into_par_iter().map(settled).sum::<usize>() > 10);
 }
 
-/// Each layer is a small op and a large one, and fifteen large ones nearly fill a card.
+/// A line of 48 layers, each a small op and a large one. `large` gives the weights of a layer's large op.
+fn experts(cards: usize, memory: f64, large: impl Fn(usize) -> f64) -> Problem {
+    let mut draft = Draft::new(&["CPU", "GPU"]);
+    let host = draft.problem.machine.host;
+    draft.connect(host, *GPU, link(7.0, 25e3));
+    draft.problem.machine.devices[*GPU].launch = 10.0;
+    draft.problem.machine.devices[*GPU].memory = Some(memory);
+    draft.tensor(None, 4096.0);
+    for place in 0..96 {
+        let (slow, quick, weights) =
+            if place % 2 == 0 { (491.0, 32.0, 28.0) } else { (16_300.0, 904.0, large(place / 2)) };
+        let op = draft.op(ScopeId::new(0), vec![choice(host, slow), choice(*GPU, quick)], weights);
+        draft.read(TensorId::new(place), op);
+        draft.tensor(Some(op), 4096.0);
+    }
+    let mut problem = draft.finish();
+    for _ in 1..cards {
+        problem = with_twin(&problem, *GPU, None);
+    }
+    problem
+}
+
+/// Fifteen large ops nearly fill a card, or eight where there are four cards.
 #[test]
 fn ops_that_are_alike_are_counted_and_not_tried_one_by_one() {
     for cards in 2..=4 {
-        let mut draft = Draft::new(&["CPU", "GPU"]);
-        let host = draft.problem.machine.host;
-        draft.connect(host, *GPU, link(7.0, 25e3));
-        draft.problem.machine.devices[*GPU].launch = 10.0;
-        draft.problem.machine.devices[*GPU].memory = Some(if cards == 4 { 7_630.0 } else { 14_305.0 });
-        draft.tensor(None, 4096.0);
-        for place in 0..96 {
-            let (slow, quick, weights) = if place % 2 == 0 { (491.0, 32.0, 28.0) } else { (16_300.0, 904.0, 933.0) };
-            let op = draft.op(ScopeId::new(0), vec![choice(host, slow), choice(*GPU, quick)], weights);
-            draft.read(TensorId::new(place), op);
-            draft.tensor(Some(op), 4096.0);
-        }
-        let mut problem = draft.finish();
-        for _ in 1..cards {
-            problem = with_twin(&problem, *GPU, None);
-        }
+        let problem = experts(cards, if cards == 4 { 7_630.0 } else { 14_305.0 }, |_| 933.0);
         let found = solution(&problem, &SearchOptions { gap: 1e-3, ..within_work(10_000_000) });
         assert!(found.gap() <= 1e-3, "{cards} cards: {}", found.gap());
     }
+}
+
+/// A card holds eight large ops only if they are the eight lightest, which lie far apart.
+#[test]
+fn the_lightest_ops_share_a_twin_where_that_makes_room_for_one_more() {
+    let problem = experts(3, 8.0 * 925.0, |layer| if layer % 6 == 0 { 925.0 } else { 933.0 });
+    let found = solution(&problem, &SearchOptions { gap: 0.01, ..within_work(50_000_000) });
+    let large = found.placement.choices.iter().skip(1).step_by(2);
+    assert_eq!(large.filter(|choice| choice.device != problem.machine.host).count(), 8 + 7 + 7);
+    assert!(found.gap() <= 0.01, "{}", found.gap());
 }
 
 /// A transformer on many TPUs that hold three fifths of its weights.
