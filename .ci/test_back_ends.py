@@ -151,6 +151,14 @@ def test_a_stray_is_found_under_the_name_that_the_runtime_gives_it(graph, tmp_pa
         pieces.load({"GPU": "webgpu"})
 
 
+def test_a_plugin_that_finds_no_device_is_not_called_missing(tmp_path, monkeypatch):
+    pieces = opplace.split(parse("one (float[4] x) => (float[4] y) { y = Sin(x) }"), tmp_path, offloading("*"))
+    # This is all that the runtime lists on a machine without a GPU, even with the plugin registered.
+    monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: ["CPUExecutionProvider"])
+    with pytest.raises(opplace.Error, match="its plugin is installed, but finds no device"):
+        pieces.load({"GPU": "webgpu"})
+
+
 def test_a_second_card_that_is_not_there_is_an_error(tmp_path):
     model = parse("two (float[4] x) => (float[4] y) { a = Sin(x)  y = Cos(a) }")
     onnx.save(model, tmp_path / "two.onnx")

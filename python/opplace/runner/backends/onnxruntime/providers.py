@@ -68,10 +68,13 @@ class Provider:
             choice.check_keys("threads", "optimize", "fallback", "use_arena")
             return Provider(CPU, options)
 
+        has_plugin = False
         with _registering, reported_as("unavailable", f"ONNX Runtime cannot load the plugin of `{choice}`"):
             if short not in map(short_name, ort.get_available_providers()):
-                _register(ort, choice)
+                has_plugin = _register(ort, choice)
         name = next((name for name in ort.get_available_providers() if short_name(name) == short), None)
+        if name is None and has_plugin:
+            raise choice.missing("its plugin is installed, but finds no device for it on this machine")
         if name is None:
             known = [*map(short_name, ort.get_available_providers()), "openvino"]
             remedy = install_line(*PACKAGES[short]) if short in PACKAGES else one_of(short, known)
@@ -122,8 +125,8 @@ def _plugin_devices(ort: Any, name: str, choice: Choice) -> list[Any]:
     return by_hardware[wanted.lower()][: 1 if name == WEBGPU else None]
 
 
-def _register(ort: Any, choice: Choice) -> None:
-    """Registers the library that a choice names, or that of the plugin's package if one is installed."""
+def _register(ort: Any, choice: Choice) -> bool:
+    """Registers the library that a choice names, or that of the plugin's package. Says whether there is one."""
     short = short_name(choice.name)
     library = choice.options.get("library")
     for package in (f"onnxruntime_ep_{short}", f"onnxruntime_{short}"):
@@ -132,3 +135,4 @@ def _register(ort: Any, choice: Choice) -> None:
     if library is not None and library not in _libraries:
         ort.register_execution_provider_library(choice.name, library)
         _libraries.add(library)
+    return library is not None
