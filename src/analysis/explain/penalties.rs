@@ -51,8 +51,12 @@ pub fn of(
     let mut penalties = Lists::<OpIndex, Option<Penalty>>::default();
     let mut questions = Vec::new();
     for op in problem.ops() {
+        if !is_asked[op] {
+            penalties.push([]);
+            continue;
+        }
         let mut own = Vec::new();
-        for set in (0..known.twins.len()).filter(|_| is_asked[op]) {
+        for set in 0..known.twins.len() {
             let mut penalty = Penalty::between(known.least[op][set], known.most[op][set], solution);
             if set == known.set_of[choices[op].device] {
                 // Two twins could trade all their ops, which changes nothing.

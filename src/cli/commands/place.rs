@@ -60,10 +60,11 @@ pub fn run(arguments: &Place) -> Result<(), Error> {
 
     let search = solving.search();
     // The placement, the trade-off and the page's explanation get equal shares of a time limit.
-    let page_steps = f64::from(arguments.html.is_some());
-    let mut plan = priced.place(&search.for_share(1.0 / (1.0 + f64::from(arguments.trade_off) + page_steps)))?;
+    let mut steps_left = 1 + u8::from(arguments.trade_off) + u8::from(arguments.html.is_some());
+    let mut plan = priced.place(&search.for_share(1.0 / f64::from(steps_left)))?;
     if arguments.trade_off {
-        plan = plan.with_trade_off(&search.for_share(1.0 / (1.0 + page_steps)))?;
+        steps_left -= 1;
+        plan = plan.with_trade_off(&search.for_share(1.0 / f64::from(steps_left)))?;
     }
     let outputs = arguments.outputs(&plan, &search)?;
     drop(search);

@@ -18,12 +18,20 @@ impl Problem {
 
     /// What counts against each device's `memory`, if the ops run in the problem's own order.
     pub fn memory_in_model_order(&self, choices: &Choices) -> IdVec<DeviceId, f64> {
+        self.weights_and_peaks(choices, || self.peaks_in_model_order(choices))
+    }
+
+    /// The peaks take long to work out, so they are asked for only if some device counts them.
+    fn weights_and_peaks(
+        &self,
+        choices: &Choices,
+        peaks: impl FnOnce() -> IdVec<DeviceId, f64>,
+    ) -> IdVec<DeviceId, f64> {
         let mut used = self.weights_held(choices);
         if self.machine.counts_activations() {
-            let peaks = self.peaks_in_model_order(choices);
-            for (id, device) in self.machine.devices.entries() {
-                if device.counts_activations {
-                    used[id] += peaks[id];
+            for (id, peak) in peaks().entries() {
+                if self.machine.devices[id].counts_activations {
+                    used[id] += peak;
                 }
             }
         }
@@ -54,14 +62,6 @@ impl Problem {
 impl Placement {
     /// What counts against each device's `memory`.
     pub fn memory_needed(&self, problem: &Problem) -> IdVec<DeviceId, f64> {
-        let mut needed = problem.weights_held(&self.choices);
-        if problem.machine.counts_activations() {
-            for (id, peak) in self.peak_activations(problem).entries() {
-                if problem.machine.devices[id].counts_activations {
-                    needed[id] += peak;
-                }
-            }
-        }
-        needed
+        problem.weights_and_peaks(&self.choices, || self.peak_activations(problem))
     }
 }

@@ -136,6 +136,11 @@ impl Candidates {
         devices
     }
 
+    /// Whether some candidate has tensors in another form than they are declared in.
+    pub(crate) fn any_converts(&self) -> bool {
+        self.0.items().iter().any(|choice| choice.converts)
+    }
+
     pub(crate) fn may_run(&self, op: OpIndex, device: DeviceId) -> bool {
         self[op].iter().any(|choice| choice.device == device)
     }

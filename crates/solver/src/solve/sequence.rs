@@ -8,6 +8,7 @@ use foldhash::HashMap;
 use opplace_arena::{Id, IdVec};
 
 use super::frontier::{Frontier, OpenNode};
+use super::progress::Progress;
 use crate::problem::{Choices, Device, Grouping, OpIndex, Placement, Problem, ScopeId, Target};
 
 /// How many ops the search may visit before it settles for a bound.
@@ -34,6 +35,13 @@ pub(crate) fn sequence(problem: &Problem, choices: Choices, cutoff: f64) -> Sequ
         return Sequenced { placement, least_launches: launches, work: problem.op_count() as u64 };
     }
     Sequencer::new(problem, &placement.choices, targets).improve(placement, launches.min(cutoff))
+}
+
+/// Offers some choices in their cheapest grouping, and counts the work of finding that.
+pub(crate) fn offer_in_sequence(problem: &Problem, choices: Choices, progress: &mut Progress) {
+    let sequenced = sequence(problem, choices, f64::INFINITY);
+    progress.work += sequenced.work;
+    progress.offer(sequenced.placement);
 }
 
 /// Visits enough groupings that any other has at least as many subgraphs on every device as one of them. That is for

@@ -18,6 +18,13 @@ pub(crate) struct Restriction {
     pub reserved: Vec<f64>,
 }
 
+impl Restriction {
+    /// That of the root, which has all the candidates and reserves nothing.
+    pub(crate) fn none(context: &Context, candidates: Candidates) -> Self {
+        Self { candidates, reserved: vec![0.0; context.limits.budgets.len()] }
+    }
+}
+
 /// What a node leaves to its children, which share it.
 struct Inheritance {
     restriction: Restriction,
@@ -42,7 +49,7 @@ impl OpenNode for Node {
 impl Node {
     pub(crate) fn root(context: &Context, candidates: Candidates) -> Self {
         let multipliers = Multipliers::none(&context.limits);
-        let restriction = Restriction { candidates, reserved: multipliers.budgets.clone() };
+        let restriction = Restriction::none(context, candidates);
         Self {
             bound: 0.0,
             inherited: Arc::new(Inheritance { restriction, multipliers }),

@@ -6,7 +6,7 @@ use std::ops::Range;
 use crate::problem::{DeviceId, Problem};
 use crate::solve::candidates::Candidates;
 use crate::solve::progress::Progress;
-use crate::solve::sequence::sequence;
+use crate::solve::sequence::offer_in_sequence;
 use crate::solve::spread::{Appraiser, Assignment, Heat, Ledger, Score, Scorer, Unit, Units, anneal};
 use crate::solve::stints::ALIKE;
 
@@ -15,8 +15,8 @@ const SHARE: f64 = 0.5;
 const MAX_WORK_PER_OP: u64 = 1_000_000;
 
 pub(crate) fn polish(problem: &Problem, candidates: &Candidates, progress: &mut Progress) {
-    let units = Units::tied(problem, candidates);
     let Some(best) = progress.best() else { return };
+    let units = Units::tied(problem, candidates);
     let mut starts = vec![units.assignment(&best.choices)];
     for twins in units.twins.iter().filter(|twins| twins.len() > 1) {
         starts.extend(with_more_large_units(&units, twins, &starts[0]));
@@ -63,9 +63,7 @@ impl Scorer for Latency {
 
     fn offer(&mut self, ledger: &Ledger, progress: &mut Progress) {
         if let Some(choices) = ledger.choices() {
-            let sequenced = sequence(ledger.units.problem, choices, f64::INFINITY);
-            progress.work += sequenced.work;
-            progress.offer(sequenced.placement);
+            offer_in_sequence(ledger.units.problem, choices, progress);
         }
     }
 }

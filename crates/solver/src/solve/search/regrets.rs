@@ -25,7 +25,7 @@ pub(crate) fn forced(problem: &Problem, candidates: &Candidates, progress: &mut 
         return None;
     }
     let multipliers = Multipliers::none(&context.limits);
-    let restriction = Restriction { candidates: candidates.clone(), reserved: multipliers.budgets.clone() };
+    let restriction = Restriction::none(&context, candidates.clone());
     let relaxation = Relaxation::new(&context, &restriction);
     if relaxation.is_wide() {
         return None;

@@ -59,8 +59,8 @@ impl Appraiser {
             }
             known = Score { overflow, work: std::mem::take(&mut audit.work), ..score(&self.extra) };
             // An audit can miss a launch, so it is not trusted with a new best.
-            let is_confirmed = known.cost < self.least && problem.op_count() <= MAX_CONFIRMED_OPS;
-            if known.height > limit || units.is_audited && !is_confirmed {
+            let needs_confirming = known.cost < self.least && problem.op_count() <= MAX_CONFIRMED_OPS;
+            if known.height > limit || units.is_audited && !needs_confirming {
                 return known;
             }
         }

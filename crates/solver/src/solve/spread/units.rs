@@ -149,7 +149,7 @@ impl<'a> Units<'a> {
             twins: twin_sets(problem, candidates),
             is_exact: is_audited && !has_launches && !machine.counts_activations(),
             is_audited,
-            converts: candidates.0.items().iter().any(|choice| choice.converts),
+            converts: candidates.any_converts(),
             marks: members.ids().map(|_| rng.u64(..)).collect(),
             unit_of,
             times,

@@ -5,7 +5,7 @@ use super::lattice::Lattice;
 use super::walk::{Aim, Ending, Room, Walk};
 use crate::problem::Choices;
 use crate::solve::progress::Progress;
-use crate::solve::sequence::sequence;
+use crate::solve::sequence::offer_in_sequence;
 
 /// Offers the best that a walk of some width finds.
 pub(super) fn offer(lattice: &Lattice, pricing: &Pricing, width: usize, progress: &mut Progress) {
@@ -31,7 +31,5 @@ pub(super) fn offer(lattice: &Lattice, pricing: &Pricing, width: usize, progress
         let there = roles.candidates[op].iter().filter(|choice| choice.device == device);
         choices.push(problem.likeliest(there).expect("the op can run in its role"));
     }
-    let sequenced = sequence(problem, choices, f64::INFINITY);
-    progress.work += sequenced.work;
-    progress.offer(sequenced.placement);
+    offer_in_sequence(problem, choices, progress);
 }

@@ -41,7 +41,7 @@ pub(super) fn follow(roles: &Roles, ways: f64, max_states: f64) -> Lists<OpIndex
     // For each op, the slots that are taken while it runs, as bits, and the states just after it.
     let mut taken = vec![0u32; problem.op_count()];
     let mut states = vec![1.0; problem.op_count()];
-    let converts = roles.candidates.0.items().iter().any(|choice| choice.converts);
+    let converts = roles.candidates.any_converts();
     let mut touches = Vec::new();
     for (id, ops) in lives {
         let first = ops[0].index();

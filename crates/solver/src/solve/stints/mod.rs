@@ -1,9 +1,9 @@
 //! Bounds and answers for like devices that are each too small for the graph, under latency and throughput.
 //!
 //! Pooling twins into one device loses what it costs to go from one to the next. So here the ops are gone through in
-//! order, and only one twin is told apart from the rest: the one that the spine is on. The time that the spine spends
-//! there is a *stint*, and it must fit that twin, in memory and in load. A full stint has to end, and pay for the
-//! tensors that cross to the next.
+//! order, and only two twins are told apart from the rest: the one that the spine is on, and the other that was used
+//! last. The time that the spine spends on a twin is a *stint*, and it must fit that twin, in memory and in load. A full
+//! stint has to end, and pay for the tensors that cross to the next.
 //!
 //! The states between two ops say where each live tensor is, and form a lattice. A walk through it gives a bound or an
 //! answer, and wider walks give better ones.
@@ -105,6 +105,7 @@ impl<'a> Stints<'a> {
             return self.climb_last(&first, progress);
         }
         self.climb(&first, LATER_CLIMB, f64::INFINITY, progress);
+        // Only one lattice is held at a time, so the loose one is built again if the close one grows too large.
         drop(first);
         for rules in [Rules::Close, Rules::Loose] {
             if !progress.is_settled()

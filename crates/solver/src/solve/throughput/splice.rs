@@ -26,12 +26,12 @@ const MOVES_PER_STRETCH: usize = 30;
 const OVERFLOW_PENALTY: f64 = 5.0;
 const WORK_PER_UNIT: u64 = 10;
 
-/// The best of the assignments that it tries. `None` if there are no `donors`, or no time.
+/// The best of the assignments that it tries. `None` if there are no `donors`.
 pub(crate) fn splice<'a>(units: &'a Units, donors: &[Assignment], progress: &mut Progress) -> Option<Ledger<'a>> {
     let order: Vec<Unit> = units.ids().collect();
     let stretches: Vec<&[Unit]> = order.chunks(order.len().div_ceil(STRETCHES).max(MIN_STRETCH)).collect();
     let mut mix = Mix::new(units, donors, &stretches, progress)?;
-    let mut best: Option<(bool, Ledger)> = None;
+    let mut best: Option<Dealer> = None;
     for slack in SLACKS {
         if progress.limit().is_some() && best.is_some() {
             break;
@@ -52,18 +52,16 @@ pub(crate) fn splice<'a>(units: &'a Units, donors: &[Assignment], progress: &mut
             is_even &= dealer.deal(twins);
         }
         progress.work += 20 * WORK_PER_UNIT * units.len() as u64;
-        let fits = dealer.fits;
-        let is_better = |(did_fit, known): &(bool, Ledger)| {
-            !did_fit || fits && dealer.ledger.greatest_load() < known.greatest_load()
-        };
+        let is_better =
+            |known: &Dealer| !known.fits || dealer.fits && dealer.ledger.greatest_load() < known.ledger.greatest_load();
         if best.as_ref().is_none_or(is_better) {
-            best = Some((fits, dealer.ledger));
+            best = Some(dealer);
         }
         if is_even {
             break;
         }
     }
-    best.map(|(_, ledger)| ledger)
+    best.map(|dealer| dealer.ledger)
 }
 
 /// What the sets of twins have been given, where the first of each has the units of all.
